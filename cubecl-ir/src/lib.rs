@@ -1,0 +1,29 @@
+//! The intermediate representation of CubeCL kernels.
+//!
+//! A [`Kernel`] is one function with everything inlined. Its values are immutable scalars; what
+//! changes lives in a [`Memory`] and is reached by explicit loads and stores, which move up to 16
+//! neighbouring elements at once. That is all that remains of lines, structs, enums, references
+//! and closures. Control flow is a tree of regions with exits to any enclosing label.
+//!
+//! [`Op`] specifies each operation and [`eval`] is the reference for the pure ones. A back end
+//! takes only the [`ValidKernel`] that [`validate`] returns.
+
+#![forbid(unsafe_code)]
+
+mod constant;
+mod dtype;
+pub mod eval;
+mod features;
+mod kernel;
+mod message;
+mod op;
+mod print;
+mod validate;
+
+pub use constant::Constant;
+pub use dtype::DType;
+pub use features::{Feature, Features};
+pub use kernel::*;
+pub use message::{Format, Message, Piece};
+pub use op::*;
+pub use validate::{ValidKernel, ValidationError, validate};

@@ -1,0 +1,1 @@
+//! Clients, buffers, streams and caches that all CubeCL back ends share.

@@ -1,0 +1,1 @@
+//! The wgpu back end of CubeCL.
