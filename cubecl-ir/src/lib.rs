@@ -18,6 +18,7 @@ mod kernel;
 mod message;
 mod op;
 mod print;
+pub mod text;
 mod validate;
 
 pub use constant::Constant;
