@@ -10,6 +10,7 @@
 
 #![forbid(unsafe_code)]
 
+mod builder;
 mod constant;
 mod dtype;
 pub mod eval;
@@ -17,10 +18,12 @@ mod features;
 mod kernel;
 mod message;
 mod op;
+pub mod passes;
 mod print;
 pub mod text;
 mod validate;
 
+pub use builder::{Builder, Checkpoint, Edge};
 pub use constant::Constant;
 pub use dtype::DType;
 pub use features::{Feature, Features};

@@ -1,0 +1,215 @@
+//! Builds a kernel, folding what is already known as it goes.
+
+mod control;
+mod facts;
+mod fold;
+
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use control::Open;
+pub use control::{Checkpoint, Edge};
+use facts::Facts;
+
+use crate::{
+    Binary, Compare, Constant, DType, Inst, Kernel, Location, MathMode, Memory, MemoryId, Message,
+    MessageId, Op, Operand, Param, Piece, Position, Region, Unary, Value,
+};
+
+/// Appends instructions to a kernel.
+///
+/// A pure operation is folded if its operands are constant, and shared if it was already computed.
+/// A comparison is folded if a branch or check that dominates it has decided it, which is how
+/// bounds checks vanish. Nothing is validated until [`validate`](crate::validate).
+pub struct Builder {
+    kernel: Kernel,
+    /// The instructions of every open construct, end to end. Closing one nests its tail.
+    insts: Region,
+    open: Vec<Open>,
+    /// What to run just before each exit.
+    edges: Vec<Region>,
+    facts: Facts,
+    messages: HashMap<Message, MessageId>,
+    /// Where the next instructions come from.
+    pub location: Location,
+    /// The math mode of the next instructions.
+    pub math: MathMode,
+}
+
+impl Builder {
+    /// Starts an empty kernel.
+    pub fn new(name: impl Into<String>, cube_dim: [u32; 3], address: DType) -> Self {
+        let kernel = Kernel {
+            name: name.into(),
+            cube_dim,
+            address,
+            params: Vec::new(),
+            memories: Vec::new(),
+            values: Vec::new(),
+            messages: Vec::new(),
+            labels: 0,
+            body: Vec::new(),
+        };
+        Self {
+            kernel,
+            insts: Vec::new(),
+            open: Vec::new(),
+            edges: Vec::new(),
+            facts: Facts::default(),
+            messages: HashMap::new(),
+            location: Location::default(),
+            math: MathMode::Default,
+        }
+    }
+
+    /// The kernel so far, without its body.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// Ends the kernel. See [`passes`](crate::passes) for tidying it.
+    pub fn finish(mut self) -> Kernel {
+        self.kernel.body = control::attach_edges(self.insts, &mut self.edges);
+        self.kernel
+    }
+
+    /// The type of an operand.
+    pub fn type_of(&self, operand: Operand) -> DType {
+        self.kernel.type_of(operand)
+    }
+
+    /// A constant of the address type.
+    pub fn address(&self, value: u64) -> Operand {
+        Constant::from_bits(self.kernel.address, value).into()
+    }
+
+    /// Names a value after a Rust variable, unless it has a name.
+    pub fn name(&mut self, operand: Operand, name: &'static str) {
+        if let Operand::Value(value) = operand {
+            self.kernel.values[value.index()].name.get_or_insert(name);
+        }
+    }
+
+    /// Declares the next scalar parameter, and reads it.
+    pub fn param(&mut self, name: impl Into<String>, ty: DType) -> Operand {
+        self.kernel.params.push(Param { name: name.into(), ty });
+        self.pure(Op::Param(self.kernel.params.len() as u32 - 1), &[], ty)
+    }
+
+    /// Declares a memory. Buffers must be declared first.
+    pub fn memory(&mut self, memory: Memory) -> MemoryId {
+        self.kernel.new_memory(memory)
+    }
+
+    /// Changes the name of a memory.
+    pub fn rename(&mut self, id: MemoryId, name: String) {
+        self.kernel.memories[id.index()].name = name;
+    }
+
+    /// Appends an instruction as it is, and gives its results.
+    pub fn emit(&mut self, op: Op, args: &[Operand], results: &[DType]) -> SmallVec<[Value; 4]> {
+        let mut inst = Inst::new(op, args, self.location);
+        inst.results = results.iter().map(|&ty| self.kernel.new_value(ty)).collect();
+        let computes = matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd | Op::Plane(_));
+        if computes && results.iter().any(|ty| ty.is_float()) {
+            inst.math = self.math;
+        }
+        let results = inst.results.clone();
+        self.insts.push(inst);
+        results
+    }
+
+    fn pure(&mut self, op: Op, args: &[Operand], ty: DType) -> Operand {
+        let args: facts::Args = args.iter().map(|&arg| self.decided(arg)).collect();
+        if let Some(folded) = self.fold(&op, &args) {
+            return folded;
+        }
+        let math = if ty.is_float() { self.math } else { MathMode::Default };
+        let expression = (op, args, math);
+        if let Some(known) = self.facts.lookup(&expression) {
+            return self.decided(known);
+        }
+        let bound = self.bound_of(&expression.0, &expression.1, ty);
+        let value = self.emit(expression.0.clone(), &expression.1, &[ty])[0];
+        self.facts.define(value, expression, bound);
+        value.into()
+    }
+
+    /// See [`Op::Position`].
+    pub fn position(&mut self, position: Position) -> Operand {
+        self.pure(Op::Position(position), &[], DType::U32)
+    }
+
+    /// See [`Op::Unary`].
+    pub fn unary(&mut self, op: Unary, x: Operand) -> Operand {
+        let ty = self.type_of(x);
+        self.pure(Op::Unary(op), &[x], op.result(ty).unwrap_or(ty))
+    }
+
+    /// See [`Op::Binary`].
+    pub fn binary(&mut self, op: Binary, a: Operand, b: Operand) -> Operand {
+        self.pure(Op::Binary(op), &[a, b], self.type_of(a))
+    }
+
+    /// See [`Op::Compare`].
+    pub fn compare(&mut self, op: Compare, a: Operand, b: Operand) -> Operand {
+        self.pure(Op::Compare(op), &[a, b], DType::Bool)
+    }
+
+    /// See [`Op::MulAdd`].
+    pub fn mul_add(&mut self, a: Operand, b: Operand, c: Operand) -> Operand {
+        self.pure(Op::MulAdd, &[a, b, c], self.type_of(a))
+    }
+
+    /// See [`Op::Select`].
+    pub fn select(&mut self, condition: Operand, if_true: Operand, if_false: Operand) -> Operand {
+        self.pure(Op::Select, &[condition, if_true, if_false], self.type_of(if_true))
+    }
+
+    /// See [`Op::Cast`].
+    pub fn cast(&mut self, x: Operand, to: DType) -> Operand {
+        self.pure(Op::Cast(to), &[x], to)
+    }
+
+    /// See [`Op::Bitcast`].
+    pub fn bitcast(&mut self, x: Operand, to: DType) -> Operand {
+        self.pure(Op::Bitcast(to), &[x], to)
+    }
+
+    /// See [`Op::Load`].
+    pub fn load(&mut self, memory: MemoryId, index: Operand, count: usize) -> Vec<Operand> {
+        let types = vec![self.kernel[memory].ty; count];
+        self.emit(Op::Load(memory), &[index], &types).into_iter().map(Operand::from).collect()
+    }
+
+    /// See [`Op::Store`].
+    pub fn store(&mut self, memory: MemoryId, index: Operand, values: &[Operand]) {
+        self.emit(Op::Store(memory), &[&[index], values].concat(), &[]);
+    }
+
+    /// See [`Op::Check`]. What follows may rely on `ok`.
+    pub fn check(&mut self, ok: Operand, pieces: Vec<Piece>, args: &[Operand]) {
+        let ok = self.decided(ok);
+        if ok != true.into() {
+            let message = self.message(pieces, args);
+            self.emit(Op::Check(message), &[&[ok], args].concat(), &[]);
+            self.assume(ok, true);
+        }
+    }
+
+    /// See [`Op::Print`].
+    pub fn print(&mut self, pieces: Vec<Piece>, args: &[Operand]) {
+        let message = self.message(pieces, args);
+        self.emit(Op::Print(message), args, &[]);
+    }
+
+    fn message(&mut self, pieces: Vec<Piece>, args: &[Operand]) -> MessageId {
+        let args = args.iter().map(|&arg| self.type_of(arg)).collect();
+        let message = Message { pieces, args, location: self.location };
+        let all = &mut self.kernel.messages;
+        *self.messages.entry(message).or_insert_with_key(|message| {
+            all.push(message.clone());
+            MessageId(all.len() as u32 - 1)
+        })
+    }
+}
