@@ -1,9 +1,54 @@
 //! Clients, buffers, streams and caches that all CubeCL back ends share.
+//!
+//! A [`ComputeClient`] is a device and one of its streams. The device has a pool of memory and a
+//! cache of kernels. Every command goes through the stream's queue, which orders it after other
+//! streams' use of its buffers and keeps track of which results a kernel panic has spoiled.
+//!
+//! Back ends implement [`backend`], and the code that `#[cube(launch)]` generates calls [`launch`].
 
 pub mod backend;
+mod buffer;
+mod client;
+mod disk_cache;
+mod element;
 mod error;
+mod grid;
 mod info;
+mod inspector;
+mod kernels;
+pub mod launch;
+mod memory;
+mod queue;
+mod recording;
+mod tensor;
+mod timing;
+mod transfer;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use buffer::{AsSlice, AsSliceMut, Buffer, BufferSlice, BufferSliceMut, Lines, LinesMut};
+pub use client::ComputeClient;
 pub use cubecl_ir::{DType, Feature, Features};
+pub use disk_cache::DiskCache;
+pub use element::{BufferElement, TensorElement};
 pub use error::{Access, AccessKind, CheckKind, CheckReport, Error, KernelPanic, Result};
+pub use grid::{CubeCount, CubeDim, Grid};
+pub use half::{bf16, f16};
 pub use info::{BackendKind, DeviceInfo, Limits};
+pub use inspector::{InspectedKernel, Inspector};
+pub use memory::MemoryUsage;
+pub use recording::Recording;
+pub use tensor::{TensorHandle, TensorLines, TensorLinesMut};
+pub use timing::{Benchmark, Timings};
+pub use transfer::{Download, PinnedBuffer};
+
+/// Locks a mutex. A panic in a user's callback leaves no state here half changed, so poisoning is
+/// ignored.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The value of an environment variable, unless it is unset or empty.
+fn setting(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

@@ -23,9 +23,10 @@
 //!   no driver or compiler;
 //! - `open(index) -> Result<Arc<dyn Backend>>`. The `cubecl` crate opens each device once;
 //! - a [`Target`] that needs no device;
-//! - an interop module, built on `client`, `backend_of`, `adopt_stream`, `with_stream`,
-//!   `adopt_memory` and `export_memory` of this module.
+//! - an interop module, built on [`client`], [`backend_of`], [`adopt_stream`], [`with_stream`],
+//!   [`adopt_memory`] and [`export_memory`].
 
+mod interop;
 pub mod report;
 
 use core::any::Any;
@@ -33,6 +34,8 @@ use core::ptr::NonNull;
 use core::time::Duration;
 
 use cubecl_ir::ValidKernel;
+
+pub use interop::*;
 
 use crate::{DeviceInfo, Error, Result};
 

@@ -1,0 +1,123 @@
+//! From a back end's objects to clients and buffers, and back.
+
+use core::iter::once;
+use std::sync::Arc;
+
+use super::{Backend, Memory, Span, Stream, Target};
+use crate::client::Device;
+use crate::launch::Binding;
+use crate::memory::{Allocation, Block, Storage};
+use crate::queue::Mode;
+use crate::{
+    Buffer, BufferElement, ComputeClient, DType, Error, Inspector, Result, TensorHandle, tensor,
+};
+
+/// Makes a device of a back end, with a pool and caches of its own, and gives a client on a new
+/// stream of it.
+pub fn client(backend: Arc<dyn Backend>) -> Result<ComputeClient> {
+    let stream = backend.create_stream()?;
+    Ok(ComputeClient::new(Device::new(backend, false), stream))
+}
+
+/// An [`Inspector`] that generates code for a target.
+pub fn inspector(target: Arc<dyn Target>) -> Inspector {
+    Inspector::new(target)
+}
+
+/// Has every kernel that the client's device loads from now on also lowered and compiled for
+/// `target`, so that a machine without that device still tests its code generator.
+///
+/// Only the first call on a device counts.
+pub fn mirror(client: &ComputeClient, target: Arc<dyn Target>) {
+    client.device.kernels.mirror.get_or_init(|| target);
+}
+
+/// The back end behind a client, to [`downcast`](super::downcast).
+pub fn backend_of(client: &ComputeClient) -> &dyn Backend {
+    client.device.backend()
+}
+
+/// A client on the same device that queues its work on a given stream.
+pub fn adopt_stream(client: &ComputeClient, stream: Box<dyn Stream>) -> ComputeClient {
+    ComputeClient::new(client.device.clone(), stream)
+}
+
+/// Lends out the client's stream. What `visit` queues on it counts as one command. It must not use
+/// the client.
+pub fn with_stream<R>(
+    client: &ComputeClient,
+    visit: impl FnOnce(&mut dyn Stream) -> Result<R>,
+) -> Result<R> {
+    client.queue().submit(core::iter::empty(), |state| visit(&mut *state.stream))
+}
+
+/// Makes a buffer of the `len` elements that start `offset` bytes into foreign memory.
+///
+/// The caller has checked that they exist, also when widened to the
+/// [`transfer_alignment`](Backend::transfer_alignment). The memory's own start counts as a multiple
+/// of [`ALLOCATION_ALIGNMENT`](super::ALLOCATION_ALIGNMENT): round an address down, and pass the
+/// rest as `offset`. The memory never enters the pool. Dropping the buffer waits for the work that
+/// uses it, and then drops `memory`.
+pub fn adopt_memory<T: BufferElement>(
+    client: &ComputeClient,
+    memory: Box<dyn Memory>,
+    offset: u64,
+    len: usize,
+) -> Result<Buffer<T>> {
+    Ok(Buffer::new(adopt(client, memory, offset, len, size_of::<T>(), align_of::<T>())?, len))
+}
+
+/// As [`adopt_memory`], for the elements that a tensor's strides reach from `offset` bytes on.
+pub fn adopt_tensor(
+    client: &ComputeClient,
+    memory: Box<dyn Memory>,
+    offset: u64,
+    dtype: DType,
+    shape: &[usize],
+    strides: &[usize],
+) -> Result<TensorHandle> {
+    let (len, size) = (tensor::extent(shape, strides)?, dtype.size());
+    TensorHandle::new(adopt(client, memory, offset, len, size, size)?, dtype, shape, strides, 0)
+}
+
+fn adopt(
+    client: &ComputeClient,
+    memory: Box<dyn Memory>,
+    offset: u64,
+    len: usize,
+    size: usize,
+    alignment: usize,
+) -> Result<Allocation> {
+    if !offset.is_multiple_of(alignment as u64) {
+        let message = format!("it must start at a multiple of {alignment} bytes");
+        return Err(Error::invalid_argument("memory", message));
+    }
+    let end = (len as u64).checked_mul(size as u64).and_then(|bytes| bytes.checked_add(offset));
+    let end = end.ok_or_else(|| Error::invalid_argument("len", format!("{len} is too large")))?;
+    let storage = Storage::new(&client.device, Block::new(memory, end), None);
+    Ok(Allocation { storage, offset, len: end - offset })
+}
+
+/// Hands a buffer's memory to foreign code.
+///
+/// The client's stream is first ordered after the other streams' conflicting uses, and its work is
+/// handed to the device. What `visit` then queues on it counts as a use of the memory, as a write
+/// if `writable`. `visit` must not use the client. A buffer known to be spoiled by a kernel panic
+/// is an error.
+pub fn export_memory<R>(
+    client: &ComputeClient,
+    binding: Binding<'_>,
+    writable: bool,
+    visit: impl FnOnce(Span<'_>, &mut dyn Stream) -> Result<R>,
+) -> Result<R> {
+    client.refuse_while_recording("export a buffer")?;
+    let region = binding.region("buffer")?;
+    region.check_device(&client.device, "buffer")?;
+    crate::lock(&region.block().usage).writer().map_or(Ok(()), |write| write.known_fault())?;
+    let mode = if writable { Mode::Write } else { Mode::Export };
+    client.queue().submit(once((region.block(), mode)), |state| {
+        // Not a marker: that would claim to follow what `visit` queues.
+        state.stream.record_event(false)?;
+        visit(region.span(), &mut *state.stream)
+    })
+}

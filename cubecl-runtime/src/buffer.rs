@@ -1,0 +1,221 @@
+//! Typed device memory, and views of it.
+
+use core::any::type_name;
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::RangeBounds;
+
+use crate::launch::Binding;
+use crate::memory::Allocation;
+use crate::{BufferElement, DeviceInfo};
+
+/// An array on a device. It owns its memory as a `Vec<T>` does; queued work that uses it stays valid
+/// after it is dropped.
+pub struct Buffer<T> {
+    pub(crate) allocation: Allocation,
+    len: usize,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T> Buffer<T> {
+    pub(crate) fn new(allocation: Allocation, len: usize) -> Self {
+        Self { allocation, len, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> &DeviceInfo {
+        &self.allocation.storage.device.info
+    }
+
+    /// A range of the elements, to read. One out of bounds is an error where the view is used.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> BufferSlice<'_, T> {
+        BufferSlice::new(self.binding().slice(range))
+    }
+
+    /// A range of the elements, to write. One out of bounds is an error where the view is used.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> BufferSliceMut<'_, T> {
+        BufferSliceMut::new(self.binding().slice(range))
+    }
+
+    /// The argument for a `&[Line<T>]`. The launch fails unless `width` is from 1 to 16 and divides
+    /// the length.
+    pub fn lines(&self, width: usize) -> Lines<'_, T> {
+        Lines::new(self.binding().lines(width))
+    }
+
+    /// The argument for a `&mut [Line<T>]`; see [`Buffer::lines`].
+    pub fn lines_mut(&mut self, width: usize) -> LinesMut<'_, T> {
+        LinesMut::new(self.binding().lines(width))
+    }
+
+    /// What a launch binds.
+    #[doc(hidden)]
+    #[inline]
+    pub fn binding(&self) -> Binding<'_> {
+        Binding::new(self.allocation.region(), self.len, size_of::<T>())
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer<{}>({} on {})", type_name::<T>(), self.len, self.device().id)
+    }
+}
+
+macro_rules! views {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        pub struct $name<'a, T> {
+            binding: Binding<'a>,
+            element: PhantomData<fn() -> T>,
+        }
+
+        impl<'a, T> $name<'a, T> {
+            pub(crate) fn new(binding: Binding<'a>) -> Self {
+                Self { binding, element: PhantomData }
+            }
+
+            /// The number of elements, or of lines in a view of lines.
+            pub fn len(&self) -> usize {
+                self.binding.len()
+            }
+
+            /// Whether there are no elements.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// What a launch binds.
+            #[doc(hidden)]
+            #[inline]
+            pub fn binding(&self) -> Binding<'a> {
+                self.binding
+            }
+        }
+
+        impl<T> fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}<{}>({:?})", stringify!($name), type_name::<T>(), self.binding)
+            }
+        }
+    )*};
+}
+
+views! {
+    /// A range of a [`Buffer`], to read.
+    BufferSlice,
+    /// A range of a [`Buffer`], to write.
+    BufferSliceMut,
+    /// A [`Buffer`] or a range of one, as lines to read.
+    Lines,
+    /// A [`Buffer`] or a range of one, as lines to write.
+    LinesMut,
+}
+
+impl<'a, T> BufferSlice<'a, T> {
+    /// A range of this range.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        Self::new(self.binding.slice(range))
+    }
+
+    /// As [`Buffer::lines`]. The width must divide the range's start too.
+    pub fn lines(self, width: usize) -> Lines<'a, T> {
+        Lines::new(self.binding.lines(width))
+    }
+}
+
+impl<'a, T> BufferSliceMut<'a, T> {
+    /// A range of this range.
+    pub fn slice_mut(self, range: impl RangeBounds<usize>) -> Self {
+        Self::new(self.binding.slice(range))
+    }
+
+    /// The elements before `middle`, and the rest.
+    pub fn split_at_mut(self, middle: usize) -> (Self, Self) {
+        (Self::new(self.binding.slice(..middle)), Self::new(self.binding.slice(middle..)))
+    }
+
+    /// As [`Buffer::lines`]. The width must divide the range's start too.
+    pub fn lines(self, width: usize) -> Lines<'a, T> {
+        Lines::new(self.binding.lines(width))
+    }
+
+    /// As [`Buffer::lines_mut`]. The width must divide the range's start too.
+    pub fn lines_mut(self, width: usize) -> LinesMut<'a, T> {
+        LinesMut::new(self.binding.lines(width))
+    }
+}
+
+// Deriving these would demand the same of `T`.
+impl<T> Copy for BufferSlice<'_, T> {}
+
+impl<T> Clone for BufferSlice<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Lines<'_, T> {}
+
+impl<T> Clone for Lines<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// What a transfer can read: a [`Buffer`], a range of one, or a reference to either.
+pub trait AsSlice<T>: sealed::Sealed {
+    /// All of it.
+    fn as_slice(&self) -> BufferSlice<'_, T>;
+}
+
+/// What a transfer can write: a `&mut` [`Buffer`], or a mutable range of one.
+pub trait AsSliceMut<T>: AsSlice<T> {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! readable {
+    ($($ty:ty),*) => {$(
+        impl<T> sealed::Sealed for $ty {}
+
+        impl<T: BufferElement> AsSlice<T> for $ty {
+            fn as_slice(&self) -> BufferSlice<'_, T> {
+                BufferSlice::new(self.binding())
+            }
+        }
+    )*};
+}
+
+readable!(Buffer<T>, BufferSlice<'_, T>, BufferSliceMut<'_, T>);
+
+impl<S: sealed::Sealed> sealed::Sealed for &S {}
+
+impl<T, S: AsSlice<T>> AsSlice<T> for &S {
+    fn as_slice(&self) -> BufferSlice<'_, T> {
+        S::as_slice(self)
+    }
+}
+
+impl<S: sealed::Sealed> sealed::Sealed for &mut S {}
+
+impl<T, S: AsSlice<T>> AsSlice<T> for &mut S {
+    fn as_slice(&self) -> BufferSlice<'_, T> {
+        S::as_slice(self)
+    }
+}
+
+impl<T: BufferElement> AsSliceMut<T> for &mut Buffer<T> {}
+impl<T: BufferElement> AsSliceMut<T> for BufferSliceMut<'_, T> {}
+impl<T: BufferElement> AsSliceMut<T> for &mut BufferSliceMut<'_, T> {}

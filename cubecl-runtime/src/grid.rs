@@ -1,0 +1,237 @@
+//! How many cubes a launch has, and how many units each.
+
+use crate::memory::{Allocation, Region, Storage};
+use crate::{AsSlice, DeviceInfo, Error, Result};
+
+macro_rules! extents {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct $name {
+            /// Along x.
+            pub x: u32,
+            /// Along y.
+            pub y: u32,
+            /// Along z.
+            pub z: u32,
+        }
+
+        impl $name {
+            /// One along each axis.
+            pub const fn new_single() -> Self {
+                Self::new_1d(1)
+            }
+
+            /// `x` in a row.
+            pub const fn new_1d(x: u32) -> Self {
+                Self::new_2d(x, 1)
+            }
+
+            /// `x` by `y`.
+            pub const fn new_2d(x: u32, y: u32) -> Self {
+                Self::new_3d(x, y, 1)
+            }
+
+            /// `x` by `y` by `z`.
+            pub const fn new_3d(x: u32, y: u32, z: u32) -> Self {
+                Self { x, y, z }
+            }
+
+            const fn to_array(self) -> [u32; 3] {
+                [self.x, self.y, self.z]
+            }
+        }
+    )*};
+}
+
+extents! {
+    /// The number of cubes in a launch.
+    CubeCount,
+    /// The number of units in a cube.
+    CubeDim,
+}
+
+/// The geometry of a launch. One with no cubes launches nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Grid {
+    extent: Extent,
+    /// `None` leaves the choice to the device.
+    cube_dim: Option<CubeDim>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Extent {
+    Units(usize),
+    Cubes(usize),
+    Exact(CubeCount),
+    /// The byte offset is `None` if the view did not hold three numbers.
+    Indirect {
+        ticket: u64,
+        offset: Option<u64>,
+    },
+}
+
+/// A number of cubes, or the place on the device that holds it.
+#[derive(Clone, Copy)]
+pub(crate) enum Count<Place> {
+    Direct([u32; 3]),
+    Indirect(Place),
+}
+
+impl Count<Allocation> {
+    pub fn borrowed(&self) -> Count<Region<'_>> {
+        match self {
+            Self::Direct(count) => Count::Direct(*count),
+            Self::Indirect(place) => Count::Indirect(place.region()),
+        }
+    }
+}
+
+const DEFAULT_UNITS: u32 = 256;
+
+impl Grid {
+    /// Exactly these cubes, of these units.
+    pub const fn new(cube_count: CubeCount, cube_dim: CubeDim) -> Self {
+        Self { extent: Extent::Exact(cube_count), cube_dim: Some(cube_dim) }
+    }
+
+    /// At least `units` units, however many, which `ABSOLUTE_POS` counts.
+    ///
+    /// A cube has 256 units, or as many as the device allows. Past the device's limit along x the
+    /// cubes spread over y and z, so the kernel must test `ABSOLUTE_POS` against its own bound.
+    pub const fn linear(units: usize) -> Self {
+        Self { extent: Extent::Units(units), cube_dim: None }
+    }
+
+    /// At least `cubes` cubes, however many, which `CUBE_POS` counts. As in [`Grid::linear`], there
+    /// may be more than were asked for if they do not fit along x.
+    pub const fn linear_cubes(cubes: usize, cube_dim: CubeDim) -> Self {
+        Self { extent: Extent::Cubes(cubes), cube_dim: Some(cube_dim) }
+    }
+
+    /// As many cubes along x, y and z as the three numbers in `cube_count` say when the launch's
+    /// turn comes. The grid does not keep the buffer alive: launching after it is dropped fails.
+    ///
+    /// Only wgpu reads them on the device, and there a count past the device's limit launches
+    /// nothing. Elsewhere the launch waits for them, and such a count is an error.
+    pub fn indirect(cube_count: impl AsSlice<u32>, cube_dim: CubeDim) -> Self {
+        let binding = cube_count.as_slice().binding();
+        let extent = match binding.region("") {
+            Ok(region) if binding.len() == 3 => {
+                Extent::Indirect { ticket: region.storage.ticket(), offset: Some(region.offset) }
+            }
+            _ => Extent::Indirect { ticket: 0, offset: None },
+        };
+        Self { extent, cube_dim: Some(cube_dim) }
+    }
+
+    /// The grid with this many units in a cube, along x. A linear grid keeps its number of units.
+    #[must_use]
+    pub const fn with_units_per_cube(self, units: u32) -> Self {
+        self.with_cube_dim(CubeDim::new_1d(units))
+    }
+
+    /// The grid with another shape of cube. A linear grid keeps its number of units.
+    #[must_use]
+    pub const fn with_cube_dim(self, cube_dim: CubeDim) -> Self {
+        Self { cube_dim: Some(cube_dim), ..self }
+    }
+
+    /// The cubes and their dimensions on a device.
+    #[inline]
+    pub(crate) fn resolve(self, info: &DeviceInfo) -> Result<(Count<Allocation>, [u32; 3])> {
+        let limit = info.limits.max_units_per_cube;
+        let cube_dim =
+            self.cube_dim.unwrap_or(CubeDim::new_1d(DEFAULT_UNITS.min(limit))).to_array();
+        let units = cube_dim.iter().fold(1, |units: u64, &n| units.saturating_mul(n.into()));
+        if units > limit.into() {
+            return Err(Error::LimitExceeded {
+                what: format!("the number of units in a cube of {cube_dim:?}"),
+                requested: units,
+                limit: limit.into(),
+                remedy: "use smaller cubes, and more of them",
+            });
+        }
+        let count = match self.extent {
+            Extent::Units(1..) | Extent::Cubes(1..) if units == 0 => {
+                return Err(Error::invalid_argument("grid", "a linear grid's cubes need a unit"));
+            }
+            _ if units == 0 => [0; 3],
+            Extent::Units(wanted) => spread((wanted as u64).div_ceil(units), units, info)?,
+            Extent::Cubes(cubes) => spread(cubes as u64, 1, info)?,
+            Extent::Exact(count) if count.to_array().contains(&0) => [0; 3],
+            Extent::Exact(count) => check_cube_count(count.to_array(), info)?,
+            Extent::Indirect { ticket, offset } => {
+                let refuse = |message| Error::invalid_argument("cube count", message);
+                let offset = offset.ok_or_else(|| refuse("it must be three `u32`: x, y and z"))?;
+                let storage = Storage::redeem(ticket).ok_or_else(|| refuse("it was dropped"))?;
+                return Ok((Count::Indirect(Allocation { storage, offset, len: 12 }), cube_dim));
+            }
+        };
+        Ok((Count::Direct(count), cube_dim))
+    }
+}
+
+pub(crate) fn check_cube_count(count: [u32; 3], info: &DeviceInfo) -> Result<[u32; 3]> {
+    let limits = info.limits.max_cube_count;
+    match (0..3).find(|&axis| count[axis] > limits[axis]) {
+        None => Ok(count),
+        Some(axis) => Err(Error::LimitExceeded {
+            what: format!("the number of cubes along {}", ["x", "y", "z"][axis]),
+            requested: count[axis].into(),
+            limit: limits[axis].into(),
+            remedy: "use `Grid::linear`, which spreads cubes over all three axes",
+        }),
+    }
+}
+
+/// Lays out at least `cubes` cubes, with few to spare. Each takes `positions` values of a `usize`.
+fn spread(cubes: u64, positions: u64, info: &DeviceInfo) -> Result<[u32; 3]> {
+    let [max_x, max_y, max_z] = info.limits.max_cube_count.map(u64::from);
+    let [x, y, z] = if cubes <= max_x {
+        [cubes, 1, 1]
+    } else {
+        let z = cubes.div_ceil(max_x * max_y);
+        let y = cubes.div_ceil(z).div_ceil(max_x);
+        [cubes.div_ceil(z).div_ceil(y), y, z]
+    };
+    let total = u128::from(x * y) * u128::from(z) * u128::from(positions);
+    let capacity = u128::from(max_x * max_y) * u128::from(max_z) * u128::from(positions);
+    let limit = capacity.min(u128::from(info.max_address()) + 1);
+    if total > limit {
+        let clamp = |n: u128| u64::try_from(n).unwrap_or(u64::MAX);
+        return Err(Error::LimitExceeded {
+            what: "the number of positions in the grid".into(),
+            requested: clamp(total),
+            limit: clamp(limit),
+            remedy: "give each unit more work, or launch several times",
+        });
+    }
+    Ok([x as u32, y as u32, z as u32])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::BackendKind;
+
+    #[test]
+    fn linear_grids_cover_their_cubes_within_the_limits() {
+        let mut info = DeviceInfo::new(BackendKind::Cpu, "test", "test");
+        info.limits.max_cube_count = [7, 5, 3];
+        for cubes in 0..=7 * 5 * 3 {
+            let [x, y, z] = spread(cubes, 1, &info).unwrap();
+            assert!(x <= 7 && y <= 5 && z <= 3 && u64::from(x * y * z) >= cubes, "{cubes}");
+        }
+        assert!(spread(7 * 5 * 3 + 1, 1, &info).is_err());
+    }
+
+    #[test]
+    fn linear_grids_stay_within_the_address_type() {
+        let info = DeviceInfo::new(BackendKind::Cpu, "test", "test");
+        assert_eq!(spread(70_000, 256, &info), Ok([35_000, 2, 1]));
+        let error = spread((1 << 24) + 1, 256, &info).unwrap_err();
+        assert!(matches!(error, Error::LimitExceeded { limit: 0x1_0000_0000, .. }), "{error}");
+        assert!(spread(u64::MAX, 1, &info).is_err());
+    }
+}

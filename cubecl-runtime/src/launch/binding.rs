@@ -1,0 +1,162 @@
+//! The bytes that an argument covers.
+
+use core::fmt;
+use core::ops::{Bound, Range, RangeBounds};
+
+use crate::memory::Region;
+use crate::{Error, Result};
+
+/// The widest line.
+const MAX_WIDTH: usize = 16;
+
+/// A run of elements on a device, or the reason why a view of them is unfit.
+///
+/// Every buffer, tensor and view gives one through its `binding` method.
+#[derive(Clone, Copy)]
+pub struct Binding<'a> {
+    region: Region<'a>,
+    elements: usize,
+    element_bytes: usize,
+    width: usize,
+    flaw: Option<Flaw>,
+}
+
+/// Why a view is unfit. It holds no text, so that views stay `Copy`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Flaw {
+    Range { start: usize, end: usize, len: usize },
+    Width(usize),
+    Length { len: usize, width: usize },
+    Offset { offset: u64, width: usize },
+    Axis { axis: usize, size: usize, stride: usize, width: usize },
+}
+
+impl<'a> Binding<'a> {
+    #[inline]
+    pub(crate) fn new(region: Region<'a>, elements: usize, element_bytes: usize) -> Self {
+        Self { region, elements, element_bytes, width: 1, flaw: None }
+    }
+
+    /// The number of lines, which at width 1 is the number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.elements / self.width
+    }
+
+    /// Whether there are no lines.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn elements(&self) -> usize {
+        self.elements
+    }
+
+    /// The elements in a line: from 1 to 16, even if the view is unfit.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The bytes that it covers in its allocation.
+    pub fn byte_range(&self) -> Range<u64> {
+        self.region.offset..self.region.offset + self.region.len
+    }
+
+    pub(crate) fn flawed(self, flaw: Flaw) -> Self {
+        Self { flaw: self.flaw.or(Some(flaw)), ..self }
+    }
+
+    pub(crate) fn is_fit(&self) -> bool {
+        self.flaw.is_none()
+    }
+
+    pub(crate) fn slice(self, range: impl RangeBounds<usize>) -> Self {
+        match resolve(range, self.elements) {
+            Ok(range) => {
+                let bytes = |elements: usize| elements as u64 * self.element_bytes as u64;
+                let region = self.region.part(bytes(range.start), bytes(range.len()));
+                Self { region, elements: range.len(), ..self }
+            }
+            Err(flaw) => self.flawed(flaw),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn lines(self, width: usize) -> Self {
+        if !(1..=MAX_WIDTH).contains(&width) {
+            return self.flawed(Flaw::Width(width));
+        }
+        let lines = Self { width, ..self };
+        let offset = self.region.offset / self.element_bytes.max(1) as u64;
+        if !self.elements.is_multiple_of(width) {
+            lines.flawed(Flaw::Length { len: self.elements, width })
+        } else if self.elements != 0 && !offset.is_multiple_of(width as u64) {
+            lines.flawed(Flaw::Offset { offset, width })
+        } else {
+            lines
+        }
+    }
+
+    /// The bytes, or the error for an argument with this name.
+    #[inline]
+    pub(crate) fn region(self, name: &str) -> Result<Region<'a>> {
+        match self.flaw {
+            None => Ok(self.region),
+            Some(flaw) => Err(Error::invalid_argument(name, flaw.to_string())),
+        }
+    }
+}
+
+/// A range of `0..len`.
+pub(crate) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>, Flaw> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    if start <= end && end <= len { Ok(start..end) } else { Err(Flaw::Range { start, end, len }) }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Range { start, end, len } => {
+                return write!(
+                    f,
+                    "the range {start}..{end} does not lie within its {len} elements"
+                );
+            }
+            Self::Width(width) => {
+                return write!(f, "the line width is {width}; choose one from 1 to {MAX_WIDTH}");
+            }
+            Self::Length { len, width } => {
+                write!(f, "the line width {width} does not divide its length, {len}")?;
+            }
+            Self::Offset { offset, width } => {
+                write!(f, "the line width {width} does not divide its offset, {offset}")?;
+            }
+            Self::Axis { axis, size, stride, width } => {
+                write!(f, "lines of {width} do not fit axis {axis}, ")?;
+                write!(f, "which has size {size} and stride {stride}")?;
+            }
+        }
+        write!(f, "; choose a width that does, such as 1")
+    }
+}
+
+impl fmt::Debug for Binding<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.flaw {
+            Some(flaw) => write!(f, "{flaw}"),
+            None => write!(f, "bytes {:?}, width {}", self.byte_range(), self.width),
+        }
+    }
+}

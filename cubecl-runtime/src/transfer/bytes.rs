@@ -1,0 +1,285 @@
+//! Transfers of bytes, in the chunks and at the alignment that a back end takes.
+
+use core::any::TypeId;
+use core::iter::once;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use cubecl_ir::{Binary, Builder, Compare, DType, Kernel, Memory, Position, Space};
+
+use crate::launch::{Binding, Launch};
+use crate::memory::Region;
+use crate::queue::{CHUNK, Incoming, Marker, Mode, Queue, Write};
+use crate::recording::Command;
+use crate::{ComputeClient, DeviceInfo, Grid, Result, lock};
+
+/// One thread cannot copy as fast as the bus, so large transfers are shared among a few.
+const MAX_THREADS: usize = 6;
+const BYTES_PER_THREAD: usize = 4 * CHUNK;
+
+/// A part of a download, widened to the back end's alignment.
+pub(super) struct Piece {
+    incoming: Incoming,
+    skip: usize,
+    len: usize,
+}
+
+impl Piece {
+    pub fn until(self, marker: &Marker) -> Self {
+        Self { incoming: self.incoming.until(marker), ..self }
+    }
+
+    /// Fills the front of `to`, and gives the rest. The caller has waited for the piece's event.
+    pub fn finish(self, to: &mut [u8]) -> Result<&mut [u8]> {
+        let (front, rest) = to.split_at_mut(self.len);
+        self.incoming
+            .finish(&mut |bytes| front.copy_from_slice(&bytes[self.skip..][..self.len]))?;
+        Ok(rest)
+    }
+}
+
+/// Cuts a region where no part, even when widened, exceeds a chunk.
+pub(super) fn chunks(region: Region<'_>) -> impl Iterator<Item = Region<'_>> {
+    let (chunk, lead) = (CHUNK as u64, region.offset % 4);
+    let count = if region.len == 0 { 0 } else { (lead + region.len).div_ceil(chunk) };
+    (0..count).map(move |index| {
+        let start = (index * chunk).saturating_sub(lead);
+        region.part(start, (index + 1) * chunk - lead - start)
+    })
+}
+
+/// The command that last wrote a region's storage.
+pub(super) fn writer(region: Region<'_>) -> Option<Write> {
+    lock(&region.block().usage).writer()
+}
+
+/// Ends a download: the stream's own fault, or else the one that spoiled the data.
+pub(super) fn verdict(queue: &Queue, writer: Option<&Write>) -> Result<()> {
+    queue.take_fault()?;
+    writer.map_or(Ok(()), Write::fault)
+}
+
+/// The size of the shares that threads take of a transfer.
+fn share_size(bytes: usize) -> usize {
+    if bytes < 2 * BYTES_PER_THREAD {
+        return bytes.max(1);
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    bytes.div_ceil((bytes / BYTES_PER_THREAD).min(cores).min(MAX_THREADS)).next_multiple_of(CHUNK)
+}
+
+/// Works on each share, on as many threads as can be started.
+fn in_parallel<T: Send>(
+    mut shares: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    let count = shares.len();
+    if count <= 1 {
+        return shares.try_for_each(work);
+    }
+    let (shares, outcome) = (Mutex::new(shares), Mutex::new(Ok(())));
+    let next = || lock(&shares).next();
+    let drain = || {
+        if let Err(error) = core::iter::from_fn(next).try_for_each(&work) {
+            *lock(&outcome) = Err(error);
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..count {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, drain);
+        }
+        drain();
+    });
+    lock(&outcome).clone()
+}
+
+impl ComputeClient {
+    fn alignment(&self) -> u64 {
+        self.device.backend().transfer_alignment()
+    }
+
+    pub(crate) fn write_bytes(&self, to: Region<'_>, data: &[u8]) -> Result<()> {
+        if data.is_empty() {
+            return Ok(());
+        }
+        let Some(padded) = to.padded(self.alignment()) else {
+            let aligned = self.allocate(data.len(), 1)?;
+            self.write_bytes(aligned.region(), data)?;
+            return self.copy_bytes(aligned.region(), to);
+        };
+        let (body, tail) = data.split_at(data.len() - data.len() % self.alignment() as usize);
+        let size = share_size(body.len());
+        in_parallel(body.chunks(size).enumerate(), |(index, share)| {
+            let starts = (index * size..).step_by(CHUNK);
+            starts
+                .zip(share.chunks(CHUNK))
+                .try_for_each(|(at, chunk)| self.write_chunk(to, at, chunk))
+        })?;
+        if !tail.is_empty() {
+            let mut word = [0; 4];
+            word[..tail.len()].copy_from_slice(tail);
+            self.write_chunk(padded, body.len(), &word)?;
+        }
+        Ok(())
+    }
+
+    fn write_chunk(&self, to: Region<'_>, start: usize, data: &[u8]) -> Result<()> {
+        let (driver, to) = (&self.device.driver, to.part(start as u64, data.len() as u64));
+        let outgoing = driver.stage(data)?;
+        let blocks = once((to.block(), Mode::Write));
+        self.queue().submit(blocks, |state| outgoing.send(driver, state, to.span()))
+    }
+
+    /// Queues the read of one of [`chunks`].
+    pub(super) fn start_read(&self, from: Region<'_>) -> Result<Piece> {
+        let wide = from.widened(self.alignment());
+        let incoming = self.queue().submit(once((from.block(), Mode::Export)), |state| {
+            Incoming::start(&self.device.driver, &mut *state.stream, wide.span())
+        })?;
+        Ok(Piece { incoming, skip: (from.offset - wide.offset) as usize, len: from.len as usize })
+    }
+
+    pub(crate) fn read_bytes(&self, from: Region<'_>, to: &mut [u8]) -> Result<()> {
+        let (queue, writer) = (self.queue(), writer(from));
+        if chunks(from).count() == 1 {
+            // One event serves the data and the report.
+            let piece = self.start_read(from)?;
+            let inquiry = queue.inquire()?;
+            let piece = piece.until(&inquiry.marker);
+            queue.conclude(inquiry)?;
+            piece.finish(to)?;
+        } else {
+            let size = share_size(to.len());
+            in_parallel(to.chunks_mut(size).enumerate(), |(index, share)| {
+                self.read_in_chunks(from.part((index * size) as u64, size as u64), share)
+            })?;
+            queue.conclude(queue.inquire()?)?;
+        }
+        verdict(queue, writer.as_ref())
+    }
+
+    /// Copies each chunk out of staging while the next is on its way.
+    fn read_in_chunks(&self, from: Region<'_>, mut to: &mut [u8]) -> Result<()> {
+        let (mut chunks, mut in_flight) = (chunks(from), VecDeque::new());
+        loop {
+            for chunk in chunks.by_ref().take(2 - in_flight.len()) {
+                let piece = self.start_read(chunk)?;
+                let marker = self.queue().lock().mark()?;
+                in_flight.push_back((piece.until(&marker), marker));
+            }
+            let Some((piece, marker)) = in_flight.pop_front() else { return Ok(()) };
+            self.queue().wait(&marker)?;
+            to = piece.finish(to)?;
+        }
+    }
+
+    pub(crate) fn zero_bytes(&self, to: Region<'_>) -> Result<()> {
+        if to.len == 0 {
+            return Ok(());
+        }
+        let Some(to) = to.padded(self.alignment()) else {
+            let zeros = self.allocate(to.len as usize, 1)?;
+            self.zero_bytes(zeros.region())?;
+            return self.copy_bytes(zeros.region(), to);
+        };
+        if let Some(mut commands) = self.recording() {
+            commands.push(Command::Zero(to.to_owned()));
+            return Ok(());
+        }
+        self.queue().submit(once((to.block(), Mode::Write)), |state| state.stream.zero(to.span()))
+    }
+
+    pub(crate) fn copy_bytes(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        if to.len == 0 {
+            return Ok(());
+        }
+        if from.shares_storage(to) {
+            let between = self.allocate(to.len as usize, 1)?;
+            self.copy_bytes(from, between.region())?;
+            return self.copy_bytes(between.region(), to);
+        }
+        let alignment = self.alignment();
+        let Some(to) = to.padded(alignment).filter(|_| from.offset.is_multiple_of(alignment))
+        else {
+            return self.copy_by_kernel(from, to);
+        };
+        let from = from.widened(alignment);
+        if let Some(mut commands) = self.recording() {
+            commands.push(Command::Copy { from: from.to_owned(), to: to.to_owned() });
+            return Ok(());
+        }
+        let blocks = [(from.block(), Mode::Read), (to.block(), Mode::Write)];
+        self.queue().submit(blocks.into_iter(), |state| state.stream.copy(from.span(), to.span()))
+    }
+
+    pub(super) fn copy_from_any_device(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        let (source, writer) = (&from.storage.device, writer(from));
+        if std::sync::Arc::ptr_eq(source, &self.device) {
+            // A copy must not pass off spoiled data as sound.
+            if self.recording().is_none() {
+                writer.map_or(Ok(()), |write| write.known_fault())?;
+            }
+            return self.copy_bytes(from, to);
+        }
+        self.refuse_while_recording("copy between devices")?;
+        let source = Self::new(source.clone(), source.backend().create_stream()?);
+        source.readable(Binding::new(from, 0, 1), 0)?;
+        let mut host = vec![0; from.len.min(16 * CHUNK as u64) as usize];
+        for start in (0..from.len).step_by(host.len().max(1)) {
+            let part = from.part(start, host.len() as u64);
+            let host = &mut host[..part.len as usize];
+            source.read_bytes(part, host)?;
+            self.write_bytes(to.part(start, part.len), host)?;
+        }
+        Ok(())
+    }
+
+    /// Copies bytes that the back end's own copy cannot address.
+    fn copy_by_kernel(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        struct CopyBytes;
+        let step = self.info().limits.max_binding_bytes.min(1 << 26);
+        for start in (0..to.len).step_by(step as usize) {
+            let (from, to) = (from.part(start, step), to.part(start, step));
+            let len = to.len as usize;
+            let mut launch =
+                Launch::new(self, Grid::linear(len), TypeId::of::<CopyBytes>(), "copy_bytes");
+            launch.buffer("from", Binding::new(from, len, 1), false, 1);
+            launch.buffer("to", Binding::new(to, len, 1), true, 1);
+            launch.scalar(to.len);
+            launch.submit(&|info, cube_dim| Ok(copy_kernel(info, cube_dim)))?;
+        }
+        Ok(())
+    }
+}
+
+/// `if ABSOLUTE_POS < len { to[ABSOLUTE_POS] = from[ABSOLUTE_POS] }`. The kernel language is built
+/// on this crate, so it is not available here.
+fn copy_kernel(info: &DeviceInfo, cube_dim: [u32; 3]) -> Kernel {
+    let mut b = Builder::new("copy_bytes", cube_dim, info.address);
+    let [from, to] = [("from", false), ("to", true)].map(|(name, writable)| {
+        b.memory(Memory {
+            name: name.into(),
+            ty: DType::U8,
+            space: Space::Buffer { writable },
+            atomic: false,
+        })
+    });
+    let len = b.param("len", DType::U32);
+    let mut position = b.position(Position::Cube(2));
+    let [count_x, count_y] = [0, 1].map(|axis| b.position(Position::CubeCount(axis)));
+    for (size, place) in [
+        (count_y, Position::Cube(1)),
+        (count_x, Position::Cube(0)),
+        (cube_dim[0].into(), Position::Unit),
+    ] {
+        let (scaled, place) = (b.binary(Binary::Mul, position, size), b.position(place));
+        position = b.binary(Binary::Add, scaled, place);
+    }
+    let (block, in_range) = (b.open_block(), b.compare(Compare::Lt, position, len));
+    b.exit_unless(in_range, block);
+    let index = b.cast(position, info.address);
+    let byte = b.load(from, index, 1);
+    b.store(to, index, &byte);
+    b.close();
+    b.finish()
+}
