@@ -1,0 +1,75 @@
+//! Device memory. A command locks what it touches, so that streams cannot race with each other.
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use cubecl_runtime::{Error, Result, backend};
+
+use crate::storage::Storage;
+
+pub(crate) struct Contents {
+    pub storage: Storage,
+}
+
+pub(crate) struct Allocation(RwLock<Contents>);
+
+type Exclusive<'a> = RwLockWriteGuard<'a, Contents>;
+
+impl Allocation {
+    pub fn new(bytes: u64) -> Result<Self> {
+        Ok(Self(RwLock::new(Contents { storage: Storage::new(bytes)? })))
+    }
+
+    /// Locks are taken in the order of this number.
+    fn rank(&self) -> usize {
+        core::ptr::from_ref(self).addr()
+    }
+
+    pub fn lock(&self) -> Exclusive<'_> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn lock_with<'a>(&'a self, other: &'a Self) -> Result<(Exclusive<'a>, Exclusive<'a>)> {
+        match self.rank().cmp(&other.rank()) {
+            core::cmp::Ordering::Less => Ok((self.lock(), other.lock())),
+            core::cmp::Ordering::Greater => other.lock_with(self).map(|(a, b)| (b, a)),
+            core::cmp::Ordering::Equal => {
+                Err(Error::invalid_argument("to", "a copy must go to another allocation"))
+            }
+        }
+    }
+}
+
+impl backend::Memory for Allocation {}
+
+enum Guard<'a> {
+    Shared(RwLockReadGuard<'a, Contents>),
+    Exclusive(Exclusive<'a>),
+}
+
+/// The locks of one launch.
+pub(crate) struct Locks<'a>(Vec<(usize, Guard<'a>)>);
+
+impl<'a> Locks<'a> {
+    /// Locks each allocation once, exclusively if any of its entries is to be written.
+    pub fn take(wanted: impl Iterator<Item = (&'a Allocation, bool)>) -> Self {
+        let mut wanted: Vec<_> = wanted.collect();
+        wanted.sort_unstable_by_key(|&(memory, writable)| (memory.rank(), !writable));
+        wanted.dedup_by_key(|(memory, _)| memory.rank());
+        let lock = |(memory, writable): (&'a Allocation, bool)| {
+            let guard = match writable {
+                true => Guard::Exclusive(memory.lock()),
+                false => Guard::Shared(memory.0.read().unwrap_or_else(PoisonError::into_inner)),
+            };
+            (memory.rank(), guard)
+        };
+        Self(wanted.into_iter().map(lock).collect())
+    }
+
+    /// The contents of one of the allocations that were locked.
+    pub fn get(&self, memory: &Allocation) -> &Contents {
+        match &self.0[self.0.partition_point(|&(rank, _)| rank < memory.rank())].1 {
+            Guard::Shared(contents) => contents,
+            Guard::Exclusive(contents) => contents,
+        }
+    }
+}

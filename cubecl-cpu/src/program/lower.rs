@@ -1,0 +1,363 @@
+//! Flattens the IR into steps over as many registers as it likes.
+
+use std::collections::HashMap;
+
+use cubecl_ir::{
+    Atomic, Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, MemoryId, Op, Operand,
+    Plane, Space, ValidKernel, walk,
+};
+use cubecl_runtime::{Error, Result};
+
+use super::allocate::{Kind, Scope, Virtual, allocate};
+use super::{Action, Pc, Place, Program, Step};
+use crate::lanes::{self, Combine};
+use crate::registers::Reg;
+use crate::storage::Storage;
+
+/// The most local memory of one unit, as on CUDA.
+const MAX_LOCAL_BYTES: u64 = 512 << 10;
+
+pub(crate) fn compile(kernel: &ValidKernel, plane_size: usize) -> Result<Program> {
+    check_local_size(kernel)?;
+    let mut lowering = Lowering {
+        kernel,
+        steps: Vec::new(),
+        registers: Vec::new(),
+        scopes: Vec::new(),
+        scope: 0,
+        step_scopes: Vec::new(),
+        values: vec![0; kernel.values.len()],
+        constants: HashMap::new(),
+        variables: HashMap::new(),
+        places: Vec::new(),
+        exits: vec![Exits::default(); kernel.labels as usize],
+        last_poll: None,
+        location: Location::default(),
+    };
+    lowering.place_memories()?;
+    lowering.scoped(false, |lowering| lowering.region(&kernel.body))?;
+    lowering.emit(Action::Exit, &[], &[]);
+
+    let Lowering { mut steps, registers, scopes, step_scopes, places, .. } = lowering;
+    let units = kernel.units() as usize;
+    let (layout, group_size) =
+        allocate(&mut steps, &registers, &scopes, &step_scopes, units, plane_size);
+    Ok(Program {
+        kernel: kernel.clone(),
+        steps,
+        layout,
+        places,
+        shared_bytes: kernel.shared_layout().1 as usize,
+        units,
+        group_size,
+        plane_size,
+        cluster_size: 1,
+    })
+}
+
+fn check_local_size(kernel: &Kernel) -> Result<()> {
+    let bytes = |memory: &cubecl_ir::Memory| match memory.space {
+        Space::Local { len, .. } if len > 1 => u64::from(len) * memory.ty.size() as u64,
+        _ => 0,
+    };
+    let indexed = indexed_at_run_time(kernel);
+    let arrays = kernel.memories.iter().zip(indexed).filter(|&(_, indexed)| indexed);
+    match arrays.map(|(memory, _)| bytes(memory)).sum() {
+        ..=MAX_LOCAL_BYTES => Ok(()),
+        requested => Err(Error::LimitExceeded {
+            what: format!("the size of the local arrays of kernel `{}`, in bytes,", kernel.name),
+            requested,
+            limit: MAX_LOCAL_BYTES,
+            remedy: "use smaller arrays, or a buffer",
+        }),
+    }
+}
+
+/// For each memory, whether an access has an index other than a constant within its bounds.
+fn indexed_at_run_time(kernel: &Kernel) -> Vec<bool> {
+    let mut indexed = vec![false; kernel.memories.len()];
+    walk(&kernel.body, &mut |inst| {
+        if let Op::Load(id) | Op::Store(id) = inst.op {
+            let width = inst.results.len().max(inst.args.len() - 1) as u64;
+            let lines = u64::from(kernel[id].static_len().unwrap_or(0)) / width;
+            indexed[id.index()] |= inst.args[0].constant().is_none_or(|at| at.bits() >= lines);
+        }
+    });
+    indexed
+}
+
+/// The jumps that wait to learn where a label's region ends.
+#[derive(Clone, Default)]
+struct Exits {
+    breaks: Vec<Pc>,
+    continues: Vec<Pc>,
+}
+
+pub(super) struct Lowering<'a> {
+    pub kernel: &'a Kernel,
+    steps: Vec<Step>,
+    registers: Vec<Virtual>,
+    scopes: Vec<Scope>,
+    scope: usize,
+    step_scopes: Vec<usize>,
+    values: Vec<Reg>,
+    constants: HashMap<(bool, u64), Reg>,
+    variables: HashMap<(MemoryId, u64), Reg>,
+    places: Vec<Place>,
+    exits: Vec<Exits>,
+    last_poll: Option<Pc>,
+    location: Location,
+}
+
+impl Lowering<'_> {
+    fn place_memories(&mut self) -> Result<()> {
+        let kernel = self.kernel;
+        let mut shared_offsets = kernel.shared_layout().0.into_iter();
+        for (memory, indexed) in kernel.memories.iter().zip(indexed_at_run_time(kernel)) {
+            let place = match &memory.space {
+                Space::Buffer { .. } => Place::Buffer,
+                &Space::Shared { len, .. } => {
+                    let start = shared_offsets.next().map_or(0, |(_, offset)| offset as usize);
+                    Place::Shared(start..start + len as usize * memory.ty.size())
+                }
+                Space::Constant(values) => Place::Table(Storage::table(memory.ty, values)?),
+                &Space::Local { len, .. } if indexed => {
+                    let first = self.registers.len() as Reg;
+                    (0..len).for_each(|_| _ = self.register(memory.ty, Kind::Element));
+                    Place::Array(first..first + len)
+                }
+                Space::Local { .. } => Place::Variables,
+            };
+            self.places.push(place);
+        }
+        Ok(())
+    }
+
+    fn here(&self) -> Pc {
+        self.steps.len() as Pc
+    }
+
+    pub fn emit(&mut self, action: Action, inputs: &[Reg], outputs: &[Reg]) -> Pc {
+        let (inputs, outputs, location) = (inputs.into(), outputs.into(), self.location);
+        self.steps.push(Step { action, inputs, outputs, expiring: 0, location });
+        self.step_scopes.push(self.scope);
+        self.here() - 1
+    }
+
+    fn register(&mut self, ty: DType, kind: Kind) -> Reg {
+        self.registers.push(Virtual { wide: ty.size() == 8, kind });
+        self.registers.len() as Reg - 1
+    }
+
+    /// Emits a step with one new output.
+    pub fn produce(&mut self, action: Action, inputs: &[Reg], ty: DType) -> Reg {
+        let output = self.register(ty, Kind::Value);
+        self.emit(action, inputs, &[output]);
+        output
+    }
+
+    pub fn constant(&mut self, value: impl Into<Constant>) -> Reg {
+        let value = value.into();
+        let key = (value.ty().size() == 8, value.bits());
+        if let Some(&register) = self.constants.get(&key) {
+            return register;
+        }
+        let register = self.register(value.ty(), Kind::Constant(value.bits()));
+        self.constants.insert(key, register);
+        register
+    }
+
+    fn variable(&mut self, memory: MemoryId, element: u64) -> Reg {
+        if let Some(&register) = self.variables.get(&(memory, element)) {
+            return register;
+        }
+        let register = self.register(self.kernel[memory].ty, Kind::Variable);
+        self.variables.insert((memory, element), register);
+        register
+    }
+
+    pub fn unsupported(&self, op: &Op, ty: DType) -> Error {
+        Error::KernelRefused {
+            kernel: self.kernel.name.clone(),
+            message: format!("the CPU device has no {op:?} on `{ty}`"),
+            file: self.location.file,
+            line: self.location.line,
+        }
+    }
+
+    /// Points forward jumps at the next step.
+    fn land(&mut self, jumps: &[Pc]) {
+        let here = self.here();
+        for &jump in jumps {
+            if let Action::Jump(to) | Action::Branch(to) = &mut self.steps[jump as usize].action {
+                *to = here;
+            }
+        }
+    }
+
+    fn scoped(&mut self, is_loop: bool, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let (parent, start) = (self.scope, self.here());
+        self.scope = self.scopes.len();
+        self.scopes.push(Scope { parent, steps: start..start, is_loop });
+        body(self)?;
+        self.scopes[self.scope].steps.end = self.here();
+        self.scope = parent;
+        Ok(())
+    }
+
+    fn region(&mut self, region: &[Inst]) -> Result<()> {
+        region.iter().try_for_each(|inst| self.inst(inst))
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Result<()> {
+        self.location = inst.location;
+        let args: Vec<_> = (inst.args.iter())
+            .map(|&arg| match arg {
+                Operand::Value(value) => self.values[value.index()],
+                Operand::Constant(constant) => self.constant(constant),
+            })
+            .collect();
+        match &inst.op {
+            Op::If { then, otherwise } => return self.branch(args[0], then, otherwise),
+            &Op::Block(label, ref body) => return self.labelled(label, body, false),
+            &Op::Loop(label, ref body) => return self.labelled(label, body, true),
+            Op::Break(label) => {
+                let jump = self.emit(Action::Jump(0), &[], &[]);
+                self.exits[label.index()].breaks.push(jump);
+            }
+            Op::Continue(label) => {
+                let jump = self.emit(Action::Jump(0), &[], &[]);
+                self.exits[label.index()].continues.push(jump);
+            }
+            Op::Return => _ = self.emit(Action::Exit, &[], &[]),
+            &Op::Param(index) => self.direct(Action::Param(index), &args, inst),
+            &Op::Position(position) => self.direct(Action::Position(position), &args, inst),
+            &Op::Sync(sync) => self.direct(Action::Sync(sync), &args, inst),
+            &Op::Check(message) => self.direct(Action::Check(message), &args, inst),
+            &Op::Print(message) => self.direct(Action::Print(message), &args, inst),
+            &Op::Load(memory) => self.load(memory, &args, inst)?,
+            &Op::Store(memory) => self.store(memory, &args, inst),
+            Op::Discard(_) => {}
+            &Op::Atomic(op, memory) => self.atomic(op, memory, &args, inst)?,
+            &Op::Plane(op) => self.plane(op, &args, inst)?,
+            _ => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
+        }
+        Ok(())
+    }
+
+    /// Emits a step whose outputs are the instruction's results.
+    fn direct(&mut self, action: Action, inputs: &[Reg], inst: &Inst) {
+        let mut outputs = Vec::new();
+        for &result in &inst.results {
+            self.values[result.index()] = self.register(self.kernel[result].ty, Kind::Value);
+            outputs.push(self.values[result.index()]);
+        }
+        self.emit(action, inputs, &outputs);
+    }
+
+    fn branch(&mut self, condition: Reg, then: &[Inst], otherwise: &[Inst]) -> Result<()> {
+        let mut skip = self.emit(Action::Branch(0), &[condition], &[]);
+        self.scoped(false, |lowering| lowering.region(then))?;
+        if !otherwise.is_empty() {
+            let jump = self.emit(Action::Jump(0), &[], &[]);
+            self.land(&[core::mem::replace(&mut skip, jump)]);
+            self.scoped(false, |lowering| lowering.region(otherwise))?;
+        }
+        self.land(&[skip]);
+        Ok(())
+    }
+
+    fn labelled(&mut self, label: Label, body: &[Inst], is_loop: bool) -> Result<()> {
+        let (head, location) = (self.here(), self.location);
+        self.scoped(is_loop, |lowering| {
+            lowering.region(body)?;
+            if is_loop {
+                let continues = core::mem::take(&mut lowering.exits[label.index()].continues);
+                lowering.land(&continues);
+                lowering.location = location;
+                let polls = lowering.last_poll >= Some(head);
+                lowering.emit(Action::Repeat { head, polls }, &[], &[]);
+            }
+            Ok(())
+        })?;
+        let breaks = core::mem::take(&mut self.exits[label.index()].breaks);
+        self.land(&breaks);
+        Ok(())
+    }
+
+    /// The first element of an access, if it is to variables.
+    fn first_variable(&self, memory: MemoryId, inst: &Inst, width: usize) -> Option<u64> {
+        let index = inst.args[0].constant()?;
+        matches!(self.places[memory.index()], Place::Variables).then(|| index.bits() * width as u64)
+    }
+
+    fn load(&mut self, memory: MemoryId, args: &[Reg], inst: &Inst) -> Result<()> {
+        let ty = self.kernel[memory].ty;
+        if let Some(first) = self.first_variable(memory, inst, inst.results.len()) {
+            for (element, result) in (first..).zip(&inst.results) {
+                let variable = self.variable(memory, element);
+                self.values[result.index()] =
+                    self.produce(Action::Move { live_until: 0 }, &[variable], ty);
+            }
+            return Ok(());
+        }
+        self.direct(Action::Load(memory), args, inst);
+        if ty == DType::Bool {
+            for result in &inst.results {
+                let operands = [self.values[result.index()], self.constant(0)];
+                self.values[result.index()] =
+                    self.native(Op::Compare(Compare::Ne), DType::U32, &operands)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, memory: MemoryId, args: &[Reg], inst: &Inst) {
+        let Some(first) = self.first_variable(memory, inst, args.len() - 1) else {
+            return self.direct(Action::Store(memory), args, inst);
+        };
+        for (element, &value) in (first..).zip(&args[1..]) {
+            let variable = self.variable(memory, element);
+            self.emit(Action::Move { live_until: 0 }, &[value], &[variable]);
+        }
+    }
+
+    fn combine(&self, op: Binary, ty: DType) -> Result<Combine> {
+        lanes::combine(op, ty).ok_or_else(|| self.unsupported(&Op::Binary(op), ty))
+    }
+
+    fn atomic(&mut self, op: Atomic, memory: MemoryId, args: &[Reg], inst: &Inst) -> Result<()> {
+        let ty = self.kernel[memory].ty;
+        let update = match op {
+            Atomic::Load => |old, _| old,
+            Atomic::Store | Atomic::Swap | Atomic::CompareExchange => |_, new| new,
+            Atomic::Add => self.combine(Binary::Add, ty)?,
+            Atomic::Min => self.combine(Binary::Min, ty)?,
+            Atomic::Max => self.combine(Binary::Max, ty)?,
+            Atomic::And => self.combine(Binary::And, ty)?,
+            Atomic::Or => self.combine(Binary::Or, ty)?,
+            Atomic::Xor => self.combine(Binary::Xor, ty)?,
+        };
+        if op != Atomic::Store {
+            self.last_poll = Some(self.here());
+        }
+        self.direct(Action::Atomic(op, memory, update), args, inst);
+        Ok(())
+    }
+
+    fn plane(&mut self, op: Plane, args: &[Reg], inst: &Inst) -> Result<()> {
+        let (Plane::Reduce(binary) | Plane::InclusiveScan(binary) | Plane::ExclusiveScan(binary)) =
+            op
+        else {
+            self.direct(Action::Plane(op, |own, _| own), args, inst);
+            return Ok(());
+        };
+        let ty = self.kernel.type_of(inst.args[0]);
+        let (value, native) = self.widen(args[0], ty)?;
+        let identity = self.constant(Constant::from_int(native, (binary == Binary::Mul).into()));
+        let action = Action::Plane(op, self.combine(binary, native)?);
+        let result = self.produce(action, &[value, identity], native);
+        self.values[inst.results[0].index()] = self.narrow(result, ty)?;
+        Ok(())
+    }
+}

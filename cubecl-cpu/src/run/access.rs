@@ -1,0 +1,279 @@
+//! Loads, stores and atomics. Every index is checked here, whatever the kernel has checked.
+
+use core::cell::Cell;
+
+use cubecl_ir::{Atomic, MemoryId};
+use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
+
+use super::execute::assign;
+use super::group::Group;
+use super::worker::Worker;
+use super::{Fault, Outcome};
+use crate::lanes::Combine;
+use crate::program::{Action, Pc, Place, Step};
+use crate::registers::{CHUNK, Reg, View, Word, with_word};
+use crate::storage::{Element, Elements};
+
+/// An index was out of bounds in some running lane.
+struct Stray;
+
+impl Worker<'_> {
+    /// The elements of a memory that is not local.
+    #[inline(always)]
+    pub(crate) fn elements(&self, cube: usize, memory: MemoryId) -> Elements<'_> {
+        let declared = &self.program.kernel[memory];
+        match &self.program.places[memory.index()] {
+            Place::Buffer => self.launch.buffers[memory.index()],
+            Place::Shared(bytes) => self.cubes[cube].shared.elements(bytes.clone(), declared.ty),
+            Place::Table(table) => {
+                let len = declared.static_len().unwrap_or(0) as usize;
+                table.elements(0..len * declared.ty.size(), declared.ty)
+            }
+            Place::Array(_) | Place::Variables => Elements::Bytes(&[]),
+        }
+    }
+
+    pub(super) fn load(&mut self, group: &Group, step: &Step, memory: MemoryId) -> Outcome {
+        let (index, outputs) = (step.inputs[0], &step.outputs[..]);
+        let result = if let Place::Array(array) = &self.program.places[memory.index()] {
+            load_local(group, array.start, array.len(), index, outputs)
+        } else if group.registers.column(index).varying {
+            outputs.iter().for_each(|&output| _ = group.registers.define(output, true));
+            transfer::<false>(group, self.elements(group.cube, memory), index, outputs)
+        } else {
+            let elements = self.elements(group.cube, memory);
+            line_start(group.registers.get(index, 0), outputs.len(), elements.len()).map(|start| {
+                for (element, &output) in (start..).zip(outputs) {
+                    group.registers.splat(output, elements.get(element));
+                }
+            })
+        };
+        result.map_err(|Stray| self.out_of_bounds(group, step, memory, outputs.len()))
+    }
+
+    pub(super) fn store(&mut self, group: &Group, step: &Step, memory: MemoryId) -> Outcome {
+        let (index, values) = (step.inputs[0], &step.inputs[1..]);
+        let result = match &self.program.places[memory.index()] {
+            Place::Array(array) => store_local(group, array.start, array.len(), step),
+            _ => transfer::<true>(group, self.elements(group.cube, memory), index, values),
+        };
+        result.map_err(|Stray| self.out_of_bounds(group, step, memory, values.len()))
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        group: &Group,
+        step: &Step,
+        op: Atomic,
+        memory: MemoryId,
+        update: Combine,
+    ) -> Outcome {
+        let (registers, elements) = (&group.registers, self.elements(group.cube, memory));
+        let is_on_one_thread = matches!(self.program.places[memory.index()], Place::Shared(_));
+        step.outputs.iter().for_each(|&output| _ = registers.define(output, true));
+        for lane in group.mask.lanes() {
+            let input = |index: usize| registers.get(step.inputs[index], lane);
+            let Ok(element) = line_start(input(0), 1, elements.len()) else {
+                return Err(self.out_of_bounds(group, step, memory, 1));
+            };
+            let mut old = elements.get(element);
+            while op != Atomic::Load && (op != Atomic::CompareExchange || old == input(1)) {
+                let new = update(old, input(step.inputs.len() - 1));
+                if is_on_one_thread {
+                    elements.set(element, new);
+                    break;
+                }
+                match elements.exchange(element, old, new) {
+                    Ok(()) => break,
+                    Err(found) => old = found,
+                }
+            }
+            step.outputs.iter().for_each(|&output| registers.set(output, lane, old));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn out_of_bounds(
+        &self,
+        group: &Group,
+        step: &Step,
+        memory: MemoryId,
+        width: usize,
+    ) -> Box<Fault> {
+        let declared = &self.program.kernel[memory];
+        let len = (declared.static_len())
+            .map_or_else(|| self.elements(group.cube, memory).len(), |len| len as usize);
+        let index = |lane| group.registers.get(step.inputs[0], lane);
+        let lane = group.mask.lanes().find(|&lane| line_start(index(lane), width, len).is_err());
+        let lane = lane.unwrap_or(0);
+        let kind = match step.action {
+            Action::Load(_) => AccessKind::Read,
+            Action::Store(_) => AccessKind::Write,
+            _ => AccessKind::Atomic,
+        };
+        let (at, cube) = (step.location, self.cubes[group.cube].position);
+        let mut report = CheckReport::new(CheckKind::OutOfBounds, &self.program.kernel.name);
+        report.variable = Some(declared.name.clone());
+        report.element = Some(index(lane).saturating_mul(width as u64));
+        report.accesses.push(Access::new(
+            kind,
+            at.file,
+            at.line,
+            cube,
+            (group.first_unit + lane) as u32,
+        ));
+        report.note = format!("it has {len} elements");
+        report.into()
+    }
+}
+
+/// The first element of line `index`, if all of the line lies within `len` elements.
+#[inline(always)]
+fn line_start(index: u64, width: usize, len: usize) -> Result<usize, Stray> {
+    let start = index.saturating_mul(width as u64);
+    if start.saturating_add(width as u64) <= len as u64 { Ok(start as usize) } else { Err(Stray) }
+}
+
+/// Moves one line per running lane between memory and registers.
+fn transfer<const STORE: bool>(
+    group: &Group,
+    elements: Elements<'_>,
+    index: Reg,
+    line: &[Reg],
+) -> Result<(), Stray> {
+    with_word!(group.registers.column(index), I => {
+        let index = group.registers.view::<I>(index);
+        match elements {
+            Elements::Bytes(memory) => lines::<STORE, _, u32, I>(group, memory, index, line),
+            Elements::Halves(memory) => lines::<STORE, _, u32, I>(group, memory, index, line),
+            Elements::Words(memory) => lines::<STORE, _, u32, I>(group, memory, index, line),
+            Elements::Doubles(memory) => lines::<STORE, _, u64, I>(group, memory, index, line),
+        }
+    })
+}
+
+fn lines<const STORE: bool, E: Element, W: Word, I: Word>(
+    group: &Group,
+    memory: &[E],
+    index: View<'_, I>,
+    line: &[Reg],
+) -> Result<(), Stray> {
+    // Four elements at a time share one index and one bounds check.
+    let (fours, singles) = line.as_chunks::<4>();
+    let view = |register| group.registers.view::<W>(register);
+    let (width, count) = (line.len(), memory.len() / line.len());
+    for (n, &[a, b, c, d]) in fours.iter().enumerate() {
+        let part = Part { memory: memory.get(4 * n..).ok_or(Stray)?, width, count };
+        part.transfer::<STORE, W, I, 4>(group, index, [view(a), view(b), view(c), view(d)])?;
+    }
+    for (offset, &register) in (4 * fours.len()..).zip(singles) {
+        let part = Part { memory: memory.get(offset..).ok_or(Stray)?, width, count };
+        part.transfer::<STORE, W, I, 1>(group, index, [view(register)])?;
+    }
+    Ok(())
+}
+
+/// The same few elements of each of `count` lines.
+struct Part<'a, E> {
+    memory: &'a [E],
+    width: usize,
+    count: usize,
+}
+
+impl<E: Element> Part<'_, E> {
+    #[inline(never)]
+    fn transfer<const STORE: bool, W: Word, I: Word, const N: usize>(
+        self,
+        group: &Group,
+        index: View<'_, I>,
+        columns: [View<'_, W>; N],
+    ) -> Result<(), Stray> {
+        for chunk in group.chunks.start..group.chunks.end {
+            let indices = index.chunk(chunk).lanes();
+            let mut cells = [columns[0].chunk(chunk).lanes(); N];
+            for n in 1..N {
+                cells[n] = columns[n].chunk(chunk).lanes();
+            }
+            let mut bits = group.mask.chunk(chunk);
+            if bits == u16::MAX {
+                for (lane, index) in indices.iter().enumerate() {
+                    self.lane::<STORE, W, N>(index.get().into(), &cells, lane)?;
+                }
+                continue;
+            }
+            while bits != 0 {
+                let lane = bits.trailing_zeros() as usize % CHUNK;
+                self.lane::<STORE, W, N>(indices[lane].get().into(), &cells, lane)?;
+                bits &= bits.wrapping_sub(1);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn lane<const STORE: bool, W: Word, const N: usize>(
+        &self,
+        index: u64,
+        cells: &[&[Cell<W>; CHUNK]; N],
+        lane: usize,
+    ) -> Result<(), Stray> {
+        if index >= self.count as u64 {
+            return Err(Stray);
+        }
+        let start = (index as usize).wrapping_mul(self.width);
+        for (n, cells) in cells.iter().enumerate() {
+            // SAFETY: `lines` cuts `memory` from `count` whole lines, at an offset that leaves `N`
+            // elements of the last one, and `index` is below `count`.
+            let element = unsafe { self.memory.get_unchecked(start.wrapping_add(n)) };
+            if STORE {
+                element.set(cells[lane].get().into());
+            } else {
+                cells[lane].set(W::truncate(element.get()));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn load_local(
+    group: &Group,
+    array: Reg,
+    len: usize,
+    index: Reg,
+    line: &[Reg],
+) -> Result<(), Stray> {
+    let registers = &group.registers;
+    let first = |lane| Ok(array + line_start(registers.get(index, lane), line.len(), len)? as Reg);
+    if !registers.column(index).varying {
+        for (element, &output) in (first(0)?..).zip(line) {
+            registers.copy(output, element, group.chunks.clone());
+        }
+        return Ok(());
+    }
+    line.iter().for_each(|&output| _ = registers.define(output, true));
+    for lane in group.mask.lanes() {
+        for (element, &output) in (first(lane)?..).zip(line) {
+            registers.set(output, lane, registers.get(element, lane));
+        }
+    }
+    Ok(())
+}
+
+fn store_local(group: &Group, array: Reg, len: usize, step: &Step) -> Result<(), Stray> {
+    let (registers, index, line) = (&group.registers, step.inputs[0], &step.inputs[1..]);
+    let first = |lane| Ok(array + line_start(registers.get(index, lane), line.len(), len)? as Reg);
+    if !registers.column(index).varying {
+        for (element, input) in (first(0)?..).zip(1..=line.len()) {
+            assign(group, element, step, input, Pc::MAX - 1);
+        }
+        return Ok(());
+    }
+    for lane in group.mask.lanes() {
+        for (element, &value) in (first(lane)?..).zip(line) {
+            registers.expand(element);
+            registers.set(element, lane, registers.get(value, lane));
+        }
+    }
+    Ok(())
+}

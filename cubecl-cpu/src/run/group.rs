@@ -1,0 +1,162 @@
+//! Units that run in lockstep, and how they part and meet again.
+
+use core::ops::Range;
+
+use crate::mask::Mask;
+use crate::program::Pc;
+use crate::registers::{Reg, Registers};
+
+/// Lanes at one step.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct Strand {
+    pub pc: Pc,
+    pub mask: Mask,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum State {
+    Ready,
+    /// It waits for the rest of its cube at a barrier.
+    AtBarrier,
+    /// It waits at a plane operation for lanes that were split off.
+    Gathering,
+    /// It was gathering, but those lanes will not come.
+    Abandoned,
+    Done,
+}
+
+/// Consecutive units of a cube, or what a split left of them. Lane 0 is unit `first_unit`.
+///
+/// The strand that is furthest behind runs, and takes up the others as it reaches them. If it has
+/// to wait for one of them, the group splits in two, each with its own registers.
+pub(crate) struct Group {
+    /// The index of its cube in the cluster.
+    pub cube: usize,
+    pub first_unit: usize,
+    pub registers: Registers,
+    pub state: State,
+    pub pc: Pc,
+    /// The running lanes.
+    pub mask: Mask,
+    /// The chunks that hold them.
+    pub chunks: Range<usize>,
+    /// The other lanes, the nearest last.
+    pub parked: Vec<Strand>,
+    /// Where the nearest of them is.
+    pub next_parked: Pc,
+    /// Whether other groups may hold some of its units.
+    pub is_split: bool,
+    /// What was running when it last used up its turn.
+    pub last_yield: Option<(Pc, Mask)>,
+}
+
+impl Group {
+    pub fn new(cube: usize, first_unit: usize, mask: Mask, registers: Registers) -> Self {
+        Self {
+            cube,
+            first_unit,
+            registers,
+            state: State::Ready,
+            pc: 0,
+            mask,
+            chunks: mask.chunks(),
+            parked: Vec::new(),
+            next_parked: Pc::MAX,
+            is_split: false,
+            last_yield: None,
+        }
+    }
+
+    /// The running lanes in which a `bool` is true.
+    #[inline(always)]
+    pub fn truth(&self, register: Reg) -> Mask {
+        self.registers.truth(register, self.mask, self.chunks.start..self.chunks.end)
+    }
+
+    pub fn parked_lanes(&self) -> Mask {
+        self.parked.iter().fold(Mask::NONE, |all, strand| all | strand.mask)
+    }
+
+    pub fn set_mask(&mut self, mask: Mask) {
+        (self.mask, self.chunks) = (mask, mask.chunks());
+    }
+
+    /// Sends some running lanes ahead to a later step.
+    #[inline(always)]
+    pub fn jump(&mut self, lanes: Mask, to: Pc) {
+        if lanes.is_empty() {
+            return;
+        }
+        let staying = self.mask - lanes;
+        if staying.is_empty() && to <= self.next_parked {
+            self.pc = to;
+        } else {
+            self.park(Strand { pc: to, mask: lanes });
+            if staying.is_empty() { self.resume() } else { self.set_mask(staying) }
+        }
+    }
+
+    fn park(&mut self, strand: Strand) {
+        let index = self.parked.partition_point(|other| other.pc > strand.pc);
+        match self.parked.get_mut(index) {
+            Some(other) if other.pc == strand.pc => other.mask = other.mask | strand.mask,
+            _ => self.parked.insert(index, strand),
+        }
+        self.next_parked = self.next_parked.min(strand.pc);
+    }
+
+    fn unpark(&mut self) -> Option<Strand> {
+        let strand = self.parked.pop();
+        self.next_parked = self.parked.last().map_or(Pc::MAX, |next| next.pc);
+        strand
+    }
+
+    /// Takes up the lanes that are parked at the current step.
+    pub fn reconverge(&mut self) {
+        if let Some(strand) = self.unpark() {
+            self.set_mask(self.mask | strand.mask);
+        }
+    }
+
+    /// Forgets the running lanes and runs the nearest parked ones.
+    pub fn resume(&mut self) {
+        match self.unpark() {
+            Some(strand) => {
+                self.pc = strand.pc;
+                self.set_mask(strand.mask);
+            }
+            None => self.state = State::Done,
+        }
+    }
+
+    /// Keeps only some of the running lanes, and gives all other lanes as a group of their own.
+    pub fn keep_only(&mut self, lanes: Mask) -> Option<Self> {
+        let running = self.mask - lanes;
+        if running.is_empty() && self.parked.is_empty() {
+            return None;
+        }
+        let mut rest = Self::new(self.cube, self.first_unit, running, self.registers.clone());
+        rest.pc = self.pc;
+        rest.parked = core::mem::take(&mut self.parked);
+        rest.next_parked = core::mem::replace(&mut self.next_parked, Pc::MAX);
+        if running.is_empty() {
+            rest.resume();
+        }
+        self.set_mask(lanes);
+        (self.is_split, rest.is_split) = (true, true);
+        Some(rest)
+    }
+
+    /// Whether both are parts of one group that wait at the same step.
+    pub fn meets(&self, other: &Self) -> bool {
+        matches!(self.state, State::AtBarrier | State::Gathering)
+            && (self.cube, self.first_unit, self.pc, self.state)
+                == (other.cube, other.first_unit, other.pc, other.state)
+    }
+
+    /// Takes over a group that it [meets](Self::meets).
+    pub fn absorb(&mut self, other: &Self) {
+        self.registers.merge(&other.registers, &other.mask);
+        self.set_mask(self.mask | other.mask);
+    }
+}
