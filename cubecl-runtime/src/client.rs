@@ -3,6 +3,7 @@
 use core::fmt;
 use std::sync::{Arc, Mutex};
 
+use crate::autotune::Rankings;
 use crate::backend::{Backend, Stream};
 use crate::kernels::KernelCache;
 use crate::memory::{Allocation, Pool};
@@ -16,6 +17,7 @@ use crate::{
 pub(crate) struct Device {
     pub pool: Pool,
     pub kernels: KernelCache,
+    pub rankings: Rankings,
     pub disk_cache: Mutex<DiskCache>,
     pub info: DeviceInfo,
     /// Whether the device only generates code, and has no data.
@@ -28,6 +30,7 @@ impl Device {
         Arc::new(Self {
             pool: Pool::default(),
             kernels: KernelCache::default(),
+            rankings: Rankings::default(),
             disk_cache: Mutex::new(DiskCache::from_env()),
             info: backend.info().clone(),
             offline,

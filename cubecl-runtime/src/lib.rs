@@ -6,6 +6,7 @@
 //!
 //! Back ends implement [`backend`], and the code that `#[cube(launch)]` generates calls [`launch`].
 
+mod autotune;
 pub mod backend;
 mod buffer;
 mod client;
@@ -26,6 +27,7 @@ mod transfer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use autotune::{Autotune, TuneOutput};
 pub use buffer::{AsSlice, AsSliceMut, Buffer, BufferSlice, BufferSliceMut, Lines, LinesMut};
 pub use client::ComputeClient;
 pub use cubecl_ir::{DType, Feature, Features};

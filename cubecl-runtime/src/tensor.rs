@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use crate::launch::{Binding, Flaw, resolve};
-use crate::memory::Allocation;
+use crate::memory::{Allocation, Region};
 use crate::{
     Buffer, BufferSlice, BufferSliceMut, ComputeClient, DType, DeviceInfo, Error, Result,
     TensorElement,
@@ -171,8 +171,7 @@ impl TensorHandle {
 
     /// Whether the extents of two tensors meet, so that a launch cannot write one and take the other.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let regions = self.binding().region("").and_then(|a| Ok((a, other.binding().region("")?)));
-        regions.is_ok_and(|(a, b)| a.overlaps(b))
+        self.region().overlaps(other.region())
     }
 
     /// Whether no other handle or recording shares the storage, so that it can be written unseen.
@@ -340,10 +339,12 @@ impl TensorHandle {
     #[doc(hidden)]
     #[inline]
     pub fn binding(&self) -> Binding<'_> {
-        let size = self.dtype.size();
-        let region =
-            self.storage.region().part((self.offset * size) as u64, (self.extent * size) as u64);
-        Binding::new(region, self.extent, size)
+        Binding::new(self.region(), self.extent, self.dtype.size())
+    }
+
+    pub(crate) fn region(&self) -> Region<'_> {
+        let size = self.dtype.size() as u64;
+        self.storage.region().part(self.offset as u64 * size, self.extent as u64 * size)
     }
 }
 

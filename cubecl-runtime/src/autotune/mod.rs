@@ -1,0 +1,210 @@
+//! Picks the fastest of several ways to do one operation, by trying them.
+
+mod output;
+
+use core::cell::Cell;
+use core::fmt::Debug;
+use core::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hashbrown::HashMap;
+
+pub use output::TuneOutput;
+use output::{Snapshot, Start};
+
+use crate::{ComputeClient, Error, Result, lock};
+
+/// About how long each candidate is timed for.
+const TIMING_BUDGET: Duration = Duration::from_millis(20);
+
+/// One call of an operation that has several implementations.
+///
+/// The first call with a key runs each candidate on a scratch copy of the output, on a stream of
+/// its own. Those that fail or disagree with the reference are dropped, and the rest are ranked by
+/// time. The ranking is kept per device, in memory and in the [`DiskCache`](crate::DiskCache).
+///
+/// A candidate writes only the output that it is given, through the client that it is given. It
+/// declines a problem by returning an error before it writes, and the next in the ranking runs.
+pub struct Autotune<'a, O> {
+    operation: &'a str,
+    key: String,
+    /// The first is the reference.
+    candidates: Vec<Candidate<'a, O>>,
+    tolerance: Option<f64>,
+}
+
+struct Candidate<'a, O> {
+    name: String,
+    run: Box<Run<'a, O>>,
+}
+
+type Run<'a, O> = dyn Fn(&ComputeClient, &mut O) -> Result<()> + 'a;
+
+/// The rankings of one device, by operation, key and candidates' names.
+#[derive(Default)]
+pub(crate) struct Rankings(Mutex<HashMap<String, Arc<Entry>>>);
+
+#[derive(Default)]
+struct Entry {
+    /// Indices of candidates, fastest first.
+    ranking: OnceLock<Vec<usize>>,
+    tuning: Mutex<()>,
+}
+
+thread_local!(static IS_TUNING: Cell<bool> = const { Cell::new(false) });
+
+/// Marks the thread as tuning until it is dropped.
+struct Tuning {
+    was_tuning: bool,
+}
+
+impl Drop for Tuning {
+    fn drop(&mut self) {
+        IS_TUNING.set(self.was_tuning);
+    }
+}
+
+impl<'a, O: TuneOutput> Autotune<'a, O> {
+    /// An operation whose only candidate so far is `reference`, which is trusted to be right.
+    ///
+    /// Calls whose keys print alike share a ranking, so round sizes in it. Put a version in it to
+    /// retire the rankings on disk when a candidate changes and keeps its name.
+    pub fn new(
+        operation: &'a str,
+        key: impl Debug,
+        reference: impl Fn(&ComputeClient, &mut O) -> Result<()> + 'a,
+    ) -> Self {
+        Self { operation, key: format!("{key:?}"), candidates: Vec::new(), tolerance: None }
+            .candidate("reference", reference)
+    }
+
+    /// Adds a candidate.
+    #[must_use]
+    pub fn candidate(
+        mut self,
+        name: impl Into<String>,
+        run: impl Fn(&ComputeClient, &mut O) -> Result<()> + 'a,
+    ) -> Self {
+        self.candidates.push(Candidate { name: name.into(), run: Box::new(run) });
+        self
+    }
+
+    /// How far a float may be from the reference's, as a fraction of its size plus that of a typical
+    /// element. The default is 0.03 for the 16-bit floats, 0.001 for `f32` and 1e-9 for `f64`.
+    /// Other types must be equal.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// Queues the best candidate that accepts the problem, tuning first if the key is new. It
+    /// gives that candidate's name.
+    pub fn run(&self, client: &ComputeClient, output: &mut O) -> Result<&str> {
+        let names = Vec::from_iter(self.candidates.iter().map(|candidate| &candidate.name));
+        let id = format!("{:?}", (self.operation, &self.key, names, self.tolerance));
+        let entry = lock(&client.device.rankings.0).entry_ref(&id).or_default().clone();
+        if entry.ranking.get().is_none() && !client.device.offline {
+            // A thread that is tuning never waits for another, so nested operations cannot deadlock.
+            let turn = match IS_TUNING.get() {
+                true => entry.tuning.try_lock().ok(),
+                false => Some(lock(&entry.tuning)),
+            };
+            if turn.is_some() && entry.ranking.get().is_none() {
+                let ranking = self.recall_or_tune(client, &id, output)?;
+                entry.ranking.get_or_init(|| ranking);
+            }
+        }
+
+        let mut refusals = Vec::new();
+        for &index in entry.ranking.get().map_or(&[0][..], Vec::as_slice) {
+            let Candidate { name, run } = &self.candidates[index];
+            match run(client, output) {
+                Ok(()) => return Ok(name),
+                Err(error @ Error::DeviceLost(_)) => return Err(error),
+                Err(error) => refusals.push(format!("`{name}`: {error}")),
+            }
+        }
+        Err(Error::Autotune { operation: self.operation.into(), message: refusals.join("; ") })
+    }
+
+    fn recall_or_tune(&self, client: &ComputeClient, id: &str, output: &O) -> Result<Vec<usize>> {
+        let (info, cache) = (client.info(), client.device.disk_cache());
+        let device =
+            format!("{:?}", (info.backend, &info.name, &info.driver, info.features, &info.limits));
+        let key = ["ranking", &device, id];
+        let parse = |text: String| -> Option<Vec<usize>> {
+            let index =
+                |word: &str| word.parse().ok().filter(|&index| index < self.candidates.len());
+            text.split(' ').map(index).collect()
+        };
+        if let Some(ranking) =
+            cache.get(&key).and_then(|bytes| parse(String::from_utf8(bytes).ok()?))
+        {
+            return Ok(ranking);
+        }
+        let _span =
+            tracing::info_span!("tune", operation = self.operation, key = self.key).entered();
+        let _tuning = Tuning { was_tuning: IS_TUNING.replace(true) };
+        // Earlier work would compete with the candidates. Its faults stay for the user's next sync.
+        let queue = client.queue();
+        let serial = queue.lock().serial;
+        queue.wait_until(serial)?;
+        let ranking = self.tune(client, output)?;
+        cache.put(&key, Vec::from_iter(ranking.iter().map(usize::to_string)).join(" ").as_bytes());
+        Ok(ranking)
+    }
+
+    fn tune(&self, client: &ComputeClient, output: &O) -> Result<Vec<usize>> {
+        let client = &client.new_stream()?;
+        let attempt = |candidate: &Candidate<'a, O>, start| {
+            let mut scratch = output::scratch(client, output, start)?;
+            let outcome = (candidate.run)(client, &mut scratch);
+            // A candidate that fails halfway must not leave its faults to the next.
+            client.sync().and(outcome)?;
+            Snapshot::take(client, &scratch)
+        };
+        // Starting from a copy suits operations that read their output. Starting from zeros catches
+        // a candidate that skips elements where the copy happens to be right already.
+        let reference = &self.candidates[0];
+        let mut expected = vec![(Start::Copy, attempt(reference, Start::Copy)?)];
+        expected.extend(attempt(reference, Start::Zeros).map(|snapshot| (Start::Zeros, snapshot)));
+
+        let mut times = Vec::new();
+        for (index, candidate) in self.candidates.iter().enumerate() {
+            let agrees = |(start, expected): &(Start, Snapshot)| {
+                expected.compare(&attempt(candidate, *start)?, self.tolerance).map_err(|message| {
+                    Error::Autotune { operation: self.operation.into(), message }
+                })
+            };
+            let checked = if index == 0 { Ok(()) } else { expected.iter().try_for_each(agrees) };
+            match checked.and_then(|()| time(client, candidate, output)) {
+                Ok(time) => {
+                    tracing::info!(candidate = candidate.name, ?time, "timed");
+                    times.push((time, index));
+                }
+                Err(error) if index == 0 || matches!(error, Error::DeviceLost(_)) => {
+                    return Err(error);
+                }
+                Err(error) => tracing::info!(candidate = candidate.name, %error, "dropped"),
+            }
+        }
+        times.sort();
+        Ok(times.into_iter().map(|(_, index)| index).collect())
+    }
+}
+
+fn time<O: TuneOutput>(
+    client: &ComputeClient,
+    candidate: &Candidate<O>,
+    output: &O,
+) -> Result<Duration> {
+    let mut scratch = output::scratch(client, output, Start::Copy)?;
+    let mut run = || (candidate.run)(client, &mut scratch);
+    let timed = client.profile(&mut run).and_then(|first| {
+        match (TIMING_BUDGET.div_duration_f64(first) as usize).min(15) {
+            0 => Ok(first),
+            samples => Ok(client.profile_each(samples.max(3), run)?.median()),
+        }
+    });
+    client.sync().and(timed)
+}
