@@ -1,0 +1,41 @@
+// f16
+// The assembler merges neighbouring operations and conversions into their two-element forms.
+struct f16 {
+    u16 bits;
+    f16() = default;
+    DEVICE explicit f16(f32 x) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); }
+    DEVICE explicit operator f32() const { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits)); return x; }
+};
+DEVICE f16 operator+(f16 a, f16 b) { asm("add.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+DEVICE f16 operator-(f16 a, f16 b) { asm("sub.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+DEVICE f16 operator*(f16 a, f16 b) { asm("mul.rn.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits)); return a; }
+DEVICE f16 operator-(f16 x) { x.bits ^= 0x8000; return x; }
+
+// bf16
+// The assembler merges neighbouring operations and conversions into their two-element forms.
+struct bf16 {
+    u16 bits;
+    bf16() = default;
+    DEVICE explicit bf16(f32 x) {
+#if __CUDA_ARCH__ >= 800
+        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+#else
+        const u32 word = __float_as_uint(x);
+        bits = x == x ? (word + 0x7fff + (word >> 16 & 1)) >> 16 : 0x7fff;
+#endif
+    }
+    DEVICE explicit operator f32() const { f32 x; asm("mov.b32 %0, {0, %1};" : "=f"(x) : "h"(bits)); return x; }
+    // a * b + c. Sums and products are written with it, since sm_80 has no other bf16 arithmetic.
+    DEVICE static bf16 fused(bf16 a, u16 b, u16 c) {
+#if __CUDA_ARCH__ >= 800
+        asm("fma.rn.bf16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(b), "h"(c));
+        return a;
+#else
+        return bf16(fmaf(f32(a), __uint_as_float(u32(b) << 16), __uint_as_float(u32(c) << 16)));
+#endif
+    }
+};
+DEVICE bf16 operator+(bf16 a, bf16 b) { return bf16::fused(a, 0x3f80 /* 1 */, b.bits); }
+DEVICE bf16 operator-(bf16 a, bf16 b) { return bf16::fused(b, 0xbf80 /* -1 */, a.bits); }
+DEVICE bf16 operator*(bf16 a, bf16 b) { return bf16::fused(a, b.bits, 0x8000 /* -0 */); }
+DEVICE bf16 operator-(bf16 x) { x.bits ^= 0x8000; return x; }

@@ -1,0 +1,160 @@
+//! Interop through the driver's handles: `CUcontext` and `CUstream` (which is also `cudaStream_t`)
+//! as pointers, and device addresses as `u64`.
+
+use core::any::Any;
+use core::ffi::c_void;
+use core::ptr::null_mut;
+use std::sync::Arc;
+
+use cubecl_runtime::backend::{self, ALLOCATION_ALIGNMENT, Memory, downcast};
+use cubecl_runtime::launch::Binding;
+use cubecl_runtime::{
+    AsSlice, AsSliceMut, Buffer, BufferElement, ComputeClient, DType, Error, Result, TensorHandle,
+};
+
+use super::{adopt_stream, context_of, same_context};
+use crate::context::{Context, call};
+use crate::device::{CudaDevice, examine};
+use crate::driver;
+use crate::resources::CudaMemory;
+use crate::stream::{CudaStream, address};
+
+/// A client that queues its work on the application's stream, as [`adopt`](super::adopt) gives.
+/// A null `stream` is the context's default stream.
+///
+/// # Safety
+/// `context` is a `CUcontext` and `stream` is one of its streams. They outlive the client and all
+/// that is made with it.
+pub unsafe fn adopt(context: *mut c_void, stream: *mut c_void) -> Result<ComputeClient> {
+    driver::init()?;
+    if context.is_null() {
+        return Err(Error::invalid_argument("context", "it is null"));
+    }
+    let mut device = 0;
+    // SAFETY: the driver was started, and the caller vouches for both handles.
+    unsafe {
+        let context = Context::new(context.cast(), None);
+        call!(context, cuCtxGetDevice(&mut device))?;
+        let target = examine(device as usize)?;
+        on_stream(&backend::client(Arc::new(CudaDevice { target, context }))?, stream)
+    }
+}
+
+/// A client on the same device that queues its work on the application's stream. A null `stream`
+/// is the context's default stream.
+///
+/// # Safety
+/// `stream` is a `CUstream` that outlives the new client and the buffers that it uses.
+pub unsafe fn on_stream(client: &ComputeClient, stream: *mut c_void) -> Result<ComputeClient> {
+    let mut context = null_mut();
+    // SAFETY: the caller vouches for the stream, and its context is checked.
+    unsafe {
+        call!(context_of(client)?, cuStreamGetCtx(stream.cast(), &mut context))?;
+        same_context(client, context, "stream")?;
+        adopt_stream(client, stream.cast(), None)
+    }
+}
+
+/// The `CUcontext` of a client. It lives as long as the client.
+pub fn context(client: &ComputeClient) -> Result<*mut c_void> {
+    Ok(context_of(client)?.raw.0.cast())
+}
+
+/// The `CUstream` of a client. It lives as long as the client.
+pub fn stream(client: &ComputeClient) -> Result<*mut c_void> {
+    context_of(client)?;
+    backend::with_stream(client, |stream| Ok(downcast::<CudaStream>(stream)?.raw.0.cast()))
+}
+
+/// Makes a buffer of `len` elements of the application's memory. `owner` is dropped when the buffer
+/// has been dropped and the work on it is done.
+///
+/// # Safety
+/// The elements stay allocated in the client's context until then. The application's own uses of
+/// them are ordered with the buffer's, for instance by sharing one stream.
+pub unsafe fn adopt_buffer<T: BufferElement>(
+    client: &ComputeClient,
+    address: u64,
+    len: usize,
+    owner: impl Any + Send + Sync,
+) -> Result<Buffer<T>> {
+    let (memory, offset) = foreign(client, address, Box::new(owner))?;
+    let buffer = backend::adopt_memory(client, memory, offset, len)?;
+    check_mapped(client, address, buffer.binding())?;
+    Ok(buffer)
+}
+
+/// As [`adopt_buffer`], for the tensor whose first element is at `address`. Strides count elements.
+///
+/// # Safety
+/// As for [`adopt_buffer`], with every element that the strides reach.
+pub unsafe fn adopt_tensor(
+    client: &ComputeClient,
+    address: u64,
+    dtype: DType,
+    shape: &[usize],
+    strides: &[usize],
+    owner: impl Any + Send + Sync,
+) -> Result<TensorHandle> {
+    let (memory, offset) = foreign(client, address, Box::new(owner))?;
+    let tensor = backend::adopt_tensor(client, memory, offset, dtype, shape, strides)?;
+    check_mapped(client, address, tensor.binding())?;
+    Ok(tensor)
+}
+
+/// Lends out the address of a buffer, or of a part of one, with the client's `CUstream`.
+///
+/// The reads that `visit` queues on that stream are ordered with every other use of the buffer.
+/// `visit` must not use the client.
+pub fn with_address<T, R>(
+    client: &ComputeClient,
+    buffer: impl AsSlice<T>,
+    visit: impl FnOnce(u64, *mut c_void) -> R,
+) -> Result<R> {
+    lend(client, buffer.as_slice().binding(), false, visit)
+}
+
+/// As [`with_address`], for writing too.
+pub fn with_address_mut<T, R>(
+    client: &ComputeClient,
+    buffer: impl AsSliceMut<T>,
+    visit: impl FnOnce(u64, *mut c_void) -> R,
+) -> Result<R> {
+    lend(client, buffer.as_slice().binding(), true, visit)
+}
+
+fn lend<R>(
+    client: &ComputeClient,
+    binding: Binding<'_>,
+    writable: bool,
+    visit: impl FnOnce(u64, *mut c_void) -> R,
+) -> Result<R> {
+    context_of(client)?;
+    backend::export_memory(client, binding, writable, |span, stream| {
+        Ok(visit(address(span)?, downcast::<CudaStream>(stream)?.raw.0.cast()))
+    })
+}
+
+/// Foreign memory as the runtime wants it: an aligned start and an offset from there.
+fn foreign(
+    client: &ComputeClient,
+    address: u64,
+    owner: Box<dyn Any + Send + Sync>,
+) -> Result<(Box<dyn Memory>, u64)> {
+    context_of(client)?;
+    let offset = address % ALLOCATION_ALIGNMENT;
+    Ok((Box::new(CudaMemory::adopt(address - offset, owner)), offset))
+}
+
+/// Catches a host pointer or a length far too large, which would otherwise poison the context.
+fn check_mapped(client: &ComputeClient, address: u64, binding: Binding<'_>) -> Result<()> {
+    let (context, range) = (context_of(client)?, binding.byte_range());
+    let bytes = range.end - range.start;
+    if bytes == 0
+        || (context.knows(address)? && context.knows(address.saturating_add(bytes - 1))?)
+    {
+        return Ok(());
+    }
+    let message = format!("the {bytes} bytes at {address:#x} are not memory that CUDA allocated");
+    Err(Error::invalid_argument("address", message))
+}

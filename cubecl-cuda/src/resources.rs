@@ -1,0 +1,227 @@
+//! The driver's objects, each freed when it is dropped.
+
+use core::any::Any;
+use core::ffi::c_void;
+use core::ptr::{NonNull, null_mut};
+use core::time::Duration;
+use std::ffi::CString;
+use std::sync::Arc;
+
+use cubecl_ir::Kernel;
+use cubecl_runtime::backend::{Event, Graph, Memory, Module, Pinned, downcast};
+use cubecl_runtime::{Error, Result};
+use cudarc::driver::sys::{
+    self, CUdeviceptr, CUevent, CUevent_flags, CUfunction, CUfunction_attribute, CUgraphExec,
+    CUmodule, CUresult, CUstream,
+};
+
+use crate::context::{Context, Handle, call};
+use crate::{codegen, driver};
+
+pub(crate) struct CudaMemory {
+    pub address: CUdeviceptr,
+    owner: Owner,
+}
+
+enum Owner {
+    /// The memory was allocated here, and is freed here.
+    Ours(Arc<Context>),
+    /// The memory is the application's, and lives at least as long as this value.
+    Theirs { _keep_alive: Box<dyn Any + Send + Sync> },
+}
+
+impl CudaMemory {
+    pub fn allocate(context: &Arc<Context>, bytes: u64) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a local.
+        let allocate = || unsafe { sys::cuMemAlloc_v2(&mut address, bytes as usize) };
+        if context.run_unless(CUresult::CUDA_ERROR_OUT_OF_MEMORY, "cuMemAlloc", allocate)? {
+            return Ok(Self { address, owner: Owner::Ours(context.clone()) });
+        }
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        unsafe { call!(context, cuMemGetInfo_v2(&mut free, &mut total))? };
+        let reason = format!("the device has {free} of its {total} bytes free");
+        Err(Error::OutOfMemory { bytes, reason })
+    }
+
+    pub fn adopt(address: CUdeviceptr, keep_alive: Box<dyn Any + Send + Sync>) -> Self {
+        Self { address, owner: Owner::Theirs { _keep_alive: keep_alive } }
+    }
+}
+
+impl Memory for CudaMemory {}
+
+impl Drop for CudaMemory {
+    fn drop(&mut self) {
+        if let Owner::Ours(context) = &self.owner {
+            // SAFETY: the runtime drops memory only after the work that uses it.
+            context.release(|| unsafe { sys::cuMemFree_v2(self.address) });
+        }
+    }
+}
+
+pub(crate) struct CudaPinned {
+    context: Arc<Context>,
+    address: Handle<*mut c_void>,
+}
+
+impl CudaPinned {
+    pub fn allocate(context: &Arc<Context>, bytes: usize) -> Result<Self> {
+        let (mut address, flags) = (null_mut(), sys::CU_MEMHOSTALLOC_PORTABLE);
+        // SAFETY: the pointer is to a local.
+        let allocate = || unsafe { sys::cuMemHostAlloc(&mut address, bytes.max(1), flags) };
+        if !context.run_unless(CUresult::CUDA_ERROR_OUT_OF_MEMORY, "cuMemHostAlloc", allocate)? {
+            let reason = "the host cannot lock that much memory".into();
+            return Err(Error::OutOfMemory { bytes: bytes as u64, reason });
+        }
+        Ok(Self { context: context.clone(), address: Handle(address) })
+    }
+}
+
+// SAFETY: the driver aligns host allocations as it does device ones, to 256 bytes at least.
+unsafe impl Pinned for CudaPinned {
+    fn address(&self) -> NonNull<u8> {
+        // SAFETY: an allocation of at least one byte succeeded.
+        unsafe { NonNull::new_unchecked(self.address.0.cast()) }
+    }
+}
+
+impl Drop for CudaPinned {
+    fn drop(&mut self) {
+        // SAFETY: the runtime drops memory only after the work that uses it.
+        self.context.release(|| unsafe { sys::cuMemFreeHost(self.address.0) });
+    }
+}
+
+/// A loaded kernel, with what its launches have in common.
+pub(crate) struct CudaModule {
+    context: Arc<Context>,
+    module: Handle<CUmodule>,
+    pub function: Handle<CUfunction>,
+    pub name: String,
+    pub units: u32,
+    pub dynamic_shared_bytes: u32,
+}
+
+impl CudaModule {
+    pub fn load(context: &Arc<Context>, kernel: &Kernel, cubin: &[u8]) -> Result<Self> {
+        let refuse = |message: String| Error::Compile { kernel: kernel.name.clone(), message };
+        let refusal = |error| match error {
+            Error::DeviceLost(_) => error,
+            _ => refuse(error.to_string()),
+        };
+        // The driver takes no length, and would read anything else as text up to a zero.
+        if !cubin.starts_with(b"\x7fELF") {
+            return Err(refuse("its binary is not a cubin".into()));
+        }
+        let entry = CString::new(codegen::entry_point(kernel)).unwrap_or_default();
+        let mut module = null_mut();
+        // SAFETY: the runtime passes a whole cubin, as `compile` gave it.
+        unsafe { call!(context, cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }
+            .map_err(refusal)?;
+        let mut loaded = Self {
+            context: context.clone(),
+            module: Handle(module),
+            function: Handle(null_mut()),
+            name: kernel.name.clone(),
+            units: kernel.units(),
+            dynamic_shared_bytes: codegen::dynamic_shared_bytes(kernel) as u32,
+        };
+        let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let (function, bytes) = (&mut loaded.function.0, loaded.dynamic_shared_bytes as i32);
+        // SAFETY: the module is loaded, and the function is used only if it was found.
+        unsafe {
+            call!(context, cuModuleGetFunction(function, module, entry.as_ptr()))
+                .map_err(refusal)?;
+            call!(context, cuFuncSetAttribute(*function, shared, bytes)).map_err(refusal)?;
+        }
+        Ok(loaded)
+    }
+}
+
+impl Module for CudaModule {}
+
+impl Drop for CudaModule {
+    fn drop(&mut self) {
+        // SAFETY: the runtime drops a module only after the work that uses it.
+        self.context.release(|| unsafe { sys::cuModuleUnload(self.module.0) });
+    }
+}
+
+pub(crate) struct CudaEvent {
+    context: Arc<Context>,
+    pub raw: Handle<CUevent>,
+    timed: bool,
+}
+
+impl CudaEvent {
+    /// # Safety
+    /// `stream` is a live stream of the context.
+    pub unsafe fn record(context: &Arc<Context>, stream: CUstream, timed: bool) -> Result<Self> {
+        let spare = if timed { None } else { context.spare_events().pop() };
+        let mut raw = spare.unwrap_or(Handle(null_mut()));
+        if spare.is_none() {
+            let flags = if timed { 0 } else { CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+            // SAFETY: the pointer is to a local.
+            unsafe { call!(context, cuEventCreate(&mut raw.0, flags))? };
+        }
+        let event = Self { context: context.clone(), raw, timed };
+        // SAFETY: the event is alive, and the caller vouches for the stream.
+        unsafe { call!(context, cuEventRecord(raw.0, stream))? };
+        Ok(event)
+    }
+}
+
+impl Event for CudaEvent {
+    fn is_done(&self) -> Result<bool> {
+        // SAFETY: the event is alive.
+        let query = || unsafe { sys::cuEventQuery(self.raw.0) };
+        self.context.run_unless(CUresult::CUDA_ERROR_NOT_READY, "cuEventQuery", query)
+    }
+
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { call!(self.context, cuEventSynchronize(self.raw.0)) }
+    }
+
+    fn elapsed_since(&self, start: &dyn Event) -> Result<Duration> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+        let (start, mut milliseconds) = (downcast::<Self>(start)?, 0.0);
+        // cudarc's name for this depends on its version feature; drivers keep the first one.
+        self.context.run("cuEventElapsedTime", || {
+            match driver::function::<Elapsed>("cuEventElapsedTime") {
+                // SAFETY: that is its signature, and both events are alive.
+                Some(elapsed) => unsafe { elapsed(&mut milliseconds, start.raw.0, self.raw.0) },
+                None => CUresult::CUDA_ERROR_NOT_FOUND,
+            }
+        })?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+    }
+}
+
+impl Drop for CudaEvent {
+    fn drop(&mut self) {
+        if self.timed {
+            // SAFETY: the event is ours, and the driver lets a pending one finish.
+            self.context.release(|| unsafe { sys::cuEventDestroy_v2(self.raw.0) });
+        } else {
+            // Recording it again does not affect the streams that were told to wait for it.
+            self.context.spare_events().push(self.raw);
+        }
+    }
+}
+
+pub(crate) struct CudaGraph {
+    pub context: Arc<Context>,
+    pub raw: Handle<CUgraphExec>,
+}
+
+impl Graph for CudaGraph {}
+
+impl Drop for CudaGraph {
+    fn drop(&mut self) {
+        // SAFETY: the runtime drops a graph only after its replays.
+        self.context.release(|| unsafe { sys::cuGraphExecDestroy(self.raw.0) });
+    }
+}

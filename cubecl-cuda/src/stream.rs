@@ -1,0 +1,195 @@
+//! A CUDA stream.
+
+use core::ffi::c_void;
+use core::ptr::{from_ref, null_mut};
+use std::sync::Arc;
+
+use cubecl_runtime::backend::{Commands, Cubes, Dispatch, Event, Graph, Span, Stream, downcast};
+use cubecl_runtime::{Error, Result};
+use cudarc::driver::sys::{
+    self, CUdeviceptr, CUresult, CUstream, CUstream_flags, CUstreamCaptureMode,
+};
+use smallvec::SmallVec;
+
+use crate::context::{Context, Handle, call};
+use crate::resources::{CudaEvent, CudaGraph, CudaMemory, CudaModule};
+
+pub(crate) struct CudaStream {
+    context: Arc<Context>,
+    pub raw: Handle<CUstream>,
+    /// The stream as cudarc's, which frees it and can be handed out safely.
+    pub owner: Option<Arc<cudarc::driver::CudaStream>>,
+    /// Whether it is freed here: if not, that is up to `owner` or the application.
+    is_ours: bool,
+}
+
+/// The generated code's `Report`.
+#[repr(C)]
+struct Report {
+    words: CUdeviceptr,
+    tag: [u32; 2],
+}
+
+impl CudaStream {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let Some(owner) = &context.owner else { return Self::without_owner(context) };
+        let mut made = None;
+        context.run("cuStreamCreate", || match owner.new_stream() {
+            Ok(stream) => {
+                made = Some(stream);
+                CUresult::CUDA_SUCCESS
+            }
+            Err(error) => error.0,
+        })?;
+        let raw = made.as_ref().map_or(null_mut(), |stream| stream.cu_stream());
+        // SAFETY: it was just made in this context.
+        Ok(unsafe { Self::adopt(context, raw, made) })
+    }
+
+    fn without_owner(context: &Arc<Context>) -> Result<Self> {
+        let (mut raw, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(context, cuStreamCreate(&mut raw, flags))? };
+        Ok(Self { context: context.clone(), raw: Handle(raw), owner: None, is_ours: true })
+    }
+
+    /// # Safety
+    /// `raw` is a stream of the context that lives as long as `owner`, or else as the result.
+    pub unsafe fn adopt(
+        context: &Arc<Context>,
+        raw: CUstream,
+        owner: Option<Arc<cudarc::driver::CudaStream>>,
+    ) -> Self {
+        Self { context: context.clone(), raw: Handle(raw), owner, is_ours: false }
+    }
+}
+
+#[inline]
+pub(crate) fn address(span: Span<'_>) -> Result<CUdeviceptr> {
+    Ok(downcast::<CudaMemory>(span.memory)?.address + span.offset)
+}
+
+/// The driver only reads through the pointers to a kernel's arguments.
+fn argument<T>(value: &T) -> *mut c_void {
+    from_ref(value).cast_mut().cast()
+}
+
+impl Stream for CudaStream {
+    fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
+        let module = downcast::<CudaModule>(dispatch.module)?;
+        let Cubes::Direct([x, y, z]) = dispatch.cubes else {
+            return Err(Error::Unsupported("CUDA takes a cube count only from the host".into()));
+        };
+        let mut buffers = SmallVec::<[CUdeviceptr; 32]>::new();
+        for &span in dispatch.buffers {
+            buffers.push(address(span)?);
+        }
+        let words = downcast::<CudaMemory>(dispatch.report)?.address;
+        let report = Report { words, tag: dispatch.tag };
+        // The driver copies as many bytes of each as the kernel declares: a scalar's low ones, and
+        // nothing of a report that it does not take.
+        let mut arguments = SmallVec::<[*mut c_void; 128]>::new();
+        arguments.extend(buffers.iter().chain(dispatch.scalars).map(argument));
+        arguments.push(argument(&report));
+        let &CudaModule { function, units, dynamic_shared_bytes: shared, .. } = module;
+        let (stream, arguments, extra) = (self.raw.0, arguments.as_mut_ptr(), null_mut());
+        // SAFETY: the runtime passes the kernel's own buffers and scalars, and keeps them alive.
+        let launched = unsafe {
+            call!(
+                self.context,
+                cuLaunchKernel(function.0, x, y, z, units, 1, 1, shared, stream, arguments, extra)
+            )
+        };
+        launched.map_err(|error| match error {
+            Error::Driver { message, .. } => Error::Launch { kernel: module.name.clone(), message },
+            _ => error,
+        })
+    }
+
+    fn write(&mut self, to: Span<'_>, data: &[u8]) -> Result<()> {
+        let must_wait = self.context.knows(data.as_ptr() as CUdeviceptr)?;
+        // SAFETY: the driver copies pageable memory before it returns, and pinned is waited for.
+        unsafe {
+            self.write_pinned(Span { len: to.len.min(data.len() as u64), ..to }, data.as_ptr())?;
+            if must_wait { call!(self.context, cuStreamSynchronize(self.raw.0)) } else { Ok(()) }
+        }
+    }
+
+    unsafe fn write_pinned(&mut self, to: Span<'_>, from: *const u8) -> Result<()> {
+        let (to, bytes) = (address(to)?, to.len as usize);
+        // SAFETY: the span is in bounds, and the caller vouches for the host's side.
+        unsafe { call!(self.context, cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.raw.0)) }
+    }
+
+    unsafe fn read_pinned(&mut self, from: Span<'_>, to: *mut u8) -> Result<()> {
+        let (from, bytes) = (address(from)?, from.len as usize);
+        // SAFETY: the span is in bounds, and the caller vouches for the host's side.
+        unsafe { call!(self.context, cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.raw.0)) }
+    }
+
+    fn copy(&mut self, from: Span<'_>, to: Span<'_>) -> Result<()> {
+        let (from, to, bytes) = (address(from)?, address(to)?, to.len as usize);
+        // SAFETY: both spans are in bounds.
+        unsafe { call!(self.context, cuMemcpyDtoDAsync_v2(to, from, bytes, self.raw.0)) }
+    }
+
+    fn zero(&mut self, span: Span<'_>) -> Result<()> {
+        let (to, bytes) = (address(span)?, span.len as usize);
+        // SAFETY: the span is in bounds.
+        unsafe { call!(self.context, cuMemsetD8Async(to, 0, bytes, self.raw.0)) }
+    }
+
+    fn record_event(&mut self, timed: bool) -> Result<Box<dyn Event>> {
+        // SAFETY: the stream is alive and belongs to the context.
+        Ok(Box::new(unsafe { CudaEvent::record(&self.context, self.raw.0, timed)? }))
+    }
+
+    fn wait_for(&mut self, event: &dyn Event) -> Result<()> {
+        let event = downcast::<CudaEvent>(event)?;
+        // SAFETY: the stream and the event are alive.
+        unsafe { call!(self.context, cuStreamWaitEvent(self.raw.0, event.raw.0, 0)) }
+    }
+
+    fn capture(&mut self, commands: &mut Commands<'_>) -> Result<Option<Box<dyn Graph>>> {
+        // A stream of its own leaves this one usable, even if it is the application's default
+        // stream. The relaxed mode lets other threads go on allocating.
+        let (context, mut recorder) = (&self.context, Self::without_owner(&self.context)?);
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the stream is alive.
+        unsafe { call!(context, cuStreamBeginCapture_v2(recorder.raw.0, mode))? };
+        let recorded = commands(&mut recorder);
+        let (mut graph, mut executable) = (null_mut(), null_mut());
+        // SAFETY: the graph is used only if the driver gave one, and the executable is a copy.
+        unsafe {
+            let ended = call!(context, cuStreamEndCapture(recorder.raw.0, &mut graph));
+            let instantiated = recorded.and(ended).and_then(|()| {
+                call!(context, cuGraphInstantiateWithFlags(&mut executable, graph, 0))
+            });
+            if !graph.is_null() {
+                context.release(|| sys::cuGraphDestroy(graph));
+            }
+            instantiated?;
+        }
+        Ok(Some(Box::new(CudaGraph { context: context.clone(), raw: Handle(executable) })))
+    }
+
+    fn replay(&mut self, graph: &dyn Graph) -> Result<()> {
+        let graph = downcast::<CudaGraph>(graph)?;
+        // SAFETY: the runtime keeps alive what the graph's commands use.
+        unsafe { call!(self.context, cuGraphLaunch(graph.raw.0, self.raw.0)) }
+    }
+}
+
+impl Drop for CudaStream {
+    fn drop(&mut self) {
+        self.context.release(|| {
+            // Dropped in here, since cudarc leaves its context current.
+            self.owner = None;
+            match self.is_ours {
+                // SAFETY: nothing else frees it.
+                true => unsafe { sys::cuStreamDestroy_v2(self.raw.0) },
+                false => CUresult::CUDA_SUCCESS,
+            }
+        });
+    }
+}
