@@ -116,7 +116,7 @@ fn another_context_is_refused_and_stays_current() {
     assert_eq!(refused_argument(interop::on_stream(&client, other.default_stream())), "stream");
     let adopted = interop::adopt(other.default_stream()).unwrap();
     for client in [adopted, client] {
-        assert_eq!(client.download(&client.upload(&[7u8]).unwrap()).unwrap(), [7]);
+        assert_eq!(client.download(client.upload(&[7u8]).unwrap()).unwrap(), [7]);
     }
     // SAFETY: the pointer is to a local.
     unsafe { sys::cuCtxGetCurrent(&mut current) };
