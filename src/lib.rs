@@ -1,1 +1,28 @@
 //! GPU kernels in Rust, for CUDA, wgpu and the CPU.
+
+#![forbid(unsafe_code)]
+
+mod devices;
+mod inspector;
+
+pub use cubecl_runtime::{
+    Access, AccessKind, AsSlice, AsSliceMut, Autotune, BackendKind, Benchmark, Buffer,
+    BufferElement, BufferSlice, BufferSliceMut, CheckKind, CheckReport, ComputeClient, CubeCount,
+    CubeDim, DType, DeviceInfo, DiskCache, Download, Error, Feature, Features, Grid,
+    InspectedKernel, KernelPanic, Limits, Lines, LinesMut, MemoryUsage, PinnedBuffer, Recording,
+    Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut, Timings, TuneOutput, bf16,
+    f16,
+};
+pub use devices::{client, default_client, devices, unavailable_backends};
+pub use inspector::Inspector;
+
+/// The CPU device posing as another, by API. `cubecl::client` takes the same profiles as text.
+#[cfg(feature = "cpu")]
+pub mod cpu {
+    pub use cubecl_cpu::Profile;
+
+    /// A client on a new stream of the CPU device with this profile.
+    pub fn client(profile: &Profile) -> crate::Result<crate::ComputeClient> {
+        crate::client(&profile.to_string())
+    }
+}

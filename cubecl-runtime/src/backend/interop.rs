@@ -19,6 +19,11 @@ pub fn client(backend: Arc<dyn Backend>) -> Result<ComputeClient> {
     Ok(ComputeClient::new(Device::new(backend, false), stream))
 }
 
+/// A second device on the same back end, which shares no buffer, pool or cache with the first.
+pub fn reopen(first: &ComputeClient) -> Result<ComputeClient> {
+    client(first.device.driver.backend.clone())
+}
+
 /// An [`Inspector`] that generates code for a target.
 pub fn inspector(target: Arc<dyn Target>) -> Inspector {
     Inspector::new(target)
