@@ -4,8 +4,6 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
-#[cfg(feature = "wgpu")]
-mod wgpu;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -37,8 +35,6 @@ pub(crate) struct OfflineTarget {
 pub(crate) const FAMILIES: &[Family] = &[
     #[cfg(feature = "cuda")]
     cuda::FAMILY,
-    #[cfg(feature = "wgpu")]
-    wgpu::FAMILY,
     #[cfg(feature = "cpu")]
     cpu::FAMILY,
 ];
