@@ -1,1 +1,14 @@
-//! The wgpu back end of CubeCL.
+//! The wgpu back end of CubeCL: Vulkan, Metal and DirectX 12.
+//!
+//! A kernel is first rewritten into what WGSL can say (`legalize`), then printed (`wgsl`), and
+//! finally checked by naga and run through wgpu (`device`).
+
+mod compile;
+mod device;
+pub mod interop;
+mod legalize;
+mod target;
+mod wgsl;
+
+pub use device::{devices, open, open_as};
+pub use target::{Profile, target};

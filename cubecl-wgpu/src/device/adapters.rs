@@ -1,0 +1,93 @@
+//! Finding and opening devices.
+
+use std::sync::{Arc, LazyLock};
+
+use cubecl_runtime::backend::Backend;
+use cubecl_runtime::{DeviceInfo, Error, Result};
+use wgpu::{Adapter, Backends, DeviceType, DownlevelFlags, InstanceFlags};
+
+use super::context::{Context, describe_adapter};
+use super::{Device, ready};
+use crate::target::{Abilities, Profile, USEFUL_FEATURES};
+
+/// The adapters that can compute, best first. `WGPU_BACKEND` narrows the search.
+static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.backends = Backends::PRIMARY.with_env();
+    // A debug build would otherwise load the slow validation layers.
+    descriptor.flags = InstanceFlags::empty().with_env() | InstanceFlags::VALIDATION_INDIRECT_CALL;
+    if (descriptor.backends & wgpu::Instance::enabled_backend_features()).is_empty() {
+        return Vec::new();
+    }
+    let mut adapters = ready(wgpu::Instance::new(descriptor).enumerate_adapters(Backends::all()));
+    let needed = DownlevelFlags::COMPUTE_SHADERS | DownlevelFlags::INDIRECT_EXECUTION;
+    adapters.retain(|adapter| adapter.get_downlevel_capabilities().flags.contains(needed));
+    adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+        DeviceType::DiscreteGpu => 0,
+        DeviceType::IntegratedGpu => 1,
+        DeviceType::VirtualGpu | DeviceType::Other => 2,
+        DeviceType::Cpu => 3,
+    });
+    adapters
+});
+
+/// The devices, GPUs first. A software renderer is not [`DeviceInfo::is_gpu`].
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    if ADAPTERS.is_empty() {
+        return Err(Error::Unavailable {
+            name: "wgpu".into(),
+            reason: "no Vulkan, Metal or DirectX 12 adapter was found; install the GPU's driver \
+                     and, on Linux, the Vulkan loader (libvulkan1)"
+                .into(),
+            hardware_present: false,
+        });
+    }
+    let describe = |(index, adapter): (usize, &Adapter)| {
+        describe_adapter(&id(index), &adapter.get_info(), adapter.features(), &adapter.limits())
+    };
+    Ok(ADAPTERS.iter().enumerate().map(describe).collect())
+}
+
+/// Opens an entry of [`devices`], with all of its features and limits.
+pub fn open(index: usize) -> Result<Arc<dyn Backend>> {
+    Ok(Arc::new(Device(Arc::new(request(index, None)?))))
+}
+
+/// Opens an entry of [`devices`] with no more than a profile offers, to run the code that such a
+/// device would get.
+pub fn open_as(index: usize, profile: Profile) -> Result<Arc<dyn Backend>> {
+    let mut context = request(index, Some(profile))?;
+    let Abilities { stores_components, exact_division, .. } = &mut context.abilities;
+    *stores_components &= profile == Profile::Desktop;
+    *exact_division = false;
+    context.info.name += &format!(", {profile:?} profile");
+    Ok(Arc::new(Device(Arc::new(context))))
+}
+
+fn id(index: usize) -> String {
+    format!("wgpu:{index}")
+}
+
+fn request(index: usize, profile: Option<Profile>) -> Result<Context> {
+    let Some(adapter) = ADAPTERS.get(index) else {
+        let available = devices()?.into_iter().map(|device| device.id).collect();
+        return Err(Error::UnknownDevice { name: id(index), available });
+    };
+    let limits = adapter.limits();
+    let descriptor = wgpu::DeviceDescriptor {
+        label: Some("cubecl"),
+        required_features: adapter.features() & profile.map_or(USEFUL_FEATURES, Profile::features),
+        required_limits: match profile {
+            Some(profile) => profile.limits().or_worse_values_from(&limits),
+            None => limits,
+        },
+        // The runtime has a pool of its own.
+        memory_hints: wgpu::MemoryHints::MemoryUsage,
+        ..Default::default()
+    };
+    let (device, queue) = ready(adapter.request_device(&descriptor)).map_err(|error| {
+        let hardware_present = adapter.get_info().device_type != DeviceType::Cpu;
+        Error::Unavailable { name: id(index), reason: error.to_string(), hardware_present }
+    })?;
+    Context::owning(&id(index), device, queue)
+}

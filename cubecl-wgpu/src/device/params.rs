@@ -1,0 +1,87 @@
+//! The parameter block of a launch, and the uniform buffer for blocks that are not immediates.
+
+use cubecl_runtime::Result;
+use cubecl_runtime::backend::Dispatch;
+use wgpu::BufferUsages;
+
+use super::Context;
+use super::bindings::layout_entry;
+use crate::wgsl::{Interface, Word};
+
+/// The largest block: a uniform binding that every device allows.
+pub(super) const MAX_BYTES: u64 = 16 << 10;
+/// The last offset at which a block may start in the uniform buffer.
+const LAST_START: u64 = 128 << 10;
+
+/// Replaces `block` by the bytes of a launch's parameters.
+pub(super) fn encode(
+    block: &mut Vec<u8>,
+    interface: &Interface,
+    dispatch: &Dispatch,
+    offsets: &[u64],
+) {
+    block.clear();
+    for word in &interface.params {
+        let word = match *word {
+            Word::Scalar { index, high } => {
+                (dispatch.scalars[index] >> (32 * u32::from(high))) as u32
+            }
+            Word::Offset(slot) => offsets[slot] as u32 / interface.buffers[slot].offset_unit,
+            Word::Zero => 0,
+            Word::Tag(half) => dispatch.tag[half],
+        };
+        block.extend_from_slice(&word.to_le_bytes());
+    }
+}
+
+pub(super) fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
+    let entries = &[layout_entry(0, wgpu::BufferBindingType::Uniform, MAX_BYTES)];
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
+}
+
+/// The blocks of one batch of launches.
+pub(super) struct Uniforms {
+    buffer: wgpu::Buffer,
+    pub group: wgpu::BindGroup,
+    blocks: Vec<u8>,
+    alignment: usize,
+}
+
+impl Uniforms {
+    pub fn new(context: &Context) -> Result<Self> {
+        let usage = BufferUsages::UNIFORM | BufferUsages::COPY_DST;
+        let buffer = context.create_buffer(LAST_START + MAX_BYTES, usage)?;
+        let window =
+            wgpu::BufferBinding { buffer: &buffer, offset: 0, size: MAX_BYTES.try_into().ok() };
+        let resource = wgpu::BindingResource::Buffer(window);
+        let group = context.call("binding the parameter buffer", || {
+            context.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout: &layout(&context.device),
+                entries: &[wgpu::BindGroupEntry { binding: 0, resource }],
+            })
+        })?;
+        let alignment = context.limits.min_uniform_buffer_offset_alignment as usize;
+        Ok(Self { buffer, group, blocks: Vec::new(), alignment })
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.blocks.len() as u64 > LAST_START
+    }
+
+    /// Adds a block and gives its offset.
+    pub fn push(&mut self, block: &[u8]) -> u32 {
+        let start = self.blocks.len();
+        self.blocks.extend_from_slice(block);
+        self.blocks.resize(self.blocks.len().next_multiple_of(self.alignment), 0);
+        start as u32
+    }
+
+    /// Sends the blocks. The write takes effect after the submissions so far, and before the next.
+    pub fn send(&mut self, queue: &wgpu::Queue) {
+        if !self.blocks.is_empty() {
+            queue.write_buffer(&self.buffer, 0, &self.blocks);
+            self.blocks.clear();
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Rewrites a kernel into the part of the IR that WGSL can say.
+//!
+//! Afterwards:
+//! - no pure operation has only constant operands, which naga would evaluate and might reject;
+//! - a `Check` always fails: it notes its message, and what follows it stops the unit;
+//! - there are no blocks, and `Break` and `Continue` name the innermost loop;
+//! - regions nest no deeper than WGSL allows, unless loops do.
+//!
+//! Two rules of the IR no longer hold. A value may be used after the end of its region, on paths
+//! that have defined it, and the report buffer comes after the other memories.
+
+mod exits;
+mod nesting;
+mod panics;
+mod waits;
+
+use cubecl_ir::{
+    Constant, DType, Inst, Kernel, Location, Memory, MemoryId, Op, Operand, Region, Space, eval,
+    walk,
+};
+
+/// A kernel that is ready to print.
+pub(crate) struct Legal {
+    pub kernel: Kernel,
+    /// The report buffer, if a loop watches it for panics.
+    pub watched_report: Option<MemoryId>,
+}
+
+pub(crate) fn legalize(kernel: &Kernel) -> Legal {
+    let mut kernel = kernel.clone();
+    let mut body = core::mem::take(&mut kernel.body);
+    fold_constants(&mut body, &mut vec![None; kernel.values.len()]);
+    let watched_report = waits::end_on_panic(&mut kernel, &mut body);
+    let body = panics::lower(&mut kernel, body);
+    let body = nesting::limit(&mut kernel, body, 0);
+    kernel.body = exits::lower(&mut kernel, body);
+    Legal { kernel, watched_report }
+}
+
+fn fold_constants(region: &mut Region, known: &mut [Option<Constant>]) {
+    region.retain_mut(|inst| {
+        for arg in &mut inst.args {
+            *arg = arg.value().and_then(|value| known[value.index()]).map_or(*arg, Into::into);
+        }
+        inst.op.regions_mut().for_each(|inner| fold_constants(inner, known));
+        let args: Option<Vec<_>> = inst.args.iter().map(|arg| arg.constant()).collect();
+        let Some(result) = args.and_then(|args| eval::op(&inst.op, &args)) else { return true };
+        known[inst.results[0].index()] = Some(result);
+        false
+    });
+}
+
+/// Whether some instruction of a region, at any depth, has an operation that passes `test`.
+pub(crate) fn holds(region: &[Inst], test: impl Fn(&Op) -> bool) -> bool {
+    let mut found = false;
+    walk(region, &mut |inst| found |= test(&inst.op));
+    found
+}
+
+fn ends_with_exit(region: &[Inst]) -> bool {
+    region.last().is_some_and(|last| last.op.is_exit())
+}
+
+/// Replaces each instruction of a region, inner ones first, by what `rewrite` appends.
+fn expand(region: &mut Region, rewrite: &mut impl FnMut(Inst, &mut Region)) {
+    for mut inst in core::mem::take(region) {
+        inst.op.regions_mut().for_each(|inner| expand(inner, rewrite));
+        rewrite(inst, region);
+    }
+}
+
+fn effect(op: Op, args: &[Operand]) -> Inst {
+    Inst::new(op, args, Location::default())
+}
+
+fn when(condition: Operand, then: Region) -> Inst {
+    effect(Op::If { then, otherwise: Vec::new() }, &[condition])
+}
+
+/// Appends an instruction with one result.
+fn compute(kernel: &mut Kernel, to: &mut Region, op: Op, args: &[Operand], ty: DType) -> Operand {
+    let (mut inst, result) = (effect(op, args), kernel.new_value(ty));
+    inst.results.push(result);
+    to.push(inst);
+    result.into()
+}
+
+/// A variable that a pass adds.
+#[derive(Clone, Copy)]
+struct Variable(MemoryId);
+
+impl Variable {
+    fn new(kernel: &mut Kernel, name: &str, ty: DType) -> Self {
+        let space = Space::Local { len: 1, uninit: false };
+        Self(kernel.new_memory(Memory { name: name.into(), ty, space, atomic: false }))
+    }
+
+    fn set(self, value: impl Into<Operand>) -> Inst {
+        effect(Op::Store(self.0), &[0.into(), value.into()])
+    }
+
+    fn get(self, kernel: &mut Kernel, to: &mut Region) -> Operand {
+        compute(kernel, to, Op::Load(self.0), &[0.into()], kernel[self.0].ty)
+    }
+
+    /// Appends `if self { then }`.
+    fn guard(self, kernel: &mut Kernel, to: &mut Region, then: Region) {
+        let condition = self.get(kernel, to);
+        to.push(when(condition, then));
+    }
+}
+
+/// The flag of each exit that is taken in stages, in the order that they were met.
+#[derive(Default)]
+struct ExitFlags(Vec<(Op, Variable)>);
+
+impl ExitFlags {
+    fn of(&mut self, kernel: &mut Kernel, exit: &Op) -> Variable {
+        if let Some(&(_, flag)) = self.0.iter().find(|(known, _)| known == exit) {
+            return flag;
+        }
+        let name = match exit {
+            Op::Break(_) => "breaking",
+            Op::Continue(_) => "continuing",
+            _ => "returning",
+        };
+        let flag = Variable::new(kernel, name, DType::Bool);
+        self.0.push((exit.clone(), flag));
+        flag
+    }
+}

@@ -1,0 +1,164 @@
+//! What a device can do, as the code generator and as users see it.
+
+use std::sync::Arc;
+
+use cubecl_ir::{Feature, ValidKernel};
+use cubecl_runtime::backend::{ALLOCATION_ALIGNMENT, Target};
+use cubecl_runtime::{BackendKind, DeviceInfo, Result};
+use wgpu::Features;
+
+use crate::{compile, wgsl};
+
+const PLANES: Features = Features::SUBGROUP.union(Features::SUBGROUP_BARRIER);
+
+/// The optional features that kernels and timing make use of.
+pub(crate) const USEFUL_FEATURES: Features = PLANES
+    .union(Features::SHADER_F16)
+    .union(Features::SHADER_F64)
+    .union(Features::SHADER_I16)
+    .union(Features::SHADER_INT64)
+    .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
+    .union(Features::SHADER_FLOAT32_ATOMIC)
+    .union(Features::IMMEDIATES)
+    .union(Features::TIMESTAMP_QUERY);
+
+/// The shared memory in which a cube votes on panics, as wgpu rounds it up.
+const VOTE_BYTES: u64 = 16;
+
+/// A kind of wgpu device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Profile {
+    /// What every WebGPU device offers: no optional features, and the default limits.
+    Baseline,
+    /// A discrete GPU on Vulkan, with every optional feature and planes of 32.
+    Desktop,
+}
+
+impl Profile {
+    pub(crate) fn features(self) -> Features {
+        match self {
+            Self::Baseline => Features::empty(),
+            Self::Desktop => USEFUL_FEATURES,
+        }
+    }
+
+    pub(crate) fn limits(self) -> wgpu::Limits {
+        match self {
+            Self::Baseline => wgpu::Limits::defaults(),
+            Self::Desktop => wgpu::Limits {
+                max_buffer_size: 1 << 31,
+                max_storage_buffer_binding_size: (1 << 31) - 4,
+                max_storage_buffers_per_shader_stage: 32,
+                max_buffers_and_acceleration_structures_per_shader_stage: 64,
+                max_compute_workgroup_storage_size: 48 << 10,
+                max_compute_invocations_per_workgroup: 1024,
+                max_compute_workgroup_size_x: 1024,
+                max_immediate_size: 256,
+                ..wgpu::Limits::defaults()
+            },
+        }
+    }
+}
+
+/// What the generated code may rely on.
+pub(crate) struct Abilities {
+    pub f16: bool,
+    pub f64: bool,
+    pub int16: bool,
+    pub int64: bool,
+    pub float_atomics: bool,
+    pub immediate_bytes: u32,
+    /// Whether a store to a component of a vector leaves the others alone. WGSL does not promise
+    /// it, but SPIR-V does.
+    pub stores_components: bool,
+    /// Whether `f32` division and square roots are rounded correctly.
+    pub exact_division: bool,
+    /// Whether `fma` rounds twice, and the device has the types to do better.
+    pub emulates_fma: bool,
+}
+
+impl Abilities {
+    /// The abilities of a GPU.
+    pub fn new(features: Features, limits: &wgpu::Limits, is_vulkan: bool) -> Self {
+        let has = |feature| features.contains(feature);
+        Self {
+            f16: has(Features::SHADER_F16),
+            // The library works on the bits of floats.
+            f64: has(Features::SHADER_F64 | Features::SHADER_INT64),
+            int16: has(Features::SHADER_I16),
+            int64: has(Features::SHADER_INT64),
+            float_atomics: has(Features::SHADER_FLOAT32_ATOMIC),
+            immediate_bytes: if has(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 },
+            stores_components: is_vulkan,
+            exact_division: false,
+            emulates_fma: false,
+        }
+    }
+}
+
+pub(crate) fn describe(
+    id: &str,
+    name: &str,
+    features: Features,
+    limits: &wgpu::Limits,
+    plane_sizes: [u32; 2],
+) -> DeviceInfo {
+    let mut info = DeviceInfo::new(BackendKind::Wgpu, id, name);
+    let needs = [
+        (Feature::Planes, PLANES),
+        (Feature::Int64, Features::SHADER_INT64),
+        (Feature::Float64, Features::SHADER_INT64 | Features::SHADER_F64),
+        (Feature::AtomicInt64, Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS),
+    ];
+    let met = needs.into_iter().filter(|&(_, needed)| features.contains(needed));
+    info.features = met.map(|(feature, _)| feature).collect();
+
+    let ours = &mut info.limits;
+    if features.contains(PLANES) {
+        [ours.min_plane_size, ours.max_plane_size] = plane_sizes;
+    }
+    ours.max_units_per_cube =
+        limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
+    ours.max_cube_count = [limits.max_compute_workgroups_per_dimension; 3];
+    ours.max_shared_bytes =
+        u64::from(limits.max_compute_workgroup_storage_size).saturating_sub(VOTE_BYTES);
+    ours.max_buffer_bytes = limits.max_buffer_size / ALLOCATION_ALIGNMENT * ALLOCATION_ALIGNMENT;
+    // A binding holds whole vectors, and a `u32` indexes its bytes.
+    ours.max_binding_bytes = limits.max_storage_buffer_binding_size.min(u32::MAX.into()) / 16 * 16;
+    // The report buffer takes a binding, and the parameters may take another.
+    let shared_slots = limits.max_buffers_and_acceleration_structures_per_shader_stage;
+    ours.max_buffers = (limits.max_storage_buffers_per_shader_stage)
+        .min(limits.max_bindings_per_bind_group)
+        .min(shared_slots.saturating_sub(1))
+        .saturating_sub(1);
+    info
+}
+
+/// A target that writes WGSL for a kind of device, and has naga check it, with no device at hand.
+pub fn target(profile: Profile) -> Arc<dyn Target> {
+    let (features, limits) = (profile.features(), profile.limits());
+    let name = format!("{profile:?} profile");
+    let mut info = describe("wgpu", &name, features, &limits, [32; 2]);
+    info.is_gpu = true;
+    let abilities = Abilities::new(features, &limits, profile == Profile::Desktop);
+    Arc::new(Offline { info, abilities })
+}
+
+struct Offline {
+    info: DeviceInfo,
+    abilities: Abilities,
+}
+
+impl Target for Offline {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn source(&self, kernel: &ValidKernel) -> Result<String> {
+        compile::on_large_stack(&kernel.name, || {
+            let source = wgsl::generate(kernel, &self.abilities)?.source;
+            compile::validate(&kernel.name, &source).map(|()| source)
+        })
+    }
+}

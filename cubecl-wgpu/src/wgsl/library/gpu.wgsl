@@ -1,0 +1,13 @@
+// A GPU's quotient is approximate. One step of Newton's method rounds it properly.
+fn div_(a: f32, b: f32) -> f32 {
+    let guess = keep_(a / b);
+    let better = fma(keep_(mul_add_(-guess, b, a)), 1.0 / b, guess);
+    return select(guess, better, is_finite_(better) & (guess != 0.0));
+}
+
+// A GPU's root is approximate. One step of Newton's method rounds it properly.
+fn sqrt_(x: f32) -> f32 {
+    let guess = keep_(sqrt(x));
+    let better = fma(keep_(mul_add_(-guess, guess, x)), 0.5 / guess, guess);
+    return select(guess, better, is_finite_(better));
+}

@@ -1,0 +1,7 @@
+fn div_(a: f32, b: f32) -> f32 {
+    return a / keep_(b);
+}
+
+fn sqrt_(x: f32) -> f32 {
+    return keep_(sqrt(x));
+}

@@ -1,0 +1,241 @@
+//! The expression of each pure operation and plane operation.
+
+use cubecl_ir::DType::{self, Bool, F16, F64, U32};
+use cubecl_ir::{Binary, Compare, Inst, MathMode, Op, Operand, Plane, Unary};
+
+use super::Printer;
+use super::expr::Expr;
+use super::types::{float_function, word};
+
+impl Printer<'_> {
+    /// The value of an instruction that has one result and needs no statements.
+    pub(super) fn expression(&self, inst: &Inst) -> Expr {
+        let device = self.device;
+        let arg = |index: usize| self.operand(inst.args[index]);
+        let ty = self.kernel.type_of(inst.args.first().copied().unwrap_or(inst.results[0].into()));
+        match inst.op {
+            Op::Param(index) => self.param(index),
+            Op::Position(position) => super::interface::position(position),
+            Op::Load(id) => self.load_element(id, inst.args[0]),
+            Op::Unary(op) if ty.is_float() => self.float_unary(op, arg(0), ty, inst.math),
+            Op::Unary(op) => self.int_unary(op, arg(0), ty),
+            Op::Binary(op) if ty.is_float() => self.float_binary(op, inst, ty),
+            Op::Binary(op) => self.int_binary(op, arg(0), inst.args[1], ty),
+            Op::Compare(op) => compare(op, arg(0), arg(1), ty),
+            Op::MulAdd => {
+                let args = [0, 1, 2].map(|index| self.float_operand(inst, index));
+                self.rounded(Expr::call(float_function("mul_add", ty), args), ty, inst.math)
+            }
+            Op::Select => Expr::call("select", [arg(2), arg(1), arg(0)]),
+            Op::Cast(to) => device.cast(arg(0), ty, to),
+            Op::Bitcast(to) => device.decode(device.encode(arg(0), ty), to),
+            Op::Plane(op) => self.plane(op, inst, ty),
+            _ => self.refuse(inst),
+        }
+    }
+
+    fn int_unary(&self, op: Unary, x: Expr, ty: DType) -> Expr {
+        let device = self.device;
+        let is_wide = ty.size() == 8;
+        let unused = word(ty).bits() - ty.bits();
+        let on_bits =
+            |x: Expr, narrow, wide| device.encode(x, ty).pass(if is_wide { wide } else { narrow });
+        match op {
+            Unary::Not if ty == Bool => x.prefix('!'),
+            Unary::Not => device.narrow(x.prefix('~'), ty),
+            Unary::Neg if ty.is_signed_int() => device.narrow(x.prefix('-'), ty),
+            Unary::Neg => device.narrow(Expr::atom(0).infix("-", x), ty),
+            Unary::Abs => device.narrow(x.pass("abs"), ty),
+            Unary::CountOnes => on_bits(x, "countOneBits", "count_ones_u64_"),
+            Unary::LeadingZeros => {
+                on_bits(x, "countLeadingZeros", "leading_zeros_u64_").by("-", unused)
+            }
+            Unary::TrailingZeros => {
+                let zeros = on_bits(x, "countTrailingZeros", "trailing_zeros_u64_");
+                if unused == 0 { zeros } else { Expr::call("min", [zeros, Expr::u32(ty.bits())]) }
+            }
+            _ => device.decode(on_bits(x, "reverseBits", "reverse_bits_u64_").by(">>", unused), ty),
+        }
+    }
+
+    fn int_binary(&self, op: Binary, a: Expr, right: Operand, ty: DType) -> Expr {
+        let b = match (op, right.constant().map(|constant| constant.bits())) {
+            // Any value will do, and naga rejects the division.
+            (Binary::Div | Binary::Rem, Some(0)) => return a,
+            (Binary::Shl | Binary::Shr, Some(count)) => Expr::u32(count as u32 % ty.bits()),
+            (Binary::Shl | Binary::Shr, None) => self.operand(right).by("&", ty.bits() - 1),
+            _ => self.operand(right),
+        };
+        match op {
+            Binary::Min => Expr::call("min", [a, b]),
+            Binary::Max => Expr::call("max", [a, b]),
+            Binary::MulHigh if ty.size() < 4 => a.infix("*", b).by(">>", ty.bits()),
+            Binary::MulHigh => Expr::call(format_args!("mul_high_{ty}_"), [a, b]),
+            Binary::Xor if ty == Bool => a.infix("!=", b),
+            Binary::And | Binary::Or | Binary::Xor | Binary::Shr | Binary::Rem => {
+                a.infix(operator(op), b)
+            }
+            _ => self.device.narrow(a.infix(operator(op), b), ty),
+        }
+    }
+
+    fn float_unary(&self, op: Unary, x: Expr, ty: DType, math: MathMode) -> Expr {
+        let is_fast = math == MathMode::Fast;
+        let name = match op {
+            Unary::Neg => return x.prefix('-'),
+            Unary::Abs => return x.pass("abs"),
+            Unary::Floor => "floor",
+            Unary::Ceil => "ceil",
+            Unary::Trunc => "trunc",
+            Unary::RoundTiesEven => "round",
+            Unary::Round if ty == F64 => "round_f64_",
+            Unary::Sqrt if is_fast || ty == F64 => "sqrt",
+            Unary::InverseSqrt if is_fast => "inverseSqrt",
+            Unary::InverseSqrt => {
+                let x = self.device.widen(x, ty);
+                let root = if ty == F64 { keep(x.pass("sqrt"), ty) } else { x.pass("sqrt_") };
+                return self.rounded(divide(Expr::atom("1.0"), root, ty, math), ty, math);
+            }
+            Unary::Exp if is_fast => "exp",
+            Unary::Exp2 if is_fast => "exp2",
+            Unary::Ln if is_fast => "log",
+            Unary::Log2 if is_fast => "log2",
+            Unary::Sin if is_fast => "sin",
+            Unary::Cos if is_fast => "cos",
+            Unary::Ln1p => "ln_1p_",
+            _ => &(Op::Unary(op).mnemonic() + "_"),
+        };
+        self.rounded(self.device.widen(x, ty).pass(name), ty, math)
+    }
+
+    fn float_binary(&self, op: Binary, inst: &Inst, ty: DType) -> Expr {
+        let is_basic = matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
+        if is_basic && self.device.carrier(ty) == F16 && !(0..2).any(|at| is_hidden(inst, at)) {
+            return self.operand(inst.args[0]).infix(operator(op), self.operand(inst.args[1]));
+        }
+        let [a, b] = [0, 1].map(|index| self.float_operand(inst, index));
+        let result = match op {
+            Binary::Div if !divides_exactly(inst.args[1]) => divide(a, b, ty, inst.math),
+            _ if is_basic || op == Binary::Div => a.infix(operator(op), b),
+            Binary::Pow => Expr::call("powf_", [a, b]),
+            _ => Expr::call(float_function(&inst.op.mnemonic(), ty), [a, b]),
+        };
+        // These results need no rounding.
+        if matches!(op, Binary::Min | Binary::Max | Binary::Copysign | Binary::Rem) {
+            return if self.device.carrier(ty) == F16 { result.pass("f16") } else { result };
+        }
+        self.rounded(result, ty, inst.math)
+    }
+
+    fn float_operand(&self, inst: &Inst, index: usize) -> Expr {
+        let ty = self.kernel.type_of(inst.args[index]);
+        let x = self.device.widen(self.operand(inst.args[index]), ty);
+        if is_hidden(inst, index) { keep(x, ty) } else { x }
+    }
+
+    fn rounded(&self, result: Expr, ty: DType, math: MathMode) -> Expr {
+        self.device.narrow(if math == MathMode::Strict { keep(result, ty) } else { result }, ty)
+    }
+
+    fn plane(&self, op: Plane, inst: &Inst, ty: DType) -> Expr {
+        let x = self.operand(inst.args[0]);
+        let combine = |name: String, x: Expr| match ty {
+            Bool => x.pass(name),
+            _ => self.device.narrow(self.device.widen(x, ty).pass(name), ty),
+        };
+        let shuffle = match op {
+            Plane::Ballot => return x.pass("subgroupBallot"),
+            Plane::Reduce(Binary::And) => return combine("subgroupAll".into(), x),
+            Plane::Reduce(Binary::Or) => return combine("subgroupAny".into(), x),
+            Plane::Reduce(op @ (Binary::Min | Binary::Max)) if ty.is_float() => {
+                let name = format!("plane_{}", Op::Binary(op).mnemonic());
+                return combine(float_function(&name, ty), x);
+            }
+            Plane::Reduce(op) => return combine(format!("subgroup{op:?}"), x),
+            Plane::InclusiveScan(op) => return combine(format!("subgroupInclusive{op:?}"), x),
+            Plane::ExclusiveScan(op) => return combine(format!("subgroupExclusive{op:?}"), x),
+            shuffle => format!("subgroup{shuffle:?}"),
+        };
+        let other = self.operand(inst.args[1]);
+        if matches!(self.device.carrier(ty), Bool | F16) {
+            let bits = Expr::call(shuffle, [self.device.encode(x, ty), other]);
+            return self.device.decode(bits, ty);
+        }
+        Expr::call(shuffle, [x, other])
+    }
+
+    /// A value's bits as one or two `u32`, the low ones first. The operand is a name or a literal.
+    pub(super) fn words(&self, operand: Operand) -> Vec<Expr> {
+        let ty = self.kernel.type_of(operand);
+        let bits = self.device.encode(self.operand(operand), ty);
+        match word(ty) {
+            U32 => vec![bits],
+            _ => vec![bits.clone().pass("u32"), bits.by(">>", 32).pass("u32")],
+        }
+    }
+}
+
+fn keep(x: Expr, ty: DType) -> Expr {
+    x.pass(float_function("keep", ty))
+}
+
+/// Whether the driver must not know a float operand. It would simplify `x * 0.0`, `x + 0.0` and
+/// `x - x` as if there were no NaN, infinity or negative zero.
+fn is_hidden(inst: &Inst, index: usize) -> bool {
+    let simplifies = matches!(
+        inst.op,
+        Op::MulAdd | Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div)
+    );
+    let operand = inst.args[index];
+    let is_zero = operand.constant().is_some_and(|constant| constant.to_float() == 0.0);
+    let cancels = inst.op != Op::Binary(Binary::Mul) && index == 1 && operand == inst.args[0];
+    simplifies
+        && match inst.math {
+            MathMode::Strict => index > 0 || operand.constant().is_some(),
+            _ => is_zero || cancels,
+        }
+}
+
+/// Whether a divisor is a power of two with a normal reciprocal.
+fn divides_exactly(divisor: Operand) -> bool {
+    divisor
+        .constant()
+        .map(|constant| constant.to_float().abs())
+        .is_some_and(|size| size.to_bits().trailing_zeros() >= 52 && (1e-30..1e30).contains(&size))
+}
+
+fn divide(a: Expr, b: Expr, ty: DType, math: MathMode) -> Expr {
+    match math {
+        MathMode::Fast => a.infix("/", b),
+        _ if ty == F64 => a.infix("/", keep(b, ty)),
+        _ => Expr::call("div_", [a, b]),
+    }
+}
+
+fn compare(op: Compare, a: Expr, b: Expr, ty: DType) -> Expr {
+    match op {
+        Compare::Eq => a.infix("==", b),
+        // WGSL's `!=` is false for NaN.
+        Compare::Ne if ty.is_float() => a.infix("==", b).prefix('!'),
+        Compare::Ne => a.infix("!=", b),
+        Compare::Lt if ty == Bool => a.prefix('!').infix("&", b),
+        Compare::Le if ty == Bool => a.prefix('!').infix("|", b),
+        Compare::Lt => a.infix("<", b),
+        Compare::Le => a.infix("<=", b),
+    }
+}
+
+fn operator(op: Binary) -> &'static str {
+    match op {
+        Binary::Add => "+",
+        Binary::Sub => "-",
+        Binary::Mul => "*",
+        Binary::Div => "/",
+        Binary::Rem => "%",
+        Binary::And => "&",
+        Binary::Or => "|",
+        Binary::Xor => "^",
+        Binary::Shl => "<<",
+        _ => ">>",
+    }
+}
