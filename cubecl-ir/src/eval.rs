@@ -50,7 +50,10 @@ macro_rules! float_functions {
                 Unary::Tanh => <$float>::tanh,
                 // std's inverse hyperbolic functions lose digits near 1 and overflow early.
                 Unary::Asinh => libm::Libm::<$float>::asinh,
-                Unary::Acosh => libm::Libm::<$float>::acosh,
+                // libm's ignores the sign of a large operand.
+                Unary::Acosh => {
+                    |x| if x < 1.0 { <$float>::NAN } else { libm::Libm::<$float>::acosh(x) }
+                }
                 Unary::Atanh => libm::Libm::<$float>::atanh,
                 Unary::Erf => libm::$erf,
                 Unary::Erfc => libm::$erfc,
