@@ -13,6 +13,8 @@ pub use cubecl_runtime::{
     Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut, Timings, TuneOutput, bf16,
     f16,
 };
+#[cfg(feature = "wgpu")]
+pub use cubecl_wgpu::interop as wgpu;
 pub use devices::{client, default_client, devices, unavailable_backends};
 pub use inspector::Inspector;
 

@@ -99,7 +99,7 @@ pub struct Exported {
 /// Submits the work that writes a buffer, and hands it out to be read.
 pub fn export_buffer<T: BufferElement>(
     client: &ComputeClient,
-    buffer: &(impl AsSlice<T> + ?Sized),
+    buffer: impl AsSlice<T>,
 ) -> Result<Exported> {
     export(client, buffer.as_slice().binding(), false)
 }
@@ -107,7 +107,7 @@ pub fn export_buffer<T: BufferElement>(
 /// Submits the work that uses a buffer, and hands it out to be read and written.
 pub fn export_buffer_mut<T: BufferElement>(
     client: &ComputeClient,
-    buffer: &mut (impl AsSliceMut<T> + ?Sized),
+    buffer: impl AsSliceMut<T>,
 ) -> Result<Exported> {
     export(client, buffer.as_slice().binding(), true)
 }

@@ -4,6 +4,8 @@
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -35,6 +37,8 @@ pub(crate) struct OfflineTarget {
 pub(crate) const FAMILIES: &[Family] = &[
     #[cfg(feature = "cuda")]
     cuda::FAMILY,
+    #[cfg(feature = "wgpu")]
+    wgpu::FAMILY,
     #[cfg(feature = "cpu")]
     cpu::FAMILY,
 ];

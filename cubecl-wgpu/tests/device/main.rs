@@ -3,6 +3,7 @@
 
 mod control;
 mod harness;
+mod interop;
 mod math;
 mod memory;
 mod streams;
