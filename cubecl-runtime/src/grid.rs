@@ -112,8 +112,8 @@ impl Grid {
     /// As many cubes along x, y and z as the three numbers in `cube_count` say when the launch's
     /// turn comes. The grid does not keep the buffer alive: launching after it is dropped fails.
     ///
-    /// Only wgpu reads them on the device, and there a count past the device's limit launches
-    /// nothing. Elsewhere the launch waits for them, and such a count is an error.
+    /// Only wgpu reads them on the device, and there a count past the device's limit is a kernel
+    /// panic. Elsewhere the launch waits for them, and returns the error itself.
     pub fn indirect(cube_count: impl AsSlice<u32>, cube_dim: CubeDim) -> Self {
         let binding = cube_count.as_slice().binding();
         let extent = match binding.region("") {

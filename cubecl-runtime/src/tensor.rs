@@ -399,7 +399,8 @@ impl<'a> TensorLines<'a> {
     pub fn binding(&self) -> Binding<'a> {
         let Self { tensor, width } = *self;
         let binding = tensor.binding().lines(width);
-        if width == 1 || !binding.is_fit() || tensor.is_empty() || tensor.extent == tensor.len() {
+        let is_dense = || tensor.extent == tensor.len() && !tensor.overlaps_itself();
+        if width == 1 || !binding.is_fit() || is_dense() {
             return binding;
         }
         let splits_lines =

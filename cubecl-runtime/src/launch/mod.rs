@@ -4,6 +4,7 @@
 //! `unsafe` to call. That is why the `cubecl` crate does not export this module.
 
 mod binding;
+pub(crate) mod builtin;
 
 use core::any::TypeId;
 use core::hash::Hasher;
@@ -221,6 +222,7 @@ pub(crate) fn dispatch(
                 client.copy_bytes(region, copy.region())?;
                 return dispatch(client, kernel, Count::Indirect(copy.region()), buffers, scalars);
             } else {
+                builtin::check_cube_count(client, region)?;
                 (Cubes::Indirect(region.span()), Some((region, Mode::Read)))
             }
         }

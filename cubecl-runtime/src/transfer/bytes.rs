@@ -1,17 +1,14 @@
 //! Transfers of bytes, in the chunks and at the alignment that a back end takes.
 
-use core::any::TypeId;
 use core::iter::once;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use cubecl_ir::{Binary, Builder, Compare, DType, Kernel, Memory, Position, Space};
-
-use crate::launch::{Binding, Launch};
+use crate::launch::{Binding, builtin};
 use crate::memory::Region;
 use crate::queue::{CHUNK, Incoming, Marker, Mode, Queue, Write};
 use crate::recording::Command;
-use crate::{ComputeClient, DeviceInfo, Grid, Result, lock};
+use crate::{ComputeClient, Result, lock};
 
 /// One thread cannot copy as fast as the bus, so large transfers are shared among a few.
 const MAX_THREADS: usize = 6;
@@ -201,7 +198,7 @@ impl ComputeClient {
         let alignment = self.alignment();
         let Some(to) = to.padded(alignment).filter(|_| from.offset.is_multiple_of(alignment))
         else {
-            return self.copy_by_kernel(from, to);
+            return builtin::copy_bytes(self, from, to);
         };
         let from = from.widened(alignment);
         if let Some(mut commands) = self.recording() {
@@ -233,53 +230,4 @@ impl ComputeClient {
         }
         Ok(())
     }
-
-    /// Copies bytes that the back end's own copy cannot address.
-    fn copy_by_kernel(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
-        struct CopyBytes;
-        let step = self.info().limits.max_binding_bytes.min(1 << 26);
-        for start in (0..to.len).step_by(step as usize) {
-            let (from, to) = (from.part(start, step), to.part(start, step));
-            let len = to.len as usize;
-            let mut launch =
-                Launch::new(self, Grid::linear(len), TypeId::of::<CopyBytes>(), "copy_bytes");
-            launch.buffer("from", Binding::new(from, len, 1), false, 1);
-            launch.buffer("to", Binding::new(to, len, 1), true, 1);
-            launch.scalar(to.len);
-            launch.submit(&|info, cube_dim| Ok(copy_kernel(info, cube_dim)))?;
-        }
-        Ok(())
-    }
-}
-
-/// `if ABSOLUTE_POS < len { to[ABSOLUTE_POS] = from[ABSOLUTE_POS] }`. The kernel language is built
-/// on this crate, so it is not available here.
-fn copy_kernel(info: &DeviceInfo, cube_dim: [u32; 3]) -> Kernel {
-    let mut b = Builder::new("copy_bytes", cube_dim, info.address);
-    let [from, to] = [("from", false), ("to", true)].map(|(name, writable)| {
-        b.memory(Memory {
-            name: name.into(),
-            ty: DType::U8,
-            space: Space::Buffer { writable },
-            atomic: false,
-        })
-    });
-    let len = b.param("len", DType::U32);
-    let mut position = b.position(Position::Cube(2));
-    let [count_x, count_y] = [0, 1].map(|axis| b.position(Position::CubeCount(axis)));
-    for (size, place) in [
-        (count_y, Position::Cube(1)),
-        (count_x, Position::Cube(0)),
-        (cube_dim[0].into(), Position::Unit),
-    ] {
-        let (scaled, place) = (b.binary(Binary::Mul, position, size), b.position(place));
-        position = b.binary(Binary::Add, scaled, place);
-    }
-    let (block, in_range) = (b.open_block(), b.compare(Compare::Lt, position, len));
-    b.exit_unless(in_range, block);
-    let index = b.cast(position, info.address);
-    let byte = b.load(from, index, 1);
-    b.store(to, index, &byte);
-    b.close();
-    b.finish()
 }
