@@ -20,12 +20,12 @@ pub(crate) struct Family {
     /// What may stand before the colon in its devices' names.
     names: &'static [&'static str],
     devices: fn() -> Result<Vec<DeviceInfo>>,
-    /// Gives the one spelling of a device's name, and a way to open it.
-    select: fn(&str) -> Result<(String, Box<Open>)>,
+    select: fn(&str) -> Result<Selection>,
     pub target: Option<OfflineTarget>,
 }
 
-type Open = dyn FnOnce() -> Result<Arc<dyn Backend>>;
+/// The one spelling of a device's name, and a way to open it.
+type Selection = (String, Box<dyn FnOnce() -> Result<Arc<dyn Backend>>>);
 
 pub(crate) struct OfflineTarget {
     pub name: &'static str,
@@ -155,10 +155,7 @@ pub(crate) fn split_name(name: &str) -> (String, Option<String>) {
 
 /// Selects a device of a back end that numbers them.
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
-fn select_by_index(
-    name: &str,
-    open: fn(usize) -> Result<Arc<dyn Backend>>,
-) -> Result<(String, Box<Open>)> {
+fn select_by_index(name: &str, open: fn(usize) -> Result<Arc<dyn Backend>>) -> Result<Selection> {
     let (prefix, index) = split_name(name);
     let index = index.map_or(Ok(0), |index| index.parse());
     let index =

@@ -1,0 +1,16 @@
+//! `cargo bench --bench kernels -- [filter …] [--json]`
+//!
+//! Times each row on the default device, after checking its result. A filter is an area's name or a
+//! part of a row's. `benches/compare.py` puts PyTorch's times beside them.
+
+mod harness;
+mod runtime;
+
+use std::process::ExitCode;
+
+/// Each area, and the function that offers its rows.
+const AREAS: &[(&str, harness::Area)] = &[("runtime", runtime::rows)];
+
+fn main() -> ExitCode {
+    harness::main(AREAS)
+}
