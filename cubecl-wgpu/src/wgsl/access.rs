@@ -153,9 +153,8 @@ impl Printer<'_> {
         if !access.layout.packed {
             return self.operand(elements[0]);
         }
-        let parts = (0..).zip(elements).map(|(position, &element)| {
-            self.device.encode(self.operand(element), ty).by("<<", position * ty.bits())
-        });
+        let bits = elements.iter().flat_map(|&element| self.words(element));
+        let parts = (0..).zip(bits).map(|(position, bits)| bits.by("<<", position * ty.bits()));
         let word = parts.reduce(|low, high| low.infix("|", high)).unwrap_or(Expr::u32(0));
         if access.layout.word == U16 { word.pass(U16) } else { word }
     }

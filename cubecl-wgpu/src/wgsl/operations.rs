@@ -164,14 +164,18 @@ impl Printer<'_> {
         Expr::call(shuffle, [x, other])
     }
 
-    /// A value's bits as one or two `u32`, the low ones first. The operand is a name or a literal.
+    /// A value's bits as one or two `u32`, the low ones first.
     pub(super) fn words(&self, operand: Operand) -> Vec<Expr> {
         let ty = self.kernel.type_of(operand);
-        let bits = self.device.encode(self.operand(operand), ty);
-        match word(ty) {
-            U32 => vec![bits],
-            _ => vec![bits.clone().pass("u32"), bits.by(">>", 32).pass("u32")],
-        }
+        let half = |shift: u32| match operand.constant() {
+            // naga cannot evaluate every conversion.
+            Some(constant) => Expr::u32((constant.bits() >> shift) as u32),
+            None => {
+                let bits = self.device.encode(self.operand(operand), ty).by(">>", shift);
+                if ty.size() == 8 { bits.pass(U32) } else { bits }
+            }
+        };
+        (0..ty.bits()).step_by(32).map(half).collect()
     }
 }
 
