@@ -53,8 +53,9 @@ impl Device {
 /// `sync`. Clones share the stream. Dropping the last one waits for the stream's work.
 #[derive(Clone)]
 pub struct ComputeClient {
-    pub(crate) device: Arc<Device>,
+    /// Before the device, whose kernels must outlive the stream's work.
     stream: Arc<StreamOwner>,
+    pub(crate) device: Arc<Device>,
     /// Set on the client that [`ComputeClient::record`] lends out.
     pub(crate) recorder: Option<Arc<Recorder>>,
 }
