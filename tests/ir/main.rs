@@ -1,0 +1,18 @@
+//! Tests of the passes and back ends on kernels written directly in the IR.
+//!
+//! `CUBECL_FUZZ_SEED` sets the first seed of the random kernels, and `CUBECL_FUZZ_COUNT` how many
+//! there are.
+
+#![cfg(feature = "cpu")]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod accuracy;
+mod case;
+mod generate;
+mod operations;
+mod random;
+mod reference;
+mod scheduling;
+mod writer;
