@@ -5,14 +5,18 @@
 //! all those units. Cubes are spread over threads. Within a cube, groups of units take turns: one
 //! gives way at a barrier and in a long loop, and splits if some of its units wait for others.
 //!
+//! With [`Profile::checked`] it is the device `cpu-check`, which finds races and undefined reads.
+//!
 //! Every operation gives exactly what [`cubecl_ir::eval`] does, but for the bits of a NaN and the
 //! sign of the minimum or maximum of two zeros. No kernel can cause undefined behaviour.
 
+mod check;
 mod device;
 mod host;
 mod lanes;
 mod mask;
 mod memory;
+mod module;
 mod profile;
 mod program;
 mod registers;
@@ -33,5 +37,5 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 
 /// Opens a device. [`str::parse`] makes the profile from a device name.
 pub fn open(profile: &Profile) -> Result<Arc<dyn Backend>> {
-    Ok(Arc::new(device::Device { info: profile.info()? }))
+    Ok(Arc::new(device::Device { info: profile.info()?, profile: profile.clone() }))
 }

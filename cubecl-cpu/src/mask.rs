@@ -18,6 +18,13 @@ impl Mask {
         Self::below(lanes.end) - Self::below(lanes.start)
     }
 
+    #[inline(always)]
+    pub fn only(lane: usize) -> Self {
+        let mut mask = Self::NONE;
+        mask.add_chunk(lane / CHUNK, 1 << (lane % CHUNK));
+        mask
+    }
+
     fn below(end: usize) -> Self {
         let word = |first| !u64::MAX.unbounded_shl(end.saturating_sub(first) as u32);
         Self([word(0), word(64), word(128), word(192)])
@@ -54,14 +61,24 @@ impl Mask {
         self.0[chunk / 4 % 4] |= u64::from(bits) << (chunk % 4 * CHUNK);
     }
 
-    /// The shortest run of chunks that holds every lane.
-    pub fn chunks(self) -> Range<usize> {
-        let Some(first) = self.first() else { return 0..0 };
-        let mut word = self.0.len() - 1;
+    /// The first and the last lane.
+    #[inline(always)]
+    fn bounds(self) -> Option<(usize, usize)> {
+        let (first, mut word) = (self.first()?, self.0.len() - 1);
         while self.0[word] == 0 {
             word -= 1;
         }
-        first / CHUNK..(word * 64 + self.0[word].ilog2() as usize) / CHUNK + 1
+        Some((first, word * 64 + self.0[word].ilog2() as usize))
+    }
+
+    /// The set of its first and its last lane.
+    pub fn ends(self) -> Self {
+        self.bounds().map_or(self, |(first, last)| Self::only(first) | Self::only(last))
+    }
+
+    /// The shortest run of chunks that holds every lane.
+    pub fn chunks(self) -> Range<usize> {
+        self.bounds().map_or(0..0, |(first, last)| first / CHUNK..last / CHUNK + 1)
     }
 
     /// Each plane that has a lane in the set, as the range of all its lanes.
@@ -80,6 +97,7 @@ impl Mask {
 }
 
 /// The lanes of a [`Mask`], in rising order.
+#[derive(Clone)]
 pub(crate) struct Lanes {
     mask: Mask,
     word: usize,

@@ -1,13 +1,18 @@
 //! Device memory. A command locks what it touches, so that streams cannot race with each other.
 
+use core::ops::Range;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use cubecl_runtime::{Error, Result, backend};
+use cubecl_runtime::backend::{self, Span, downcast};
+use cubecl_runtime::{Error, Result};
 
+use crate::check::Written;
 use crate::storage::Storage;
 
 pub(crate) struct Contents {
     pub storage: Storage,
+    /// Kept up only on `cpu-check`.
+    pub written: Written,
 }
 
 pub(crate) struct Allocation(RwLock<Contents>);
@@ -16,7 +21,10 @@ type Exclusive<'a> = RwLockWriteGuard<'a, Contents>;
 
 impl Allocation {
     pub fn new(bytes: u64) -> Result<Self> {
-        Ok(Self(RwLock::new(Contents { storage: Storage::new(bytes)? })))
+        Ok(Self(RwLock::new(Contents {
+            storage: Storage::new(bytes)?,
+            written: Written::default(),
+        })))
     }
 
     /// Locks are taken in the order of this number.
@@ -39,7 +47,15 @@ impl Allocation {
     }
 }
 
-impl backend::Memory for Allocation {}
+impl backend::Memory for Allocation {
+    fn recycle(&self) {
+        self.lock().written = Written::default();
+    }
+}
+
+pub(crate) fn resolve(span: Span<'_>) -> Result<(&Allocation, Range<usize>)> {
+    Ok((downcast(span.memory)?, span.offset as usize..(span.offset + span.len) as usize))
+}
 
 enum Guard<'a> {
     Shared(RwLockReadGuard<'a, Contents>),
@@ -65,9 +81,22 @@ impl<'a> Locks<'a> {
         Self(wanted.into_iter().map(lock).collect())
     }
 
+    fn position(&self, memory: &Allocation) -> usize {
+        self.0.partition_point(|&(rank, _)| rank < memory.rank())
+    }
+
+    /// As [`Self::get`], if the lock is exclusive.
+    pub fn get_mut(&mut self, memory: &Allocation) -> Option<&mut Contents> {
+        let position = self.position(memory);
+        match &mut self.0[position].1 {
+            Guard::Shared(_) => None,
+            Guard::Exclusive(contents) => Some(contents),
+        }
+    }
+
     /// The contents of one of the allocations that were locked.
     pub fn get(&self, memory: &Allocation) -> &Contents {
-        match &self.0[self.0.partition_point(|&(rank, _)| rank < memory.rank())].1 {
+        match &self.0[self.position(memory)].1 {
             Guard::Shared(contents) => contents,
             Guard::Exclusive(contents) => contents,
         }

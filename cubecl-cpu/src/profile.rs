@@ -25,7 +25,7 @@ const OPTIONS: &str = "webgpu, ampere, hopper, plane=none|4|8|16|32|64, units=N,
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Profile {
     preset: Preset,
-    plane_size: Option<u32>,
+    pub(crate) plane_size: Option<u32>,
     units: u32,
     shared_bytes: u64,
     cube_count: [u32; 3],

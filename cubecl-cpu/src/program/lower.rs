@@ -10,6 +10,8 @@ use cubecl_runtime::{Error, Result};
 
 use super::allocate::{Kind, Scope, Virtual, allocate};
 use super::{Action, Pc, Place, Program, Step};
+use crate::Profile;
+use crate::check::Watch;
 use crate::lanes::{self, Combine};
 use crate::registers::Reg;
 use crate::storage::Storage;
@@ -17,10 +19,11 @@ use crate::storage::Storage;
 /// The most local memory of one unit, as on CUDA.
 const MAX_LOCAL_BYTES: u64 = 512 << 10;
 
-pub(crate) fn compile(kernel: &ValidKernel, plane_size: usize) -> Result<Program> {
+pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program> {
     check_local_size(kernel)?;
     let mut lowering = Lowering {
         kernel,
+        profile,
         steps: Vec::new(),
         registers: Vec::new(),
         scopes: Vec::new(),
@@ -36,10 +39,11 @@ pub(crate) fn compile(kernel: &ValidKernel, plane_size: usize) -> Result<Program
     };
     lowering.place_memories()?;
     lowering.scoped(false, |lowering| lowering.region(&kernel.body))?;
+    lowering.watch(Watch::Exit, &[]);
     lowering.emit(Action::Exit, &[], &[]);
 
     let Lowering { mut steps, registers, scopes, step_scopes, places, .. } = lowering;
-    let units = kernel.units() as usize;
+    let (units, plane_size) = (kernel.units() as usize, profile.plane_size.unwrap_or(1) as usize);
     let (layout, group_size) =
         allocate(&mut steps, &registers, &scopes, &step_scopes, units, plane_size);
     Ok(Program {
@@ -95,6 +99,7 @@ struct Exits {
 
 pub(super) struct Lowering<'a> {
     pub kernel: &'a Kernel,
+    pub profile: &'a Profile,
     steps: Vec<Step>,
     registers: Vec<Virtual>,
     scopes: Vec<Scope>,
@@ -217,6 +222,7 @@ impl Lowering<'_> {
                 Operand::Constant(constant) => self.constant(constant),
             })
             .collect();
+        self.watch_before(inst, &args);
         match &inst.op {
             Op::If { then, otherwise } => return self.branch(args[0], then, otherwise),
             &Op::Block(label, ref body) => return self.labelled(label, body, false),
@@ -241,6 +247,11 @@ impl Lowering<'_> {
             &Op::Atomic(op, memory) => self.atomic(op, memory, &args, inst)?,
             &Op::Plane(op) => self.plane(op, &args, inst)?,
             _ => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
+        }
+        if self.profile.checked {
+            let results: Vec<_> =
+                inst.results.iter().map(|result| self.values[result.index()]).collect();
+            self.watch_after(inst, &args, &results);
         }
         Ok(())
     }

@@ -6,11 +6,13 @@
 mod allocate;
 mod arithmetic;
 mod lower;
+mod watch;
 
 use core::ops::Range;
 
 use cubecl_ir::{Atomic, Location, MemoryId, MessageId, Plane, Position, Sync, ValidKernel};
 
+use crate::check::Watch;
 use crate::lanes::{Combine, Function};
 use crate::registers::{Layout, Reg};
 use crate::storage::Storage;
@@ -87,6 +89,7 @@ pub(crate) enum Action {
     Exit,
     Check(MessageId),
     Print(MessageId),
+    Watch(Watch),
 }
 
 impl Program {

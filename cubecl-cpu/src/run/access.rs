@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use cubecl_ir::{Atomic, MemoryId};
-use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
+use cubecl_runtime::{AccessKind, CheckKind};
 
 use super::execute::assign;
 use super::group::Group;
@@ -112,18 +112,11 @@ impl Worker<'_> {
             Action::Store(_) => AccessKind::Write,
             _ => AccessKind::Atomic,
         };
-        let (at, cube) = (step.location, self.cubes[group.cube].position);
-        let mut report = CheckReport::new(CheckKind::OutOfBounds, &self.program.kernel.name);
+        let access = self.describe(kind, group.pc - 1, group.cube, group.first_unit + lane);
+        let mut report =
+            self.report(CheckKind::OutOfBounds, vec![access], format!("it has {len} elements"));
         report.variable = Some(declared.name.clone());
         report.element = Some(index(lane).saturating_mul(width as u64));
-        report.accesses.push(Access::new(
-            kind,
-            at.file,
-            at.line,
-            cube,
-            (group.first_unit + lane) as u32,
-        ));
-        report.note = format!("it has {len} elements");
         report.into()
     }
 }

@@ -79,6 +79,9 @@ impl Worker<'_> {
                         return Err(self.panic(group, step, message, failed.first().unwrap_or(0)));
                     }
                 }
+                Action::Watch(watch) => {
+                    self.check(|checker, worker| checker.watch(worker, group, watch))?
+                }
                 Action::Print(message) => {
                     for lane in group.mask.lanes() {
                         let args = arguments(group, &step.inputs, lane);

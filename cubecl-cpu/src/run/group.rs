@@ -73,6 +73,11 @@ impl Group {
         self.registers.truth(register, self.mask, self.chunks.start..self.chunks.end)
     }
 
+    /// The first running unit.
+    pub fn first_running(&self) -> usize {
+        self.first_unit + self.mask.first().unwrap_or(0)
+    }
+
     pub fn parked_lanes(&self) -> Mask {
         self.parked.iter().fold(Mask::NONE, |all, strand| all | strand.mask)
     }

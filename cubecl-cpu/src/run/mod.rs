@@ -7,17 +7,21 @@ mod plane;
 mod threads;
 mod worker;
 
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::AtomicU32;
 
 use cubecl_ir::MessageId;
 use cubecl_runtime::Error;
 
+use crate::check::Shadow;
 use crate::program::Program;
 use crate::storage::Elements;
 
+pub(crate) use group::{Group, State};
 pub(crate) use threads::run;
+pub(crate) use worker::Worker;
 
 /// What the threads of one launch share.
+#[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
     pub program: &'a Program,
     pub cube_count: [u32; 3],
@@ -25,8 +29,8 @@ pub(crate) struct Launch<'a> {
     pub scalars: &'a [u64],
     pub report: &'a [AtomicU32],
     pub tag: [u32; 2],
-    /// The lowest cluster that has had a fault, or `u64::MAX`.
-    pub first_fault: AtomicU64,
+    /// Present on `cpu-check`.
+    pub shadow: Option<&'a Shadow<'a>>,
 }
 
 /// Why a launch ended early.

@@ -22,19 +22,20 @@ pub(crate) fn run(launch: &Launch<'_>, max_threads: usize, cluster_nanos: &Atomi
     let clusters = launch.clusters();
     let max_threads = clusters.min(max_threads as u64).max(1);
     let (next, faults) = (AtomicU64::new(0), Mutex::new(Vec::new()));
+    let first_fault = AtomicU64::new(u64::MAX);
     // Runs clusters that nobody has taken, and calls `after_each` with how many it has run.
     let work = |after_each: &mut dyn FnMut(u64)| {
-        let (mut worker, mut done) = (Worker::new(launch), 0);
+        let (mut worker, mut done) = (Worker::new(launch, &first_fault), 0);
         loop {
             let left = clusters.saturating_sub(next.load(Relaxed));
             let share = (left / (8 * max_threads)).clamp(1, 32);
             let first = next.fetch_add(share, Relaxed);
             for cluster in first..first.saturating_add(share) {
-                if cluster >= clusters.min(launch.first_fault.load(Relaxed)) {
+                if cluster >= clusters.min(first_fault.load(Relaxed)) {
                     return done;
                 }
                 if let Err(fault) = worker.run(cluster) {
-                    launch.first_fault.fetch_min(cluster, Relaxed);
+                    first_fault.fetch_min(cluster, Relaxed);
                     faults.lock().unwrap_or_else(PoisonError::into_inner).push((cluster, fault));
                     return done;
                 }

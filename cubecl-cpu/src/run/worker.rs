@@ -1,11 +1,14 @@
 //! One thread's part in a launch: it runs a cluster's groups in turn until all are done.
 
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
 
 use super::group::{Group, State};
 use super::{Launch, Outcome};
+use crate::check::Checker;
 use crate::mask::Mask;
-use crate::program::Program;
+use crate::program::{Pc, Program};
 use crate::registers::Registers;
 use crate::storage::Storage;
 
@@ -28,12 +31,45 @@ pub(crate) struct Worker<'a> {
     /// Groups that have started and wait for their next turn.
     pub groups: Vec<Group>,
     spare: Vec<Registers>,
+    /// The lowest cluster of the launch that has had a fault, or `u64::MAX`.
+    first_fault: &'a AtomicU64,
+    checker: Option<Box<Checker<'a>>>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(launch: &'a Launch<'a>) -> Self {
-        let program = launch.program;
-        Self { launch, program, cubes: Vec::new(), groups: Vec::new(), spare: Vec::new() }
+    pub fn new(launch: &'a Launch<'a>, first_fault: &'a AtomicU64) -> Self {
+        let (cubes, groups, spare) = Default::default();
+        let checker = launch.shadow.map(|shadow| Box::new(Checker::new(shadow)));
+        Self { launch, program: launch.program, cubes, groups, spare, first_fault, checker }
+    }
+
+    /// Lets the checker, if there is one, look at the worker.
+    #[inline(always)]
+    pub(super) fn check(
+        &mut self,
+        look: impl FnOnce(&mut Checker<'a>, &Self) -> Outcome,
+    ) -> Outcome {
+        let Some(mut checker) = self.checker.take() else { return Ok(()) };
+        let outcome = look(&mut checker, self);
+        self.checker = Some(checker);
+        outcome
+    }
+
+    /// Describes what a unit of a running cube does at a step.
+    pub fn describe(&self, kind: AccessKind, pc: Pc, cube: usize, unit: usize) -> Access {
+        let at = self.program.steps[pc as usize].location;
+        Access::new(kind, at.file, at.line, self.cubes[cube].position, unit as u32)
+    }
+
+    pub fn report(
+        &self,
+        kind: CheckKind,
+        accesses: Vec<Access>,
+        note: impl Into<String>,
+    ) -> CheckReport {
+        let mut report = CheckReport::new(kind, &self.program.kernel.name);
+        (report.accesses, report.note) = (accesses, note.into());
+        report
     }
 
     /// Runs the cubes of one cluster. The first fault stops them all.
@@ -42,12 +78,13 @@ impl<'a> Worker<'a> {
         let (mut round, mut rounds_after_fault) = (Vec::new(), 0);
         while !self.groups.is_empty() {
             let is_looping = self.groups.iter().any(|group| group.state == State::Ready);
-            let first_fault = self.launch.first_fault.load(Relaxed);
+            let first_fault = self.first_fault.load(Relaxed);
             rounds_after_fault += u32::from(is_looping && first_fault != u64::MAX);
             if first_fault < cluster || rounds_after_fault > ROUNDS_AFTER_FAULT {
                 self.groups.clear();
                 break;
             }
+            self.check(Checker::check_progress)?;
             self.rejoin();
             self.release()?;
             core::mem::swap(&mut round, &mut self.groups);
@@ -68,6 +105,9 @@ impl<'a> Worker<'a> {
             cube.position = self.launch.position(index);
             cube.live.clear();
             cube.live.extend((0..units).step_by(group_size).map(lanes));
+        }
+        if let Some(checker) = &mut self.checker {
+            checker.start(self.program, cluster);
         }
         for cube in 0..cluster_size {
             for first in (0..units).step_by(group_size) {
@@ -121,6 +161,7 @@ impl<'a> Worker<'a> {
         for cube in 0..self.cubes.len() {
             let mut members = self.groups.iter().filter(|group| group.cube == cube);
             if members.all(|group| group.state == State::AtBarrier) {
+                self.check(|checker, worker| checker.open_barrier(worker, cube))?;
                 for group in self.groups.iter_mut().filter(|group| group.cube == cube) {
                     (group.state, group.pc) = (State::Ready, group.pc + 1);
                 }

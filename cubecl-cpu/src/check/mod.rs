@@ -1,0 +1,216 @@
+//! The checker. A checked program has [`Watch`] steps beside those that it watches, so an unchecked
+//! one pays nothing.
+//!
+//! Whether two accesses race depends on the barriers and fences between them, never on which
+//! happened to run first.
+
+mod convergence;
+mod deadlock;
+mod finite;
+mod memory;
+mod order;
+mod shadow;
+mod written;
+
+use std::collections::HashMap;
+
+use cubecl_ir::{Atomic, DType, MemoryId, Op, Sync, walk};
+use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
+
+use crate::mask::Mask;
+use crate::program::{Action, Pc, Program, Step};
+use crate::run::{Group, Launch, Outcome, Worker};
+use order::{Clocks, Graph, Knowledge, Stamp};
+use shadow::Cells;
+
+pub(crate) use shadow::BufferShadow;
+pub(crate) use written::Written;
+
+/// What the checker does at a step.
+#[derive(Clone, Copy)]
+pub(crate) enum Watch {
+    /// Precedes a load or store of a line of shared or buffer memory. The input is its index.
+    Access { memory: MemoryId, width: u8, writes: bool },
+    /// The same for a local that starts without values.
+    Local { memory: MemoryId, width: u8, writes: bool },
+    /// Such a local loses its values.
+    Discard(MemoryId),
+    /// Follows an atomic. The inputs are its index, the old value, and the expected one.
+    Atomic(Atomic, MemoryId),
+    /// Precedes a cube's barrier, and follows any other.
+    Sync(Sync),
+    /// Follows a plane operation. An input must be the same throughout a plane.
+    Plane,
+    /// Precedes an exit.
+    Exit,
+    /// Follows an operation on floats. The inputs are its operands and then its result.
+    Finite { operands: DType, result: DType, across_plane: bool },
+}
+
+/// What the checker needs to know of a program.
+pub(crate) struct Plan {
+    /// For each memory, the elements that one shadow cell stands for: no access covers fewer.
+    granules: Vec<usize>,
+    /// Whether anything but barriers orders accesses.
+    has_fences: bool,
+    /// Whether cubes can learn of each other, so that their order matters.
+    pub cubes_interact: bool,
+}
+
+impl Plan {
+    pub fn new(program: &Program) -> Self {
+        let mut granules = vec![0; program.kernel.memories.len()];
+        walk(&program.kernel.body, &mut |inst| {
+            let (memory, mut width) = match inst.op {
+                Op::Load(memory) => (memory, inst.results.len()),
+                Op::Store(memory) => (memory, inst.args.len() - 1),
+                _ => return,
+            };
+            let granule = &mut granules[memory.index()];
+            while width != 0 {
+                (*granule, width) = (width, *granule % width);
+            }
+        });
+        Self {
+            granules: granules.into_iter().map(|granule| granule.max(1)).collect(),
+            has_fences: program.has(|action| matches!(action, Action::Sync(Sync::Fence))),
+            cubes_interact: program.kernel.buffers().any(|buffer| buffer.atomic),
+        }
+    }
+}
+
+/// What the threads of a checked launch share.
+pub(crate) struct Shadow<'a> {
+    pub plan: &'a Plan,
+    pub buffers: Vec<BufferShadow<'a>>,
+}
+
+/// One thread's checker.
+pub(crate) struct Checker<'a> {
+    shadow: &'a Shadow<'a>,
+    cubes: Vec<CubeState>,
+    graph: Graph,
+    /// What a read of each atomic element learns, by the number of its cube (0 in a buffer).
+    published: HashMap<(u32, MemoryId, usize), Knowledge>,
+    /// Counts the changes to buffers.
+    progress: u64,
+    cycle: deadlock::Cycle,
+}
+
+/// What the checker keeps of a running cube.
+#[derive(Default)]
+struct CubeState {
+    clocks: Clocks,
+    /// By memory. Earlier cubes' entries are told by their numbers, and need no clearing.
+    shared: Vec<Cells>,
+    /// The lanes that have written each element of a local, by memory and first unit.
+    locals: HashMap<(MemoryId, usize), Vec<Mask>>,
+    /// Where each unit left the kernel, if it has.
+    exits: Vec<Option<Pc>>,
+    /// The step and element of each unit's latest atomic read.
+    polls: Vec<Option<(Pc, usize)>>,
+    /// A unit that was bound elsewhere when others reached the barrier that is now closed.
+    bypassing: Option<usize>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(shadow: &'a Shadow<'a>) -> Self {
+        let (graph, published, cycle) = Default::default();
+        Self { shadow, cubes: Vec::new(), graph, published, progress: 0, cycle }
+    }
+
+    /// Gets ready for the cubes of a cluster.
+    pub fn start(&mut self, program: &Program, cluster: u64) {
+        let first = cluster * program.cluster_size as u64;
+        self.cubes.resize_with(program.cluster_size, CubeState::default);
+        for (index, cube) in (first..).zip(&mut self.cubes) {
+            cube.clocks.start(program, index, first, self.shadow.plan.has_fences);
+            cube.shared.resize_with(program.places.len(), Cells::default);
+            cube.locals.values_mut().for_each(Vec::clear);
+            cube.exits.clear();
+            cube.polls.clear();
+            cube.bypassing = None;
+        }
+        if !self.shadow.plan.cubes_interact {
+            self.graph = Graph::default();
+            self.published.clear();
+        }
+        self.cycle = deadlock::Cycle::default();
+    }
+
+    /// Runs the [`Watch`] step that a group has just begun.
+    pub fn watch(&mut self, worker: &Worker<'_>, group: &Group, watch: Watch) -> Outcome {
+        let site = Site { worker, group, pc: group.pc - 1 };
+        match watch {
+            Watch::Access { memory, width, writes } => {
+                self.access(site, memory, width.into(), writes)
+            }
+            Watch::Local { memory, width, writes } => {
+                self.local(site, memory, width.into(), writes)
+            }
+            Watch::Discard(memory) => {
+                let written = self.cubes[group.cube].locals.get_mut(&(memory, group.first_unit));
+                written.into_iter().flatten().for_each(|lanes| *lanes = *lanes - group.mask);
+                Ok(())
+            }
+            Watch::Atomic(op, memory) => self.atomic(site, op, memory),
+            Watch::Sync(sync) => self.sync(site, sync),
+            Watch::Plane => self.whole_planes(site),
+            Watch::Exit => {
+                let exits = &mut self.cubes[group.cube].exits;
+                exits.resize(worker.program.units, None);
+                site.units().for_each(|unit| exits[unit] = Some(site.pc));
+                Ok(())
+            }
+            Watch::Finite { operands, result, across_plane } => {
+                finite::check(site, operands, result, across_plane)
+            }
+        }
+    }
+}
+
+/// A group at a [`Watch`] step.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    worker: &'a Worker<'a>,
+    group: &'a Group,
+    pc: Pc,
+}
+
+impl<'a> Site<'a> {
+    fn step(self) -> &'a Step {
+        &self.worker.program.steps[self.pc as usize]
+    }
+
+    fn input(self, input: usize, lane: usize) -> u64 {
+        self.group.registers.get(self.step().inputs[input], lane)
+    }
+
+    /// The running units.
+    fn units(self) -> impl Iterator<Item = usize> + Clone + use<> {
+        let first = self.group.first_unit;
+        self.group.mask.lanes().map(move |lane| first + lane)
+    }
+
+    /// Describes what a lane does here.
+    fn access(self, kind: AccessKind, lane: usize) -> Access {
+        self.worker.describe(kind, self.pc, self.group.cube, self.group.first_unit + lane)
+    }
+
+    fn report(
+        self,
+        kind: CheckKind,
+        accesses: Vec<Access>,
+        note: impl Into<String>,
+    ) -> CheckReport {
+        self.worker.report(kind, accesses, note)
+    }
+}
+
+impl Launch<'_> {
+    /// Describes an access that the shadow memory remembers.
+    fn recall(&self, kind: AccessKind, stamp: Stamp) -> Access {
+        let at = self.program.steps[stamp.pc() as usize].location;
+        Access::new(kind, at.file, at.line, self.position(stamp.cube_index()), stamp.unit() as u32)
+    }
+}

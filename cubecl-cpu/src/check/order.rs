@@ -1,0 +1,265 @@
+//! Happens-before.
+//!
+//! Each cube has a clock that ticks at its barriers and fences, and an access is stamped with it.
+//! Barriers then order accesses by one comparison. What a unit learns through fences and atomics is
+//! a node of a graph, which is searched only when barriers do not settle the question.
+
+use core::ops::Range;
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use crate::program::{Pc, Program};
+
+const UNIT_BITS: u32 = 10;
+
+/// Who made an access, where and when.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stamp {
+    /// The cube's index plus one, or 0 for no access.
+    pub cube: u32,
+    pub time: u32,
+    pc_and_unit: u32,
+}
+
+impl Stamp {
+    /// An access that precedes all others.
+    pub const ANCIENT: Self = Self { cube: u32::MAX, time: 0, pc_and_unit: 0 };
+
+    #[inline(always)]
+    pub fn unit(self) -> usize {
+        (self.pc_and_unit % (1 << UNIT_BITS)) as usize
+    }
+
+    pub fn pc(self) -> Pc {
+        self.pc_and_unit >> UNIT_BITS
+    }
+
+    pub fn cube_index(self) -> u64 {
+        u64::from(self.cube) - 1
+    }
+}
+
+/// A set of accesses that happen before something: a node of the [`Graph`], or nothing.
+pub(super) type Knowledge = Option<u32>;
+
+enum Node {
+    /// What a unit had done by a fence, and what its plane and its cube had by their last barriers.
+    Fence {
+        times: [(Party, u32); 3],
+        earlier: Knowledge,
+    },
+    Union(u32, u32),
+}
+
+/// Units of the cube with this number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Party {
+    Unit(u32, u16),
+    Plane(u32, u16),
+    Cube(u32),
+}
+
+/// A breadth-first search from one node, which goes on where it last stopped.
+#[derive(Default)]
+struct Search {
+    queue: VecDeque<u32>,
+    visited: HashSet<u32>,
+    /// Each party's accesses before this time are known.
+    times: HashMap<Party, u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Graph {
+    nodes: Vec<Node>,
+    searches: HashMap<u32, Search>,
+}
+
+impl Graph {
+    /// How many searches are kept for later questions.
+    const SEARCHES: usize = 1 << 11;
+
+    fn add(&mut self, node: Node) -> Knowledge {
+        self.nodes.push(node);
+        Some(self.nodes.len() as u32 - 1)
+    }
+
+    pub fn union(&mut self, a: Knowledge, b: Knowledge) -> Knowledge {
+        let (Some(first), Some(second)) = (a, b) else { return a.or(b) };
+        match (&self.nodes[first as usize], self.nodes.last()) {
+            _ if first == second => a,
+            // A unit that polls learns the same again and again.
+            (&Node::Union(_, latest), _) if latest == second => a,
+            // So do neighbouring units.
+            (_, Some(&Node::Union(x, y))) if (x, y) == (first, second) => {
+                Some(self.nodes.len() as u32 - 1)
+            }
+            _ => self.add(Node::Union(first, second)),
+        }
+    }
+
+    fn covers(&mut self, root: u32, parties: [Party; 3], time: u32) -> bool {
+        if self.searches.len() >= Self::SEARCHES {
+            self.searches.clear();
+        }
+        let search = (self.searches.entry(root))
+            .or_insert_with(|| Search { queue: [root].into(), ..Search::default() });
+        let mut found = parties.iter().any(|party| search.times.get(party) > Some(&time));
+        while !found && let Some(node) = search.queue.pop_front() {
+            let next = match self.nodes[node as usize] {
+                Node::Union(a, b) => [Some(b), Some(a)],
+                Node::Fence { times, earlier } => {
+                    for (party, until) in times {
+                        found |= time < until && parties.contains(&party);
+                        let known = search.times.entry(party).or_default();
+                        *known = until.max(*known);
+                    }
+                    [earlier, None]
+                }
+            };
+            let unvisited = next.into_iter().flatten().filter(|&node| search.visited.insert(node));
+            search.queue.extend(unvisited);
+        }
+        found
+    }
+}
+
+/// A unit's part in passing knowledge on.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Relay {
+    /// What happens before the unit's next access.
+    pub known: Knowledge,
+    /// What its atomic reads have seen, and its next fence makes known.
+    pub seen: Knowledge,
+    /// What its atomic writes publish: everything up to its last fence.
+    pub released: Knowledge,
+}
+
+/// The state of one cube's synchronisation.
+#[derive(Default)]
+pub(super) struct Clocks {
+    /// The cube's index plus one.
+    pub number: u32,
+    /// The same for the first cube of its cluster.
+    pub first_number: u32,
+    time: u32,
+    /// The time of the last barrier that ordered shared memory, and buffers.
+    shared_barrier: u32,
+    buffer_barrier: u32,
+    plane_barriers: Vec<u32>,
+    plane_shift: u32,
+    /// By unit. It is empty in a kernel without fences.
+    pub relays: Vec<Relay>,
+}
+
+impl Clocks {
+    pub fn start(&mut self, program: &Program, cube: u64, first_cube: u64, has_fences: bool) {
+        let number = |index: u64| (index % u64::from(u32::MAX - 1)) as u32 + 1;
+        (self.number, self.first_number) = (number(cube), number(first_cube));
+        (self.time, self.shared_barrier, self.buffer_barrier) = (0, 0, 0);
+        self.plane_shift = program.plane_size.ilog2();
+        self.plane_barriers.clear();
+        self.plane_barriers.resize(program.units.div_ceil(program.plane_size), 0);
+        self.relays.clear();
+        self.relays.resize(if has_fences { program.units } else { 0 }, Relay::default());
+    }
+
+    #[inline(always)]
+    pub fn stamp(&self, pc: Pc, unit: usize) -> Stamp {
+        Stamp { cube: self.number, time: self.time, pc_and_unit: pc << UNIT_BITS | unit as u32 }
+    }
+
+    #[inline(always)]
+    fn plane(&self, unit: usize) -> usize {
+        unit.wrapping_shr(self.plane_shift)
+    }
+
+    /// How wide a barrier it would take to order two accesses: none, a plane's, a cube's, or more.
+    #[inline(always)]
+    pub fn distance(&self, a: Stamp, b: Stamp) -> u8 {
+        match () {
+            _ if a.cube != b.cube => 3,
+            _ if self.plane(a.unit()) != self.plane(b.unit()) => 2,
+            _ => (a.unit() != b.unit()).into(),
+        }
+    }
+
+    /// Whether program order or a barrier puts an access before what a unit does now.
+    #[inline(always)]
+    pub fn plainly_precedes(&self, earlier: Stamp, unit: usize, is_shared: bool) -> bool {
+        let barrier = if is_shared { self.shared_barrier } else { self.buffer_barrier };
+        earlier.cube == self.number
+            && (earlier.time < barrier
+                || earlier.unit() == unit
+                || is_shared
+                    && self.plane(earlier.unit()) == self.plane(unit)
+                    && earlier.time < self.plane_barriers[self.plane(unit)])
+    }
+
+    /// Whether fences and atomics put an access before what a unit does now.
+    pub fn knows(&self, graph: &mut Graph, earlier: Stamp, unit: usize) -> bool {
+        let known = self.relays.get(unit).and_then(|relay| relay.known);
+        let parties = self.parties(earlier.cube, earlier.unit());
+        known.is_some_and(|known| graph.covers(known, parties, earlier.time))
+    }
+
+    fn parties(&self, cube: u32, unit: usize) -> [Party; 3] {
+        let plane = Party::Plane(cube, self.plane(unit) as u16);
+        [Party::Unit(cube, unit as u16), plane, Party::Cube(cube)]
+    }
+
+    fn tick(&mut self) -> u32 {
+        self.time = self.time.saturating_add(1);
+        self.time
+    }
+
+    /// Everything that happens before a unit's next access, to hand to other units.
+    ///
+    /// Devices that have fences order all memory at every barrier, so any barrier counts here.
+    pub fn release(&mut self, graph: &mut Graph, unit: usize) -> Knowledge {
+        let [own, plane, cube] = self.parties(self.number, unit);
+        let plane_barrier = self.plane_barriers[self.plane(unit)];
+        let times = [(own, self.tick()), (plane, plane_barrier), (cube, self.shared_barrier)];
+        graph.add(Node::Fence { times, earlier: self.relays[unit].known })
+    }
+
+    /// Puts what another unit released before this one's next access.
+    pub fn acquire(&mut self, graph: &mut Graph, unit: usize, knowledge: Knowledge) {
+        self.relays[unit].known = graph.union(self.relays[unit].known, knowledge);
+    }
+
+    pub fn fence(&mut self, graph: &mut Graph, units: impl Iterator<Item = usize> + Clone) {
+        for unit in units.clone() {
+            let seen = self.relays[unit].seen.take();
+            self.acquire(graph, unit, seen);
+        }
+        for unit in units {
+            self.relays[unit].released = self.release(graph, unit);
+        }
+    }
+
+    pub fn cube_barrier(&mut self, graph: &mut Graph, orders_buffers: bool) {
+        self.shared_barrier = self.tick();
+        if orders_buffers {
+            self.buffer_barrier = self.time;
+        }
+        self.pool(graph, 0..self.relays.len());
+    }
+
+    pub fn plane_barrier(&mut self, graph: &mut Graph, units: Range<usize>) {
+        let plane = self.plane(units.start);
+        self.plane_barriers[plane] = self.tick();
+        let end = units.end.min(self.relays.len());
+        self.pool(graph, units.start.min(end)..end);
+    }
+
+    /// Gives each of some units what any of them has.
+    fn pool(&mut self, graph: &mut Graph, units: Range<usize>) {
+        let relays = &mut self.relays[units];
+        let mut union = |part: fn(&Relay) -> Knowledge| {
+            let runs = relays.chunk_by(|a, b| part(a) == part(b));
+            runs.fold(None, |all, run| graph.union(all, part(&run[0])))
+        };
+        let (known, seen) = (union(|relay| relay.known), union(|relay| relay.seen));
+        let released = union(|relay| relay.released);
+        relays.fill(Relay { known, seen, released });
+    }
+}
