@@ -5,6 +5,8 @@
 mod devices;
 mod inspector;
 
+#[cfg(feature = "cuda")]
+pub use cubecl_cuda::interop as cuda;
 pub use cubecl_runtime::{
     Access, AccessKind, AsSlice, AsSliceMut, Autotune, BackendKind, Benchmark, Buffer,
     BufferElement, BufferSlice, BufferSliceMut, CheckKind, CheckReport, ComputeClient, CubeCount,
