@@ -80,6 +80,14 @@ impl Context {
         }
     }
 
+    /// Drops an object of cudarc's, which would otherwise leave its context current.
+    pub fn drop_inside<T>(&self, object: T) {
+        self.release(|| {
+            drop(object);
+            CUresult::CUDA_SUCCESS
+        });
+    }
+
     /// A context of the application's is put back afterwards. If the thread has none, this one
     /// stays, so that the next call need not switch.
     #[inline]
@@ -133,6 +141,9 @@ impl Drop for Context {
         for event in events {
             // SAFETY: nothing else has a spare event.
             self.release(|| unsafe { sys::cuEventDestroy_v2(event.0) });
+        }
+        if let Some(owner) = self.owner.take() {
+            self.drop_inside(owner);
         }
     }
 }

@@ -182,14 +182,11 @@ impl Stream for CudaStream {
 
 impl Drop for CudaStream {
     fn drop(&mut self) {
-        self.context.release(|| {
-            // Dropped in here, since cudarc leaves its context current.
-            self.owner = None;
-            match self.is_ours {
-                // SAFETY: nothing else frees it.
-                true => unsafe { sys::cuStreamDestroy_v2(self.raw.0) },
-                false => CUresult::CUDA_SUCCESS,
-            }
-        });
+        if let Some(owner) = self.owner.take() {
+            self.context.drop_inside(owner);
+        } else if self.is_ours {
+            // SAFETY: nothing else frees it.
+            self.context.release(|| unsafe { sys::cuStreamDestroy_v2(self.raw.0) });
+        }
     }
 }

@@ -286,6 +286,7 @@ fn float_binary(op: Binary, ty: DType, math: MathMode, a: Expr, b: Expr) -> Expr
         Binary::Max => "fmax",
         Binary::Pow => "pow",
         Binary::Atan2 => "atan2",
+        Binary::Hypot if ty == F64 => "hypot_f64",
         Binary::Hypot => "hypot",
         Binary::Copysign => "copysign",
         _ => unreachable!("`{op:?}` takes no floats"),

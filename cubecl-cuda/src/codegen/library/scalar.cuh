@@ -78,6 +78,13 @@ DEVICE i64 saturate_i64(f64 x) { i64 y; asm("cvt.rzi.s64.f64 %0, %1;" : "=l"(y) 
 DEVICE u64 saturate_u64(f32 x) { u64 y; asm("cvt.rzi.u64.f32 %0, %1;" : "=l"(y) : "f"(x)); return x == x ? y : 0; }
 DEVICE u64 saturate_u64(f64 x) { u64 y; asm("cvt.rzi.u64.f64 %0, %1;" : "=l"(y) : "d"(x)); return x == x ? y : 0; }
 
+// hypot_f64
+// CUDA's `hypot` rounds up to infinity at the largest f64, however small the other side is.
+DEVICE f64 hypot_f64(f64 a, f64 b) {
+    const f64 longer = fmax(fabs(a), fabs(b)), shorter = fmin(fabs(a), fabs(b));
+    return shorter < longer * 0x1p-27 ? longer : hypot(a, b);
+}
+
 // fast_div
 DEVICE f32 fast_div(f32 a, f32 b) { asm("div.approx.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 
