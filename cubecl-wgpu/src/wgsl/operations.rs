@@ -110,7 +110,7 @@ impl Printer<'_> {
 
     fn float_binary(&self, op: Binary, inst: &Inst, ty: DType) -> Expr {
         let is_basic = matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
-        if is_basic && self.device.carrier(ty) == F16 && !(0..2).any(|at| is_hidden(inst, at)) {
+        if is_basic && self.device.carrier(ty) == F16 && veils(inst, 0) + veils(inst, 1) == 0 {
             return self.operand(inst.args[0]).infix(operator(op), self.operand(inst.args[1]));
         }
         let [a, b] = [0, 1].map(|index| self.float_operand(inst, index));
@@ -130,7 +130,7 @@ impl Printer<'_> {
     fn float_operand(&self, inst: &Inst, index: usize) -> Expr {
         let ty = self.kernel.type_of(inst.args[index]);
         let x = self.device.widen(self.operand(inst.args[index]), ty);
-        if is_hidden(inst, index) { keep(x, ty) } else { x }
+        (0..veils(inst, index)).fold(x, |x, _| keep(x, ty))
     }
 
     fn rounded(&self, result: Expr, ty: DType, math: MathMode) -> Expr {
@@ -183,21 +183,18 @@ fn keep(x: Expr, ty: DType) -> Expr {
     x.pass(float_function("keep", ty))
 }
 
-/// Whether the driver must not know a float operand. It would simplify `x * 0.0`, `x + 0.0` and
-/// `x - x` as if there were no NaN, infinity or negative zero.
-fn is_hidden(inst: &Inst, index: usize) -> bool {
-    let simplifies = matches!(
-        inst.op,
-        Op::MulAdd | Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div)
-    );
+/// How many times a float operand is hidden from the driver. It would simplify `x * 0.0`,
+/// `0.0 - x` and `x - x` as if there were no NaN, infinity or negative zero. In strict math no
+/// operand is left in sight, as the driver may find a zero that the kernel does not spell out.
+fn veils(inst: &Inst, index: usize) -> usize {
+    use Binary::{Add, Div, Mul, Sub};
+    if !matches!(inst.op, Op::MulAdd | Op::Binary(Add | Sub | Mul | Div)) {
+        return 0;
+    }
     let operand = inst.args[index];
     let is_zero = operand.constant().is_some_and(|constant| constant.to_float() == 0.0);
-    let cancels = inst.op != Op::Binary(Binary::Mul) && index == 1 && operand == inst.args[0];
-    simplifies
-        && match inst.math {
-            MathMode::Strict => index > 0 || operand.constant().is_some(),
-            _ => is_zero || cancels,
-        }
+    let cancels = matches!(inst.op, Op::Binary(Sub | Div)) && index == 1 && operand == inst.args[0];
+    usize::from(is_zero || inst.math == MathMode::Strict) + usize::from(cancels)
 }
 
 /// Whether a divisor is a power of two with a normal reciprocal.
@@ -211,7 +208,7 @@ fn divides_exactly(divisor: Operand) -> bool {
 fn divide(a: Expr, b: Expr, ty: DType, math: MathMode) -> Expr {
     match math {
         MathMode::Fast => a.infix("/", b),
-        _ if ty == F64 => a.infix("/", keep(b, ty)),
+        _ if ty == F64 => keep(a, ty).infix("/", keep(keep(b, ty), ty)),
         _ => Expr::call("div_", [a, b]),
     }
 }

@@ -227,6 +227,29 @@ fn mul_add_rounds_once() {
 }
 
 #[test]
+fn a_zero_that_the_driver_discovers_is_not_simplified_away() {
+    for device in devices() {
+        let mut b = builder(1);
+        let data = buffer(&mut b, F32, true);
+        b.math = MathMode::Strict;
+        let known = variable(&mut b, Constant::from_float(F32, 0.0).into());
+        let [known, zero, infinity] =
+            [(known, 0), (data, 0), (data, 1)].map(|(id, at)| get(&mut b, id, at));
+        let results = [
+            b.binary(Binary::Sub, known, zero),
+            b.binary(Binary::Div, known, zero),
+            b.binary(Binary::Mul, known, infinity),
+            b.binary(Binary::Sub, infinity, infinity),
+        ];
+        b.store(data, 0.into(), &results);
+        let inputs = to_bytes(&floats(F32, [0.0, f64::INFINITY, 0.0, 0.0]));
+        let after = words(&Session::new(device).run(b, 1, &[&inputs])[0]);
+        assert_eq!(after[0], 0);
+        assert!(after[1..].iter().all(|&bits| f32::from_bits(bits).is_nan()), "{after:x?}");
+    }
+}
+
+#[test]
 fn strict_math_is_neither_reordered_nor_fused() {
     let inputs = floats(F32, [1e8, 3.0, 1.0 + 2f64.powi(-12), -1.0 - 2f64.powi(-11), 0.0, 0.0]);
     for device in devices() {

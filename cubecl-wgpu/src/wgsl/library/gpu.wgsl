@@ -1,6 +1,6 @@
 // A GPU's quotient is approximate. One step of Newton's method rounds it properly.
 fn div_(a: f32, b: f32) -> f32 {
-    let guess = keep_(a / b);
+    let guess = keep_(keep_(a) / b);
     let better = fma(keep_(mul_add_(-guess, b, a)), 1.0 / b, guess);
     return select(guess, better, is_finite_(better) & (guess != 0.0));
 }
