@@ -1,6 +1,6 @@
 //! The operations and values worth trying, and how close to the reference each device must come.
 
-use cubecl_ir::{Binary, Compare, Constant, DType, Feature, Op, Unary};
+use cubecl_ir::{Binary, Compare, Constant, DType, Feature, Op, Unary, eval};
 use cubecl_runtime::{BackendKind, DeviceInfo};
 
 const EXACT_UNARY: &[Unary] = {
@@ -102,8 +102,7 @@ pub fn is_ieee(device: &DeviceInfo) -> bool {
 
 /// Whether a device's result may differ from the reference by rounding.
 pub fn is_approximate(device: &DeviceInfo, op: &Op, ty: DType) -> bool {
-    let is_loose =
-        matches!(op, Op::Unary(Unary::Sqrt) | Op::Binary(Binary::Div | Binary::Rem) | Op::MulAdd);
+    let is_loose = matches!(op, Op::Unary(Unary::Sqrt) | Op::Binary(Binary::Div) | Op::MulAdd);
     ty.is_float() && (is_transcendental(op) || is_loose && !is_ieee(device))
 }
 
@@ -206,13 +205,14 @@ pub fn is_allowed(
     let is_approximate = is_approximate(device, op, ty);
     match device.backend {
         BackendKind::Cpu => false,
-        _ if is_ieee(device) => is_approximate && is_close(actual, expected, 8.0, 0.0),
-        _ if args.iter().chain([&expected]).any(|&value| is_subnormal(value)) => true,
-        // WGSL bounds the error of most functions only for moderate arguments.
-        _ => {
-            let is_extreme = |x: &Constant| x.to_float().is_finite() && x.to_float().abs() > 300.0;
-            is_approximate
-                && (args.iter().any(is_extreme) || is_close(actual, expected, 2048.0, 5e-4))
+        _ if !is_ieee(device) && args.iter().chain([&expected]).any(|&x| is_subnormal(x)) => true,
+        // WGSL lets `fma` round twice.
+        _ if !is_ieee(device) && *op == Op::MulAdd => {
+            let wide = if ty == DType::F64 { ty } else { DType::F32 };
+            let [a, b, c] = [0, 1, 2].map(|at| eval::cast(args[at], wide));
+            let unfused = eval::binary(Binary::Add, eval::binary(Binary::Mul, a, b), c);
+            [expected, eval::cast(unfused, ty)].iter().any(|&x| is_close(actual, x, 1.0, 0.0))
         }
+        _ => is_approximate && is_close(actual, expected, 8.0, 0.0),
     }
 }

@@ -30,6 +30,21 @@ pub fn cpu(profile: &Profile) -> ComputeClient {
     backend::client(cubecl_cpu::open(profile).unwrap()).unwrap()
 }
 
+/// Runs `test` on each device, and on the first wgpu device also as GPUs with the fewest and the
+/// most optional features would use it.
+pub fn each_device(mut test: impl FnMut(&ComputeClient)) {
+    crate::common::each_device(|client| {
+        test(client);
+        #[cfg(feature = "wgpu")]
+        if client.info().id == "wgpu:0" {
+            for profile in [cubecl_wgpu::Profile::Baseline, cubecl_wgpu::Profile::Desktop] {
+                println!("with the {profile:?} profile");
+                test(&backend::client(cubecl_wgpu::open_as(0, profile).unwrap()).unwrap());
+            }
+        }
+    });
+}
+
 impl Case {
     /// A case whose buffers are zeros, of these lengths.
     pub fn zeroed(kernel: Kernel, cubes: u32, lens: &[u32]) -> Self {

@@ -4,8 +4,7 @@ use cubecl_ir::{Constant, DType, Op, Position, eval};
 use cubecl_runtime::ComputeClient;
 
 use crate::accuracy::{edge_values, is_allowed, operations, types};
-use crate::case::Case;
-use crate::common::each_device;
+use crate::case::{Case, each_device};
 use crate::writer::{Writer, operand_types, result_type};
 
 const UNITS: u32 = 64;

@@ -7,8 +7,7 @@ use cubecl_ir::{passes, validate};
 use cubecl_runtime::{DeviceInfo, Result};
 
 use crate::accuracy::{is_close, is_same};
-use crate::case::{Case, Outcome, cpu};
-use crate::common::each_device;
+use crate::case::{Case, Outcome, cpu, each_device};
 use crate::generate::{APPROXIMATE, Rng, generate};
 use crate::reference;
 
