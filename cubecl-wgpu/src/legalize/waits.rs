@@ -2,15 +2,18 @@
 //!
 //! They are those whose exits depend on something that another unit provides without a vote in
 //! between: an atomic, a plane operation, or shared memory behind a plane barrier. Each looks at
-//! the report buffer before it goes round again.
+//! the report buffer now and then.
 
 use cubecl_ir::{
-    Atomic, Compare, DType, Inst, Kernel, Label, Memory, MemoryId, MessageId, Op, Region, Space,
-    Sync, walk_mut,
+    Atomic, Binary, Compare, DType, Inst, Kernel, Label, Memory, MemoryId, MessageId, Op, Region,
+    Space, Sync, walk_mut,
 };
 use cubecl_runtime::backend::report;
 
-use super::{compute, effect, ends_with_exit, expand, holds};
+use super::{Variable, compute, effect, ends_with_exit, expand, holds, when};
+
+/// A look takes a trip to device memory, which a loop that soon ends should not pay for.
+const TURNS_PER_LOOK: u32 = 256;
 
 /// The message of a check that stops the unit and reports nothing.
 pub(super) const SILENT: MessageId = MessageId(u32::MAX);
@@ -24,11 +27,22 @@ pub(super) fn end_on_panic(kernel: &mut Kernel, body: &mut Region) -> Option<Mem
     let space = Space::Buffer { writable: true };
     let memory = Memory { name: "report".into(), ty: DType::U32, space, atomic: true };
     let report = kernel.new_memory(memory);
+    let turns = Variable::new(kernel, "turns", DType::U32);
+    body.insert(0, turns.set(0));
     let mut watch = |out: &mut Region| {
-        let index = [(report::FAULT as u32).into()];
-        let fault = compute(kernel, out, Op::Atomic(Atomic::Load, report), &index, DType::U32);
-        let ok = compute(kernel, out, Op::Compare(Compare::Eq), &[fault, 0.into()], DType::Bool);
-        out.push(effect(Op::Check(SILENT), &[ok]));
+        let (mut look, index) = (vec![turns.set(0)], [(report::FAULT as u32).into()]);
+        let fault =
+            compute(kernel, &mut look, Op::Atomic(Atomic::Load, report), &index, DType::U32);
+        let ok =
+            compute(kernel, &mut look, Op::Compare(Compare::Eq), &[fault, 0.into()], DType::Bool);
+        look.push(effect(Op::Check(SILENT), &[ok]));
+
+        let args = [turns.get(kernel, out), 1.into()];
+        let next = compute(kernel, out, Op::Binary(Binary::Add), &args, DType::U32);
+        out.push(turns.set(next));
+        let args = [turns.get(kernel, out), TURNS_PER_LOOK.into()];
+        let is_due = compute(kernel, out, Op::Compare(Compare::Eq), &args, DType::Bool);
+        out.push(when(is_due, look));
     };
     expand(body, &mut |inst, out| {
         if matches!(inst.op, Op::Continue(label) if waiting.contains(&label)) {
