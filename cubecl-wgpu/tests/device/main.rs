@@ -7,3 +7,4 @@ mod interop;
 mod math;
 mod memory;
 mod streams;
+mod text;

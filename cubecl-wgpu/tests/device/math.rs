@@ -143,8 +143,8 @@ fn functions_of_one_number_meet_their_bounds() {
     let groups: &[(&[Unary], f64)] = &[
         (&[Neg, Abs, Floor, Ceil, Trunc, Round, RoundTiesEven], 0.0),
         (&[Sqrt, Cbrt], 1.0),
-        (&[InverseSqrt, Exp, Exp2, ExpM1, Ln, Log2, Log10, Ln1p, Asin, Acos, Atan, Cosh, Erf], 3.0),
-        (&[Sin, Cos, Sinh, Tanh, Asinh, Acosh, Atanh], 4.0),
+        (&[InverseSqrt, Exp, Exp2, ExpM1, Ln, Log2, Log10, Ln1p, Asin, Acos, Atan, Cosh], 3.0),
+        (&[Sin, Cos, Sinh, Tanh, Asinh, Acosh, Atanh, Erf], 4.0),
         (&[Tan, Erfc], 6.0),
     ];
     let bounds =

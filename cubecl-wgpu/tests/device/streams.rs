@@ -79,3 +79,23 @@ fn a_refused_allocation_leaves_the_device_usable() {
         assert_eq!(session.download(&*data, 4), [1, 2, 3, 4]);
     }
 }
+
+#[test]
+fn threads_with_streams_of_their_own_do_not_disturb_each_other() {
+    for device in devices() {
+        let work = |start: u32| {
+            let mut session = Session::new(device);
+            let module = counter(&session);
+            for round in start..start + 50 {
+                let data = session.upload(&round.to_le_bytes());
+                session.launch(&*module, Cubes::Direct([2, 1, 1]), &[span(&*data, 0, 4)], &[]);
+                assert_eq!(words(&session.download(&*data, 4)), [round + 2]);
+            }
+        };
+        std::thread::scope(|scope| {
+            for thread in 0..4 {
+                scope.spawn(move || work(1000 * thread));
+            }
+        });
+    }
+}
