@@ -108,7 +108,8 @@ impl Iterator for Lanes {
 
     #[inline(always)]
     fn next(&mut self) -> Option<usize> {
-        while let Some(bits) = self.mask.0.get_mut(self.word) {
+        while self.word < MAX_LANES / 64 {
+            let bits = &mut self.mask.0[self.word];
             if *bits != 0 {
                 let lane = self.word * 64 + bits.trailing_zeros() as usize;
                 *bits &= bits.wrapping_sub(1);

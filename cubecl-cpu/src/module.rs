@@ -1,7 +1,7 @@
 //! A loaded kernel, and one launch of it from its arguments to its report.
 
 use core::ops::Range;
-use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::sync::atomic::AtomicU64;
 
 use cubecl_ir::{Memory, ValidKernel};
 use cubecl_runtime::backend::{self, Cubes, Dispatch, downcast, report};
@@ -66,7 +66,7 @@ impl Module {
             cube_count,
             buffers: &buffers,
             scalars: dispatch.scalars,
-            report: locks.get(report).storage.slice::<AtomicU32>(0..4 * report::WORDS),
+            report: locks.get(report).storage.words(),
             tag: dispatch.tag,
             shadow: None,
         };

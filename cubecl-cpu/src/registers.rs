@@ -7,10 +7,25 @@
 use core::cell::Cell;
 use core::ops::Range;
 
+use crate::lanes::low_bits;
 use crate::mask::Mask;
 
 /// The lanes that an inner loop handles at once.
 pub(crate) const CHUNK: usize = 16;
+
+/// `for $index in $range`, for inner loops. At the first optimisation level rustc reuses other
+/// crates' unoptimised instances of generic functions, such as those behind a `for` loop.
+macro_rules! each {
+    ($index:ident in $range:expr => $body:expr) => {{
+        let core::ops::Range { start: mut next, end } = $range;
+        while next < end {
+            let $index: usize = next;
+            next = $index.wrapping_add(1);
+            $body;
+        }
+    }};
+}
+pub(crate) use each;
 
 /// An index into [`Layout::columns`].
 pub(crate) type Reg = u32;
@@ -35,9 +50,10 @@ pub(crate) struct Banks {
 }
 
 /// What a lane holds.
-pub(crate) trait Word: Copy + Default + Into<u64> + 'static {
+pub(crate) trait Word: Copy + 'static {
     fn bank(banks: &Banks) -> &[Chunk<Self>];
     fn truncate(bits: u64) -> Self;
+    fn bits(self) -> u64;
 }
 
 macro_rules! words {
@@ -51,6 +67,11 @@ macro_rules! words {
             #[inline(always)]
             fn truncate(bits: u64) -> Self {
                 bits as Self
+            }
+
+            #[inline(always)]
+            fn bits(self) -> u64 {
+                self as u64
             }
         }
     )*};
@@ -165,7 +186,7 @@ impl Registers {
         if column.wide {
             View::new(&self.banks, column).lane(lane).get()
         } else {
-            View::<u32>::new(&self.banks, column).lane(lane).get().into()
+            View::<u32>::new(&self.banks, column).lane(lane).get().bits()
         }
     }
 
@@ -204,16 +225,15 @@ impl Registers {
     fn copy_chunks(&self, to: Column, from: Column, chunks: Range<usize>) {
         with_word!(to, W => {
             let (to, from) = (View::<W>::new(&self.banks, to), View::new(&self.banks, from));
-            for chunk in chunks {
-                to.chunk(chunk).0.set(from.chunk(chunk).0.get());
-            }
+            each!(chunk in chunks => to.chunk(chunk).0.set(from.chunk(chunk).0.get()));
         });
     }
 
     /// Exchanges two registers of one width, neither a constant, without touching their lanes.
     #[inline(always)]
     pub fn swap(&self, a: Reg, b: Reg) {
-        self.columns[a as usize].swap(&self.columns[b as usize]);
+        let (a, b) = (&self.columns[a as usize], &self.columns[b as usize]);
+        a.set(b.replace(a.get()));
     }
 
     /// Copies some lanes from a register of `source`, and keeps the others.
@@ -221,7 +241,7 @@ impl Registers {
         self.expand(to);
         with_word!(self.column(to), W => {
             let (to, from) = (self.view::<W>(to), source.view(from));
-            for chunk in mask.chunks() {
+            each!(chunk in mask.chunks() => {
                 let (to, from, mut bits) = (to.chunk(chunk), from.chunk(chunk), mask.chunk(chunk));
                 if bits == u16::MAX {
                     to.0.set(from.0.get());
@@ -232,7 +252,7 @@ impl Registers {
                     to.lanes()[lane].set(from.lanes()[lane].get());
                     bits &= bits.wrapping_sub(1);
                 }
-            }
+            });
         });
     }
 
@@ -254,9 +274,7 @@ impl Registers {
             return if view.lane(0).get() & 1 == 1 { among } else { Mask::NONE };
         }
         let mut mask = Mask::NONE;
-        for chunk in chunks {
-            mask.add_chunk(chunk, crate::lanes::low_bits(view.chunk(chunk).0.get()));
-        }
+        each!(chunk in chunks => mask.add_chunk(chunk, low_bits(view.chunk(chunk).0.get())));
         mask & among
     }
 }

@@ -3,22 +3,22 @@
 //! Kernels touch them only by relaxed atomic accesses, so a data race is no undefined behaviour.
 
 use core::ops::Range;
-use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicU32, Ordering::Relaxed};
 use std::alloc::{Layout, alloc_zeroed};
 
 use cubecl_ir::{Constant, DType};
 use cubecl_runtime::{Error, Result};
 
 /// Zeroed at first. Threads that share one must use one element size for any byte that is written.
-pub(crate) struct Storage(Box<[AtomicU64]>);
+pub(crate) struct Storage(Box<[AtomicI64]>);
 
 impl Storage {
     pub fn new(bytes: u64) -> Result<Self> {
         let no_room = || Error::OutOfMemory { bytes, reason: "the host has no room".into() };
         let words = usize::try_from(bytes.div_ceil(8).max(1)).map_err(|_| no_room())?;
-        let layout = Layout::array::<AtomicU64>(words).map_err(|_| no_room())?;
+        let layout = Layout::array::<AtomicI64>(words).map_err(|_| no_room())?;
         // SAFETY: the size is not zero.
-        let start = unsafe { alloc_zeroed(layout) }.cast::<AtomicU64>();
+        let start = unsafe { alloc_zeroed(layout) }.cast::<AtomicI64>();
         if start.is_null() {
             return Err(no_room());
         }
@@ -32,6 +32,12 @@ impl Storage {
         let elements = storage.elements(0..bytes, ty);
         values.iter().enumerate().for_each(|(index, value)| elements.set(index, value.bits()));
         Ok(storage)
+    }
+
+    /// All of it, as a report buffer.
+    pub fn words(&self) -> &[AtomicU32] {
+        // SAFETY: each atomic of 64 bits is the room for two of 32.
+        unsafe { core::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() * 2) }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
@@ -51,7 +57,7 @@ impl Storage {
     }
 
     #[inline(always)]
-    pub fn slice<E: Element>(&self, bytes: Range<usize>) -> &[E] {
+    fn slice<E: Element>(&self, bytes: Range<usize>) -> &[E] {
         let size = size_of::<E>();
         // SAFETY: every `Element` is an atomic integer whose size and alignment divide 8.
         let all =
@@ -72,12 +78,12 @@ pub(crate) unsafe trait Element {
 }
 
 macro_rules! elements {
-    ($($atomic:ty: $int:ty),*) => {$(
+    ($($atomic:ty: $int:ty as $unsigned:ty),*) => {$(
         // SAFETY: it is such an atomic integer.
         unsafe impl Element for $atomic {
             #[inline(always)]
             fn get(&self) -> u64 {
-                self.load(Relaxed).into()
+                self.load(Relaxed) as $unsigned as u64
             }
 
             #[inline(always)]
@@ -88,21 +94,22 @@ macro_rules! elements {
             #[inline(always)]
             fn exchange(&self, old: u64, new: u64) -> Result<(), u64> {
                 let result = self.compare_exchange(old as $int, new as $int, Relaxed, Relaxed);
-                result.map(drop).map_err(u64::from)
+                result.map(drop).map_err(|found| found as $unsigned as u64)
             }
         }
     )*};
 }
 
-elements!(AtomicU8: u8, AtomicU16: u16, AtomicU32: u32, AtomicU64: u64);
+// Signed, because other crates have unoptimised instances of the unsigned ones: see `each`.
+elements!(AtomicI8: i8 as u8, AtomicI16: i16 as u16, AtomicI32: i32 as u32, AtomicI64: i64 as u64);
 
 /// The elements of one memory of a kernel.
 #[derive(Clone, Copy)]
 pub(crate) enum Elements<'a> {
-    Bytes(&'a [AtomicU8]),
-    Halves(&'a [AtomicU16]),
-    Words(&'a [AtomicU32]),
-    Doubles(&'a [AtomicU64]),
+    Bytes(&'a [AtomicI8]),
+    Halves(&'a [AtomicI16]),
+    Words(&'a [AtomicI32]),
+    Doubles(&'a [AtomicI64]),
 }
 
 /// Evaluates `$body` with `$slice` bound to the elements, whatever their size.

@@ -1,7 +1,7 @@
 //! A cluster that comes back to a state it has been in will never end.
 
 use core::hash::{Hash, Hasher};
-use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 use std::hash::DefaultHasher;
 
 use cubecl_runtime::{AccessKind, CheckKind};
@@ -9,7 +9,6 @@ use cubecl_runtime::{AccessKind, CheckKind};
 use super::{Checker, Watch};
 use crate::program::Action;
 use crate::run::{Fault, Group, Outcome, State, Worker};
-use crate::storage::Element;
 
 /// The state is sampled once in this many rounds, so that sampling costs little.
 const ROUNDS_PER_SAMPLE: u64 = 128;
@@ -56,9 +55,7 @@ impl Checker<'_> {
             }
         }
         for cube in &worker.cubes {
-            let words =
-                cube.shared.slice::<AtomicU64>(0..worker.program.shared_bytes.next_multiple_of(8));
-            words.iter().for_each(|word| hasher.write_u64(word.get()));
+            cube.shared.words().iter().for_each(|word| hasher.write_u32(word.load(Relaxed)));
         }
         hasher.finish()
     }

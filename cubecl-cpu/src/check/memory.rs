@@ -6,7 +6,8 @@ use cubecl_runtime::{Access, AccessKind, CheckKind};
 use super::order::{Clocks, Graph, Stamp};
 use super::shadow::{Cells, Judge, PAGE, Race};
 use super::{Checker, Site};
-use crate::mask::Mask;
+use crate::mask::{MAX_LANES, Mask};
+use crate::registers::{CHUNK, Word, each, with_word};
 use crate::run::{Fault, Outcome};
 
 /// A load or store of one line in each running lane.
@@ -29,8 +30,13 @@ impl Lines<'_> {
     ) -> Outcome {
         let (registers, index) = (&self.site.group.registers, self.site.step().inputs[0]);
         let count = (len / self.width) as u64;
+        let mut indices = [0; MAX_LANES];
+        with_word!(registers.column(index), W => each!(chunk in lanes.chunks() => {
+            let words = registers.view::<W>(index).chunk(chunk).0.get();
+            each!(lane in 0..CHUNK => indices[chunk % (MAX_LANES / CHUNK) * CHUNK + lane] = words[lane].bits());
+        }));
         for lane in lanes.lanes() {
-            let line = registers.get(index, lane);
+            let line = indices[lane % MAX_LANES];
             if line < count {
                 visit(lane, line as usize)?;
             }
@@ -104,8 +110,11 @@ fn unwritten(site: Site<'_>, memory: MemoryId, element: usize, read: Access) -> 
     fault(site, CheckKind::UninitializedRead, memory, element, vec![read], note)
 }
 
+#[inline(always)]
 fn judge<'a>(clocks: &'a Clocks, graph: &'a mut Graph, is_shared: bool) -> Judge<'a> {
-    Judge { clocks, graph, is_shared, floor: if is_shared { clocks.first_number } else { 1 } }
+    let (barriers, has_fences) = (clocks.barriers(is_shared), !clocks.relays.is_empty());
+    let floor = if is_shared { clocks.first_number } else { 1 };
+    Judge { clocks, graph, barriers, floor, has_fences }
 }
 
 impl Checker<'_> {
@@ -138,11 +147,11 @@ impl Checker<'_> {
         let (cube, granule) = (&mut self.cubes[group.cube], plan.granules[lines.memory.index()]);
         let (cells, span) = (&mut cube.shared[lines.memory.index()], lines.width / granule);
         cells.prepare(len / granule, WRITES);
-        let mut judge = judge(&cube.clocks, &mut self.graph, true);
+        let (mut judge, first) =
+            (judge(&cube.clocks, &mut self.graph, true), cube.clocks.stamp(pc, group.first_unit));
         lines.each(lines.lanes(plan.has_fences), len, |lane, line| {
-            let now = judge.clocks.stamp(pc, group.first_unit.wrapping_add(lane));
-            let first = line.wrapping_mul(span);
-            for cell in first..first.wrapping_add(span) {
+            let (now, start) = (first.by_later_unit(lane), line.wrapping_mul(span));
+            each!(cell in start..start.wrapping_add(span) => {
                 let has_value = match WRITES {
                     true => judge.write(cells, cell, now).map(|()| true),
                     false => judge.read(cells, cell, now),
@@ -152,7 +161,7 @@ impl Checker<'_> {
                     Ok(false) => return Err(lines.unwritten(lane, cell * granule)),
                     Err(race) => return Err(lines.race(lane, cell * granule, race)),
                 }
-            }
+            });
             Ok(())
         })
     }
@@ -166,7 +175,7 @@ impl Checker<'_> {
         self.progress += u64::from(lines.writes);
         lines.each(lines.lanes(plan.has_fences), len, |lane, line| {
             let now = judge.clocks.stamp(pc, group.first_unit + lane);
-            for cell in line * span..(line + 1) * span {
+            each!(cell in line * span..(line + 1) * span => {
                 let page = match &mut locked {
                     Some((index, page)) if *index == cell / PAGE => page,
                     _ => {
@@ -186,7 +195,7 @@ impl Checker<'_> {
                 {
                     return Err(lines.unwritten(lane, element));
                 }
-            }
+            });
             Ok(())
         })
     }

@@ -12,7 +12,7 @@ use crate::program::{Pc, Program};
 const UNIT_BITS: u32 = 10;
 
 /// Who made an access, where and when.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Stamp {
     /// The cube's index plus one, or 0 for no access.
     pub cube: u32,
@@ -21,12 +21,18 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
+    pub const NONE: Self = Self { cube: 0, time: 0, pc_and_unit: 0 };
     /// An access that precedes all others.
     pub const ANCIENT: Self = Self { cube: u32::MAX, time: 0, pc_and_unit: 0 };
 
     #[inline(always)]
     pub fn unit(self) -> usize {
         (self.pc_and_unit % (1 << UNIT_BITS)) as usize
+    }
+
+    #[inline(always)]
+    pub fn by_later_unit(self, units: usize) -> Self {
+        Self { pc_and_unit: self.pc_and_unit.wrapping_add(units as u32), ..self }
     }
 
     pub fn pc(self) -> Pc {
@@ -133,6 +139,39 @@ pub(super) struct Relay {
     pub released: Knowledge,
 }
 
+/// The times of a cube's last barriers that ordered one kind of memory.
+#[derive(Clone, Copy)]
+pub(super) struct Barriers<'a> {
+    number: u32,
+    cube: u32,
+    planes: &'a [u32],
+    plane_shift: u32,
+}
+
+impl Barriers<'_> {
+    /// How wide a barrier it would take to order two accesses: none, a plane's, a cube's, or more.
+    #[inline(always)]
+    pub fn distance(&self, a: Stamp, b: Stamp) -> u8 {
+        match a.unit() ^ b.unit() {
+            _ if a.cube != b.cube => 3,
+            apart if apart.wrapping_shr(self.plane_shift) != 0 => 2,
+            apart => (apart != 0) as u8,
+        }
+    }
+
+    /// Whether program order or a barrier puts an access before what a unit does now.
+    #[inline(always)]
+    pub fn precedes(&self, earlier: Stamp, unit: usize) -> bool {
+        let plane = unit.wrapping_shr(self.plane_shift);
+        earlier.cube == self.number
+            && (earlier.time < self.cube
+                || earlier.unit() == unit
+                || earlier.unit().wrapping_shr(self.plane_shift) == plane
+                    && plane < self.planes.len()
+                    && earlier.time < self.planes[plane])
+    }
+}
+
 /// The state of one cube's synchronisation.
 #[derive(Default)]
 pub(super) struct Clocks {
@@ -172,26 +211,13 @@ impl Clocks {
         unit.wrapping_shr(self.plane_shift)
     }
 
-    /// How wide a barrier it would take to order two accesses: none, a plane's, a cube's, or more.
     #[inline(always)]
-    pub fn distance(&self, a: Stamp, b: Stamp) -> u8 {
-        match () {
-            _ if a.cube != b.cube => 3,
-            _ if self.plane(a.unit()) != self.plane(b.unit()) => 2,
-            _ => (a.unit() != b.unit()).into(),
-        }
-    }
-
-    /// Whether program order or a barrier puts an access before what a unit does now.
-    #[inline(always)]
-    pub fn plainly_precedes(&self, earlier: Stamp, unit: usize, is_shared: bool) -> bool {
-        let barrier = if is_shared { self.shared_barrier } else { self.buffer_barrier };
-        earlier.cube == self.number
-            && (earlier.time < barrier
-                || earlier.unit() == unit
-                || is_shared
-                    && self.plane(earlier.unit()) == self.plane(unit)
-                    && earlier.time < self.plane_barriers[self.plane(unit)])
+    pub fn barriers(&self, is_shared: bool) -> Barriers<'_> {
+        let (cube, planes) = match is_shared {
+            true => (self.shared_barrier, &self.plane_barriers[..]),
+            false => (self.buffer_barrier, &[][..]),
+        };
+        Barriers { number: self.number, cube, planes, plane_shift: self.plane_shift }
     }
 
     /// Whether fences and atomics put an access before what a unit does now.

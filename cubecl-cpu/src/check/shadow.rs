@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cubecl_runtime::{AccessKind, Result};
 
-use super::order::{Clocks, Graph, Stamp};
+use super::order::{Barriers, Clocks, Graph, Stamp};
 use super::{Plan, Written};
 use crate::storage::{Elements, Storage};
 
@@ -18,10 +18,10 @@ const BOOK: usize = 64;
 #[derive(Default)]
 pub(super) struct Cells {
     /// Empty until something is written.
-    writes: Vec<Stamp>,
+    writes: Box<[Stamp]>,
     /// Two unordered reads since the write, as far apart as there are. Whatever barrier orders both
     /// before a later write also orders the others.
-    reads: Vec<[Stamp; 2]>,
+    reads: Box<[[Stamp; 2]]>,
     /// The others, which matter where fences can order some reads and not the rest.
     more_reads: HashMap<usize, Vec<Stamp>>,
 }
@@ -33,16 +33,16 @@ pub(super) struct Race(pub AccessKind, pub Stamp);
 pub(super) struct Judge<'a> {
     pub clocks: &'a Clocks,
     pub graph: &'a mut Graph,
-    pub is_shared: bool,
+    pub barriers: Barriers<'a>,
     /// Stamps of cubes with lower numbers count as no access.
     pub floor: u32,
+    pub has_fences: bool,
 }
 
 impl Judge<'_> {
     #[inline(always)]
     fn is_settled(&self, earlier: Stamp, now: Stamp) -> bool {
-        earlier.cube < self.floor
-            || self.clocks.plainly_precedes(earlier, now.unit(), self.is_shared)
+        earlier.cube < self.floor || self.barriers.precedes(earlier, now.unit())
     }
 
     #[inline(always)]
@@ -63,9 +63,9 @@ impl Judge<'_> {
             *first = now;
         } else if self.is_settled(*second, now) {
             *second = now;
-        } else if !self.clocks.relays.is_empty() {
+        } else if self.has_fences {
             self.remember(cells.more_reads.entry(cell).or_default(), now);
-        } else if self.clocks.distance(*first, now) > self.clocks.distance(*first, *second) {
+        } else if self.barriers.distance(*first, now) > self.barriers.distance(*first, *second) {
             *second = now;
         }
         Ok(write.cube >= self.floor)
@@ -86,8 +86,9 @@ impl Judge<'_> {
     pub fn write(&mut self, cells: &mut Cells, cell: usize, now: Stamp) -> Result<(), Race> {
         let write = core::mem::replace(&mut cells.writes[cell], now);
         self.check(AccessKind::Write, write, now)?;
-        if let Some(reads) = cells.reads.get_mut(cell) {
-            let [first, second] = core::mem::take(reads);
+        if cell < cells.reads.len() {
+            let [first, second] = cells.reads[cell];
+            cells.reads[cell] = [Stamp::NONE; 2];
             self.check(AccessKind::Read, first, now)?;
             self.check(AccessKind::Read, second, now)?;
         }
@@ -130,15 +131,15 @@ impl Cells {
     #[inline(always)]
     pub fn prepare(&mut self, len: usize, writes: bool) {
         if writes && self.writes.is_empty() {
-            self.writes = vec![Stamp::default(); len];
+            self.writes = vec![Stamp::NONE; len].into();
         } else if !writes && self.reads.is_empty() {
-            self.reads = vec![[Stamp::default(); 2]; len];
+            self.reads = vec![[Stamp::NONE; 2]; len].into();
         }
     }
 
     #[inline(always)]
     fn last_write(&self, cell: usize) -> Stamp {
-        if cell < self.writes.len() { self.writes[cell] } else { Stamp::default() }
+        if cell < self.writes.len() { self.writes[cell] } else { Stamp::NONE }
     }
 }
 

@@ -8,7 +8,7 @@ use core::ops::Range;
 use cubecl_ir::{Binary, Compare, DType, Op, Unary, eval};
 use half::{bf16, f16};
 
-use crate::registers::{Banks, CHUNK, Column, View, Word};
+use crate::registers::{Banks, CHUNK, Column, View, Word, each};
 
 /// One application of a [`Function`]. The output is none of the inputs.
 pub(crate) struct Call<'a> {
@@ -70,8 +70,8 @@ macro_rules! lane_types {
 }
 
 lane_types! {
-    u32: u32, u32::from, u32::from;
-    u64: u64, u64::from, u64::from;
+    u32: u32, |word| word, |word| word;
+    u64: u64, |word| word, |word| word;
     i32: u32, u32::cast_signed, i32::cast_unsigned;
     i64: u64, u64::cast_signed, i64::cast_unsigned;
     f32: u32, f32::from_bits, f32::to_bits;
@@ -86,15 +86,15 @@ macro_rules! map {
             let [$($name,)* ..] = call.inputs;
             $(let $name = View::new(call.banks, $name);)*
             let output = View::new(call.banks, call.output);
-            for chunk in call.chunks.start..call.chunks.end {
+            each!(chunk in call.chunks.start..call.chunks.end => {
                 $(let $name = $name.chunk(chunk).0.get();)*
                 let mut lanes = [0; CHUNK];
-                for (lane, word) in lanes.iter_mut().enumerate() {
+                each!(lane in 0..CHUNK => {
                     $(let $name = <$ty>::read($name[lane]);)*
-                    *word = Lane::write($result);
-                }
+                    lanes[lane] = Lane::write($result);
+                });
                 output.chunk(chunk).0.set(lanes);
-            }
+            });
         }) as Function
     };
 }
@@ -239,7 +239,7 @@ pub(crate) fn combine(op: Binary, ty: DType) -> Option<Combine> {
 
 #[inline(always)]
 fn on_bits<T: Lane>(a: u64, b: u64, function: impl Fn(T, T) -> T) -> u64 {
-    function(T::read(Word::truncate(a)), T::read(Word::truncate(b))).write().into()
+    function(T::read(Word::truncate(a)), T::read(Word::truncate(b))).write().bits()
 }
 
 #[cfg(test)]

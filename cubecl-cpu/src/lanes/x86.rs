@@ -2,12 +2,12 @@
 //! multiply-add, and an unoptimised one vectorises nothing by itself.
 
 use core::arch::x86_64::*;
+use core::mem::transmute;
 
-use bytemuck::cast;
 use cubecl_ir::{Binary, Compare, DType, Op, Unary};
 
 use super::{Call, Function};
-use crate::registers::{CHUNK, View};
+use crate::registers::{CHUNK, View, each};
 
 /// As [`super::function`], where this processor has a faster way.
 pub(super) fn function(op: &Op, ty: DType) -> Option<Function> {
@@ -20,9 +20,9 @@ pub(super) fn function(op: &Op, ty: DType) -> Option<Function> {
 
 #[inline(always)]
 pub(super) fn low_bits(lanes: [u32; CHUNK]) -> u16 {
-    let [a, b, c, d]: [__m128i; 4] = cast(lanes);
-    // SAFETY: every x86-64 processor has SSE2.
+    // SAFETY: any bits are a vector, and every x86-64 processor has SSE2.
     unsafe {
+        let [a, b, c, d] = transmute::<[u32; CHUNK], [__m128i; 4]>(lanes);
         let bytes = _mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d));
         _mm_movemask_epi8(_mm_slli_epi16::<7>(bytes)) as u16
     }
@@ -33,22 +33,34 @@ type Floats = __m256;
 type Ints = __m256i;
 type Longs = [__m256i; 2];
 
-/// Eight lanes in vector registers.
+/// Eight lanes in vector registers. `bytemuck` would check each conversion in a debug build.
 trait Vector: Sized {
     type Word;
+    fn split(lanes: [Self::Word; CHUNK]) -> [Self; 2];
+    fn join(halves: [Self; 2]) -> [Self::Word; CHUNK];
 }
 
-impl Vector for Floats {
-    type Word = u32;
+macro_rules! vectors {
+    ($($vector:ty: $word:ty),*) => {$(
+        impl Vector for $vector {
+            type Word = $word;
+
+            #[inline(always)]
+            fn split(lanes: [$word; CHUNK]) -> [Self; 2] {
+                // SAFETY: any bits are a vector.
+                unsafe { transmute::<[$word; CHUNK], [Self; 2]>(lanes) }
+            }
+
+            #[inline(always)]
+            fn join(halves: [Self; 2]) -> [$word; CHUNK] {
+                // SAFETY: a vector has no padding, and any bits are an integer.
+                unsafe { transmute::<[Self; 2], [$word; CHUNK]>(halves) }
+            }
+        }
+    )*};
 }
 
-impl Vector for Ints {
-    type Word = u32;
-}
-
-impl Vector for Longs {
-    type Word = u64;
-}
+vectors!(Floats: u32, Ints: u32, Longs: u64);
 
 /// Makes a [`Function`] from a closure on vectors.
 macro_rules! map {
@@ -57,12 +69,12 @@ macro_rules! map {
             let [$($name,)* ..] = call.inputs;
             $(let $name = View::<<$ty as Vector>::Word>::new(call.banks, $name);)*
             let output = View::<<$out as Vector>::Word>::new(call.banks, call.output);
-            for chunk in call.chunks.start..call.chunks.end {
-                $(let $name: [$ty; 2] = cast($name.chunk(chunk).0.get());)*
+            each!(chunk in call.chunks.start..call.chunks.end => {
+                $(let $name = <$ty>::split($name.chunk(chunk).0.get());)*
                 let halves: [$out; 2] =
                     [{ $(let $name = $name[0];)* $result }, { $(let $name = $name[1];)* $result }];
-                output.chunk(chunk).0.set(cast(halves));
-            }
+                output.chunk(chunk).0.set(<$out>::join(halves));
+            });
         }) as Function
     };
 }

@@ -11,7 +11,7 @@ use super::worker::Worker;
 use super::{Fault, Outcome};
 use crate::lanes::Combine;
 use crate::program::{Action, Pc, Place, Step};
-use crate::registers::{CHUNK, Reg, View, Word, with_word};
+use crate::registers::{CHUNK, Reg, View, Word, each, with_word};
 use crate::storage::{Element, Elements};
 
 /// An index was out of bounds in some running lane.
@@ -182,50 +182,51 @@ impl<E: Element> Part<'_, E> {
         index: View<'_, I>,
         columns: [View<'_, W>; N],
     ) -> Result<(), Stray> {
-        for chunk in group.chunks.start..group.chunks.end {
-            let indices = index.chunk(chunk).lanes();
+        each!(chunk in group.chunks.start..group.chunks.end => {
+            let indices = index.chunk(chunk).0.get();
             let mut cells = [columns[0].chunk(chunk).lanes(); N];
-            for n in 1..N {
-                cells[n] = columns[n].chunk(chunk).lanes();
-            }
+            each!(n in 1..N => cells[n] = columns[n].chunk(chunk).lanes());
             let mut bits = group.mask.chunk(chunk);
             if bits == u16::MAX {
-                for (lane, index) in indices.iter().enumerate() {
-                    self.lane::<STORE, W, N>(index.get().into(), &cells, lane)?;
-                }
+                each!(lane in 0..CHUNK => if !self.lane::<STORE, W, N>(indices[lane].bits(), &cells, lane) {
+                    return Err(Stray);
+                });
                 continue;
             }
             while bits != 0 {
                 let lane = bits.trailing_zeros() as usize % CHUNK;
-                self.lane::<STORE, W, N>(indices[lane].get().into(), &cells, lane)?;
+                if !self.lane::<STORE, W, N>(indices[lane].bits(), &cells, lane) {
+                    return Err(Stray);
+                }
                 bits &= bits.wrapping_sub(1);
             }
-        }
+        });
         Ok(())
     }
 
+    /// Says whether the index was in bounds.
     #[inline(always)]
     fn lane<const STORE: bool, W: Word, const N: usize>(
         &self,
         index: u64,
         cells: &[&[Cell<W>; CHUNK]; N],
         lane: usize,
-    ) -> Result<(), Stray> {
+    ) -> bool {
         if index >= self.count as u64 {
-            return Err(Stray);
+            return false;
         }
-        let start = (index as usize).wrapping_mul(self.width);
-        for (n, cells) in cells.iter().enumerate() {
+        let start = self.memory.as_ptr().wrapping_add((index as usize).wrapping_mul(self.width));
+        each!(n in 0..N => {
             // SAFETY: `lines` cuts `memory` from `count` whole lines, at an offset that leaves `N`
             // elements of the last one, and `index` is below `count`.
-            let element = unsafe { self.memory.get_unchecked(start.wrapping_add(n)) };
+            let element = unsafe { &*start.wrapping_add(n) };
             if STORE {
-                element.set(cells[lane].get().into());
+                element.set(cells[n][lane].get().bits());
             } else {
-                cells[lane].set(W::truncate(element.get()));
+                cells[n][lane].set(W::truncate(element.get()));
             }
-        }
-        Ok(())
+        });
+        true
     }
 }
 

@@ -10,7 +10,7 @@ use super::worker::Worker;
 use super::{Fault, Outcome, plane};
 use crate::lanes::{Call, Function};
 use crate::program::{Action, Pc, Step};
-use crate::registers::{CHUNK, Column, Reg, View};
+use crate::registers::{CHUNK, Column, Reg, View, each};
 
 /// A turn ends after this many rounds of loops, so that no group keeps the others from running.
 const FUEL: u32 = 1 << 12;
@@ -145,12 +145,11 @@ impl Worker<'_> {
             }
         };
         let output = View::new(&group.registers.banks, group.registers.define(output, true));
-        for chunk in group.chunks.clone() {
-            let first = (group.first_unit + chunk * CHUNK) as u32;
-            for (lane, cell) in output.chunk(chunk).lanes().iter().enumerate() {
-                cell.set(first.wrapping_add(lane as u32) >> (shift % 32) & keep);
-            }
-        }
+        each!(chunk in group.chunks.clone() => {
+            let (first, mut lanes) = ((group.first_unit + chunk * CHUNK) as u32, [0; CHUNK]);
+            each!(lane in 0..CHUNK => lanes[lane] = first.wrapping_add(lane as u32).wrapping_shr(shift) & keep);
+            output.chunk(chunk).0.set(lanes);
+        });
     }
 
     #[cold]
@@ -173,10 +172,10 @@ fn arguments(group: &Group, registers: &[Reg], lane: usize) -> Vec<u64> {
 fn compute(group: &Group, step: &Step, function: &Function) {
     let registers = &group.registers;
     let (mut inputs, mut varying) = ([Column::default(); 3], false);
-    for (column, &input) in inputs.iter_mut().zip(&step.inputs) {
-        *column = registers.column(input);
-        varying |= column.varying;
-    }
+    each!(input in 0..step.inputs.len() => {
+        inputs[input] = registers.column(step.inputs[input]);
+        varying |= inputs[input].varying;
+    });
     let output = registers.define(step.outputs[0], varying);
     let chunks = if varying { group.chunks.start..group.chunks.end } else { 0..1 };
     function(&Call { banks: &registers.banks, inputs, output, chunks });

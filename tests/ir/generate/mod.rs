@@ -98,7 +98,7 @@ pub fn generate(seed: u64, device: &DeviceInfo) -> Case {
     let units = units.min(device.limits.max_units_per_cube);
     let cubes = if units > 64 { [1, 2, 1] } else { rng.pick(&[[1; 3], [3, 1, 1], [2, 1, 2]]) };
     let mut w = Writer::new(units, device.address);
-    if units % 4 == 0 && rng.one_in(2) {
+    if units.is_multiple_of(4) && rng.one_in(2) {
         w.kernel.cube_dim = [units / 4, 2, 2];
     }
     let limits = &device.limits;
