@@ -12,6 +12,7 @@ mod accuracy;
 mod case;
 mod generate;
 mod operations;
+mod races;
 mod random;
 mod reference;
 mod scheduling;
