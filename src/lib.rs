@@ -5,6 +5,13 @@
 mod devices;
 mod inspector;
 
+#[doc(hidden)]
+pub use cubecl_core::__private;
+#[doc(inline)]
+pub use cubecl_core::{
+    Argument, Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
+    SharedMemory, Tensor, comptime, cube, prelude, terminate,
+};
 #[cfg(feature = "cuda")]
 pub use cubecl_cuda::interop as cuda;
 pub use cubecl_runtime::{

@@ -1,1 +1,102 @@
-//! The kernel language of CubeCL.
+//! The kernel language of CubeCL: what a `#[cube]` function can use, and how it is lowered.
+
+#![deny(unsafe_code)]
+
+// Generated code names the crate that users depend on.
+extern crate self as cubecl;
+
+mod atomic;
+mod containers;
+mod cube_type;
+mod element;
+mod launch;
+mod line;
+mod lower;
+mod mirror;
+mod number;
+mod plane;
+mod position;
+mod probe;
+mod support;
+mod sync;
+mod syntax;
+
+pub use atomic::Atomic;
+pub use containers::{Array, SharedMemory, Tensor};
+pub use cube_type::{CubeType, select};
+pub use cubecl_macros::cube;
+pub use cubecl_runtime::{ComputeClient, Grid, Result};
+pub use element::Element;
+pub use launch::Argument;
+pub use line::{Lanes, Line, LineSlice, select_many};
+pub use number::{Float, Int, Numeric};
+
+/// What kernels, and the code that launches them, use most.
+pub mod prelude {
+    pub use cubecl_runtime::{
+        Buffer, ComputeClient, CubeCount, CubeDim, DType, Grid, TensorHandle, bf16, f16,
+    };
+
+    pub use crate::plane::*;
+    pub use crate::position::constants::*;
+    pub use crate::sync::*;
+    pub use crate::{
+        Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
+        SharedMemory, Tensor, comptime, cube, select, select_many, terminate,
+    };
+}
+
+/// Evaluates Rust on the host while the kernel is lowered, and gives the result as a constant.
+///
+/// The code can be anything, and can use the kernel's comptime values: `#[comptime]` parameters
+/// and fields, variables that hold constants, the counters of unrolled loops, `CUBE_DIM`, and the
+/// `size()`, `line_size()`, `rank()` and constant `len()` of run-time values. A panic in it makes
+/// the launch an error.
+#[macro_export]
+macro_rules! comptime {
+    ($($code:tt)*) => {{ $($code)* }};
+}
+
+/// Ends the unit, from any depth of calls.
+#[macro_export]
+macro_rules! terminate {
+    () => {
+        ::core::panic!("`terminate!` only runs in a kernel")
+    };
+}
+
+/// What generated code calls. None of it is API.
+#[doc(hidden)]
+pub mod __private {
+    pub use cubecl_macros::only_cube_functions_can_be_called;
+
+    pub use crate::cube_type::Shaped;
+    pub use crate::launch::{
+        AnyElement, Comptime, Definition, HashesBits, HashesValue, Input, Kernel, Launch,
+        SameElement, identify_variant, runtime,
+    };
+    pub use crate::lower::{Flow, Lowerer, Type, Value};
+    pub use crate::number::Defined;
+    pub use crate::position::position;
+    pub use crate::probe::*;
+    pub use crate::support::*;
+
+    /// Std's traits and functions as kernels have them.
+    pub mod mirror {
+        pub use crate::mirror::*;
+    }
+
+    /// The traits whose methods a lowering calls.
+    pub mod in_scope {
+        pub use crate::mirror::in_scope::*;
+        pub use crate::probe::{Opaque as _, Peel as _, Transparent as _};
+        pub use crate::{Element as _, Float as _, Int as _, LineSlice as _, Numeric as _};
+    }
+
+    /// The names in a function's tree.
+    pub mod tree {
+        pub use core::option::Option::{None, Some};
+
+        pub use crate::syntax::*;
+    }
+}

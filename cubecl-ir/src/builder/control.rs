@@ -74,6 +74,12 @@ impl Builder {
         start
     }
 
+    /// Ends the innermost loop as straight code, because its body never reaches its end. Nothing
+    /// may have left it through its own label.
+    pub fn dissolve_loop(&mut self) {
+        self.open.pop();
+    }
+
     /// Takes out the instructions since `start`, to become the region of a new one.
     fn nest(&mut self, start: Checkpoint) -> Region {
         for open in &mut self.open {

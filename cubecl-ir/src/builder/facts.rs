@@ -83,8 +83,16 @@ fn is_unsigned(ty: DType) -> bool {
 }
 
 impl Builder {
-    /// The constant that a `bool` is known to be here, or else the operand itself.
+    /// What an operand is known to be here: a `bool`'s constant, the side that a select takes, or
+    /// else the operand itself.
     pub fn decided(&self, operand: Operand) -> Operand {
+        let known = operand.value().and_then(|value| self.facts.values.get(value.index()));
+        if let Some((Some((Op::Select, args, _)), _)) = known
+            && let Some((low, high)) = self.bound(args[0])
+            && low == high
+        {
+            return self.decided(args[if low != 0 { 1 } else { 2 }]);
+        }
         match self.bound(operand) {
             Some((low, high)) if low == high && self.type_of(operand) == DType::Bool => {
                 (low != 0).into()

@@ -1,0 +1,196 @@
+//! The owners of memory, which dereference to slices.
+
+use core::ops::{Deref, DerefMut};
+
+use crate::lower::{Flow, Kind, Lowerer, Pointer, Step, Storage, Value, shapes};
+use crate::{CubeType, Element, Line, cube};
+
+/// A sequence whose length is chosen at launch or at comptime.
+///
+/// As a kernel's parameter it is a buffer, and the same as a slice. [`Array::new`] makes one that
+/// belongs to the unit.
+#[derive(Debug)]
+pub struct Array<T>(Vec<T>);
+
+/// A sequence that the units of a cube share. Order their accesses with `sync_cube`.
+///
+/// `T` can be any type without references, a `#[cube]` struct or enum included.
+#[derive(Debug)]
+pub struct SharedMemory<T>(Vec<T>);
+
+/// A buffer with a shape and strides.
+///
+/// It dereferences to the slice from its first element to the last that its strides reach. Over
+/// lines, shape and strides count elements, while `len` and indices count lines.
+#[derive(Debug)]
+pub struct Tensor<T> {
+    data: Vec<T>,
+    shape: Vec<usize>,
+    strides: Vec<usize>,
+}
+
+/// What all three are while lowering.
+pub(crate) fn container(
+    cx: &mut Lowerer,
+    data: &Pointer,
+    shape: Vec<Value>,
+    strides: Vec<Value>,
+) -> Value {
+    let fields = vec![
+        cx.reference(data),
+        Value::node(Kind::Array, shape),
+        Value::node(Kind::Array, strides),
+    ];
+    Value::construct(shapes::CONTAINER, 0, fields)
+}
+
+/// Lowers a constructor whose arguments are the length and, for lines, their width.
+fn allocate<T: CubeType>(cx: &mut Lowerer, args: &[Value], storage: fn(usize) -> Storage) -> Flow {
+    let len = cx.known_size(&args[0], "the length of this memory")?;
+    let width =
+        args.get(1).map(|width| cx.known_size(width, "the width of these lines")).transpose()?;
+    let data =
+        cx.allocate("", &T::describe(cx, false)?, width, storage(len), cx.ir.address(len as u64))?;
+    Ok(container(cx, &data, Vec::new(), Vec::new()))
+}
+
+#[cube(builtin)]
+impl<T: CubeType + Default> Array<T> {
+    /// An array of the unit's own, of a comptime length. Its values are unspecified until written.
+    pub fn new(len: usize) -> Self {
+        intrinsic!(
+            |cx, args| allocate::<T>(cx, args, Storage::Local),
+            Self(core::iter::repeat_with(T::default).take(len).collect())
+        )
+    }
+}
+
+#[cube(builtin)]
+impl<T: Element> Array<T> {
+    /// As [`Array::new`], of `len` lines with a comptime width.
+    pub fn new_lined(len: usize, line_size: usize) -> Array<Line<T>> {
+        intrinsic!(
+            |cx, args| allocate::<Line<T>>(cx, args, Storage::Local),
+            Array(vec![Line::splat(T::default(), line_size); len])
+        )
+    }
+}
+
+/// Makes an argument for calling a `#[cube]` function on the host.
+impl<T> From<Vec<T>> for Array<T> {
+    fn from(elements: Vec<T>) -> Self {
+        Self(elements)
+    }
+}
+
+#[cube(builtin)]
+impl<T: CubeType> SharedMemory<T> {
+    /// Shared memory of a comptime length. Its values are unspecified until written.
+    ///
+    /// Each call that is inlined or unrolled has memory of its own.
+    pub fn new(len: usize) -> Self {
+        intrinsic!(|cx, args| allocate::<T>(cx, args, Storage::Shared))
+    }
+
+    /// As [`SharedMemory::new`], for a type that has lines of this comptime width in it.
+    pub fn with_line_size(len: usize, line_size: usize) -> Self {
+        intrinsic!(|cx, args| allocate::<T>(cx, args, Storage::Shared))
+    }
+}
+
+#[cube(builtin)]
+impl<T: Element> SharedMemory<T> {
+    /// As [`SharedMemory::new`], of `len` lines with a comptime width.
+    pub fn new_lined(len: usize, line_size: usize) -> SharedMemory<Line<T>> {
+        intrinsic!(|cx, args| allocate::<Line<T>>(cx, args, Storage::Shared))
+    }
+}
+
+impl<T> Tensor<T> {
+    /// Makes an argument for calling a `#[cube]` function on the host.
+    ///
+    /// # Panics
+    ///
+    /// If there is not one stride for each axis.
+    pub fn from_parts(data: Vec<T>, shape: &[usize], strides: &[usize]) -> Self {
+        assert!(
+            shape.len() == strides.len(),
+            "the shape {shape:?} does not match the strides {strides:?}"
+        );
+        Self { data, shape: shape.into(), strides: strides.into() }
+    }
+}
+
+/// A reference to a field of the container behind a reference.
+fn field(cx: &mut Lowerer, container: &Value, index: usize) -> Flow {
+    let pointer = cx.dereference(container)?.step(Step::Field(index));
+    Ok(cx.reference(&pointer))
+}
+
+#[cube(builtin)]
+impl<T> Tensor<T> {
+    fn sizes(&self) -> &[usize] {
+        intrinsic!(|cx, args| field(cx, &args[0], 1), &self.shape)
+    }
+
+    fn steps(&self) -> &[usize] {
+        intrinsic!(|cx, args| field(cx, &args[0], 2), &self.strides)
+    }
+
+    /// The number of axes, which is a comptime value.
+    pub fn rank(&self) -> usize {
+        self.sizes().len()
+    }
+
+    /// The number of elements along an axis.
+    pub fn shape(&self, axis: usize) -> usize {
+        self.sizes()[axis]
+    }
+
+    /// The distance in elements between neighbours along an axis.
+    pub fn stride(&self, axis: usize) -> usize {
+        self.steps()[axis]
+    }
+}
+
+macro_rules! containers {
+    ($($name:ident $data:tt)*) => {$(
+        impl<T> Deref for $name<T> {
+            type Target = [T];
+
+            fn deref(&self) -> &[T] {
+                &self.$data
+            }
+        }
+
+        impl<T> DerefMut for $name<T> {
+            fn deref_mut(&mut self) -> &mut [T] {
+                &mut self.$data
+            }
+        }
+
+        impl<T: CubeType> CubeType for $name<T> {}
+
+        #[cube(builtin)]
+        impl<'a, T> IntoIterator for &'a $name<T> {
+            type Item = &'a T;
+            type IntoIter = core::slice::Iter<'a, T>;
+
+            fn into_iter(self) -> Self::IntoIter {
+                self.iter()
+            }
+        }
+
+        #[cube(builtin)]
+        impl<'a, T> IntoIterator for &'a mut $name<T> {
+            type Item = &'a mut T;
+            type IntoIter = core::slice::IterMut<'a, T>;
+
+            fn into_iter(self) -> Self::IntoIter {
+                self.iter_mut()
+            }
+        }
+    )*};
+}
+
+containers!(Array 0 SharedMemory 0 Tensor data);

@@ -1,0 +1,147 @@
+//! What `name::launch` does: binds the arguments, and lowers the kernel if it is new.
+
+#![allow(missing_docs)]
+
+mod argument;
+mod input;
+mod views;
+
+use core::any::TypeId;
+use core::hash::{Hash, Hasher};
+
+pub use argument::{AnyElement, Argument, SameElement};
+use cubecl_ir::{Builder, DType, Location, passes};
+use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Grid, Result};
+pub use input::{Comptime, HashesBits, HashesValue, Input, runtime};
+use smallvec::SmallVec;
+
+use crate::element::ScalarType;
+use crate::lower::{Checks, Flow, Lowerer, Stop, Value};
+
+/// Lowering recurses as deep as calls and expressions nest, so it gets a stack of its own. Only
+/// the part that is used takes memory.
+const LOWERING_STACK_BYTES: usize = 256 << 20;
+
+/// One launch of a `#[cube(launch)]` function.
+pub struct Kernel<'a> {
+    /// The function and its type arguments.
+    pub id: TypeId,
+    /// Its const arguments.
+    pub constants: &'a [u128],
+    pub name: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub definitions: &'a [Definition],
+    pub lower: fn(&mut Lowerer, Vec<Value>) -> Flow,
+    pub inputs: &'a [(&'static str, &'a dyn Input)],
+}
+
+/// The type that a `#[define]` parameter chose.
+pub struct Definition {
+    pub name: &'static str,
+    /// The trait that the type parameter is bound by.
+    pub bound: &'static str,
+    pub dtype: DType,
+}
+
+/// A launch whose arguments are being bound.
+pub struct Launch<'a> {
+    pub(crate) inner: cubecl_runtime::launch::Launch<'a>,
+    defined: SmallVec<[DType; 8]>,
+}
+
+impl Launch<'_> {
+    pub(crate) fn identify(&mut self, part: impl Hash) {
+        part.hash(self.inner.identity());
+    }
+
+    pub(crate) fn dtype(&self, ty: ScalarType) -> Option<DType> {
+        ty.resolve(self.inner.info().address, &self.defined)
+    }
+
+    #[cold]
+    pub(crate) fn reject(&mut self, name: &str, message: String) {
+        self.inner.fail(Error::invalid_argument(name, message));
+    }
+}
+
+pub fn identify_variant(launch: &mut Launch, variant: usize) {
+    launch.identify(variant as u32);
+}
+
+impl Kernel<'_> {
+    pub fn launch(&self, client: &ComputeClient, grid: Grid, checked: bool) -> Result<()> {
+        let inner = cubecl_runtime::launch::Launch::new(client, grid, self.id, self.name);
+        let defined = self.definitions.iter().map(|definition| definition.dtype).collect();
+        let mut launch = Launch { inner, defined };
+        launch.identify(checked);
+        self.constants.iter().for_each(|&constant| launch.inner.identity().write_u128(constant));
+        for &Definition { name, bound, dtype } in self.definitions {
+            let fits = match bound {
+                "Float" => dtype.is_float(),
+                "Int" => dtype.is_int(),
+                "Numeric" => dtype != DType::Bool,
+                _ => true,
+            };
+            if !fits {
+                launch.reject(
+                    name,
+                    format!("`{}` needs a type that is `{bound}`, and `{dtype}` is not", self.name),
+                );
+            }
+        }
+        self.inputs.iter().for_each(|(name, input)| input.bind(name, &mut launch));
+        launch.inner.submit(&|device, cube_dim| {
+            std::thread::scope(|scope| {
+                let thread = std::thread::Builder::new().stack_size(LOWERING_STACK_BYTES);
+                match thread.spawn_scoped(scope, || self.lower(device, cube_dim, checked)) {
+                    Ok(thread) => {
+                        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    }
+                    // Without threads, as in a browser, the caller's stack has to do.
+                    Err(_) => self.lower(device, cube_dim, checked),
+                }
+            })
+        })
+    }
+
+    fn lower(
+        &self,
+        device: &DeviceInfo,
+        cube_dim: [u32; 3],
+        checked: bool,
+    ) -> Result<cubecl_ir::Kernel> {
+        let mut ir = Builder::new(self.name, cube_dim, device.address);
+        ir.location = Location { file: self.file, line: self.line };
+        let checks = Checks {
+            bounds: checked || device.always_check_bounds,
+            unchecked_bounds: device.always_check_bounds,
+            address_overflow: device.report_usize_overflow && device.address == DType::U32,
+        };
+        let mut cx = Lowerer::new(
+            ir,
+            checks,
+            self.definitions.iter().map(|definition| definition.dtype).collect(),
+        );
+        let outcome = cx.block(|cx, _| {
+            let args = self
+                .inputs
+                .iter()
+                .map(|(name, input)| input.declare(name, cx))
+                .collect::<Flow<_>>()?;
+            (self.lower)(cx, args)
+        });
+        if let Err(Stop::Refused(refusal)) = outcome {
+            let (message, Location { file, line }) = *refusal;
+            return Err(Error::KernelRefused { kernel: self.name.into(), message, file, line });
+        }
+        let mut kernel = cx.ir.finish();
+        kernel
+            .memories
+            .iter_mut()
+            .filter(|memory| memory.name.is_empty())
+            .for_each(|memory| memory.name = "memory".into());
+        passes::tidy(&mut kernel);
+        Ok(kernel)
+    }
+}

@@ -1,0 +1,169 @@
+//! Buffers and tensors as launch arguments.
+
+use cubecl_runtime::launch::Binding;
+use cubecl_runtime::{
+    Buffer, BufferSlice, BufferSliceMut, Lines, LinesMut, TensorHandle, TensorLines, TensorLinesMut,
+};
+
+use super::argument::{Allows, declare_size};
+use super::{Argument, Launch};
+use crate::containers::container;
+use crate::element::ScalarType;
+use crate::lower::{Flow, Lowerer, Storage, Type};
+use crate::{Array, Atomic, CubeType, Element, Line, Numeric, Tensor};
+
+/// One buffer or tensor that is being passed.
+struct Passed<'a> {
+    binding: Binding<'a>,
+    /// The tensor, if the kernel sees its shape.
+    tensor: Option<&'a TensorHandle>,
+    /// The element type that the kernel takes, and the one that it is given.
+    types: Option<(ScalarType, ScalarType)>,
+    /// The size of a host element.
+    stride: usize,
+    /// That of its widest scalar.
+    alignment: usize,
+    writable: bool,
+    /// Whether the parameter is a slice, and not an `Array` or a `Tensor`.
+    is_slice: bool,
+}
+
+impl<'a> Passed<'a> {
+    fn bind(self, name: &'static str, launch: &mut Launch<'a>) {
+        if let Some((taken, given)) = self.types
+            && let (Some(taken), Some(given)) = (launch.dtype(taken), launch.dtype(given))
+            && taken != given
+        {
+            launch.reject(name, format!("the kernel takes elements of `{taken}`, and these are `{given}`; cast them first"));
+        }
+        let width = self.binding.width();
+        launch.identify(width as u8);
+        let alignment = (self.alignment << width.trailing_zeros()).min(16);
+        launch.inner.buffer(name, self.binding, self.writable, alignment);
+        launch.inner.address(name, self.binding.len());
+        if let Some(tensor) = self.tensor {
+            launch.identify(tensor.rank() as u32);
+            tensor
+                .shape()
+                .iter()
+                .chain(tensor.strides())
+                .for_each(|&size| launch.inner.address(name, size));
+        }
+    }
+
+    fn declare(self, name: &'static str, cx: &mut Lowerer, element: &Type) -> Flow {
+        let len = declare_size(cx, format!("{name}_len"));
+        let storage = Storage::Buffer { writable: self.writable, stride: self.stride };
+        let data = cx.allocate(name, element, Some(self.binding.width()), storage, len)?;
+        if self.is_slice {
+            return Ok(cx.reference(&data));
+        }
+        let [shape, strides] = ["shape", "stride"].map(|what| {
+            let axes = 0..self.tensor.map_or(0, TensorHandle::rank);
+            axes.map(|axis| declare_size(cx, format!("{name}_{what}_{axis}")).into()).collect()
+        });
+        let container = container(cx, &data, shape, strides);
+        Ok(cx.borrow_value(container))
+    }
+}
+
+macro_rules! argument {
+    ([$($generics:tt)*] $param:ty, $element:ty, $holder:ty, |$this:ident| $passed:expr) => {
+        impl<M, $($generics)*> Argument<$param, M> for $holder {
+            fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+                let $this = self;
+                $passed.bind(name, launch);
+            }
+
+            fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+                let ($this, element) = (self, <$element>::describe(cx, true)?);
+                $passed.declare(name, cx, &element)
+            }
+        }
+    };
+}
+
+/// For each kind of buffer: the bounds of `T`, the element, whether it is written, and the holder.
+macro_rules! buffers {
+    ($([$($bounds:tt)*] ($($mutable:tt)?) $element:ty, $writable:literal, $holder:ty;)*) => {$(
+        buffers!(@one [$($bounds)*] &$($mutable)? [$element], true, $element, $writable, $holder);
+        buffers!(@one [$($bounds)*] &$($mutable)? Array<$element>, false, $element, $writable, $holder);
+    )*};
+    (@one [$($bounds:tt)*] $param:ty, $is_slice:literal, $element:ty, $writable:literal, $holder:ty) => {
+        impl<M: Allows<T, H>, T: $($bounds)*, H: Sync> Argument<$param, M> for $holder {
+            fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+                Passed::buffer::<H>(self.binding(), M::TYPES, $writable, $is_slice).bind(name, launch);
+            }
+
+            fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+                let element = <$element>::describe(cx, true)?;
+                Passed::buffer::<H>(self.binding(), M::TYPES, $writable, $is_slice).declare(name, cx, &element)
+            }
+        }
+    };
+}
+
+impl<'a> Passed<'a> {
+    fn buffer<H>(
+        binding: Binding<'a>,
+        types: Option<(ScalarType, ScalarType)>,
+        writable: bool,
+        is_slice: bool,
+    ) -> Self {
+        Self {
+            binding,
+            tensor: None,
+            types,
+            stride: size_of::<H>(),
+            alignment: align_of::<H>(),
+            writable,
+            is_slice,
+        }
+    }
+
+    fn tensor<T: Element>(
+        binding: Binding<'a>,
+        handle: &'a TensorHandle,
+        writable: bool,
+        form: &str,
+    ) -> Self {
+        let (size, types) =
+            (handle.dtype().size(), Some((T::TYPE, ScalarType::Fixed(handle.dtype()))));
+        let (tensor, is_slice) = ((form == "tensor").then_some(handle), form == "slice");
+        Self { binding, tensor, types, stride: size, alignment: size, writable, is_slice }
+    }
+}
+
+buffers! {
+    [CubeType + Copy] () T, false, &Buffer<H>;
+    [CubeType + Copy] () T, false, BufferSlice<'_, H>;
+    [CubeType + Copy] (mut) T, true, &mut Buffer<H>;
+    [CubeType + Copy] (mut) T, true, BufferSliceMut<'_, H>;
+    [Element] () Line<T>, false, Lines<'_, H>;
+    [Element] (mut) Line<T>, true, LinesMut<'_, H>;
+    [Numeric] () Atomic<T>, true, &mut Buffer<H>;
+    [Numeric] () Atomic<T>, true, BufferSliceMut<'_, H>;
+    [Numeric] (mut) Atomic<T>, true, &mut Buffer<H>;
+    [Numeric] (mut) Atomic<T>, true, BufferSliceMut<'_, H>;
+}
+
+/// As `buffers!`, with the way from the holder to its tensor.
+macro_rules! tensors {
+    ($($bound:ident ($($mutable:tt)?) $element:ty, $writable:literal, $holder:ty, |$this:ident| $handle:expr;)*) => {$(
+        argument!([T: $bound] &$($mutable)? [$element], $element, $holder,
+            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, "slice"));
+        argument!([T: $bound] &$($mutable)? Array<$element>, $element, $holder,
+            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, "array"));
+        argument!([T: $bound] &$($mutable)? Tensor<$element>, $element, $holder,
+            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, "tensor"));
+    )*};
+}
+
+tensors! {
+    Element () T, false, &TensorHandle, |this| this;
+    Element (mut) T, true, &mut TensorHandle, |this| this;
+    Element () Line<T>, false, TensorLines<'_>, |this| this.tensor();
+    Element (mut) Line<T>, true, TensorLinesMut<'_>, |this| this.tensor();
+    Numeric () Atomic<T>, true, &mut TensorHandle, |this| this;
+    Numeric (mut) Atomic<T>, true, &mut TensorHandle, |this| this;
+}

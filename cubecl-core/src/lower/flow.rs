@@ -1,0 +1,274 @@
+//! The two shapes of control flow that all others are made of: a block with exits, and a loop.
+
+use std::collections::BTreeMap;
+
+use cubecl_ir::{Edge, Label, Operand};
+
+use super::merge::{Join, conform};
+use super::variable::VariableId;
+use super::{Flow, Lowerer, Stop, Value};
+
+/// A loop's variables settle in two or three passes. More means that they never will.
+const MAX_LOOP_PASSES: usize = 64;
+
+/// An open block or loop.
+pub(super) struct Scope {
+    label: Label,
+    /// Variables from this one on were declared inside.
+    pub first_variable: VariableId,
+    /// The value on entry of each older variable that has been written since.
+    pub entry_values: BTreeMap<VariableId, Value>,
+    exits: Vec<Exit>,
+    /// A condition that probably tells the exits apart.
+    condition: Option<Operand>,
+}
+
+/// One way to the end of a block.
+struct Exit {
+    edge: Edge,
+    written: BTreeMap<VariableId, Value>,
+    result: Value,
+    /// The block's condition and its value on this path, if that is known.
+    decided: Option<(Operand, bool)>,
+}
+
+impl Lowerer {
+    fn enter(&mut self, label: Label) {
+        self.scopes.push(Scope {
+            label,
+            first_variable: self.variables.next_id(),
+            entry_values: BTreeMap::new(),
+            exits: Vec::new(),
+            condition: None,
+        });
+    }
+
+    /// Ends the innermost scope, whose writes become those of the one around it.
+    fn leave(&mut self) -> Scope {
+        let scope = self.scopes.pop().expect("scopes are entered before they are left");
+        if let Some(outer) = self.scopes.last_mut() {
+            for (&id, value) in scope.entry_values.range(..outer.first_variable) {
+                outer.entry_values.entry(id).or_insert_with(|| value.clone());
+            }
+        }
+        scope
+    }
+
+    /// The block that ends the kernel.
+    pub(super) fn outermost_label(&self) -> Label {
+        self.scopes[0].label
+    }
+
+    /// Lowers a block that `body` may leave early through the label that it is given.
+    pub(crate) fn block(&mut self, body: impl FnOnce(&mut Self, Label) -> Flow) -> Flow {
+        let label = self.ir.open_block();
+        self.enter(label);
+        let outcome = body(self, label);
+        self.end_block(label, outcome)
+    }
+
+    fn end_block(&mut self, label: Label, outcome: Flow) -> Flow {
+        let outcome = match outcome {
+            Err(Stop::Exit(target, value)) if target == label => Ok(value),
+            Err(Stop::Refused(_)) => return outcome,
+            other => other,
+        };
+        if self.scopes.last().is_some_and(|scope| scope.exits.is_empty()) {
+            self.leave();
+            self.ir.close();
+            return outcome;
+        }
+        match outcome {
+            Ok(value) => self.exit(label, value),
+            Err(Stop::Exit(target, value)) => self.exit(target, value),
+            Err(_) => {}
+        }
+        self.merge_exits()
+    }
+
+    fn scope_index(&self, label: Label) -> usize {
+        self.scopes.iter().rposition(|scope| scope.label == label).expect("labels are in scope")
+    }
+
+    fn exit(&mut self, label: Label, result: Value) {
+        let index = self.scope_index(label);
+        let decided = self.scopes[index].condition.and_then(|condition| {
+            Some((condition, self.ir.decided(condition).constant()?.bits() != 0))
+        });
+        let edge = self.ir.exit(label);
+        self.record_exit(index, edge, result, decided);
+    }
+
+    /// Leaves a block, with no value, unless `ok`.
+    pub(crate) fn exit_unless(&mut self, ok: Operand, label: Label) -> Flow<()> {
+        let ok = self.ir.decided(ok);
+        match ok.constant() {
+            Some(constant) if constant.bits() != 0 => return Ok(()),
+            Some(_) => return Err(Stop::Exit(label, Value::unit())),
+            None => {}
+        }
+        // An `if` is two blocks: this exit leaves the inner, and each branch then the outer.
+        let index = self.scope_index(label);
+        for scope in &mut self.scopes[index.saturating_sub(1)..=index] {
+            if scope.exits.is_empty() {
+                scope.condition = Some(ok);
+            }
+        }
+        let edge = self.ir.exit_unless(ok, label);
+        self.record_exit(index, edge, Value::unit(), Some((ok, false)));
+        Ok(())
+    }
+
+    fn record_exit(
+        &mut self,
+        index: usize,
+        edge: Edge,
+        result: Value,
+        decided: Option<(Operand, bool)>,
+    ) {
+        let first = self.scopes[index].first_variable;
+        let ids = self.scopes[index..].iter().flat_map(|scope| scope.entry_values.range(..first));
+        let written = ids.map(|(&id, _)| (id, self.variables[id].value.clone())).collect();
+        self.scopes[index].exits.push(Exit { edge, written, result, decided });
+    }
+
+    /// Closes the innermost block, and makes one state of those at its exits.
+    fn merge_exits(&mut self) -> Flow {
+        let Scope { mut exits, entry_values, .. } = self.leave();
+        let visible = self.ir.close();
+        let is_visible = |x: Operand| x.value().is_some_and(|value| visible.follows(value));
+        let decided: Vec<_> =
+            exits.iter().map(|exit| exit.decided.filter(|&(x, _)| is_visible(x))).collect();
+        let condition = match decided[..] {
+            [Some((a, taken)), Some((b, other))] if a == b && taken != other => {
+                exits.swap(0, usize::from(other));
+                Some(a)
+            }
+            _ => None,
+        };
+
+        let setting = Join { name: "result", visible, condition, column: None };
+        for (&id, entry) in &entry_values {
+            let values = exits.iter().map(|exit| exit.written.get(&id).unwrap_or(entry));
+            let name = self.variables[id].name;
+            let form = self.merge(Join { name, ..setting }, &exits, &values.collect::<Vec<_>>())?;
+            self.variables[id].value = form;
+        }
+        let results: Vec<_> = exits.iter().map(|exit| &exit.result).collect();
+        let form = self.merge(setting, &exits, &results)?;
+        // Only now: the stores above sit on paths where less is known.
+        if let [Some((condition, holds))] = decided[..] {
+            self.ir.assume(condition, holds);
+        }
+        Ok(self.load(&form))
+    }
+
+    fn merge(&mut self, setting: Join, exits: &[Exit], values: &[&Value]) -> Flow {
+        let second = values.get(1).unwrap_or(&values[0]);
+        let mut form = self.join(setting, values[0], second)?;
+        for value in values.iter().skip(2) {
+            form = self.join(setting, &form, value)?;
+        }
+        for (exit, value) in exits.iter().zip(values) {
+            self.ir.on_edge(exit.edge, |ir| conform(ir, &form, value, ir.address(0)));
+        }
+        Ok(form)
+    }
+
+    pub(super) fn join(&mut self, setting: Join, a: &Value, b: &Value) -> Flow {
+        setting.join(&mut self.ir, a, b).or_else(|message| self.refuse(message))
+    }
+
+    /// `if condition { then } else { otherwise }`
+    pub(crate) fn branch(
+        &mut self,
+        test: impl FnOnce(&mut Self, Label) -> Flow<()>,
+        then: impl FnOnce(&mut Self) -> Flow,
+        otherwise: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        self.block(|cx, done| {
+            cx.block(|cx, failed| {
+                test(cx, failed)?;
+                Err(Stop::Exit(done, then(cx)?))
+            })?;
+            otherwise(cx)
+        })
+    }
+
+    /// Lowers a loop, which `body` can only leave through a block around it. `site` identifies the
+    /// loop in the source.
+    ///
+    /// The body is lowered on the assumption that it changes no variable. Whatever it does change
+    /// is moved into locals, and it is lowered again, until the assumption holds.
+    pub(super) fn repeat(&mut self, site: usize, body: &mut dyn FnMut(&mut Self) -> Flow) -> Flow {
+        let key = self.frame.key_of(site);
+        self.apply_loop_hints(key);
+        for _ in 0..MAX_LOOP_PASSES {
+            let start = self.ir.checkpoint();
+            let outer: Vec<_> = self.scopes.iter().map(|s| (s.exits.len(), s.condition)).collect();
+            let first_layout = self.layouts.len();
+            let label = self.ir.open_loop();
+            self.enter(label);
+            match body(self) {
+                Ok(_) => {}
+                refused @ Err(Stop::Refused(_)) => return refused,
+                never_repeats => {
+                    self.leave();
+                    self.ir.dissolve_loop();
+                    return never_repeats;
+                }
+            }
+
+            let scope = self.leave();
+            let mut forms = Vec::new();
+            for (&id, head) in &scope.entry_values {
+                let (name, end) = (self.variables[id].name, self.variables[id].value.clone());
+                if self.refers_past(&end, scope.first_variable, first_layout) {
+                    return self.refuse(format!(
+                        "`{name}` keeps memory that was declared inside this loop for the next \
+                         turn; declare that memory before the loop"
+                    ));
+                }
+                let setting = Join { name, visible: start, condition: None, column: None };
+                forms.push((id, head, self.join(setting, head, &end)?, end));
+            }
+
+            let zero = self.ir.address(0);
+            if forms.iter().all(|(_, head, form, _)| *head == form) {
+                forms.iter().for_each(|(_, _, form, end)| conform(&mut self.ir, form, end, zero));
+                self.ir.close();
+                let hints =
+                    forms.into_iter().map(|(id, _, form, _)| (self.variables[id].key, form));
+                self.loop_hints.insert(key, hints.collect());
+                return Err(Stop::Unreachable);
+            }
+
+            self.ir.dissolve_loop();
+            self.ir.roll_back(start);
+            for (scope, (exits, condition)) in self.scopes.iter_mut().zip(outer) {
+                scope.exits.truncate(exits);
+                scope.condition = condition;
+            }
+            for (id, head, form, _) in forms {
+                conform(&mut self.ir, &form, head, zero);
+                self.variables[id].value = form;
+            }
+        }
+        self.refuse("the variables of this loop take a new form on every turn")
+    }
+
+    /// Starts a loop from what was learned the last time, so that the passes over nested loops add
+    /// up instead of multiplying.
+    fn apply_loop_hints(&mut self, key: u64) {
+        for (variable, earlier) in self.loop_hints.remove(&key).unwrap_or_default() {
+            let Some(id) = self.variables.latest(variable) else { continue };
+            let (name, value) = (self.variables[id].name, self.variables[id].value.clone());
+            let setting =
+                Join { name, visible: self.ir.checkpoint(), condition: None, column: None };
+            let form = setting.loosen(&mut self.ir, &value, &earlier);
+            let zero = self.ir.address(0);
+            conform(&mut self.ir, &form, &value, zero);
+            *self.variable_mut(id) = form;
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The messages of `panic!` and `println!`.
+
+use cubecl_ir::{Format, Message, Operand, Piece};
+
+use super::merge::variant_keys;
+use super::value::tag;
+use super::{Flow, Kind, Lowerer, Stop, Value, shapes};
+use crate::syntax::{self, Expr, Variant};
+
+/// A message and the scalars that it shows.
+#[derive(Default)]
+struct Draft {
+    pieces: Vec<Piece>,
+    args: Vec<Operand>,
+}
+
+impl Draft {
+    fn text(&mut self, text: &str) {
+        match self.pieces.last_mut() {
+            Some(Piece::Text(last)) => last.push_str(text),
+            _ => self.pieces.push(Piece::Text(text.into())),
+        }
+    }
+
+    fn argument(&mut self, operand: Operand) -> usize {
+        self.args.push(operand);
+        self.args.len() - 1
+    }
+}
+
+impl Lowerer {
+    pub(super) fn panic(
+        &mut self,
+        pieces: &'static [syntax::Piece],
+        args: &'static [Expr],
+    ) -> Flow {
+        let draft = self.draft(pieces, args)?;
+        self.ir.check(false.into(), draft.pieces, &draft.args);
+        Err(Stop::Unreachable)
+    }
+
+    pub(super) fn print(
+        &mut self,
+        pieces: &'static [syntax::Piece],
+        args: &'static [Expr],
+    ) -> Flow {
+        let draft = self.draft(pieces, args)?;
+        self.ir.print(draft.pieces, &draft.args);
+        Ok(Value::unit())
+    }
+
+    fn draft(&mut self, pieces: &'static [syntax::Piece], args: &'static [Expr]) -> Flow<Draft> {
+        let (args, mut draft) = (self.values(args)?, Draft::default());
+        for piece in pieces {
+            match *piece {
+                syntax::Piece::Text(text) => draft.text(text),
+                syntax::Piece::Argument(index, format) => {
+                    self.show(&mut draft, &args[index], format)?
+                }
+            }
+        }
+        if draft.args.len() > Message::MAX_ARGS {
+            let (count, most) = (draft.args.len(), Message::MAX_ARGS);
+            return self
+                .refuse(format!("this message shows {count} numbers, and at most {most} fit"));
+        }
+        Ok(draft)
+    }
+
+    fn show(&mut self, draft: &mut Draft, value: &Value, format: Format) -> Flow<()> {
+        let value = self.peel(value.clone())?;
+        let is_derived = |shape: &syntax::Shape| {
+            shape.derives_debug && format.kind == Some('?') && !format.alternate
+        };
+        match &value {
+            Value::Scalar(Operand::Constant(constant)) => draft.text(&format.apply(*constant)),
+            Value::Scalar(operand) => {
+                let index = draft.argument(*operand);
+                draft.pieces.push(Piece::Argument(index, format));
+            }
+            Value::Node(Kind::Broadcast, lane) => self.show(draft, &lane[0], format)?,
+            Value::Node(Kind::Array | Kind::Line, parts) => {
+                self.list(draft, ["[", "]"], &[], parts, format)?
+            }
+            Value::Node(Kind::Tuple, parts) => {
+                self.list(
+                    draft,
+                    ["(", if parts.len() == 1 { ",)" } else { ")" }],
+                    &[],
+                    parts,
+                    format,
+                )?;
+            }
+            Value::Node(Kind::Struct(shape), parts) if *shape == shapes::RANGE => {
+                self.show(draft, &parts[0], format)?;
+                draft.text("..");
+                self.show(draft, &parts[1], format)?;
+            }
+            Value::Node(Kind::Struct(shape), parts) if is_derived(shape) => {
+                self.variant(draft, &shape.variants[0], parts, format)?;
+            }
+            Value::Node(Kind::Enum(shape), parts) if is_derived(shape) => {
+                let (actual, outer) = (self.scalar(&parts[0])?, std::mem::take(&mut draft.pieces));
+                let mut cases = Vec::new();
+                for (key, fields) in variant_keys(&value).zip(&parts[1..]) {
+                    self.variant(draft, &shape.variants[key as usize], fields.parts(), format)?;
+                    cases.push((tag(shape, key as usize), std::mem::take(&mut draft.pieces)));
+                }
+                draft.pieces = outer;
+                let index = draft.argument(actual);
+                draft.pieces.push(Piece::Choice(index, cases));
+            }
+            Value::Host(any) if any.is::<&str>() || any.is::<String>() => {
+                let owned = any.downcast_ref::<String>().map(String::as_str);
+                let text = owned.or(any.downcast_ref::<&str>().copied()).unwrap_or_default();
+                match format.kind {
+                    Some('?') => draft.text(&format!("{text:?}")),
+                    _ => draft.text(&format.pad(text, '<')),
+                }
+            }
+            // What a failed `assert_eq!` or `unwrap` cannot show must not keep it from compiling.
+            _ if format.kind == Some('?') && !format.alternate => draft.text("_"),
+            _ => {
+                return self.refuse(
+                    "a kernel can show numbers and text with `{}`, and types that derive `Debug` \
+                     with `{:?}`; format other comptime values inside `comptime!`",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn variant(
+        &mut self,
+        draft: &mut Draft,
+        variant: &Variant,
+        fields: &[Value],
+        format: Format,
+    ) -> Flow<()> {
+        draft.text(variant.name);
+        match variant.fields {
+            [] => Ok(()),
+            ["0", ..] => self.list(draft, ["(", ")"], &[], fields, format),
+            names => self.list(draft, [" { ", " }"], names, fields, format),
+        }
+    }
+
+    fn list(
+        &mut self,
+        draft: &mut Draft,
+        [open, close]: [&str; 2],
+        names: &[&str],
+        parts: &[Value],
+        format: Format,
+    ) -> Flow<()> {
+        draft.text(open);
+        for (index, part) in parts.iter().enumerate() {
+            draft.text(if index == 0 { "" } else { ", " });
+            if let Some(name) = names.get(index) {
+                draft.text(&format!("{name}: "));
+            }
+            self.show(draft, part, format)?;
+        }
+        draft.text(close);
+        Ok(())
+    }
+}

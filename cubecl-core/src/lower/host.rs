@@ -1,0 +1,83 @@
+//! `comptime!`: running the user's host code while lowering.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::{Flow, Kind, Lowerer, Value};
+use crate::syntax::{Expr, SiteId};
+
+/// The values that a `comptime!` mentions, as host values.
+pub struct Captures(Vec<Value>);
+
+impl Captures {
+    pub(crate) fn get<T: 'static>(&self, index: usize) -> &T {
+        let value = match &self.0[index] {
+            Value::Host(any) => any.downcast_ref(),
+            _ => None,
+        };
+        value.expect("one probe decides the type on both sides")
+    }
+}
+
+impl Lowerer {
+    /// Runs host code. Its panic refuses the kernel.
+    pub(crate) fn on_host(
+        &mut self,
+        captures: Vec<Value>,
+        run: &mut dyn FnMut(&Captures),
+    ) -> Flow<()> {
+        catch_unwind(AssertUnwindSafe(|| run(&Captures(captures)))).or_else(|payload| {
+            let owned = payload.downcast_ref::<String>().map(String::as_str);
+            let text = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            self.refuse(format!("comptime code panicked: {text}"))
+        })
+    }
+
+    /// Whether nothing in a value depends on the running kernel.
+    pub(super) fn is_known(&mut self, value: &Value) -> Flow<bool> {
+        match self.peel(value.clone())? {
+            Value::Scalar(operand) => Ok(operand.constant().is_some()),
+            Value::Node(Kind::Closure(_), _) => Ok(true),
+            Value::Node(_, parts) => {
+                parts.iter().try_fold(true, |all, part| Ok(all && self.is_known(part)?))
+            }
+            _ => Ok(true),
+        }
+    }
+
+    pub(super) fn capture_for_host(
+        &mut self,
+        site: SiteId,
+        expr: &'static Expr,
+        text: &str,
+    ) -> Flow {
+        let value = self.value(expr)?;
+        if !self.is_known(&value)? {
+            return self.refuse(format!(
+                "`comptime!` needs `{text}`, which is only known at run time; derive it from \
+                 constants and `#[comptime]` parameters"
+            ));
+        }
+        let value = self.peel(value)?;
+        (self.target(site)?.lower)(self, vec![value])
+    }
+
+    /// The host value that is carried whole.
+    pub(crate) fn opaque<T: Clone + 'static>(&self, value: &Value) -> Flow<T> {
+        match value {
+            Value::Host(any) if let Some(value) = any.downcast_ref::<T>() => Ok(value.clone()),
+            _ => self.refuse(format!(
+                "a `{}` that was made in a kernel cannot be used in `comptime!`",
+                std::any::type_name::<T>()
+            )),
+        }
+    }
+
+    /// The variant and the fields of a struct or an enum that is known.
+    pub fn known_variant(&mut self, value: &Value) -> Flow<(usize, Vec<Value>)> {
+        let Some(Kind::Enum(_)) = value.kind() else {
+            return Ok((0, value.parts().to_vec()));
+        };
+        let key = self.known_size(&value.parts()[0], "this enum")?;
+        Ok((key, value.variant(key as u32).map_or(&[][..], Value::parts).to_vec()))
+    }
+}

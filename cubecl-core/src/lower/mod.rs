@@ -1,0 +1,103 @@
+//! Lowers [`syntax`](crate::syntax) to IR by running it on symbolic values.
+//!
+//! Every call is inlined. Variables hold trees of [`Value`]s whose leaves are IR operands, so
+//! structs, enums, references and closures cost nothing, and whatever is constant stays constant.
+//! A leaf moves into an IR local only where two paths meet with different values (`merge`).
+
+mod arithmetic;
+mod call;
+mod control;
+mod expr;
+mod flow;
+mod format;
+mod host;
+mod memory;
+mod merge;
+mod pattern;
+mod place;
+mod sequence;
+mod value;
+mod variable;
+
+use cubecl_ir::{Builder, DType, Location};
+use hashbrown::HashMap;
+
+pub use host::Captures;
+pub(crate) use memory::Storage;
+pub use memory::Type;
+pub(crate) use place::{Pointer, Step};
+pub(crate) use sequence::NO_WIDTH;
+pub(crate) use value::shapes;
+pub use value::{Kind, Value};
+
+use crate::element::ScalarType;
+
+/// The state of one kernel's lowering.
+pub struct Lowerer {
+    pub(crate) ir: Builder,
+    pub(crate) checks: Checks,
+    /// The types that `#[define]` chose.
+    defined: Vec<DType>,
+    frame: call::Frame,
+    variables: variable::Variables,
+    /// The open blocks and loops, outermost first.
+    scopes: Vec<flow::Scope>,
+    /// What each loop changed when it was last lowered.
+    loop_hints: HashMap<u64, Vec<(u64, Value)>>,
+    routes: place::Routes,
+    layouts: Vec<memory::Layout>,
+    /// Calls inlined and turns unrolled so far.
+    expansions: u32,
+}
+
+/// Which faults a kernel looks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Checks {
+    pub bounds: bool,
+    /// Bounds that the user has vouched for.
+    pub unchecked_bounds: bool,
+    pub address_overflow: bool,
+}
+
+/// The outcome of lowering an expression.
+pub type Flow<T = Value> = Result<T, Stop>;
+
+/// Why an expression gives no value.
+pub enum Stop {
+    /// Control is on its way to the end of this block. Nothing has been emitted for that yet.
+    Exit(cubecl_ir::Label, Value),
+    /// Control does not get here.
+    Unreachable,
+    /// The kernel cannot be lowered.
+    Refused(Box<(String, Location)>),
+}
+
+impl Lowerer {
+    pub(crate) fn new(ir: Builder, checks: Checks, defined: Vec<DType>) -> Self {
+        Self {
+            ir,
+            checks,
+            defined,
+            frame: call::Frame::default(),
+            variables: variable::Variables::default(),
+            scopes: Vec::new(),
+            loop_hints: HashMap::new(),
+            routes: place::Routes::default(),
+            layouts: Vec::new(),
+            expansions: 0,
+        }
+    }
+
+    /// Refuses the kernel, at the current line.
+    pub fn refuse<T>(&self, message: impl Into<String>) -> Flow<T> {
+        Err(Stop::Refused(Box::new((message.into(), self.ir.location))))
+    }
+
+    /// What a Rust type is on this device, in this launch.
+    pub(crate) fn dtype(&self, ty: ScalarType) -> Flow<DType> {
+        match ty.resolve(self.ir.kernel().address, &self.defined) {
+            Some(dtype) => Ok(dtype),
+            None => self.refuse("this type has no `#[define]` in the launched kernel"),
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Testing patterns and binding their names.
+
+use cubecl_ir::{Binary, Compare, Label, Operand};
+
+use super::place::Root;
+use super::value::tag;
+use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
+use crate::syntax::{Binding, Expr, Pat};
+
+impl Pat {
+    pub(super) fn is_plain_name(&self) -> bool {
+        matches!(self, Self::Bind(_, _, Binding::Plain | Binding::Mut, None))
+    }
+
+    fn children(&'static self) -> Vec<&'static Pat> {
+        match *self {
+            Self::Wild | Self::Value(_) | Self::Range(..) => Vec::new(),
+            Self::Bind(.., inner) => inner.into_iter().collect(),
+            Self::Deref(inner) => vec![inner],
+            Self::Tuple(_, before, after) => before.iter().chain(after).collect(),
+            Self::Struct(_, fields) => fields.iter().map(|(_, field)| field).collect(),
+            Self::Slice(before, rest, after) => before.iter().chain(rest).chain(after).collect(),
+            Self::Or(cases) => cases.iter().collect(),
+        }
+    }
+
+    /// Whether one comparison or two decide it, and it binds nothing.
+    fn is_comparison(&self) -> bool {
+        match self {
+            Self::Value(_) | Self::Range(..) | Self::Struct(_, []) => true,
+            Self::Or(cases) => cases.iter().all(Self::is_comparison),
+            _ => false,
+        }
+    }
+}
+
+impl Lowerer {
+    /// Makes a variable without a value for each name that a pattern binds.
+    pub(super) fn declare_bindings(&mut self, pattern: &'static Pat) {
+        if let Pat::Bind(slot, name, ..) = *pattern {
+            let variable = self.declare(std::ptr::from_ref(pattern).addr(), name, Value::Uninit);
+            self.frame.slots[slot as usize] = Some(variable);
+        }
+        pattern.children().into_iter().for_each(|child| self.declare_bindings(child));
+    }
+
+    /// Binds an irrefutable pattern.
+    pub(super) fn bind_value(&mut self, pattern: &'static Pat, value: Value) -> Flow<()> {
+        let site = std::ptr::from_ref(pattern).addr();
+        match *pattern {
+            Pat::Bind(slot, name, ..) if pattern.is_plain_name() => {
+                self.name_value(&value, name);
+                self.frame.slots[slot as usize] = Some(self.declare(site, name, value));
+                Ok(())
+            }
+            _ => {
+                let place = self.declare(site, "temporary", value);
+                self.bind_place(pattern, place, None)
+            }
+        }
+    }
+
+    /// Binds a pattern, or leaves through `failed`. Without that, it is known to match.
+    pub(super) fn bind_place(
+        &mut self,
+        pattern: &'static Pat,
+        place: Pointer,
+        failed: Option<Label>,
+    ) -> Flow<()> {
+        self.declare_bindings(pattern);
+        self.pattern(pattern, place, false, failed)
+    }
+
+    /// Gives a variable's name to the IR behind its value, for people who read generated code.
+    fn name_value(&mut self, value: &Value, name: &'static str) {
+        match value {
+            _ if self.frame.is_builtin() => {}
+            Value::Scalar(operand) => self.ir.name(*operand, name),
+            Value::Node(Kind::Line, lanes) => {
+                lanes.iter().for_each(|lane| self.name_value(lane, name))
+            }
+            Value::Node(Kind::Struct(shape), _) if *shape == shapes::CONTAINER => {
+                for (_, place) in self.dereference(value).iter().flat_map(|slice| &slice.targets) {
+                    if let Root::Memory(index) = place.root {
+                        self.name_memory(&self.layouts[index].form().clone(), name);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// `by_ref` is the default binding mode.
+    pub(super) fn pattern(
+        &mut self,
+        pattern: &'static Pat,
+        mut place: Pointer,
+        mut by_ref: bool,
+        failed: Option<Label>,
+    ) -> Flow<()> {
+        match *pattern {
+            Pat::Wild => return Ok(()),
+            Pat::Bind(slot, name, binding, inner) => {
+                if let Some(inner) = inner {
+                    self.pattern(inner, place.clone(), by_ref, failed)?;
+                }
+                let borrows = binding == Binding::Ref || (binding == Binding::Plain && by_ref);
+                let value = if borrows { self.reference(&place) } else { self.read(&place)? };
+                self.name_value(&value, name);
+                return self.write(&self.slot(slot)?, &value).map(drop);
+            }
+            Pat::Deref(inner) => {
+                let place = self.follow(&place)?;
+                return self.pattern(inner, place, false, failed);
+            }
+            Pat::Or(cases) if !pattern.is_comparison() => {
+                return self.any_case(cases, &place, by_ref, failed);
+            }
+            _ => {}
+        }
+        if self.peek(&place).kind() == Some(&Kind::Ref) {
+            (place, by_ref) = (self.follow_all(place)?, true);
+        }
+        if let Some(failed) = failed {
+            let matches = self.compare_pattern(pattern, &place)?;
+            self.exit_unless(matches, failed)?;
+        }
+        for (part, place) in self.parts(pattern, place)? {
+            self.pattern(part, place, by_ref, failed)?;
+        }
+        Ok(())
+    }
+
+    fn any_case(
+        &mut self,
+        cases: &'static [Pat],
+        place: &Pointer,
+        by_ref: bool,
+        failed: Option<Label>,
+    ) -> Flow<()> {
+        let (last, earlier) = cases.split_last().ok_or(Stop::Unreachable)?;
+        let matched = self.block(|cx, matched| {
+            for case in earlier {
+                cx.block(|cx, next| {
+                    cx.pattern(case, place.clone(), by_ref, Some(next))?;
+                    Err(Stop::Exit(matched, Value::unit()))
+                })?;
+            }
+            cx.pattern(last, place.clone(), by_ref, failed).map(|()| Value::unit())
+        });
+        matched.map(drop)
+    }
+
+    /// Whether a place matches a pattern, leaving aside the patterns inside it.
+    fn compare_pattern(&mut self, pattern: &'static Pat, place: &Pointer) -> Flow<Operand> {
+        match *pattern {
+            Pat::Or(cases) => cases.iter().try_fold(false.into(), |any, case| {
+                let matches = self.compare_pattern(case, place)?;
+                Ok(self.ir.binary(Binary::Or, any, matches))
+            }),
+            Pat::Value(constant) => {
+                let value = self.read(place)?;
+                let constant = self.pattern_constant(constant, &value)?;
+                self.structurally_equal(&value, &constant)
+            }
+            Pat::Range(start, end, inclusive) => {
+                let value = self.read(place)?;
+                let x = self.scalar(&value)?;
+                let mut inside = true.into();
+                for (bound, is_end) in [(start, false), (end, true)] {
+                    let Some(bound) = bound else { continue };
+                    let bound = self.pattern_constant(bound, &value)?;
+                    let bound = self.scalar(&bound)?;
+                    let holds = match (is_end, inclusive) {
+                        (false, _) => self.ir.compare(Compare::Le, bound, x),
+                        (true, true) => self.ir.compare(Compare::Le, x, bound),
+                        (true, false) => self.ir.compare(Compare::Lt, x, bound),
+                    };
+                    inside = self.ir.binary(Binary::And, inside, holds);
+                }
+                Ok(inside)
+            }
+            Pat::Tuple(name, ..) | Pat::Struct(name, _) => match self.peek(place) {
+                Value::Node(Kind::Enum(shape), _) => {
+                    let variant = self.variant_named(shape, name)?;
+                    let actual = self.read(&place.clone().step(Step::Field(0)))?;
+                    let actual = self.scalar(&actual)?;
+                    Ok(self.ir.compare(Compare::Eq, actual, tag(shape, variant).into()))
+                }
+                Value::Host(_) => self.refuse(NOT_CUBE),
+                _ => Ok(true.into()),
+            },
+            Pat::Slice(before, rest, after) => {
+                let slice = self.slice(place.clone())?;
+                let (len, least) = (self.len(&slice)?, (before.len() + after.len()) as u64);
+                let op = if rest.is_some() { Compare::Le } else { Compare::Eq };
+                Ok(self.ir.compare(op, self.ir.address(least), len))
+            }
+            Pat::Wild | Pat::Bind(..) | Pat::Deref(_) => Ok(true.into()),
+        }
+    }
+
+    fn pattern_constant(&mut self, constant: &'static Expr, scrutinee: &Value) -> Flow {
+        let ty = match *scrutinee {
+            Value::Scalar(operand) => Some(self.ir.type_of(operand)),
+            _ => None,
+        };
+        let constant = self.literal(constant, ty)?;
+        self.peel(constant)
+    }
+
+    /// Whether a value equals a constant, field by field.
+    fn structurally_equal(&mut self, value: &Value, constant: &Value) -> Flow<Operand> {
+        match (value, constant) {
+            (&Value::Scalar(a), &Value::Scalar(b)) => Ok(self.ir.compare(Compare::Eq, a, b)),
+            (Value::Uninit, _) => Ok(false.into()),
+            (Value::Node(kind, _), Value::Node(_, parts)) if *kind != Kind::Ref => {
+                let same_len = *kind != Kind::Array || value.parts().len() == parts.len();
+                parts.iter().enumerate().try_fold(same_len.into(), |all, (index, part)| {
+                    let own = super::merge::counterpart(part, index, value);
+                    let equal = self.structurally_equal(own, part)?;
+                    Ok(self.ir.binary(Binary::And, all, equal))
+                })
+            }
+            _ => self.refuse(NOT_CUBE),
+        }
+    }
+
+    /// The patterns directly inside one, each with its place.
+    fn parts(
+        &mut self,
+        pattern: &'static Pat,
+        mut place: Pointer,
+    ) -> Flow<Vec<(&'static Pat, Pointer)>> {
+        let (name, positional) = match *pattern {
+            Pat::Slice(before, rest, after) => return self.slice_parts(before, rest, after, place),
+            Pat::Tuple(name, before, after) => (name, Some((before, after))),
+            Pat::Struct(name, _) => (name, None),
+            _ => return Ok(Vec::new()),
+        };
+        let (count, names) = match self.peek(&place) {
+            Value::Node(Kind::Enum(shape) | Kind::Struct(shape), _) => {
+                let variant = self.variant_named(shape, name)?;
+                if shape.is_enum {
+                    place = place.step(Step::Variant(variant as u32));
+                }
+                (shape.variants[variant].fields.len(), shape.variants[variant].fields)
+            }
+            Value::Node(_, fields) => (fields.len(), &[][..]),
+            Value::Uninit => return Err(Stop::Unreachable),
+            _ => return self.refuse(NOT_CUBE),
+        };
+        let indexed: Vec<_> = match (positional, pattern) {
+            (Some((before, after)), _) => {
+                before.iter().enumerate().chain((count - after.len()..).zip(after)).collect()
+            }
+            (_, Pat::Struct(_, fields)) => {
+                let index = |name| names.iter().position(|known| known == name);
+                fields.iter().filter_map(|(name, field)| Some((index(name)?, field))).collect()
+            }
+            _ => Vec::new(),
+        };
+        Ok(indexed
+            .into_iter()
+            .map(|(index, part)| (part, place.clone().step(Step::Field(index))))
+            .collect())
+    }
+
+    fn slice_parts(
+        &mut self,
+        before: &'static [Pat],
+        rest: Option<&'static Pat>,
+        after: &'static [Pat],
+        place: Pointer,
+    ) -> Flow<Vec<(&'static Pat, Pointer)>> {
+        let slice = self.slice(place)?;
+        let len = self.len(&slice)?;
+        let rest_end = self.ir.binary(Binary::Sub, len, self.ir.address(after.len() as u64));
+        let mut parts = Vec::new();
+        for (first, patterns) in [(self.ir.address(0), before), (rest_end, after)] {
+            for (offset, pattern) in (0..).zip(patterns) {
+                let index = self.ir.binary(Binary::Add, first, self.ir.address(offset));
+                parts.push((pattern, self.element(&slice, index)));
+            }
+        }
+        if let Some(rest) = rest {
+            let bounds = vec![self.ir.address(before.len() as u64).into(), rest_end.into()];
+            let selection =
+                self.select_from(&slice, &Value::construct(shapes::RANGE, 0, bounds))?;
+            parts.push((rest, self.selected(slice, &selection)));
+        }
+        Ok(parts)
+    }
+}
+
+const NOT_CUBE: &str =
+    "this pattern is on a type without `#[cube]`; add that, or match inside `comptime!`";

@@ -1,0 +1,181 @@
+//! Arrays, slices and lines: lengths, indexing and slicing.
+
+use cubecl_ir::{Binary, Compare, Format, Operand, Piece};
+
+use super::place::Place;
+use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
+
+/// The part of a sequence that an index or a range asks for.
+pub(crate) struct Selection {
+    start: Operand,
+    /// `None` for one element.
+    end: Option<Operand>,
+    len: Operand,
+    /// Whether each end is in bounds.
+    checks: [Operand; 2],
+}
+
+/// Splits a message at each `{}`, where the next argument goes.
+pub(super) fn pieces(text: &str) -> Vec<Piece> {
+    let parts = text.split("{}").enumerate().flat_map(|(index, text)| {
+        let argument = index.checked_sub(1).map(|arg| Piece::Argument(arg, Format::default()));
+        argument.into_iter().chain([Piece::Text(text.into())])
+    });
+    parts.collect()
+}
+
+impl Lowerer {
+    /// Panics unless `ok`, with a message that has a `{}` for each argument.
+    pub(crate) fn check(&mut self, ok: Operand, message: &str, args: &[Operand]) -> Flow<()> {
+        let ok = self.ir.decided(ok);
+        if ok != true.into() {
+            self.ir.check(ok, pieces(message), args);
+        }
+        if ok == false.into() { Err(Stop::Unreachable) } else { Ok(()) }
+    }
+
+    /// The slice that a place is, or leads to by dereferencing.
+    pub(crate) fn slice(&mut self, pointer: Pointer) -> Flow<Pointer> {
+        let is_slice = |(_, place): &(u32, Place)| place.window.is_some();
+        if pointer.targets.iter().all(is_slice) {
+            return Ok(pointer);
+        }
+        let reference = self.at_target(&pointer, &mut |cx, place| {
+            let mut slice = Pointer::to(place.root, place.window);
+            slice.targets[0].1.path = place.path.clone();
+            let len = match cx.peek_place(place) {
+                _ if place.window.is_some() => return Ok(cx.reference(&slice)),
+                Value::Node(Kind::Array | Kind::Line, parts) => parts.len(),
+                Value::Spilled(len, _) => len,
+                Value::Node(Kind::Broadcast, _) => return cx.refuse(NO_WIDTH),
+                Value::Node(Kind::Struct(shape), _) if shape == shapes::CONTAINER => {
+                    return cx.read(&slice.step(Step::Field(0)));
+                }
+                Value::Node(Kind::Ref, _) => {
+                    let inner = cx.follow(&slice)?;
+                    let inner = cx.slice(inner)?;
+                    return Ok(cx.reference(&inner));
+                }
+                Value::Uninit => return Err(Stop::Unreachable),
+                _ => {
+                    return cx.refuse(
+                        "only arrays, slices and lines can be indexed in a kernel; give this type \
+                         a `#[cube]` method instead",
+                    );
+                }
+            };
+            slice.targets[0].1.window = Some((cx.ir.address(0), cx.ir.address(len as u64)));
+            Ok(cx.reference(&slice))
+        })?;
+        self.dereference(&reference)
+    }
+
+    /// The slice that a reference or a container leads to.
+    pub(crate) fn slice_of(&mut self, value: &Value) -> Flow<Pointer> {
+        let pointer = self.dereference(value)?;
+        self.slice(pointer)
+    }
+
+    /// The length of what [`Lowerer::slice`] gave.
+    pub(crate) fn len(&mut self, slice: &Pointer) -> Flow<Operand> {
+        let len = self.at_target(slice, &mut |_, place| {
+            Ok(place.window.map_or(Value::Uninit, |(_, len)| len.into()))
+        })?;
+        self.scalar(&len)
+    }
+
+    /// What an index or a range selects of a slice.
+    pub(crate) fn select_from(&mut self, slice: &Pointer, index: &Value) -> Flow<Selection> {
+        let len = self.len(slice)?;
+        let Value::Node(Kind::Struct(shape), bounds) = index else {
+            let start = self.scalar(index)?;
+            let inside = self.ir.compare(Compare::Lt, start, len);
+            return Ok(Selection { start, end: None, len, checks: [inside, true.into()] });
+        };
+        let mut bound = |name| {
+            let index = shape.variants[0].fields.iter().position(|field| *field == name);
+            index.map(|index| self.scalar(&bounds[index])).transpose()
+        };
+        let (start, end) = (bound("start")?, bound("end")?);
+        let (start, mut end) = (start.unwrap_or(self.ir.address(0)), end.unwrap_or(len));
+        let inclusive = [shapes::RANGE_INCLUSIVE, shapes::RANGE_TO_INCLUSIVE].contains(shape);
+        let end_inside =
+            self.ir.compare(if inclusive { Compare::Lt } else { Compare::Le }, end, len);
+        if inclusive {
+            end = self.ir.binary(Binary::Add, end, self.ir.address(1));
+        }
+        let ordered = self.ir.compare(Compare::Le, start, end);
+        Ok(Selection { start, end: Some(end), len, checks: [end_inside, ordered] })
+    }
+
+    /// Whether a selection is in bounds.
+    pub(crate) fn is_inside(&mut self, selection: &Selection) -> Operand {
+        self.ir.binary(Binary::And, selection.checks[0], selection.checks[1])
+    }
+
+    /// The selected place, in bounds or not.
+    pub(crate) fn selected(&mut self, mut slice: Pointer, selection: &Selection) -> Pointer {
+        for (_, place) in &mut slice.targets {
+            let offset = place.window.take().map_or(self.ir.address(0), |(offset, _)| offset);
+            let start = self.ir.binary(Binary::Add, offset, selection.start);
+            match selection.end {
+                None => place.path.push(Step::Index(start)),
+                Some(end) => {
+                    place.window = Some((start, self.ir.binary(Binary::Sub, end, selection.start)));
+                }
+            }
+        }
+        slice
+    }
+
+    /// `sequence[index]`
+    pub(crate) fn index(&mut self, sequence: Pointer, index: &Value) -> Flow<Pointer> {
+        let slice = self.slice(sequence)?;
+        let selection = self.select_from(&slice, index)?;
+        let Selection { start, end, len, checks } = selection;
+        match end {
+            _ if !self.checks.bounds => {}
+            None => {
+                let message = "index out of bounds: the len is {} but the index is {}";
+                self.check(checks[0], message, &[len, start])?;
+            }
+            Some(end) => {
+                let inside = self.is_inside(&selection);
+                let message = "range {}..{} is out of bounds for a slice of length {}";
+                self.check(inside, message, &[start, end, len])?;
+            }
+        }
+        Ok(self.selected(slice, &selection))
+    }
+
+    /// Element `index` of a slice, which the caller knows to be there.
+    pub(crate) fn element(&mut self, slice: &Pointer, index: Operand) -> Pointer {
+        let selection = Selection { start: index, end: None, len: index, checks: [true.into(); 2] };
+        self.selected(slice.clone(), &selection)
+    }
+
+    /// The elements of a slice whose length is known.
+    fn elements(&mut self, place: &Place) -> Flow<Vec<Pointer>> {
+        let mut slice = Pointer::to(place.root, place.window);
+        slice.targets[0].1.path = place.path.clone();
+        let len = self.len(&slice)?;
+        let len = self.known(&len.into(), "the length of this slice")?.bits();
+        Ok((0..len).map(|index| self.element(&slice, self.ir.address(index))).collect())
+    }
+
+    pub(super) fn read_slice(&mut self, place: &Place) -> Flow {
+        let elements = self.elements(place)?;
+        let values = elements.iter().map(|element| self.read(element));
+        Ok(Value::node(Kind::Array, values.collect::<Flow<_>>()?))
+    }
+
+    pub(super) fn write_slice(&mut self, place: &Place, array: &Value) -> Flow<()> {
+        for (element, value) in self.elements(place)?.iter().zip(array.parts()) {
+            self.write(element, value)?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) const NO_WIDTH: &str = "this line has no width yet: `Line::new` takes the width of \
+     what it is first combined with; use `Line::splat(value, width)` to give it one";

@@ -1,0 +1,217 @@
+//! Symbolic values.
+
+use std::any::Any;
+use std::rc::Rc;
+
+use cubecl_ir::{Constant, MemoryId, Operand};
+
+use super::call::ClosureCode;
+use super::{Flow, Lowerer};
+use crate::probe::Target;
+use crate::syntax::Shape;
+
+/// What a Rust value is while a kernel is lowered.
+#[derive(Clone)]
+pub enum Value {
+    /// Nothing yet, or the payload of a variant that is not there.
+    Uninit,
+    /// A number or a `bool`.
+    Scalar(Operand),
+    /// Anything with parts.
+    Node(Kind, Rc<Vec<Value>>),
+    /// A function item.
+    Function(Target),
+    /// A comptime value that the kernel cannot look into.
+    Host(Rc<dyn Any>),
+    /// A scalar that is in an IR local. Only variables hold these; reading one loads it.
+    Stored(MemoryId),
+    /// An array of this length that is indexed at run time. Each scalar of its one element is
+    /// [`Value::Stored`] in a local that is as many times longer. Only variables hold these.
+    Spilled(usize, Rc<Value>),
+}
+
+/// What the parts of a [`Value::Node`] are.
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    /// The fields.
+    Tuple,
+    /// The fields.
+    Struct(&'static Shape),
+    /// The elements.
+    Array,
+    /// The lanes.
+    Line,
+    /// The one scalar of a line that has no width yet.
+    Broadcast,
+    /// The tag, then a [`Kind::Variant`] for each variant that it may be.
+    Enum(&'static Shape),
+    /// As an enum, whose variants are the routes to the places that it may point to.
+    Ref,
+    /// The fields of the variant with this index, or the indices along the route with this id.
+    Variant(u32),
+    /// The captures.
+    Closure(ClosureCode),
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            // A function's type has one value.
+            (Self::Uninit, Self::Uninit) | (Self::Function(_), Self::Function(_)) => true,
+            (Self::Scalar(a), Self::Scalar(b)) => a == b,
+            (Self::Node(kind, a), Self::Node(other, b)) => {
+                kind == other && (Rc::ptr_eq(a, b) || a == b)
+            }
+            (Self::Host(a), Self::Host(b)) => Rc::ptr_eq(a, b),
+            (Self::Stored(a), Self::Stored(b)) => a == b,
+            (Self::Spilled(_, a), Self::Spilled(_, b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl<T: Into<Operand>> From<T> for Value {
+    fn from(operand: T) -> Self {
+        Self::Scalar(operand.into())
+    }
+}
+
+impl Value {
+    /// A value with parts.
+    pub fn node(kind: Kind, parts: Vec<Value>) -> Self {
+        Self::Node(kind, Rc::new(parts))
+    }
+
+    /// `()`
+    pub fn unit() -> Self {
+        Self::node(Kind::Tuple, Vec::new())
+    }
+
+    /// An opaque comptime value.
+    pub fn host<T: 'static>(value: T) -> Self {
+        Self::Host(Rc::new(value))
+    }
+
+    /// A struct, or one variant of an enum.
+    pub fn construct(shape: &'static Shape, variant: usize, fields: Vec<Value>) -> Self {
+        if !shape.is_enum {
+            return Self::node(Kind::Struct(shape), fields);
+        }
+        let payload = Self::node(Kind::Variant(variant as u32), fields);
+        Self::node(Kind::Enum(shape), vec![tag(shape, variant).into(), payload])
+    }
+
+    /// `Some(payload)` if the condition holds, else `None`.
+    pub(crate) fn some_if(condition: Operand, payload: Value) -> Self {
+        let none = Self::node(Kind::Variant(0), Vec::new());
+        let some = Self::node(Kind::Variant(1), vec![payload]);
+        Self::node(Kind::Enum(shapes::OPTION), vec![condition.into(), none, some])
+    }
+
+    pub(crate) fn line(lanes: impl IntoIterator<Item = Operand>) -> Self {
+        Self::node(Kind::Line, lanes.into_iter().map(Self::Scalar).collect())
+    }
+
+    pub(crate) fn kind(&self) -> Option<&Kind> {
+        match self {
+            Self::Node(kind, _) => Some(kind),
+            Self::Spilled(..) => Some(&Kind::Array),
+            _ => None,
+        }
+    }
+
+    /// The parts of a node; anything else has none.
+    pub fn parts(&self) -> &[Value] {
+        match self {
+            Self::Node(_, parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// Where a variant is among the parts of an enum or a reference.
+    pub(crate) fn variant_position(&self, key: u32) -> Option<usize> {
+        self.parts()
+            .iter()
+            .position(|part| matches!(part, Self::Node(Kind::Variant(k), _) if *k == key))
+    }
+
+    pub(crate) fn variant(&self, key: u32) -> Option<&Value> {
+        self.variant_position(key).map(|index| &self.parts()[index])
+    }
+
+    pub(crate) fn constant(&self) -> Option<Constant> {
+        match self {
+            Self::Scalar(operand) => operand.constant(),
+            _ => None,
+        }
+    }
+}
+
+/// The tag of a variant. With two variants it is a `bool`, which branches can use as it is.
+pub(crate) fn tag(shape: &Shape, variant: usize) -> Constant {
+    if shape.variants.len() == 2 { (variant == 1).into() } else { (variant as u32).into() }
+}
+
+impl Lowerer {
+    /// The number or `bool` that a value is, behind any references.
+    pub(crate) fn scalar(&mut self, value: &Value) -> Flow<Operand> {
+        match self.peel(value.clone())? {
+            Value::Scalar(operand) => Ok(operand),
+            Value::Uninit => Err(super::Stop::Unreachable),
+            _ => self.refuse("a number is needed here"),
+        }
+    }
+
+    /// A value that must be known while lowering. `what` names it for the error.
+    pub(crate) fn known(&mut self, value: &Value, what: &str) -> Flow<Constant> {
+        match self.scalar(value)?.constant() {
+            Some(constant) => Ok(constant),
+            None => self.refuse(format!(
+                "{what} is only known at run time; derive it from constants and `#[comptime]` \
+                 parameters"
+            )),
+        }
+    }
+
+    /// As [`Lowerer::known`], for a size or an index.
+    pub(crate) fn known_size(&mut self, value: &Value, what: &str) -> Flow<usize> {
+        Ok(self.known(value, what)?.bits() as usize)
+    }
+}
+
+/// The shapes of the types that the lowering itself builds.
+pub(crate) mod shapes {
+    use crate::syntax::{Shape, Variant};
+
+    macro_rules! shapes {
+        ($($id:ident = $name:literal $is_enum:literal {
+            $($variant:literal $discriminant:literal [$($field:literal),*])*
+        })*) => {$(
+            pub const $id: &Shape = &Shape {
+                name: $name,
+                is_enum: $is_enum,
+                variants: &[$(Variant {
+                    name: $variant,
+                    fields: &[$($field),*],
+                    discriminant: $discriminant,
+                }),*],
+                derives_debug: $is_enum,
+            };
+        )*};
+    }
+
+    // Full paths keep these apart from users' types of the same name.
+    shapes! {
+        OPTION = "core::Option" true { "None" 0 [] "Some" 1 ["0"] }
+        RESULT = "core::Result" true { "Ok" 0 ["0"] "Err" 1 ["0"] }
+        ORDERING = "core::Ordering" true { "Less" -1 [] "Equal" 0 [] "Greater" 1 [] }
+        RANGE = "core::Range" false { "Range" 0 ["start", "end"] }
+        RANGE_INCLUSIVE = "core::RangeInclusive" false { "RangeInclusive" 0 ["start", "end", "done"] }
+        RANGE_FROM = "core::RangeFrom" false { "RangeFrom" 0 ["start"] }
+        RANGE_TO = "core::RangeTo" false { "RangeTo" 0 ["end"] }
+        RANGE_TO_INCLUSIVE = "core::RangeToInclusive" false { "RangeToInclusive" 0 ["end"] }
+        RANGE_FULL = "core::RangeFull" false { "RangeFull" 0 [] }
+        PHANTOM_DATA = "core::PhantomData" false { "PhantomData" 0 [] }
+        CONTAINER = "cubecl::Container" false { "Container" 0 ["data", "shape", "strides"] }
+    }
+}

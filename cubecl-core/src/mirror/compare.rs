@@ -1,0 +1,352 @@
+//! Equality and order.
+
+use core::cmp::{self, Ordering};
+use core::marker::PhantomData;
+use core::ops::Range;
+
+use cubecl_ir::Binary;
+use half::{bf16, f16};
+
+use super::functions::rank;
+use crate::lower::{Flow, Lowerer, Value};
+use crate::number::Defined;
+use crate::probe::{Args, Probe, Site, target};
+use crate::syntax::Operator;
+use crate::{cube, select};
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "`==` on `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `PartialEq`, or on the type if it is derived, or compare inside `comptime!`"
+)]
+pub trait PartialEq<R: ?Sized = Self>: cmp::PartialEq<R> {
+    /// Whether both sides are scalars, or references to them.
+    const CUBE_COMPARES_SCALARS: bool = false;
+
+    fn eq(&self, other: &R) -> bool;
+
+    fn ne(&self, other: &R) -> bool {
+        !<Self as PartialEq<R>>::eq(self, other)
+    }
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "the order of `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `PartialOrd`, or on the type if it is derived"
+)]
+pub trait PartialOrd<R: ?Sized = Self>: cmp::PartialOrd<R> + PartialEq<R> {
+    fn partial_cmp(&self, other: &R) -> Option<Ordering>;
+
+    fn lt(&self, other: &R) -> bool {
+        matches!(<Self as PartialOrd<R>>::partial_cmp(self, other), Some(Ordering::Less))
+    }
+
+    fn le(&self, other: &R) -> bool {
+        matches!(
+            <Self as PartialOrd<R>>::partial_cmp(self, other),
+            Some(Ordering::Less | Ordering::Equal)
+        )
+    }
+
+    fn gt(&self, other: &R) -> bool {
+        matches!(<Self as PartialOrd<R>>::partial_cmp(self, other), Some(Ordering::Greater))
+    }
+
+    fn ge(&self, other: &R) -> bool {
+        matches!(
+            <Self as PartialOrd<R>>::partial_cmp(self, other),
+            Some(Ordering::Greater | Ordering::Equal)
+        )
+    }
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "the order of `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `Ord`, or on the type if it is derived"
+)]
+pub trait Ord: cmp::Ord + PartialOrd {
+    fn cmp(&self, other: &Self) -> Ordering;
+
+    fn max(self, other: Self) -> Self {
+        select(other < self, self, other)
+    }
+
+    fn min(self, other: Self) -> Self {
+        select(other < self, other, self)
+    }
+
+    fn clamp(self, min: Self, max: Self) -> Self {
+        assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
+        <Self as Ord>::min(<Self as Ord>::max(self, min), max)
+    }
+}
+
+macro_rules! sites {
+    ($($question:ident $mirror:ident $lowering:ident,)*) => {
+        impl<A: ?Sized, B: ?Sized> Probe<A, B> {$(
+            pub fn $question(self) -> Site
+            where
+                A: $mirror<B>,
+            {
+                if A::CUBE_COMPARES_SCALARS { Site::Builtin(false) } else { Site::Call(target(A::$lowering)) }
+            }
+        )*}
+    };
+}
+
+sites! {
+    equal PartialEq cube_lowering_of_eq,
+    not_equal PartialEq cube_lowering_of_ne,
+    less PartialOrd cube_lowering_of_lt,
+    less_equal PartialOrd cube_lowering_of_le,
+    greater PartialOrd cube_lowering_of_gt,
+    greater_equal PartialOrd cube_lowering_of_ge,
+}
+
+/// Every scalar type lowers through this one instance, since values carry their own types.
+#[cube(mirror)]
+fn partial_order(a: &f32, b: &f32) -> Option<Ordering> {
+    (*a <= *b || *a > *b).then_some(select(
+        *a < *b,
+        Ordering::Less,
+        select(*a > *b, Ordering::Greater, Ordering::Equal),
+    ))
+}
+
+fn scalar_order(cx: &mut Lowerer, args: &[Value]) -> Flow {
+    partial_order::cube_lowering(cx, Args::new(args.to_vec()))
+}
+
+/// `bool` has no `Min` or `Max` in the IR.
+fn extreme(cx: &mut Lowerer, number: Binary, truth: Binary, args: &[Value]) -> Flow {
+    let first = cx.scalar(&args[0])?;
+    cx.binary(if cx.ir.type_of(first) == cubecl_ir::DType::Bool { truth } else { number }, args)
+}
+
+macro_rules! scalars {
+    ($([$($generics:tt)*] $ty:ty;)*) => {$(
+        #[cube(mirror)]
+        impl<$($generics)*> PartialEq for $ty {
+            const CUBE_COMPARES_SCALARS: bool = true;
+
+            fn eq(&self, other: &Self) -> bool {
+                intrinsic!(|cx, args| cx.operator(Operator::Eq, false, args))
+            }
+        }
+
+        #[cube(mirror)]
+        impl<$($generics)*> PartialOrd for $ty {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                intrinsic!(scalar_order)
+            }
+        }
+    )*};
+    (ordered $($ty:ty)*) => {$(
+        scalars!([] $ty;);
+
+        #[cube(mirror)]
+        impl Ord for $ty {
+            fn cmp(&self, other: &Self) -> Ordering {
+                intrinsic!(|cx, args| Ok(scalar_order(cx, args)?.variant(1).map_or(Value::Uninit, |some| some.parts()[0].clone())))
+            }
+
+            fn max(self, other: Self) -> Self {
+                intrinsic!(|cx, args| extreme(cx, Binary::Max, Binary::Or, args))
+            }
+
+            fn min(self, other: Self) -> Self {
+                intrinsic!(|cx, args| extreme(cx, Binary::Min, Binary::And, args))
+            }
+        }
+    )*};
+}
+
+scalars!(ordered bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+scalars!([] f16; [] bf16; [] f32; [] f64; [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;);
+
+macro_rules! references {
+    ($($left:ty, $right:ty;)*) => {$(
+        #[cube(mirror)]
+        impl<A: PartialEq<B> + ?Sized, B: ?Sized> PartialEq<$right> for $left {
+            const CUBE_COMPARES_SCALARS: bool = A::CUBE_COMPARES_SCALARS;
+
+            fn eq(&self, other: &$right) -> bool {
+                **self == **other
+            }
+
+            fn ne(&self, other: &$right) -> bool {
+                **self != **other
+            }
+        }
+    )*};
+}
+
+references!(&A, &B; &mut A, &mut B; &A, &mut B; &mut A, &B;);
+
+#[cube(mirror)]
+impl<A: PartialOrd<B> + ?Sized, B: ?Sized> PartialOrd<&B> for &A {
+    fn partial_cmp(&self, other: &&B) -> Option<Ordering> {
+        <A as PartialOrd<B>>::partial_cmp(*self, *other)
+    }
+}
+
+#[cube(mirror)]
+impl<A: Ord + ?Sized> Ord for &A {
+    fn cmp(&self, other: &Self) -> Ordering {
+        <A as Ord>::cmp(*self, *other)
+    }
+}
+
+macro_rules! sequences {
+    ($([$($generics:tt)*] $left:ty, $right:ty;)*) => {$(
+        #[cube(mirror)]
+        impl<A: PartialEq<B>, B, $($generics)*> PartialEq<$right> for $left {
+            fn eq(&self, other: &$right) -> bool {
+                self.len() == other.len() && (0..self.len()).all(|index| self[index] == other[index])
+            }
+        }
+    )*};
+}
+
+sequences! {
+    [] [A], [B];
+    [const N: usize] [A; N], [B; N];
+    [const N: usize] [A; N], [B];
+    [const N: usize] [A], [B; N];
+    [const N: usize] &[A], [B; N];
+    [const N: usize] [A; N], &[B];
+}
+
+macro_rules! tuples {
+    ($(($($name:ident $index:tt),*))*) => {$(
+        #[cube(mirror)]
+        impl<$($name: PartialEq),*> PartialEq for ($($name,)*) {
+            fn eq(&self, other: &Self) -> bool {
+                true $(&& self.$index == other.$index)*
+            }
+        }
+
+        #[cube(mirror)]
+        impl<$($name: PartialOrd),*> PartialOrd for ($($name,)*) {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                $(match self.$index.partial_cmp(&other.$index) {
+                    Some(Ordering::Equal) => {}
+                    order => return order,
+                })*
+                Some(Ordering::Equal)
+            }
+        }
+
+        #[cube(mirror)]
+        impl<$($name: Ord),*> Ord for ($($name,)*) {
+            fn cmp(&self, other: &Self) -> Ordering {
+                Ordering::Equal $(.then_with(|| self.$index.cmp(&other.$index)))*
+            }
+        }
+    )*};
+}
+
+tuples!(() (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+
+#[cube(mirror)]
+impl<T: PartialEq> PartialEq for Option<T> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Some(left), Some(right)) => *left == *right,
+            _ => rank(self) == rank(other),
+        }
+    }
+}
+
+#[cube(mirror)]
+impl<T: PartialOrd> PartialOrd for Option<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Some(left), Some(right)) => left.partial_cmp(right),
+            _ => rank(self).partial_cmp(&rank(other)),
+        }
+    }
+}
+
+#[cube(mirror)]
+impl<T: Ord> Ord for Option<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Some(left), Some(right)) => left.cmp(right),
+            _ => rank(self).cmp(&rank(other)),
+        }
+    }
+}
+
+#[cube(mirror)]
+impl<T: PartialEq, E: PartialEq> PartialEq for Result<T, E> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Ok(left), Ok(right)) => *left == *right,
+            (Err(left), Err(right)) => *left == *right,
+            _ => false,
+        }
+    }
+}
+
+#[cube(mirror)]
+impl<T: PartialEq> PartialEq for Range<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.start == other.start && self.end == other.end
+    }
+}
+
+#[cube(mirror)]
+impl<T: ?Sized> PartialEq for PhantomData<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+#[cube(mirror)]
+impl PartialEq for Ordering {
+    fn eq(&self, other: &Self) -> bool {
+        rank(self) == rank(other)
+    }
+}
+
+#[cube(extension = OrderingMethods: Sized)]
+impl Ordering {
+    fn is_eq(self) -> bool {
+        self == Ordering::Equal
+    }
+
+    fn is_ne(self) -> bool {
+        self != Ordering::Equal
+    }
+
+    fn is_lt(self) -> bool {
+        self == Ordering::Less
+    }
+
+    fn is_gt(self) -> bool {
+        self == Ordering::Greater
+    }
+
+    fn is_le(self) -> bool {
+        self != Ordering::Greater
+    }
+
+    fn is_ge(self) -> bool {
+        self != Ordering::Less
+    }
+
+    fn reverse(self) -> Ordering {
+        select(self.is_lt(), Ordering::Greater, select(self.is_gt(), Ordering::Less, self))
+    }
+
+    fn then(self, other: Ordering) -> Ordering {
+        select(self.is_eq(), other, self)
+    }
+
+    fn then_with(self, other: impl FnOnce() -> Ordering) -> Ordering {
+        if self.is_eq() { other() } else { self }
+    }
+}

@@ -1,0 +1,201 @@
+//! `Clone`, `Default` and the conversions.
+
+use core::cmp::Ordering;
+use core::marker::PhantomData;
+use core::ops::{Range, RangeInclusive};
+
+use half::{bf16, f16};
+
+use super::functions::{from_fn, make};
+use crate::element::Scalar;
+use crate::number::Defined;
+use crate::support::{copy, default_of};
+use crate::{Element, Int, Line, cube};
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "cloning a `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `Clone`, or on the type if it is derived"
+)]
+pub trait Clone: core::clone::Clone {
+    fn clone(&self) -> Self;
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "the default of `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `Default`, or on the type if it is derived"
+)]
+pub trait Default: core::default::Default {
+    fn default() -> Self;
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "converting `{T}` to `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `From`"
+)]
+pub trait From<T>: core::convert::From<T> {
+    fn from(value: T) -> Self;
+}
+
+#[cube(mirror)]
+pub trait Into<T>: core::convert::Into<T> {
+    fn into(self) -> T;
+}
+
+#[cube(mirror)]
+impl<T, U: From<T>> Into<U> for T {
+    fn into(self) -> U {
+        <U as From<T>>::from(self)
+    }
+}
+
+#[cube(mirror)]
+impl<T> From<T> for T {
+    fn from(value: T) -> T {
+        value
+    }
+}
+
+#[cube(mirror)]
+impl<T> From<T> for Option<T> {
+    fn from(value: T) -> Self {
+        Some(value)
+    }
+}
+
+macro_rules! widenings {
+    ($($from:ident => $($to:ident)*;)*) => {$($(
+        #[cube(mirror)]
+        impl From<$from> for $to {
+            fn from(value: $from) -> Self {
+                intrinsic!(|cx, args| cx.cast(&args[0], cx.dtype(Self::TYPE)?))
+            }
+        }
+    )*)*};
+}
+
+widenings! {
+    bool => u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64;
+    u8 => u16 u32 u64 usize i16 i32 i64 isize f16 bf16 f32 f64;
+    u16 => u32 u64 usize i32 i64 f32 f64;
+    u32 => u64 i64 f64;
+    i8 => i16 i32 i64 isize f16 bf16 f32 f64;
+    i16 => i32 i64 isize f32 f64;
+    i32 => i64 f64;
+    f16 => f32 f64;
+    bf16 => f32 f64;
+    f32 => f64;
+}
+
+#[cube(extension = TryFrom: Sized)]
+impl<I: Int> I {
+    fn try_from<S: Int>(value: S) -> Result<Self, <Self as core::convert::TryFrom<S>>::Error>
+    where
+        Self: core::convert::TryFrom<S>,
+    {
+        let converted = I::cast_from(value);
+        let fits =
+            (S::cast_from(converted) == value) & (converted.is_negative() == value.is_negative());
+        if fits { Ok(converted) } else { Err(make(())) }
+    }
+}
+
+#[cube(extension = TryInto: Int)]
+impl<I: Int> I {
+    fn try_into<T: Int + core::convert::TryFrom<Self>>(self) -> Result<T, T::Error> {
+        T::try_from(self)
+    }
+}
+
+macro_rules! copies {
+    ($([$($generics:tt)*] $ty:ty;)*) => {$(
+        #[cube(mirror)]
+        impl<$($generics)*> Clone for $ty {
+            fn clone(&self) -> Self {
+                intrinsic!(copy)
+            }
+        }
+    )*};
+}
+
+copies! {
+    [T: ?Sized] &T;
+    [T: Element] Line<T>;
+    [T: Element] Range<T>;
+    [T: Element] RangeInclusive<T>;
+    [T] core::slice::Iter<'_, T>;
+    [] Ordering;
+}
+
+macro_rules! plain {
+    ($([$($generics:tt)*] $ty:ty;)*) => {$(
+        copies!([$($generics)*] $ty;);
+
+        #[cube(mirror)]
+        impl<$($generics)*> Default for $ty {
+            fn default() -> Self {
+                intrinsic!(default_of::<Self>)
+            }
+        }
+    )*};
+}
+
+plain! {
+    [] bool; [] i8; [] i16; [] i32; [] i64; [] isize; [] u8; [] u16; [] u32; [] u64; [] usize;
+    [] f16; [] bf16; [] f32; [] f64; [] ();
+    [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;
+    [T: ?Sized] PhantomData<T>;
+}
+
+#[cube(mirror)]
+impl<T: Clone> Clone for Option<T> {
+    fn clone(&self) -> Self {
+        self.as_ref().cloned()
+    }
+}
+
+#[cube(mirror)]
+impl<T> Default for Option<T> {
+    fn default() -> Self {
+        None
+    }
+}
+
+#[cube(mirror)]
+impl<T: Clone, const N: usize> Clone for [T; N] {
+    fn clone(&self) -> Self {
+        from_fn(|index| <T as Clone>::clone(&self[index]))
+    }
+}
+
+#[cube(mirror)]
+impl<T: Default, const N: usize> Default for [T; N]
+where
+    Self: core::default::Default,
+{
+    fn default() -> Self {
+        from_fn(|_| <T as Default>::default())
+    }
+}
+
+macro_rules! tuples {
+    ($(($($name:ident $index:tt),*))*) => {$(
+        #[cube(mirror)]
+        impl<$($name: Clone),*> Clone for ($($name,)*) {
+            fn clone(&self) -> Self {
+                ($(<$name as Clone>::clone(&self.$index),)*)
+            }
+        }
+
+        #[cube(mirror)]
+        impl<$($name: Default),*> Default for ($($name,)*) {
+            fn default() -> Self {
+                ($(<$name as Default>::default(),)*)
+            }
+        }
+    )*};
+}
+
+tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

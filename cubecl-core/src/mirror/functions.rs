@@ -1,0 +1,139 @@
+//! Std's free functions, and the intrinsics that the other mirrors are written with.
+
+use core::iter::{Once, Repeat, Zip};
+
+use cubecl_ir::DType;
+
+use super::{Clone, Default, IntoIterator, Ord};
+use crate::lower::{Kind, Value, shapes};
+use crate::{CubeType, cube};
+
+#[cube(mirror)]
+pub fn swap<T>(a: &mut T, b: &mut T) {
+    (*a, *b) = (*b, *a);
+}
+
+#[cube(mirror)]
+pub fn replace<T>(place: &mut T, new: T) -> T {
+    let old = *place;
+    *place = new;
+    old
+}
+
+#[cube(mirror)]
+pub fn take<T: Default>(place: &mut T) -> T {
+    replace(place, <T as Default>::default())
+}
+
+#[cube(mirror)]
+pub fn identity<T>(value: T) -> T {
+    value
+}
+
+#[cube(mirror)]
+pub fn min<T: Ord>(a: T, b: T) -> T {
+    a.min(b)
+}
+
+#[cube(mirror)]
+pub fn max<T: Ord>(a: T, b: T) -> T {
+    a.max(b)
+}
+
+#[cube(mirror)]
+pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(element: F) -> [T; N] {
+    intrinsic!(|cx, args| {
+        let indices =
+            (0..cx.array_len(N)? as u64).map(|index| vec![cx.ir.address(index).into()]).collect();
+        Ok(Value::node(Kind::Array, cx.call_each(&args[0], indices)?))
+    })
+}
+
+#[cube(mirror)]
+pub fn once<T>(value: T) -> Once<T> {
+    make((Some(value),))
+}
+
+#[cube(mirror)]
+pub fn repeat<T: Clone>(value: T) -> Repeat<T> {
+    make((value,))
+}
+
+#[cube(mirror)]
+pub fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> Zip<A::IntoIter, B::IntoIter> {
+    make((a.into_iter(), b.into_iter()))
+}
+
+/// A scalar's size is the device's: `usize` and `#[define]` types differ from the host's.
+#[cube(mirror)]
+pub fn size_of<T: CubeType>() -> usize {
+    intrinsic!(|cx, _| {
+        let size = match T::describe(cx, false)? {
+            crate::lower::Type::Scalar(ty) => ty.size(),
+            _ if core::any::type_name::<T>().contains(
+                core::any::type_name::<crate::number::Defined<0>>().trim_end_matches(|c| c != '<'),
+            ) =>
+            {
+                return cx.refuse("the size of a type that holds a `#[define]` type is not known");
+            }
+            _ => core::mem::size_of::<T>(),
+        };
+        Ok(cx.ir.address(size as u64).into())
+    })
+}
+
+/// `usize::BITS`
+#[cube(mirror)]
+pub fn address_bits() -> u32 {
+    intrinsic!(|cx, _| Ok(cx.ir.kernel().address.bits().into()))
+}
+
+/// Orders an enum's variants as their discriminants do. A struct gives 0.
+#[cube(mirror)]
+pub fn rank<T>(value: &T) -> u32 {
+    intrinsic!(|cx, args| {
+        let value = cx.peel(args[0].clone())?;
+        let Some(Kind::Enum(shape)) = value.kind() else { return Ok(0u32.into()) };
+        let tag = cx.scalar(&value.parts()[0])?;
+        if shape.variants.is_sorted_by_key(|variant| variant.discriminant) {
+            return Ok(cx.ir.cast(tag, DType::U32).into());
+        }
+        let below =
+            |own| shape.variants.iter().filter(|other| other.discriminant < own).count() as u32;
+        let ranks: Vec<_> =
+            shape.variants.iter().map(|variant| below(variant.discriminant).into()).collect();
+        let index = cx.ir.cast(tag, cx.ir.kernel().address);
+        cx.pick("ranks", &ranks, index).map(Value::from)
+    })
+}
+
+/// A value of a type whose fields are private, such as an iterator, from the tuple that holds its
+/// state here.
+#[cube(mirror)]
+pub(super) fn make<T, State>(state: State) -> T {
+    intrinsic!(|_, args| Ok(args[0].clone()))
+}
+
+/// The state that [`make`] was given.
+#[cube(mirror)]
+pub(super) fn state<State, T>(value: &T) -> &mut State {
+    intrinsic!(|_, args| Ok(args[0].clone()))
+}
+
+/// `Some(value)` if the condition holds, without a branch.
+#[cube(mirror)]
+pub(super) fn some_if<T>(condition: bool, value: T) -> Option<T> {
+    intrinsic!(|cx, args| Ok(Value::some_if(cx.scalar(&args[0])?, args[1].clone())))
+}
+
+/// `option.map(function)` without a branch, for a function that only computes.
+#[cube(mirror)]
+pub(super) fn map_eagerly<T, U>(option: Option<T>, function: impl FnMut(T) -> U) -> Option<U> {
+    intrinsic!(|cx, args| {
+        let Some(some) = args[0].variant(1) else {
+            return Ok(Value::construct(shapes::OPTION, 0, Vec::new()));
+        };
+        let payload = cx.call_each(&args[1], vec![some.parts().to_vec()])?.swap_remove(0);
+        Ok(Value::some_if(cx.scalar(&args[0].parts()[0])?, payload))
+    })
+}

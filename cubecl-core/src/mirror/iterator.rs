@@ -1,0 +1,322 @@
+//! The iterator traits. `adaptors` has what their lazy methods make.
+
+use core::cmp::Ordering;
+use core::iter;
+
+use cubecl_ir::Constant;
+
+use super::functions::make;
+use super::{Clone, Ord};
+use crate::element::{Builtin, Scalar};
+use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::syntax::Operator;
+use crate::{Lanes, cube, select};
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot iterate over a `{Self}`",
+    note = "if the type is yours, put `#[cube]` on its impl of `Iterator` or `IntoIterator`"
+)]
+pub trait IntoIterator: iter::IntoIterator + Sized {
+    fn into_iter(self) -> Self::IntoIter;
+}
+
+#[cube(mirror)]
+impl<I: Iterator> IntoIterator for I {
+    fn into_iter(self) -> I {
+        self
+    }
+}
+
+/// The scalar or the line without a width that a sum or a product starts from.
+#[cube(mirror)]
+fn start<S: Lanes>(value: f32) -> S {
+    intrinsic!(|cx, args| {
+        let ty = cx.dtype(<S::Lane as Scalar>::TYPE)?;
+        let value = Constant::from_float(ty, cx.known(&args[0], "this")?.to_float()).into();
+        let is_line = matches!(S::describe(cx, false)?, crate::lower::Type::Line(_));
+        Ok(if is_line { Value::node(Kind::Broadcast, vec![value]) } else { value })
+    })
+}
+
+fn combine<S: Builtin>(cx: &mut Lowerer, args: &[Value]) -> Flow {
+    let op = if cx.known(&args[0], "this")?.bits() != 0 { Operator::Mul } else { Operator::Add };
+    cx.operator(op, S::IS_ADDRESS, &args[1..])
+}
+
+/// `total * item` or `total + item`, which `Product` or `Sum` has shown to make sense.
+#[cube(mirror)]
+fn accumulate<S: Builtin, T>(multiply: bool, total: S, item: T) -> S {
+    intrinsic!(combine::<S>)
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot iterate with a `{Self}`",
+    note = "if the type is yours, put `#[cube]` on its impl of `Iterator`"
+)]
+pub trait Iterator: iter::Iterator + Sized {
+    fn next(&mut self) -> Option<Self::Item>;
+
+    fn nth(&mut self, n: usize) -> Option<Self::Item> {
+        for _ in 0..n {
+            self.next()?;
+        }
+        self.next()
+    }
+
+    /// The next item of `step_by`. `at_item` says that nothing has to be skipped first, and stays
+    /// true for iterators that can skip ahead unobserved.
+    fn next_by(&mut self, step: usize, at_item: &mut bool) -> Option<Self::Item> {
+        let gap = select(*at_item, 0, step - 1);
+        *at_item = false;
+        self.nth(gap)
+    }
+
+    /// Only users' iterators have this, for their `len`: std's hints are not mirrored.
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        intrinsic!(|cx, _| cx.refuse("this iterator has no `size_hint` in kernels; use `len`"))
+    }
+
+    fn by_ref(&mut self) -> &mut Self {
+        self
+    }
+
+    fn map<B, F: FnMut(Self::Item) -> B>(self, function: F) -> iter::Map<Self, F> {
+        make((self, function))
+    }
+
+    fn filter<P: FnMut(&Self::Item) -> bool>(self, test: P) -> iter::Filter<Self, P> {
+        make((self, test))
+    }
+
+    fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(
+        self,
+        function: F,
+    ) -> iter::FilterMap<Self, F> {
+        make((self, function))
+    }
+
+    fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(
+        self,
+        function: F,
+    ) -> iter::FlatMap<Self, U, F> {
+        make((self.map(function), None::<U::IntoIter>))
+    }
+
+    fn flatten(self) -> iter::Flatten<Self>
+    where
+        Self::Item: IntoIterator,
+    {
+        make((self, None::<<Self::Item as iter::IntoIterator>::IntoIter>))
+    }
+
+    fn inspect<F: FnMut(&Self::Item)>(self, look: F) -> iter::Inspect<Self, F> {
+        make((self, look))
+    }
+
+    fn scan<S, B, F: FnMut(&mut S, Self::Item) -> Option<B>>(
+        self,
+        initial: S,
+        function: F,
+    ) -> iter::Scan<Self, S, F> {
+        make((self, initial, function))
+    }
+
+    fn take_while<P: FnMut(&Self::Item) -> bool>(self, test: P) -> iter::TakeWhile<Self, P> {
+        make((self, test, true))
+    }
+
+    fn skip_while<P: FnMut(&Self::Item) -> bool>(self, test: P) -> iter::SkipWhile<Self, P> {
+        make((self, test, true))
+    }
+
+    fn map_while<B, P: FnMut(Self::Item) -> Option<B>>(
+        self,
+        function: P,
+    ) -> iter::MapWhile<Self, P> {
+        make((self, function))
+    }
+
+    fn enumerate(self) -> iter::Enumerate<Self> {
+        make((self, 0usize))
+    }
+
+    fn zip<U: IntoIterator>(self, other: U) -> iter::Zip<Self, U::IntoIter> {
+        make((self, other.into_iter()))
+    }
+
+    fn chain<U: IntoIterator<Item = Self::Item>>(self, other: U) -> iter::Chain<Self, U::IntoIter> {
+        make((self, other.into_iter(), true))
+    }
+
+    fn skip(self, n: usize) -> iter::Skip<Self> {
+        make((self, n))
+    }
+
+    fn take(self, n: usize) -> iter::Take<Self> {
+        make((self, n))
+    }
+
+    fn step_by(self, step: usize) -> iter::StepBy<Self> {
+        assert!(step != 0);
+        make((self, step, true))
+    }
+
+    fn rev(self) -> iter::Rev<Self> {
+        make((self,))
+    }
+
+    fn copied<'a, T: Copy + 'a>(self) -> iter::Copied<Self>
+    where
+        Self: iter::Iterator<Item = &'a T>,
+    {
+        make(self.map(|item| *item))
+    }
+
+    fn cloned<'a, T: Clone + 'a>(self) -> iter::Cloned<Self>
+    where
+        Self: iter::Iterator<Item = &'a T>,
+    {
+        make(self.map(T::clone))
+    }
+
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, mut total: B, mut function: F) -> B {
+        for item in self {
+            total = function(total, item);
+        }
+        total
+    }
+
+    fn for_each<F: FnMut(Self::Item)>(self, mut function: F) {
+        self.fold((), |(), item| function(item));
+    }
+
+    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(
+        mut self,
+        function: F,
+    ) -> Option<Self::Item> {
+        let first = self.next()?;
+        Some(self.fold(first, function))
+    }
+
+    fn count(self) -> usize {
+        self.fold(0, |count, _| count + 1)
+    }
+
+    fn last(self) -> Option<Self::Item> {
+        self.fold(None, |_, item| Some(item))
+    }
+
+    fn sum<S: iter::Sum<Self::Item> + Lanes + Builtin>(self) -> S {
+        self.fold(start(-0.0), |total, item| accumulate(false, total, item))
+    }
+
+    fn product<P: iter::Product<Self::Item> + Lanes + Builtin>(self) -> P {
+        self.fold(start(1.0), |total, item| accumulate(true, total, item))
+    }
+
+    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut function: F) -> Option<B> {
+        loop {
+            if let Some(found) = function(self.next()?) {
+                return Some(found);
+            }
+        }
+    }
+
+    fn find<P: FnMut(&Self::Item) -> bool>(&mut self, mut test: P) -> Option<Self::Item> {
+        self.find_map(|item| test(&item).then_some(item))
+    }
+
+    fn any<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> bool {
+        self.find_map(|item| test(item).then_some(())).is_some()
+    }
+
+    fn all<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> bool {
+        !self.any(|item| !test(item))
+    }
+
+    fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut test: P) -> Option<usize> {
+        self.enumerate().find_map(|(index, item)| test(item).then_some(index))
+    }
+
+    fn rposition<P: FnMut(Self::Item) -> bool>(&mut self, mut test: P) -> Option<usize>
+    where
+        Self: DoubleEndedIterator + ExactSizeIterator,
+    {
+        self.enumerate().rev().find_map(|(index, item)| test(item).then_some(index))
+    }
+
+    fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(
+        self,
+        mut compare: F,
+    ) -> Option<Self::Item> {
+        self.reduce(|best, item| select(compare(&best, &item).is_gt(), best, item))
+    }
+
+    fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(
+        self,
+        mut compare: F,
+    ) -> Option<Self::Item> {
+        self.reduce(|best, item| select(compare(&best, &item).is_gt(), item, best))
+    }
+
+    fn max_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
+        Some(
+            self.map(|item| (key(&item), item))
+                .reduce(|best, next| select(best.0 > next.0, best, next))?
+                .1,
+        )
+    }
+
+    fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
+        Some(
+            self.map(|item| (key(&item), item))
+                .reduce(|best, next| select(best.0 > next.0, next, best))?
+                .1,
+        )
+    }
+
+    fn max(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.reduce(Self::Item::max)
+    }
+
+    fn min(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.reduce(Self::Item::min)
+    }
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(message = "a kernel cannot iterate backward with a `{Self}`")]
+pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
+    fn next_back(&mut self) -> Option<Self::Item>;
+
+    fn nth_back(&mut self, n: usize) -> Option<Self::Item> {
+        for _ in 0..n {
+            self.next_back()?;
+        }
+        self.next_back()
+    }
+
+    fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, function: F) -> B {
+        self.rev().fold(initial, function)
+    }
+
+    fn rfind<P: FnMut(&Self::Item) -> bool>(&mut self, test: P) -> Option<Self::Item> {
+        self.rev().find(test)
+    }
+}
+
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(message = "a kernel cannot tell the length of a `{Self}`")]
+pub trait ExactSizeIterator: iter::ExactSizeIterator + Iterator {
+    fn len(&self) -> usize {
+        self.size_hint().0
+    }
+}

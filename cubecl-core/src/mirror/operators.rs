@@ -1,0 +1,137 @@
+//! The arithmetic operators.
+
+use crate::cube;
+use crate::element::Builtin;
+use crate::lower::{Flow, Lowerer, Value};
+use crate::probe::{Probe, Site, target};
+use crate::syntax::Operator;
+
+fn assign(cx: &mut Lowerer, op: Operator, is_address: bool, args: &[Value]) -> Flow {
+    let (new, place) = (cx.operator(op, is_address, args)?, cx.dereference(&args[0])?);
+    cx.write(&place, &new)
+}
+
+macro_rules! operators {
+    (
+        unary { $($unary:ident $method:ident $lowering:ident,)* }
+        binary { $($binary:ident $apply:ident $apply_lowering:ident $assignment:ident $assign:ident $assign_lowering:ident,)* }
+    ) => {
+        /// `CUBE_BUILTIN` is set for numbers and lines, and says whether they are `usize`.
+        pub mod traits {
+            use crate::cube;
+
+            $(
+                #[cube(mirror)]
+                #[diagnostic::on_unimplemented(message = "this operator of `{Self}` is not `#[cube]`", note = "put `#[cube]` on its impl")]
+                pub trait $unary: core::ops::$unary + Sized {
+                    const CUBE_BUILTIN: Option<bool> = None;
+
+                    fn $method(self) -> Self::Output;
+                }
+            )*
+            $(
+                #[cube(mirror)]
+                #[diagnostic::on_unimplemented(message = "this operator of `{Self}` is not `#[cube]`", note = "put `#[cube]` on its impl")]
+                pub trait $binary<R = Self>: core::ops::$binary<R> + Sized {
+                    const CUBE_BUILTIN: Option<bool> = None;
+
+                    fn $apply(self, right: R) -> Self::Output;
+                }
+
+                #[cube(mirror)]
+                #[diagnostic::on_unimplemented(message = "this operator of `{Self}` is not `#[cube]`", note = "put `#[cube]` on its impl")]
+                pub trait $assignment<R = Self>: core::ops::$assignment<R> {
+                    const CUBE_BUILTIN: Option<bool> = None;
+
+                    fn $assign(&mut self, right: R);
+                }
+            )*
+        }
+
+        pub mod in_scope {
+            pub use super::traits::{$($unary as _,)* $($binary as _, $assignment as _,)*};
+        }
+
+        $(
+            #[cube(mirror)]
+            #[diagnostic::do_not_recommend]
+            impl<A: Builtin + core::ops::$unary> traits::$unary for A {
+                const CUBE_BUILTIN: Option<bool> = Some(A::IS_ADDRESS);
+
+                fn $method(self) -> Self::Output {
+                    intrinsic!(|cx, args| cx.operator(Operator::$unary, A::IS_ADDRESS, args))
+                }
+            }
+
+            impl<A: traits::$unary> Probe<A> {
+                #[allow(clippy::should_implement_trait)]
+                pub fn $method(self) -> Site {
+                    A::CUBE_BUILTIN.map_or(Site::Call(target(A::$lowering)), Site::Builtin)
+                }
+            }
+        )*
+        $(
+            #[cube(mirror)]
+            #[diagnostic::do_not_recommend]
+            impl<A: Builtin + core::ops::$binary<B>, B: Builtin> traits::$binary<B> for A {
+                const CUBE_BUILTIN: Option<bool> = Some(A::IS_ADDRESS);
+
+                fn $apply(self, right: B) -> Self::Output {
+                    intrinsic!(|cx, args| cx.operator(Operator::$binary, A::IS_ADDRESS, args))
+                }
+            }
+
+            #[cube(mirror)]
+            #[diagnostic::do_not_recommend]
+            impl<A: Builtin + core::ops::$assignment<B>, B: Builtin> traits::$assignment<B> for A {
+                const CUBE_BUILTIN: Option<bool> = Some(A::IS_ADDRESS);
+
+                fn $assign(&mut self, right: B) {
+                    intrinsic!(|cx, args| assign(cx, Operator::$binary, A::IS_ADDRESS, args))
+                }
+            }
+
+            #[allow(clippy::should_implement_trait)]
+            impl<A, B> Probe<A, B> {
+                pub fn $apply(self) -> Site
+                where
+                    A: traits::$binary<B>,
+                {
+                    match A::CUBE_BUILTIN {
+                        Some(is_address) => Site::Builtin(is_address),
+                        None => Site::Call(target(A::$apply_lowering)),
+                    }
+                }
+
+                pub fn $assign(self) -> Site
+                where
+                    A: traits::$assignment<B>,
+                {
+                    match A::CUBE_BUILTIN {
+                        Some(is_address) => Site::Builtin(is_address),
+                        None => Site::Call(target(A::$assign_lowering)),
+                    }
+                }
+            }
+        )*
+    };
+}
+
+operators! {
+    unary {
+        Neg neg cube_lowering_of_neg,
+        Not not cube_lowering_of_not,
+    }
+    binary {
+        Add add cube_lowering_of_add AddAssign add_assign cube_lowering_of_add_assign,
+        Sub sub cube_lowering_of_sub SubAssign sub_assign cube_lowering_of_sub_assign,
+        Mul mul cube_lowering_of_mul MulAssign mul_assign cube_lowering_of_mul_assign,
+        Div div cube_lowering_of_div DivAssign div_assign cube_lowering_of_div_assign,
+        Rem rem cube_lowering_of_rem RemAssign rem_assign cube_lowering_of_rem_assign,
+        BitAnd bitand cube_lowering_of_bitand BitAndAssign bitand_assign cube_lowering_of_bitand_assign,
+        BitOr bitor cube_lowering_of_bitor BitOrAssign bitor_assign cube_lowering_of_bitor_assign,
+        BitXor bitxor cube_lowering_of_bitxor BitXorAssign bitxor_assign cube_lowering_of_bitxor_assign,
+        Shl shl cube_lowering_of_shl ShlAssign shl_assign cube_lowering_of_shl_assign,
+        Shr shr cube_lowering_of_shr ShrAssign shr_assign cube_lowering_of_shr_assign,
+    }
+}

@@ -1,0 +1,234 @@
+//! `Option` and `Result`.
+
+use core::option::IntoIter;
+
+use super::functions::{make, replace};
+use super::{Clone, Default};
+use crate::{cube, select};
+
+#[cube(extension = OptionMethods<T>: Sized)]
+impl<T> Option<T> {
+    fn is_some(&self) -> bool {
+        matches!(self, Some(_))
+    }
+
+    fn is_none(&self) -> bool {
+        matches!(self, None)
+    }
+
+    fn is_some_and(self, test: impl FnOnce(T) -> bool) -> bool {
+        self.map_or(false, test)
+    }
+
+    fn is_none_or(self, test: impl FnOnce(T) -> bool) -> bool {
+        self.map_or(true, test)
+    }
+
+    fn as_ref(&self) -> Option<&T> {
+        if let Some(value) = self { Some(value) } else { None }
+    }
+
+    fn as_mut(&mut self) -> Option<&mut T> {
+        if let Some(value) = self { Some(value) } else { None }
+    }
+
+    fn expect(self, message: &str) -> T {
+        if let Some(value) = self { value } else { panic!("{message}") }
+    }
+
+    fn unwrap(self) -> T {
+        self.expect("called `Option::unwrap()` on a `None` value")
+    }
+
+    fn unwrap_or(self, default: T) -> T {
+        if let Some(value) = self { value } else { default }
+    }
+
+    fn unwrap_or_else(self, default: impl FnOnce() -> T) -> T {
+        if let Some(value) = self { value } else { default() }
+    }
+
+    fn unwrap_or_default(self) -> T
+    where
+        T: Default,
+    {
+        self.unwrap_or_else(T::default)
+    }
+
+    fn map<U, F: FnOnce(T) -> U>(self, function: F) -> Option<U> {
+        if let Some(value) = self { Some(function(value)) } else { None }
+    }
+
+    fn map_or<U, F: FnOnce(T) -> U>(self, default: U, function: F) -> U {
+        if let Some(value) = self { function(value) } else { default }
+    }
+
+    fn map_or_else<U, D: FnOnce() -> U, F: FnOnce(T) -> U>(self, default: D, function: F) -> U {
+        if let Some(value) = self { function(value) } else { default() }
+    }
+
+    fn inspect(self, look: impl FnOnce(&T)) -> Self {
+        self.as_ref().map(look);
+        self
+    }
+
+    fn ok_or<E>(self, error: E) -> Result<T, E> {
+        self.map_or(Err(error), Ok)
+    }
+
+    fn ok_or_else<E, F: FnOnce() -> E>(self, error: F) -> Result<T, E> {
+        self.map_or_else(|| Err(error()), Ok)
+    }
+
+    fn and<U>(self, other: Option<U>) -> Option<U> {
+        select(self.is_some(), other, None)
+    }
+
+    fn and_then<U, F: FnOnce(T) -> Option<U>>(self, function: F) -> Option<U> {
+        self.map_or(None, function)
+    }
+
+    fn filter(self, test: impl FnOnce(&T) -> bool) -> Self {
+        self.and_then(|value| test(&value).then_some(value))
+    }
+
+    fn or(self, other: Self) -> Self {
+        select(self.is_some(), self, other)
+    }
+
+    fn or_else(self, other: impl FnOnce() -> Self) -> Self {
+        if self.is_some() { self } else { other() }
+    }
+
+    fn xor(self, other: Self) -> Self {
+        select(self.is_some() == other.is_some(), None, self.or(other))
+    }
+
+    fn zip<U>(self, other: Option<U>) -> Option<(T, U)> {
+        Some((self?, other?))
+    }
+
+    fn take(&mut self) -> Self {
+        replace(self, None)
+    }
+
+    fn replace(&mut self, value: T) -> Self {
+        replace(self, Some(value))
+    }
+
+    fn insert(&mut self, value: T) -> &mut T {
+        *self = Some(value);
+        self.as_mut().unwrap()
+    }
+
+    fn get_or_insert(&mut self, value: T) -> &mut T {
+        self.get_or_insert_with(|| value)
+    }
+
+    fn get_or_insert_with(&mut self, value: impl FnOnce() -> T) -> &mut T {
+        if self.is_none() {
+            *self = Some(value());
+        }
+        self.as_mut().unwrap()
+    }
+
+    fn iter(&self) -> core::option::Iter<'_, T> {
+        make((self.as_ref(),))
+    }
+}
+
+#[cube(extension = OptionOfRef<T>: Sized)]
+impl<T> Option<&T> {
+    fn copied(self) -> Option<T> {
+        self.map(|value| *value)
+    }
+
+    fn cloned(self) -> Option<T>
+    where
+        T: Clone,
+    {
+        self.map(T::clone)
+    }
+}
+
+#[cube(extension = OptionOfOption<T>: Sized)]
+impl<T> Option<Option<T>> {
+    fn flatten(self) -> Option<T> {
+        self.unwrap_or(None)
+    }
+}
+
+#[cube(mirror)]
+impl<T> super::IntoIterator for Option<T> {
+    fn into_iter(self) -> IntoIter<T> {
+        make((self,))
+    }
+}
+
+#[cube(extension = ResultMethods<T, E>: Sized)]
+impl<T, E> Result<T, E> {
+    fn is_ok(&self) -> bool {
+        matches!(self, Ok(_))
+    }
+
+    fn is_err(&self) -> bool {
+        matches!(self, Err(_))
+    }
+
+    fn is_ok_and(self, test: impl FnOnce(T) -> bool) -> bool {
+        self.ok().is_some_and(test)
+    }
+
+    fn ok(self) -> Option<T> {
+        if let Ok(value) = self { Some(value) } else { None }
+    }
+
+    fn err(self) -> Option<E> {
+        if let Err(error) = self { Some(error) } else { None }
+    }
+
+    fn map<U, F: FnOnce(T) -> U>(self, function: F) -> Result<U, E> {
+        self.and_then(|value| Ok(function(value)))
+    }
+
+    fn map_or<U, F: FnOnce(T) -> U>(self, default: U, function: F) -> U {
+        self.ok().map_or(default, function)
+    }
+
+    fn map_err<U, F: FnOnce(E) -> U>(self, function: F) -> Result<T, U> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(function(error)),
+        }
+    }
+
+    fn and_then<U, F: FnOnce(T) -> Result<U, E>>(self, function: F) -> Result<U, E> {
+        function(self?)
+    }
+
+    fn expect(self, message: &str) -> T {
+        self.unwrap_or_else(|error| panic!("{message}: {error:?}"))
+    }
+
+    fn unwrap(self) -> T {
+        self.expect("called `Result::unwrap()` on an `Err` value")
+    }
+
+    fn unwrap_or(self, default: T) -> T {
+        self.ok().unwrap_or(default)
+    }
+
+    fn unwrap_or_else(self, default: impl FnOnce(E) -> T) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => default(error),
+        }
+    }
+
+    fn unwrap_or_default(self) -> T
+    where
+        T: Default,
+    {
+        self.ok().unwrap_or_default()
+    }
+}

@@ -1,0 +1,128 @@
+//! The methods of scalars that `Int` and `Float` do not have.
+
+use core::cmp::Ordering;
+
+use cubecl_ir::DType;
+use half::{bf16, f16};
+
+use super::functions::some_if;
+use crate::element::Scalar;
+use crate::line::reinterpret;
+use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::number::Extremes;
+use crate::{Element, Float, cube, select};
+
+#[cube(extension = BoolMethods: Sized)]
+impl bool {
+    fn then<T>(self, value: impl FnOnce() -> T) -> Option<T> {
+        if self { Some(value()) } else { None }
+    }
+
+    fn then_some<T>(self, value: T) -> Option<T> {
+        some_if(self, value)
+    }
+}
+
+#[cube(extension = FloatMethods: Sized)]
+impl<F: Float> F {
+    fn min(self, other: Self) -> Self {
+        <F as Extremes>::min(self, other)
+    }
+
+    fn max(self, other: Self) -> Self {
+        <F as Extremes>::max(self, other)
+    }
+
+    fn clamp(self, min: Self, max: Self) -> Self {
+        <F as Extremes>::clamp(self, min, max)
+    }
+
+    fn total_cmp(&self, other: &Self) -> Ordering {
+        let key =
+            |x: F| select(x.is_sign_negative(), !x.to_bits(), x.to_bits() | !(F::Bits::MAX >> 1));
+        key(*self).partial_cmp(&key(*other)).unwrap_or(Ordering::Equal)
+    }
+
+    fn next_up(self) -> Self {
+        let bits = self.to_bits();
+        let next = select(
+            self.is_sign_negative(),
+            bits.wrapping_sub(F::Bits::ONE),
+            bits.wrapping_add(F::Bits::ONE),
+        );
+        let next = select(bits << 1 == F::Bits::ZERO, F::Bits::ONE, next);
+        select(self.is_nan() | (self == F::INFINITY), self, F::from_bits(next))
+    }
+
+    fn next_down(self) -> Self {
+        -(-self).next_up()
+    }
+}
+
+/// `f16` and `bf16`.
+pub trait Half: Element {}
+
+impl Half for f16 {}
+
+impl Half for bf16 {}
+
+#[cube(extension = HalfMethods: Sized)]
+impl<H: Half> H {
+    fn from_f32(value: f32) -> Self {
+        H::cast_from(value)
+    }
+
+    fn to_f32(self) -> f32 {
+        f32::cast_from(self)
+    }
+
+    fn to_f64(self) -> f64 {
+        f64::cast_from(self)
+    }
+}
+
+/// A number of this many bytes.
+pub trait Bytes<const N: usize>: Scalar {}
+
+macro_rules! bytes {
+    ($($ty:ident)*) => {$(impl Bytes<{ size_of::<$ty>() }> for $ty {})*};
+}
+
+bytes!(i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64);
+
+fn to_bytes(cx: &mut Lowerer, number: &Value, is_big_endian: bool) -> Flow {
+    let mut bytes = reinterpret(cx, &Value::node(Kind::Line, vec![number.clone()]), DType::U8)?
+        .parts()
+        .to_vec();
+    if is_big_endian {
+        bytes.reverse();
+    }
+    Ok(Value::node(Kind::Array, bytes))
+}
+
+fn from_bytes<T: Scalar>(cx: &mut Lowerer, array: &Value, is_big_endian: bool) -> Flow {
+    let mut bytes = array.parts().to_vec();
+    if is_big_endian {
+        bytes.reverse();
+    }
+    Ok(reinterpret(cx, &Value::node(Kind::Line, bytes), cx.dtype(T::TYPE)?)?.parts()[0].clone())
+}
+
+#[cube(extension = ByteMethods<const N: usize>: Sized)]
+impl<T: Bytes<N>, const N: usize> T {
+    fn to_le_bytes(self) -> [u8; N] {
+        intrinsic!(|cx, args| to_bytes(cx, &args[0], false))
+    }
+
+    fn to_be_bytes(self) -> [u8; N] {
+        intrinsic!(|cx, args| to_bytes(cx, &args[0], true))
+    }
+
+    fn from_le_bytes(bytes: [u8; N]) -> Self {
+        intrinsic!(|cx, args| from_bytes::<T>(cx, &args[0], false))
+    }
+
+    fn from_be_bytes(bytes: [u8; N]) -> Self {
+        intrinsic!(|cx, args| from_bytes::<T>(cx, &args[0], true))
+    }
+}

@@ -1,0 +1,357 @@
+//! Slices, arrays and their iterators.
+
+use core::cmp::Ordering;
+use core::iter;
+use core::ops::Range;
+use core::slice::{
+    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows,
+};
+
+use super::adaptors::adaptor;
+use super::functions::{from_fn, make, map_eagerly, state, swap};
+use super::{
+    Clone, DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator, Ord, PartialEq,
+    PartialOrd,
+};
+use crate::cube;
+use crate::lower::{Flow, Lowerer, Value};
+
+/// A reference to what an index or a range selects, and whether that is in bounds.
+fn select_from(cx: &mut Lowerer, args: &[Value]) -> Flow<(Value, cubecl_ir::Operand)> {
+    let slice = cx.slice_of(&args[0])?;
+    let selection = cx.select_from(&slice, &args[1])?;
+    let (inside, place) = (cx.is_inside(&selection), cx.selected(slice, &selection));
+    Ok((cx.reference(&place), inside))
+}
+
+fn get(cx: &mut Lowerer, args: &[Value]) -> Flow {
+    select_from(cx, args).map(|(reference, inside)| Value::some_if(inside, reference))
+}
+
+/// The user's `get_unchecked`, which a checking device still checks.
+fn get_unchecked(cx: &mut Lowerer, args: &[Value]) -> Flow {
+    let (reference, inside) = select_from(cx, args)?;
+    if cx.checks.unchecked_bounds {
+        cx.check(inside, "`get_unchecked` is out of bounds", &[])?;
+    }
+    Ok(reference)
+}
+
+/// A reference to what the caller knows to be in bounds, or will not use.
+#[cube(mirror)]
+fn part<T, I: SliceIndex<[T]>>(slice: &[T], index: I) -> &I::Output {
+    intrinsic!(|cx, args| Ok(select_from(cx, args)?.0))
+}
+
+/// Each of the iterators here is a range of positions, and a function from one to its item.
+#[cube(mirror)]
+fn pieces<T, R>(slice: &[T], count: usize, step: usize, size: usize, is_ragged: bool) -> R {
+    let piece = move |index: usize| {
+        let start = index.wrapping_mul(step);
+        let size = if is_ragged { size.min(slice.len().wrapping_sub(start)) } else { size };
+        part(slice, start..start.wrapping_add(size))
+    };
+    make((0..count, piece))
+}
+
+#[cube(mirror)]
+fn chunks<T, R>(slice: &[T], size: usize, is_ragged: bool) -> R {
+    assert!(size != 0, "chunk size must be non-zero");
+    let count = if is_ragged { slice.len().div_ceil(size) } else { slice.len() / size };
+    pieces(slice, count, size, size, is_ragged)
+}
+
+#[cube(extension = SliceMethods<T>)]
+impl<T> [T] {
+    fn len(&self) -> usize {
+        intrinsic!(|cx, args| {
+            let slice = cx.slice_of(&args[0])?;
+            cx.len(&slice).map(Value::from)
+        })
+    }
+
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    fn get<I: SliceIndex<[T]>>(&self, index: I) -> Option<&I::Output> {
+        intrinsic!(get)
+    }
+
+    fn get_mut<I: SliceIndex<[T]>>(&mut self, index: I) -> Option<&mut I::Output> {
+        intrinsic!(get)
+    }
+
+    fn get_unchecked<I: SliceIndex<[T]>>(&self, index: I) -> &I::Output {
+        intrinsic!(get_unchecked)
+    }
+
+    fn get_unchecked_mut<I: SliceIndex<[T]>>(&mut self, index: I) -> &mut I::Output {
+        intrinsic!(get_unchecked)
+    }
+
+    fn first(&self) -> Option<&T> {
+        self.get(0)
+    }
+
+    fn first_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(0)
+    }
+
+    fn last(&self) -> Option<&T> {
+        self.get(self.len().wrapping_sub(1))
+    }
+
+    fn last_mut(&mut self) -> Option<&mut T> {
+        self.get_mut(self.len().wrapping_sub(1))
+    }
+
+    fn split_first(&self) -> Option<(&T, &[T])> {
+        map_eagerly(self.first(), |first| (first, part(self, 1..)))
+    }
+
+    fn split_last(&self) -> Option<(&T, &[T])> {
+        map_eagerly(self.last(), |last| (last, part(self, ..self.len().wrapping_sub(1))))
+    }
+
+    fn split_at(&self, middle: usize) -> (&[T], &[T]) {
+        (&self[..middle], part(self, middle..))
+    }
+
+    fn split_at_mut(&mut self, middle: usize) -> (&mut [T], &mut [T]) {
+        make(self.split_at(middle))
+    }
+
+    fn split_at_checked(&self, middle: usize) -> Option<(&[T], &[T])> {
+        map_eagerly(self.get(..middle), |front| (front, part(self, middle..)))
+    }
+
+    fn iter(&self) -> Iter<'_, T> {
+        make((0..self.len(), |index: usize| part(self, index)))
+    }
+
+    fn iter_mut(&mut self) -> IterMut<'_, T> {
+        make(self.iter())
+    }
+
+    fn chunks(&self, size: usize) -> Chunks<'_, T> {
+        chunks(self, size, true)
+    }
+
+    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T> {
+        chunks(self, size, true)
+    }
+
+    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T> {
+        chunks(self, size, false)
+    }
+
+    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T> {
+        chunks(self, size, false)
+    }
+
+    fn windows(&self, size: usize) -> Windows<'_, T> {
+        assert!(size != 0, "window size must be non-zero");
+        pieces(self, self.len().saturating_sub(size - 1), 1, size, false)
+    }
+
+    fn swap(&mut self, a: usize, b: usize) {
+        swap(&mut self[a], &mut self[b]);
+    }
+
+    fn reverse(&mut self) {
+        for index in 0..self.len() / 2 {
+            self.swap(index, self.len() - 1 - index);
+        }
+    }
+
+    fn rotate_left(&mut self, middle: usize) {
+        let (front, back) = self.split_at_mut(middle);
+        front.reverse();
+        back.reverse();
+        self.reverse();
+    }
+
+    fn rotate_right(&mut self, count: usize) {
+        assert!(count <= self.len());
+        self.rotate_left(self.len() - count);
+    }
+
+    fn fill(&mut self, value: T)
+    where
+        T: Clone,
+    {
+        self.fill_with(|| <T as Clone>::clone(&value));
+    }
+
+    fn fill_with<F: FnMut() -> T>(&mut self, mut value: F) {
+        for element in self {
+            *element = value();
+        }
+    }
+
+    fn copy_from_slice(&mut self, source: &[T]) {
+        assert!(
+            self.len() == source.len(),
+            "copy_from_slice: source slice length ({}) does not match destination slice length ({})",
+            source.len(),
+            self.len()
+        );
+        for index in 0..self.len() {
+            self[index] = *part(source, index);
+        }
+    }
+
+    fn contains(&self, value: &T) -> bool
+    where
+        T: PartialEq,
+    {
+        self.iter().any(|element| *element == *value)
+    }
+
+    fn starts_with(&self, prefix: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        self.get(..prefix.len()).is_some_and(|front| *front == *prefix)
+    }
+
+    fn ends_with(&self, suffix: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        self.get(self.len().wrapping_sub(suffix.len())..).is_some_and(|back| *back == *suffix)
+    }
+
+    fn is_sorted(&self) -> bool
+    where
+        T: PartialOrd,
+    {
+        self.windows(2).all(|pair| pair[0] <= pair[1])
+    }
+
+    fn partition_point<P: FnMut(&T) -> bool>(&self, mut is_before: P) -> usize {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if is_before(part(self, middle)) { low = middle + 1 } else { high = middle }
+        }
+        low
+    }
+
+    /// Among equal elements this finds the last, as std does.
+    fn binary_search(&self, value: &T) -> Result<usize, usize>
+    where
+        T: Ord,
+    {
+        let after = self.partition_point(|element| *element <= *value);
+        if after > 0 && *part(self, after - 1) == *value { Ok(after - 1) } else { Err(after) }
+    }
+
+    /// An insertion sort, which is stable, and the quickest for what one unit sorts.
+    fn sort_by<F: FnMut(&T, &T) -> Ordering>(&mut self, mut compare: F) {
+        for end in 1..self.len() {
+            let mut index = end;
+            while index > 0 && compare(part(self, index), part(self, index - 1)).is_lt() {
+                self.swap(index - 1, index);
+                index -= 1;
+            }
+        }
+    }
+
+    fn sort(&mut self)
+    where
+        T: Ord,
+    {
+        self.sort_by(T::cmp);
+    }
+
+    fn sort_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, mut key: F) {
+        self.sort_by(|a, b| key(a).cmp(&key(b)));
+    }
+
+    fn sort_unstable(&mut self)
+    where
+        T: Ord,
+    {
+        self.sort();
+    }
+
+    fn sort_unstable_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
+        self.sort_by(compare);
+    }
+
+    fn sort_unstable_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
+        self.sort_by_key(key);
+    }
+}
+
+#[cube(extension = ArrayMethods<T, const N: usize>: Sized)]
+impl<T, const N: usize> [T; N] {
+    fn map<F: FnMut(T) -> U, U>(self, mut function: F) -> [U; N] {
+        from_fn(|index| function(self[index]))
+    }
+
+    fn as_slice(&self) -> &[T] {
+        self
+    }
+
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        self
+    }
+}
+
+macro_rules! into_iterators {
+    ($([$($generics:tt)*] $ty:ty, $method:ident;)*) => {$(
+        #[cube(mirror)]
+        impl<T, $($generics)*> IntoIterator for $ty {
+            fn into_iter(self) -> Self::IntoIter {
+                self.$method()
+            }
+        }
+    )*};
+}
+
+into_iterators! {
+    [] &[T], iter;
+    [] &mut [T], iter_mut;
+    [const N: usize] &[T; N], iter;
+    [const N: usize] &mut [T; N], iter_mut;
+}
+
+#[cube(mirror)]
+impl<T, const N: usize> IntoIterator for [T; N] {
+    fn into_iter(self) -> Self::IntoIter {
+        make((0..N, move |index: usize| *part(&self, index)))
+    }
+}
+
+#[cube(mirror)]
+fn map_lazily<T, U>(option: Option<T>, function: impl FnMut(T) -> U) -> Option<U> {
+    option.map(function)
+}
+
+macro_rules! indexed {
+    ($map:ident: $($generics:tt $ty:ty;)*) => {$(
+        adaptor! {
+            $generics $ty, (range, item): (Range<usize>, fn(usize) -> <Self as iter::Iterator>::Item);
+            Iterator [] {
+                fn next() { $map(range.next(), item) }
+                fn nth(n) { $map(range.nth(n), item) }
+            }
+            DoubleEndedIterator [] {
+                fn next_back() { $map(range.next_back(), item) }
+                fn nth_back(n) { $map(range.nth_back(n), item) }
+            }
+            ExactSizeIterator [] { fn len() { <Range<usize> as ExactSizeIterator>::len(range) } }
+        }
+    )*};
+}
+
+// Making a reference touches no memory, so it needs no branch. Reading an element does.
+indexed! {
+    map_eagerly:
+    [T] Iter<'_, T>; [T] IterMut<'_, T>; [T] Chunks<'_, T>; [T] ChunksMut<'_, T>;
+    [T] ChunksExact<'_, T>; [T] ChunksExactMut<'_, T>; [T] Windows<'_, T>;
+}
+indexed!(map_lazily: [T, const N: usize] core::array::IntoIter<T, N>;);

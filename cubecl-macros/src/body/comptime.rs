@@ -1,0 +1,201 @@
+//! `comptime!`: host code, with what it mentions of the kernel handed to it as host values.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Expr, Ident, Pat, Stmt, UnOp, parse_quote};
+
+use super::expr::ungrouped;
+use super::path::variable_name;
+use super::{Both, Stage, Translator, format, macros};
+use crate::names::{self, local};
+
+/// The methods of run-time values whose results can be known while lowering.
+const SIZE_METHODS: &str = "size len rank line_size";
+
+impl Translator<'_> {
+    pub(super) fn comptime(&mut self, stmts: Vec<Stmt>, span: Span) -> Both {
+        let mut block = Block { brace_token: syn::token::Brace(span), stmts };
+        let mut finder = Finder { translator: self, shadowed: Vec::new(), found: Vec::new() };
+        finder.visit_block_mut(&mut block);
+
+        let captures = local("captures");
+        let (mut typed, mut bindings, mut trees) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, (name, expr)) in finder.found.into_iter().enumerate() {
+            let (Both { dead, tree }, span) = (self.expr(&expr), expr.span());
+            let (probe, text) = (self.probe(span, "one"), macros::source_text(&expr));
+            let site =
+                self.add_site(quote_spanned!(span=> #probe.capture(move || (&#probe).to_host())));
+            typed.push(quote_spanned!(span=> #probe.first_ref((#dead).cube_peel());));
+            bindings.push(quote_spanned!(span=> let #name = #probe.take(#captures, #index);));
+            trees.push(quote!(Expr::ToHost(#site, &#tree, #text)));
+        }
+        let Both { dead, tree } =
+            self.host_call(&quote!(move |#captures| { #(#bindings)* #block }), &trees, span);
+        Both { dead: quote!(({ #(#typed)* #dead })), tree }
+    }
+}
+
+/// Replaces each mention of the kernel in host code by a name.
+struct Finder<'t, 'a> {
+    translator: &'t mut Translator<'a>,
+    /// The host code's own variables.
+    shadowed: Vec<Ident>,
+    found: Vec<(Ident, Expr)>,
+}
+
+impl Finder<'_, '_> {
+    fn stage(&self, name: &Ident) -> Option<Stage> {
+        let variable = self.translator.scopes.find(name).filter(|_| !self.shadowed.contains(name));
+        variable.map(|variable| variable.stage)
+    }
+
+    /// The stage of the kernel's variable that a chain of fields and `*`s starts from.
+    fn root(&self, expr: &Expr) -> Option<Stage> {
+        match ungrouped(expr) {
+            Expr::Path(path) => self.stage(&variable_name(path)?),
+            Expr::Field(field) => self.root(&field.base),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.root(&unary.expr),
+            _ => None,
+        }
+    }
+
+    /// Whether an expression is lowered as a whole, because its parts may be run-time values.
+    fn is_lowered(&self, expr: &Expr) -> bool {
+        let is_uncertain = |expr| self.root(expr).is_some_and(|stage| stage != Stage::Comptime);
+        match expr {
+            Expr::MethodCall(call) => {
+                call.args.is_empty()
+                    && names::is_among(&call.method, SIZE_METHODS)
+                    && is_uncertain(&call.receiver)
+            }
+            Expr::Call(call) => {
+                matches!(&*call.func, Expr::Path(path) if names::last(&path.path) == "size_of")
+            }
+            Expr::Path(path) => {
+                let name = names::last(&path.path);
+                name == "self"
+                    || name.to_string().starts_with("CUBE_DIM") && names::is_position(&path.path)
+            }
+            Expr::Unary(_) => self.root(expr).is_some(),
+            _ => matches!(expr, Expr::Field(_)) && is_uncertain(expr),
+        }
+    }
+
+    /// A variable keeps its name, as macros and format strings may use it.
+    fn variable(&mut self, name: &Ident) {
+        match self.stage(name) {
+            Some(Stage::Parameter) => self.translator.errors.add(name.span(), format!(
+                "`{name}` is a run-time value, and `comptime!` runs before the kernel does; mark \
+                 the parameter `#[comptime]`"
+            )),
+            Some(_) => self.found.push((name.clone(), parse_quote!(#name))),
+            None => {}
+        }
+    }
+
+    fn variables_in(&mut self, tokens: TokenStream) {
+        for token in tokens {
+            match token {
+                TokenTree::Ident(name) => self.variable(&name),
+                TokenTree::Group(group) => self.variables_in(group.stream()),
+                _ => {}
+            }
+        }
+    }
+
+    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
+        let mark = self.shadowed.len();
+        visit(self);
+        self.shadowed.truncate(mark);
+    }
+
+    fn shadow(&mut self, pattern: &Pat) {
+        struct Names<'a>(&'a mut Vec<Ident>);
+        impl Visit<'_> for Names<'_> {
+            fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+                self.0.push(binding.ident.clone());
+                syn::visit::visit_pat_ident(self, binding);
+            }
+        }
+        Names(&mut self.shadowed).visit_pat(pattern);
+    }
+}
+
+impl VisitMut for Finder<'_, '_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if self.is_lowered(expr) {
+            let name = local(&format!("captured_{}", self.found.len()));
+            self.found.push((name.clone(), std::mem::replace(expr, parse_quote!(#name))));
+            return;
+        }
+        match expr {
+            Expr::Path(path) if names::is_position(&path.path) => {
+                let message =
+                    "a position is a run-time value, and `comptime!` runs before the kernel does";
+                self.translator.errors.add(path.span(), message);
+            }
+            Expr::Path(path) => variable_name(path).iter().for_each(|name| self.variable(name)),
+            Expr::Let(test) => {
+                self.visit_expr_mut(&mut test.expr);
+                self.shadow(&test.pat);
+            }
+            Expr::ForLoop(looping) => {
+                self.visit_expr_mut(&mut looping.expr);
+                self.scoped(|this| {
+                    this.shadow(&looping.pat);
+                    this.visit_block_mut(&mut looping.body);
+                });
+            }
+            Expr::If(branch) => {
+                self.scoped(|this| {
+                    this.visit_expr_mut(&mut branch.cond);
+                    this.visit_block_mut(&mut branch.then_branch);
+                });
+                branch
+                    .else_branch
+                    .iter_mut()
+                    .for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
+            }
+            Expr::Closure(closure) => self.scoped(|this| {
+                closure.inputs.iter().for_each(|input| this.shadow(input));
+                this.visit_expr_mut(&mut closure.body);
+            }),
+            Expr::While(_) => self.scoped(|this| visit_mut::visit_expr_mut(this, expr)),
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.scoped(|this| visit_mut::visit_block_mut(this, block));
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
+        self.shadow(&local.pat);
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
+        self.scoped(|this| {
+            this.shadow(&arm.pat);
+            visit_mut::visit_arm_mut(this, arm);
+        });
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let Ok(mut args) = macros::arguments(call) else {
+            return self.variables_in(call.tokens.clone());
+        };
+        let count = if names::last(&call.path) == "matches" { 1 } else { args.len() };
+        for arg in args.iter_mut().take(count) {
+            let named = format::literal(arg).map(|text| format::captured_names(&text));
+            named.iter().flatten().for_each(|name| self.variable(name));
+            self.visit_expr_mut(arg);
+        }
+        call.tokens = quote!(#(#args),*);
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+}

@@ -1,0 +1,202 @@
+//! Patterns.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Expr, Lit, Pat, Path};
+
+use super::expr::ungrouped;
+use super::{Both, Stage, Translator, member_name};
+use crate::names::{self, Case};
+
+/// Where a pattern is.
+#[derive(Clone, Copy)]
+struct Setting {
+    /// A capitalised name is then a constant or a variant. Elsewhere it can only be a binding.
+    is_refutable: bool,
+    stage: Stage,
+    /// Inside a later case of a `|`: where the first case's variables start.
+    bound_since: Option<usize>,
+}
+
+impl Translator<'_> {
+    pub(super) fn irrefutable(&mut self, pattern: &Pat, stage: Stage) -> Both {
+        self.pattern(pattern, Setting { is_refutable: false, stage, bound_since: None })
+    }
+
+    pub(super) fn refutable(&mut self, pattern: &Pat) -> Both {
+        self.pattern(
+            pattern,
+            Setting { is_refutable: true, stage: Stage::Unknown, bound_since: None },
+        )
+    }
+
+    fn pattern(&mut self, pattern: &Pat, setting: Setting) -> Both {
+        let same = |tree| Both { dead: pattern.to_token_stream(), tree };
+        match pattern {
+            Pat::Wild(_) | Pat::Rest(_) => same(quote!(Pat::Wild)),
+            Pat::Ident(binding) => self.binding(binding, setting),
+            Pat::Path(path) => self.named(&path.path, path),
+            Pat::Lit(literal) => {
+                let value = self.pattern_value(&Expr::Lit(literal.clone()));
+                same(quote!(Pat::Value(&#value)))
+            }
+            Pat::Range(range) => {
+                let [start, end] = [&range.start, &range.end].map(|bound| {
+                    let value = bound.as_ref().map(|bound| self.pattern_value(bound));
+                    value.map_or(quote!(None), |value| quote!(Some(&#value)))
+                });
+                let inclusive = matches!(range.limits, syn::RangeLimits::Closed(_));
+                same(quote!(Pat::Range(#start, #end, #inclusive)))
+            }
+            Pat::Type(typed) => {
+                let (Both { dead, tree }, ty) = (self.pattern(&typed.pat, setting), &typed.ty);
+                Both { dead: quote!(#dead: #ty), tree }
+            }
+            Pat::Paren(inner) => {
+                let Both { dead, tree } = self.pattern(&inner.pat, setting);
+                Both { dead: quote!((#dead)), tree }
+            }
+            Pat::Reference(reference) => {
+                let (Both { dead, tree }, and, mutability) = (
+                    self.pattern(&reference.pat, setting),
+                    reference.and_token,
+                    reference.mutability,
+                );
+                Both { dead: quote!(#and #mutability (#dead)), tree: quote!(Pat::Deref(&#tree)) }
+            }
+            Pat::Or(or) => {
+                let later = Setting {
+                    bound_since: setting.bound_since.or(Some(self.scopes.mark())),
+                    ..setting
+                };
+                let cases = or.cases.iter().enumerate().map(|(index, case)| {
+                    self.pattern(case, if index == 0 { setting } else { later })
+                });
+                let (dead, tree) = Both::unzip(cases.collect::<Vec<_>>());
+                Both { dead: quote!((#(#dead)|*)), tree: quote!(Pat::Or(&[#(#tree),*])) }
+            }
+            Pat::Tuple(tuple) => {
+                let (dead, [before, _, after]) = self.sequence(&tuple.elems, setting);
+                Both { dead: quote!((#(#dead,)*)), tree: quote!(Pat::Tuple("", #before, #after)) }
+            }
+            Pat::TupleStruct(tuple) => {
+                let (dead, [before, _, after]) = self.sequence(&tuple.elems, setting);
+                let (path, name) = (&tuple.path, names::last(&tuple.path).unraw().to_string());
+                Both {
+                    dead: quote!(#path(#(#dead),*)),
+                    tree: quote!(Pat::Tuple(#name, #before, #after)),
+                }
+            }
+            Pat::Slice(slice) => {
+                let (dead, [before, rest, after]) = self.sequence(&slice.elems, setting);
+                Both {
+                    dead: quote!([#(#dead),*]),
+                    tree: quote!(Pat::Slice(#before, #rest, #after)),
+                }
+            }
+            Pat::Struct(fields) => {
+                let patterns = fields.fields.iter().map(|field| self.pattern(&field.pat, setting));
+                let (dead, tree) = Both::unzip(patterns.collect::<Vec<_>>());
+                let members = fields.fields.iter().map(|field| &field.member);
+                let (names, rest) = (members.clone().map(member_name), &fields.rest);
+                let (path, name) = (&fields.path, names::last(&fields.path).unraw().to_string());
+                Both {
+                    dead: quote!(#path { #(#members: #dead,)* #rest }),
+                    tree: quote!(Pat::Struct(#name, &[#((#names, #tree)),*])),
+                }
+            }
+            _ => self
+                .refuse(pattern.span(), "`#[cube]` cannot see inside this pattern; write it out"),
+        }
+    }
+
+    fn binding(&mut self, binding: &syn::PatIdent, setting: Setting) -> Both {
+        let syn::PatIdent { by_ref, mutability, ident, subpat, .. } = binding;
+        let is_bare = by_ref.is_none() && mutability.is_none() && subpat.is_none();
+        if is_bare && setting.is_refutable && names::case(ident) != Case::Snake {
+            return self.named(&ident.clone().into(), ident);
+        }
+        let earlier = setting.bound_since.and_then(|mark| self.scopes.find_since(mark, ident));
+        let slot = match earlier {
+            Some(variable) => variable.slot,
+            None => {
+                self.scopes.declare(ident, mutability.is_some() && by_ref.is_none(), setting.stage)
+            }
+        };
+        let mode = match (by_ref, mutability) {
+            (Some(_), _) => quote!(Ref),
+            (_, Some(_)) => quote!(Mut),
+            _ => quote!(Plain),
+        };
+        let inner = subpat.as_ref().map(|(_, inner)| self.pattern(inner, setting));
+        // With `@ _`, a lower-case constant is an error and not a comparison.
+        let dead = inner.as_ref().map_or(quote!(_), |inner| inner.dead.clone());
+        let (name, inner) = (ident.unraw().to_string(), Both::optional(inner.as_ref()));
+        let name = name.trim_start_matches("__cube_");
+        Both {
+            dead: quote!(#by_ref #mutability #ident @ #dead),
+            tree: quote!(Pat::Bind(#slot, #name, Binding::#mode, #inner)),
+        }
+    }
+
+    /// A constant, or a variant or struct without fields.
+    fn named(&mut self, path: &Path, whole: &impl ToTokens) -> Both {
+        let name = names::last(path);
+        if names::case(&name) == Case::Camel {
+            // With braces, a binding or a constant of this name is an error.
+            let name = name.unraw().to_string();
+            return Both { dead: quote!(#whole {}), tree: quote!(Pat::Struct(#name, &[])) };
+        }
+        let value = self.pattern_constant(whole);
+        Both { dead: whole.to_token_stream(), tree: quote!(Pat::Value(&#value)) }
+    }
+
+    fn pattern_constant(&mut self, path: &impl ToTokens) -> TokenStream {
+        let Both { dead, tree } = self.constant(path, path.span());
+        self.preamble.push(quote!(#dead;));
+        tree
+    }
+
+    fn pattern_value(&mut self, expr: &Expr) -> TokenStream {
+        match ungrouped(expr) {
+            Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => quote!(Expr::Bool(#value)),
+            Expr::Lit(literal) => {
+                self.number(&literal.lit, &quote!(LiteralType::Scrutinee)).unwrap_or_else(|| {
+                    self.refuse(
+                        expr.span(),
+                        "a kernel can match only numbers and `bool`; match text inside `comptime!`",
+                    )
+                    .tree
+                })
+            }
+            constant => self.pattern_constant(constant),
+        }
+    }
+
+    /// The dead patterns, and the trees before, of, and after the `..` among them.
+    fn sequence<'p>(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'p Pat>,
+        setting: Setting,
+    ) -> (Vec<TokenStream>, [TokenStream; 3]) {
+        let (mut all, mut before, mut rest, mut after) = (Vec::new(), Vec::new(), None, Vec::new());
+        for pattern in patterns {
+            let is_rest = match pattern {
+                Pat::Ident(binding) => {
+                    matches!(binding.subpat.as_ref().map(|(_, inner)| &**inner), Some(Pat::Rest(_)))
+                }
+                other => matches!(other, Pat::Rest(_)),
+            };
+            let both = self.pattern(pattern, setting);
+            all.push(both.dead.clone());
+            match rest {
+                _ if is_rest => rest = Some(both),
+                None => before.push(both.tree),
+                Some(_) => after.push(both.tree),
+            }
+        }
+        (all, [quote!(&[#(#before),*]), Both::optional(rest.as_ref()), quote!(&[#(#after),*])])
+    }
+}

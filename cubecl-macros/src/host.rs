@@ -1,0 +1,109 @@
+//! The few changes that make the user's own function compile on the host.
+
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, FnArg, Signature, Token, parse_quote, parse_quote_spanned};
+
+use crate::function::Intrinsic;
+use crate::names::{self, MirrorBounds, take_attribute};
+use crate::options::Options;
+
+/// Strips the attributes that only `#[cube]` knows, and reads positions through a call.
+pub fn prepare(
+    attributes: &mut Vec<Attribute>,
+    signature: &mut Signature,
+    body: Option<&mut Block>,
+    options: &Options,
+) {
+    for input in &mut signature.inputs {
+        if let FnArg::Typed(param) = input {
+            take_attribute(&mut param.attrs, "comptime");
+            if take_attribute(&mut param.attrs, "define").is_some() {
+                param.attrs.push(parse_quote!(#[allow(unused_variables)]));
+            }
+        }
+    }
+    // The companion returns this function's own opaque type, which must carry the mirrors.
+    if !options.role.is_builtin() && crate::function::is_opaque(&signature.output) {
+        MirrorBounds.visit_signature_mut(signature);
+    }
+    let Some(body) = body else { return };
+    if let Some(intrinsic) = Intrinsic::of(body, options) {
+        let message = format!("`{}` only runs in a kernel", signature.ident);
+        let host = intrinsic.host.unwrap_or_else(|| parse_quote!(panic!(#message)));
+        attributes.push(parse_quote!(#[allow(unused_variables, unused_braces)]));
+        attributes.push(parse_quote!(#[track_caller]));
+        *body = parse_quote!({ #host });
+        return;
+    }
+    // std has an unstable `erf`.
+    attributes.push(parse_quote!(#[allow(unstable_name_collisions)]));
+    HostBody.visit_block_mut(body);
+}
+
+struct HostBody;
+
+impl VisitMut for HostBody {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Path(path) if names::is_position(&path.path) => {
+                let span = names::last(&path.path).span();
+                let private = names::private(span.resolved_at(proc_macro2::Span::call_site()));
+                *expr = parse_quote_spanned!(span=> #private::position(#path));
+            }
+            Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
+            Expr::Const(_) => {}
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_expr_for_loop_mut(&mut self, looping: &mut syn::ExprForLoop) {
+        if let Some(unroll) = take_attribute(&mut looping.attrs, "unroll") {
+            // Indexing by the counter is the point of unrolling.
+            looping.attrs.push(parse_quote!(#[allow(clippy::needless_range_loop)]));
+            if let Ok(condition) = unroll.parse_args::<Expr>() {
+                let (iterator, private) =
+                    (&looping.expr, names::private(proc_macro2::Span::call_site()));
+                *looping.expr = parse_quote!(#private::unroll_if(#condition, #iterator));
+            }
+        }
+        visit_mut::visit_expr_for_loop_mut(self, looping);
+    }
+
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        // A misplaced one has been reported.
+        take_attribute(attributes, "unroll");
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        if !names::mentions(call.tokens.clone(), &|name| names::is_position(&name.clone().into())) {
+            return;
+        }
+        let first_only = names::last(&call.path) == "matches";
+        let rewritten = call.parse_body_with(|input: syn::parse::ParseStream| {
+            if first_only {
+                let (mut scrutinee, rest) =
+                    (input.parse()?, input.parse::<proc_macro2::TokenStream>()?);
+                self.visit_expr_mut(&mut scrutinee);
+                return Ok(quote!(#scrutinee #rest));
+            }
+            let mut args = Punctuated::<Expr, Token![,]>::parse_terminated(input)?;
+            args.iter_mut().for_each(|arg| self.visit_expr_mut(arg));
+            Ok(args.into_token_stream())
+        });
+        call.tokens = rewritten.unwrap_or(call.tokens.clone());
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_pat_mut(&mut self, pattern: &mut syn::Pat) {
+        if let syn::Pat::Guard(guarded) = pattern {
+            self.visit_expr_mut(&mut guarded.guard);
+        }
+    }
+
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+
+    fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+}

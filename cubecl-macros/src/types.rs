@@ -1,0 +1,208 @@
+//! `#[cube]` on structs and enums.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Fields, Ident, Member, Type, Visibility, parse_quote};
+
+use crate::names::{self, local, private, quiet, take_attribute};
+use crate::options::Options;
+use crate::{Errors, body, derives, launch};
+
+/// A struct, or one variant of an enum.
+pub struct Variant {
+    name: Ident,
+    /// `Self` or `Self::Name`.
+    pub path: TokenStream,
+    pub fields: Vec<Field>,
+}
+
+pub struct Field {
+    pub vis: Visibility,
+    pub member: Member,
+    pub ty: Type,
+    pub is_comptime: bool,
+    index: usize,
+}
+
+impl Variant {
+    /// Takes the `#[comptime]`s off the fields.
+    fn new(name: &Ident, path: TokenStream, fields: &mut Fields, errors: &mut Errors) -> Self {
+        let fields = fields.iter_mut().enumerate().map(|(index, field)| {
+            let is_comptime = take_attribute(&mut field.attrs, "comptime").is_some();
+            if !is_comptime {
+                body::check_type(&field.ty, errors);
+            }
+            let member = field.ident.clone().map_or(index.into(), Member::Named);
+            Field { vis: field.vis.clone(), member, ty: field.ty.clone(), is_comptime, index }
+        });
+        Self { name: name.clone(), path, fields: fields.collect() }
+    }
+
+    /// The variant with an expression or a pattern for each field.
+    pub fn with(&self, field: impl Fn(&Field) -> TokenStream) -> TokenStream {
+        let (path, members) = (&self.path, self.fields.iter().map(|field| &field.member));
+        let values = self.fields.iter().map(field);
+        quote!(#path { #(#members: #values),* })
+    }
+
+    /// A pattern that binds each field to [`Field::binding`].
+    pub fn pattern(&self, prefix: &str) -> TokenStream {
+        self.with(|field| field.binding(prefix).into_token_stream())
+    }
+}
+
+impl Field {
+    pub fn name(&self) -> String {
+        body::member_name(&self.member)
+    }
+
+    pub fn binding(&self, prefix: &str) -> Ident {
+        local(&format!("{prefix}_{}", self.index))
+    }
+
+    /// `to_kernel` or `to_host` for the field's type.
+    fn converter(&self, direction: &str) -> TokenStream {
+        let (ty, span) = (&self.ty, self.ty.span());
+        let (private, direction) = (private(span), Ident::new(direction, span));
+        if self.is_comptime {
+            quote_spanned!(span=> (&#private::one::<#ty>()).#direction())
+        } else {
+            quote_spanned!(span=> <#ty as ::cubecl::CubeType>::#direction)
+        }
+    }
+}
+
+pub fn expand(mut definition: DeriveInput, options: &Options, errors: &mut Errors) -> TokenStream {
+    let name = definition.ident.clone();
+    let variants: Vec<_> = match &mut definition.data {
+        Data::Struct(data) => vec![Variant::new(&name, quote!(Self), &mut data.fields, errors)],
+        Data::Enum(data) => {
+            let variants = data.variants.iter_mut().map(|variant| {
+                let name = &variant.ident;
+                Variant::new(name, quote!(Self::#name), &mut variant.fields, errors)
+            });
+            variants.collect()
+        }
+        Data::Union(_) => Vec::new(),
+    };
+    if !errors.0.is_empty() || variants.is_empty() {
+        return definition.into_token_stream();
+    }
+    let derived = derives::names(&definition.attrs);
+    let shape = shape(&definition, &variants, derived.iter().any(|name| name == "Debug"));
+    let conversions = conversions(&definition, &variants);
+    let mirrors = derives::mirrors(&definition, &variants, &derived, errors);
+    let argument = options.launch.map(|_| launch::argument(&definition, &variants, errors));
+    quote!(#definition #shape #conversions #mirrors #argument)
+}
+
+fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) -> TokenStream {
+    let (name, is_enum) = (&definition.ident, matches!(definition.data, Data::Enum(_)));
+    let (private, quiet) = (private(Span::call_site()), quiet());
+    let (generics, arguments, where_clause) = definition.generics.split_for_impl();
+    let is_castable = match &definition.data {
+        Data::Enum(data) => {
+            data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit))
+        }
+        _ => false,
+    };
+    let variants = (0i128..).zip(variants).map(|(index, variant)| {
+        let (name, path) = (variant.name.unraw().to_string(), &variant.path);
+        let fields = variant.fields.iter().map(Field::name);
+        let discriminant = if is_castable { quote!(#path as i128) } else { quote!(#index) };
+        quote!(#private::tree::Variant { name: #name, fields: &[#(#fields),*], discriminant: #discriminant })
+    });
+    let text = name.unraw().to_string();
+    // These clash with the blanket impls if the type has a destructor or dereferences.
+    let guards = quote_spanned! {name.span()=>
+        impl #generics CubeTypesCannotImplementDrop for #name #arguments #where_clause {}
+        impl #generics CubeTypesCannotImplementDeref for #name #arguments #where_clause {}
+    };
+    quote! {
+        #quiet
+        const _: () = {
+            impl #generics #private::Shaped for #name #arguments #where_clause {
+                const SHAPE: &'static #private::tree::Shape = &#private::tree::Shape {
+                    name: ::core::concat!(::core::module_path!(), "::", #text),
+                    is_enum: #is_enum,
+                    variants: &[#(#variants),*],
+                    derives_debug: #derives_debug,
+                };
+            }
+
+            trait CubeTypesCannotImplementDrop {}
+            impl<T: ::core::ops::Drop> CubeTypesCannotImplementDrop for T {}
+            trait CubeTypesCannotImplementDeref {}
+            impl<T: ::core::ops::Deref> CubeTypesCannotImplementDeref for T {}
+            #guards
+        };
+    }
+}
+
+fn conversions(definition: &DeriveInput, variants: &[Variant]) -> TokenStream {
+    let (name, private, quiet) = (&definition.ident, private(Span::call_site()), quiet());
+    let mut generics = definition.generics.clone();
+    let is_param =
+        |name: &Ident| definition.generics.type_params().any(|param| param.ident == *name);
+    for Field { ty, is_comptime, .. } in variants.iter().flat_map(|variant| &variant.fields) {
+        if names::mentions(ty.to_token_stream(), &is_param) {
+            let bound = if *is_comptime {
+                quote!(::core::clone::Clone + 'static)
+            } else {
+                quote!(::cubecl::CubeType)
+            };
+            generics.make_where_clause().predicates.push(parse_quote!(#ty: #bound));
+        }
+    }
+    let (generics, arguments, where_clause) = generics.split_for_impl();
+
+    let (cx, fields) = (local("cx"), local("fields"));
+    let to_kernel = variants.iter().enumerate().map(|(index, variant)| {
+        let values = variant.fields.iter().map(|field| {
+            let (convert, value) = (field.converter("to_kernel"), field.binding("field"));
+            quote!(#convert(#value, #cx)?)
+        });
+        let pattern = variant.pattern("field");
+        quote!(#pattern => (#index, ::std::vec![#(#values),*]))
+    });
+    let to_host = variants.iter().enumerate().map(|(index, variant)| {
+        let value = variant.with(|field| {
+            let (convert, index) = (field.converter("to_host"), field.index);
+            quote!(#convert(&#fields[#index], #cx)?)
+        });
+        quote!(#index => #value)
+    });
+    let is_struct = matches!(definition.data, Data::Struct(_));
+    let described = variants.iter().map(|variant| {
+        let fields = variant.fields.iter().map(|Field { member, ty, is_comptime, .. }| {
+            let offset = if is_struct { quote!(::core::mem::offset_of!(Self, #member)) } else { quote!(0) };
+            match is_comptime {
+                true => quote!((0, #cx.refuse("a type with a `#[comptime]` field cannot be in memory")?)),
+                false => quote!((#offset, <#ty as ::cubecl::CubeType>::describe(#cx, in_buffer)?)),
+            }
+        });
+        quote!(::std::vec![#(#fields),*])
+    });
+    quote! {
+        #quiet
+        impl #generics ::cubecl::CubeType for #name #arguments #where_clause {
+            fn to_kernel(&self, #cx: &mut #private::Lowerer) -> #private::Flow {
+                use #private::{Opaque as _, Transparent as _};
+                let (variant, fields) = match self { #(#to_kernel,)* };
+                ::core::result::Result::Ok(#private::Value::construct(<Self as #private::Shaped>::SHAPE, variant, fields))
+            }
+
+            fn to_host(value: &#private::Value, #cx: &mut #private::Lowerer) -> #private::Flow<Self> {
+                use #private::{Opaque as _, Transparent as _};
+                let (variant, #fields) = #cx.known_variant(value)?;
+                ::core::result::Result::Ok(match variant { #(#to_host,)* _ => #private::never() })
+            }
+
+            fn describe(#cx: &#private::Lowerer, in_buffer: bool) -> #private::Flow<#private::Type> {
+                #cx.describe_shape(<Self as #private::Shaped>::SHAPE, ::std::vec![#(#described),*], in_buffer)
+            }
+        }
+    }
+}

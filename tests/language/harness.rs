@@ -1,0 +1,84 @@
+//! Runs a function as plain Rust and as a kernel, on the same inputs, and compares.
+
+use cubecl::prelude::*;
+
+use crate::common::each_device;
+
+const SAMPLES: usize = 4096;
+const EDGES: [u32; 12] = [
+    0,
+    1,
+    2,
+    42,
+    255,
+    0x7fff_ffff,
+    0x8000_0000,
+    0x4f80_0000,
+    0x7f80_0000,
+    0x7fc0_0000,
+    0xcf00_0001,
+    u32::MAX,
+];
+
+type Words = Buffer<u32>;
+type Launch = fn(&ComputeClient, &Words, &Words, &Words, &mut Words) -> cubecl::Result<()>;
+
+/// Makes a test of each `#[cube] fn(a: u32, b: u32, xs: &[u32]) -> u32`. There are eight `xs`.
+macro_rules! cases {
+    ($($name:ident),* $(,)?) => {
+        mod cases {$(
+            mod $name {
+                use cubecl::prelude::*;
+
+                #[cube(launch)]
+                fn kernel(a: &[u32], b: &[u32], xs: &[u32], out: &mut [u32]) {
+                    let i = ABSOLUTE_POS;
+                    if i < out.len() {
+                        out[i] = super::super::$name(a[i], b[i], &xs[i * 8..(i + 1) * 8]);
+                    }
+                }
+
+                #[test]
+                fn matches_the_host() {
+                    crate::harness::compare(super::super::$name, |client, a, b, xs, out| {
+                        kernel::launch(client, Grid::linear(out.len()), a, b, xs, out)
+                    });
+                }
+            }
+        )*}
+    };
+}
+
+/// Every pair of edge values, then pseudo-random words: `a`, `b`, and eight of `xs` per sample.
+fn inputs() -> (Vec<u32>, Vec<u32>, Vec<u32>) {
+    let mut state = 0x9e37_79b9_u32;
+    let mut random = std::iter::repeat_with(move || {
+        state ^= state << 13;
+        state ^= state >> 17;
+        state ^= state << 5;
+        state
+    });
+    let a = EDGES.iter().flat_map(|&a| [a; EDGES.len()]).chain(&mut random).take(SAMPLES).collect();
+    let b = EDGES.repeat(EDGES.len()).into_iter().chain(&mut random).take(SAMPLES).collect();
+    (a, b, random.take(SAMPLES * 8).collect())
+}
+
+pub fn compare(host: fn(u32, u32, &[u32]) -> u32, launch: Launch) {
+    let (a, b, xs) = inputs();
+    let expected: Vec<_> = (0..SAMPLES).map(|i| host(a[i], b[i], &xs[i * 8..][..8])).collect();
+    each_device(|client| {
+        let mut out = client.zeros::<u32>(SAMPLES)?;
+        launch(client, &client.upload(&a)?, &client.upload(&b)?, &client.upload(&xs)?, &mut out)?;
+        for (i, actual) in client.download(&out)?.into_iter().enumerate() {
+            assert_eq!(
+                actual,
+                expected[i],
+                "a = {}, b = {}, xs = {:?}",
+                a[i],
+                b[i],
+                &xs[i * 8..][..8]
+            );
+        }
+        Ok(())
+    });
+}
