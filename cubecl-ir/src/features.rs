@@ -20,6 +20,24 @@ pub enum Feature {
     DeviceFence,
     /// A cube may wait in a loop for one that started earlier.
     ForwardProgress,
+    /// A plane multiplies fragments of matrices, which it loads from shared memory together
+    /// (`mma.sync` and `ldmatrix`; from sm_80).
+    Mma,
+    /// A plane stores fragments together (`stmatrix`; from sm_90).
+    StoreMatrix,
+    /// A unit copies lines into shared memory without waiting (`cp.async`; from sm_80).
+    AsyncCopy,
+    /// Barriers in shared memory, where arriving and waiting are apart (`mbarrier`; from sm_80).
+    Barriers,
+    /// Whole tiles are copied between tensors and shared memory (TMA; from sm_90).
+    TensorMaps,
+    /// Cubes run in clusters that share tile loads and reach each other's barriers (from sm_90).
+    Clusters,
+    /// Four planes multiply tiles in shared memory without waiting, and can trade registers with
+    /// the others (`wgmma` and `setmaxnreg`; sm_90 only).
+    Wgmma,
+    /// A launch can start before the previous one has ended (from sm_90).
+    DependentLaunch,
 }
 
 impl Feature {
@@ -32,6 +50,14 @@ impl Feature {
         Self::AtomicInt64,
         Self::DeviceFence,
         Self::ForwardProgress,
+        Self::Mma,
+        Self::StoreMatrix,
+        Self::AsyncCopy,
+        Self::Barriers,
+        Self::TensorMaps,
+        Self::Clusters,
+        Self::Wgmma,
+        Self::DependentLaunch,
     ];
 }
 

@@ -5,7 +5,7 @@ use core::ops::Index;
 
 use smallvec::SmallVec;
 
-use crate::{Constant, DType, MathMode, Message, Op};
+use crate::{Constant, DType, MathMode, Message, Op, Settings, TensorMap};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
@@ -48,6 +48,10 @@ pub struct Kernel {
     /// Everything that can be loaded from. Buffers come first, in the order that a launch passes
     /// them, used or not.
     pub memories: Vec<Memory>,
+    /// The buffers that are copied a box at a time.
+    pub tensor_maps: Vec<TensorMap>,
+    /// How the cubes are started.
+    pub settings: Settings,
     /// What each [`Value`] is.
     pub values: Vec<ValueInfo>,
     /// What checks and prints say.

@@ -10,12 +10,14 @@
 
 #![forbid(unsafe_code)]
 
+mod asynchronous;
 mod builder;
 mod constant;
 mod dtype;
 pub mod eval;
 mod features;
 mod kernel;
+mod matrix;
 mod message;
 mod op;
 pub mod passes;
@@ -23,11 +25,13 @@ mod print;
 pub mod text;
 mod validate;
 
+pub use asynchronous::*;
 pub use builder::{Builder, Checkpoint, Edge};
 pub use constant::Constant;
 pub use dtype::DType;
 pub use features::{Feature, Features};
 pub use kernel::*;
+pub use matrix::*;
 pub use message::{Format, Message, Piece};
 pub use op::*;
 pub use validate::{ValidKernel, ValidationError, validate};

@@ -1,6 +1,8 @@
 //! The operations. Their documentation is their specification.
 
-use crate::{DType, Label, MemoryId, MessageId, Region};
+use smallvec::{SmallVec, smallvec};
+
+use crate::{Barrier, DType, Label, Matrix, MemoryId, MessageId, Region, Schedule, Transfer};
 
 /// What an [`Inst`](crate::Inst) does. Operands and results are written `(operands) -> results`.
 ///
@@ -49,6 +51,14 @@ pub enum Op {
     /// Exchanges values within a plane. Every unit of the plane must reach it together. The last
     /// plane of a cube may be short; only the units that exist take part.
     Plane(Plane),
+    /// Uses the matrix units.
+    Matrix(Matrix),
+    /// Starts or awaits a copy between a buffer and shared memory.
+    Transfer(Transfer),
+    /// Uses a barrier in this memory that counts arrivals and bytes.
+    Barrier(Barrier, MemoryId),
+    /// Coordinates with other cubes, launches or warpgroups.
+    Schedule(Schedule),
 
     /// `(bool) -> ()`: runs one of two regions.
     If {
@@ -294,11 +304,14 @@ impl Op {
         matches!(self, Self::Break(_) | Self::Continue(_) | Self::Return)
     }
 
-    /// The memories that the operation names.
+    /// The memories that the operation names. The buffer behind a tensor map is not among them.
     pub fn memories(&self) -> impl Iterator<Item = MemoryId> + use<> {
         match *self {
-            Self::Load(id) | Self::Store(id) | Self::Discard(id) | Self::Atomic(_, id) => Some(id),
-            _ => None,
+            Self::Load(id) | Self::Store(id) | Self::Discard(id) => smallvec![id],
+            Self::Atomic(_, id) | Self::Barrier(_, id) => smallvec![id],
+            Self::Matrix(mut op) => op.memories_mut().into_iter().map(|id| *id).collect(),
+            Self::Transfer(mut op) => op.memories_mut().into_iter().map(|id| *id).collect(),
+            _ => SmallVec::<[_; 3]>::new(),
         }
         .into_iter()
     }
@@ -306,8 +319,11 @@ impl Op {
     /// As [`Op::memories`], for renumbering.
     pub fn memories_mut(&mut self) -> impl Iterator<Item = &mut MemoryId> {
         match self {
-            Self::Load(id) | Self::Store(id) | Self::Discard(id) | Self::Atomic(_, id) => Some(id),
-            _ => None,
+            Self::Load(id) | Self::Store(id) | Self::Discard(id) => smallvec![id],
+            Self::Atomic(_, id) | Self::Barrier(_, id) => smallvec![id],
+            Self::Matrix(op) => op.memories_mut(),
+            Self::Transfer(op) => op.memories_mut(),
+            _ => SmallVec::new(),
         }
         .into_iter()
     }

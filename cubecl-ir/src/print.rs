@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Formatter};
 
-use crate::{Inst, Kernel, MathMode, MemoryId, Op, Operand, Piece, Space};
+use crate::{Inst, Kernel, MathMode, MemoryId, Op, Operand, Piece, Settings, Space, Transfer};
 
 impl Op {
     /// The operation's name, without its memories, labels and regions.
@@ -15,6 +15,10 @@ impl Op {
             Self::Atomic(op, _) => format!("Atomic.{op:?}"),
             Self::Sync(scope) => format!("Sync.{scope:?}"),
             Self::Plane(op) => format!("Plane.{op:?}"),
+            Self::Matrix(op) => format!("Matrix.{}", variant(op)),
+            Self::Transfer(op) => format!("Transfer.{}", variant(op)),
+            Self::Barrier(op, _) => format!("Barrier.{op:?}"),
+            Self::Schedule(op) => format!("{op:?}"),
             Self::If { .. } => "If".into(),
             Self::Block(..) => "Block".into(),
             Self::Loop(..) => "Loop".into(),
@@ -31,6 +35,11 @@ impl Op {
     }
 }
 
+/// A variant without its named fields.
+fn variant(op: &impl fmt::Debug) -> String {
+    format!("{op:?}").chars().take_while(|&letter| letter != ' ').collect()
+}
+
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "kernel {}, cube {:?}, address {}", self.name, self.cube_dim, self.address)?;
@@ -44,6 +53,13 @@ impl fmt::Display for Kernel {
                 Space::Local { len, .. } => writeln!(f, "  local {name}: [{ty}; {len}]"),
                 Space::Constant(table) => writeln!(f, "  constant {name} = {table:?}"),
             }?;
+        }
+        for (index, map) in self.tensor_maps.iter().enumerate() {
+            let (buffer, extents) = (self.memory_name(map.buffer), &map.extents);
+            writeln!(f, "  map {index}: {buffer}, box {extents:?}, swizzle {:?}", map.swizzle)?;
+        }
+        if self.settings != Settings::default() {
+            writeln!(f, "  {:?}", self.settings)?;
         }
         writeln!(f, "{{")?;
         self.print_region(f, &self.body, 1)?;
@@ -91,6 +107,9 @@ impl Kernel {
             Op::Param(index) => parts.push(self.params[*index as usize].name.clone()),
             Op::Block(label, _) | Op::Loop(label, _) | Op::Break(label) | Op::Continue(label) => {
                 parts.push(format!("'{}", label.0));
+            }
+            Op::Transfer(Transfer::LoadBox { map, .. } | Transfer::StoreBox { map, .. }) => {
+                parts.push(format!("map {map}"));
             }
             Op::Check(id) | Op::Print(id) => {
                 let pieces = self[*id].pieces.iter().map(|piece| match piece {

@@ -168,6 +168,8 @@ impl<'a> Generator<'a> {
             Op::Atomic(op, id) => self.atomic(inst, op, id),
             Op::Sync(scope) => self.sync(inst, scope),
             Op::Plane(op) => self.plane(inst, op),
+            // No architecture reports their features.
+            Op::Matrix(_) | Op::Transfer(_) | Op::Barrier(..) | Op::Schedule(_) => {}
             Op::If { ref then, ref otherwise } => self.branch(inst, then, otherwise),
             Op::Block(label, ref body) => self.block(label, body),
             Op::Loop(label, ref body) => self.repeat(inst, label, body),

@@ -13,7 +13,7 @@ use facts::Facts;
 
 use crate::{
     Binary, Compare, Constant, DType, Inst, Kernel, Location, MathMode, Memory, MemoryId, Message,
-    MessageId, Op, Operand, Param, Piece, Position, Region, Unary, Value,
+    MessageId, Op, Operand, Param, Piece, Position, Region, Settings, TensorMap, Unary, Value,
 };
 
 /// Appends instructions to a kernel.
@@ -45,6 +45,8 @@ impl Builder {
             address,
             params: Vec::new(),
             memories: Vec::new(),
+            tensor_maps: Vec::new(),
+            settings: Settings::default(),
             values: Vec::new(),
             messages: Vec::new(),
             labels: 0,
@@ -99,6 +101,17 @@ impl Builder {
     /// Declares a memory. Buffers must be declared first.
     pub fn memory(&mut self, memory: Memory) -> MemoryId {
         self.kernel.new_memory(memory)
+    }
+
+    /// Declares a tensor map, and gives its number.
+    pub fn tensor_map(&mut self, map: TensorMap) -> u32 {
+        self.kernel.tensor_maps.push(map);
+        self.kernel.tensor_maps.len() as u32 - 1
+    }
+
+    /// Says how the cubes are started.
+    pub fn set_settings(&mut self, settings: Settings) {
+        self.kernel.settings = settings;
     }
 
     /// Changes the name of a memory.

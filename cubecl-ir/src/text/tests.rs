@@ -19,6 +19,8 @@ fn kernel(body: Region) -> Kernel {
             memory(Space::Local { len: 1, uninit: false }),
             memory(Space::Shared { len: 4, align: 16 }),
         ],
+        tensor_maps: vec![],
+        settings: Settings::default(),
         values: vec![ValueInfo { ty: DType::U32, name: None }; 2],
         messages: vec![],
         labels: 2,

@@ -8,11 +8,13 @@
 //! - only writable memories are written, and atomic ones only atomically;
 //! - it needs no feature that the device lacks.
 
+mod accelerated;
+
 use core::ops::Deref;
 
 use crate::{
     Atomic, Binary, DType, Feature, Features, Inst, Kernel, Label, Location, Memory, Message, Op,
-    Operand, Plane, Position, Space, Sync, Unary,
+    Operand, Plane, Position, Settings, Space, Sync, Unary,
 };
 
 /// A kernel that [`validate`] accepted: the only input that a back end takes.
@@ -80,6 +82,7 @@ pub fn validate(kernel: Kernel, features: Features) -> Result<ValidKernel, Valid
     validator.require(!late, "buffers come before other memories")?;
     validator
         .require(matches!(kernel.address, DType::U32 | DType::U64), "addresses are unsigned")?;
+    validator.settings()?;
     validator.region(&kernel.body)?;
     let needs = validator.needs;
     Ok(ValidKernel { kernel, needs })
@@ -125,6 +128,24 @@ impl<'a> Validator<'a> {
             return Ok(());
         }
         Err(ValidationError::Unsupported { feature, what: what(), location: self.location })
+    }
+
+    fn settings(&mut self) -> Checked {
+        let kernel = self.kernel;
+        self.location = kernel.body.first().map_or(self.location, |first| first.location);
+        let Settings { cluster_size, dependent_launch } = kernel.settings;
+        let sizes = 1..=Settings::MAX_CLUSTER_SIZE;
+        self.require(sizes.contains(&cluster_size), "a cluster has 1 to 8 cubes")?;
+        if cluster_size > 1 {
+            self.need(Feature::Clusters, || format!("a cluster of {cluster_size} cubes"))?;
+        }
+        if dependent_launch {
+            self.need(Feature::DependentLaunch, || "a dependent launch".into())?;
+        }
+        kernel.tensor_maps.iter().try_for_each(|map| {
+            self.need(Feature::TensorMaps, || "a tensor map".into())?;
+            self.require(accelerated::is_tensor_map(kernel, map), "tensor maps are well formed")
+        })
     }
 
     fn region(&mut self, region: &[Inst]) -> Checked {
@@ -224,6 +245,9 @@ impl<'a> Validator<'a> {
                 *index == kernel.address && is_atomic_access(op, &kernel[id], values, results)
             }
             (&Op::Plane(op), _, _) => is_plane_exchange(op, args, results),
+            (Op::Matrix(_) | Op::Transfer(_) | Op::Barrier(..) | Op::Schedule(_), _, _) => {
+                accelerated::is_well_typed(kernel, op, args, results)
+            }
             (Op::If { .. }, [Bool], []) => true,
             (Op::Sync(_) | Op::Block(..) | Op::Loop(..), [], []) => true,
             (Op::Break(_) | Op::Continue(_) | Op::Return, [], []) => true,
@@ -235,6 +259,9 @@ impl<'a> Validator<'a> {
     }
 
     fn features(&mut self, op: &Op, args: &[DType], results: &[DType]) -> Checked {
+        if let Some(feature) = accelerated::feature(op) {
+            self.need(feature, || format!("`{}`", op.mnemonic()))?;
+        }
         for &ty in args.iter().chain(results) {
             match ty {
                 DType::I64 | DType::U64 => self.need(Feature::Int64, || format!("`{ty}`"))?,
