@@ -99,6 +99,9 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
 
     /// Queues the best candidate that accepts the problem, tuning first if the key is new. It
     /// gives that candidate's name.
+    ///
+    /// While recording, the inputs may not have been computed, so a new key gets the reference. Run
+    /// the work once before recording it.
     pub fn run(&self, client: &ComputeClient, output: &mut O) -> Result<&str> {
         let names = Vec::from_iter(self.candidates.iter().map(|candidate| &candidate.name));
         let id = format!("{:?}", (self.operation, &self.key, names, self.tolerance));
@@ -109,8 +112,10 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
                 true => entry.tuning.try_lock().ok(),
                 false => Some(lock(&entry.tuning)),
             };
-            if turn.is_some() && entry.ranking.get().is_none() {
-                let ranking = self.recall_or_tune(client, &id, output)?;
+            if turn.is_some()
+                && entry.ranking.get().is_none()
+                && let Some(ranking) = self.recall_or_tune(client, &id, output)?
+            {
                 entry.ranking.get_or_init(|| ranking);
             }
         }
@@ -127,7 +132,12 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         Err(Error::Autotune { operation: self.operation.into(), message: refusals.join("; ") })
     }
 
-    fn recall_or_tune(&self, client: &ComputeClient, id: &str, output: &O) -> Result<Vec<usize>> {
+    fn recall_or_tune(
+        &self,
+        client: &ComputeClient,
+        id: &str,
+        output: &O,
+    ) -> Result<Option<Vec<usize>>> {
         let (info, cache) = (client.info(), client.device.disk_cache());
         let device =
             format!("{:?}", (info.backend, &info.name, &info.driver, info.features, &info.limits));
@@ -140,7 +150,10 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         if let Some(ranking) =
             cache.get(&key).and_then(|bytes| parse(String::from_utf8(bytes).ok()?))
         {
-            return Ok(ranking);
+            return Ok(Some(ranking));
+        }
+        if client.recording().is_some() {
+            return Ok(None);
         }
         let _span =
             tracing::info_span!("tune", operation = self.operation, key = self.key).entered();
@@ -151,7 +164,7 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         queue.wait_until(serial)?;
         let ranking = self.tune(client, output)?;
         cache.put(&key, Vec::from_iter(ranking.iter().map(usize::to_string)).join(" ").as_bytes());
-        Ok(ranking)
+        Ok(Some(ranking))
     }
 
     fn tune(&self, client: &ComputeClient, output: &O) -> Result<Vec<usize>> {

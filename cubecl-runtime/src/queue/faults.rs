@@ -3,7 +3,7 @@
 //! A queue's life is cut into epochs, each of which ends when a fault is returned to the user. What
 //! an epoch wrote from its faulting launch on is spoiled for good.
 
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use cubecl_ir::{Kernel, Message, Op, walk};
@@ -57,6 +57,7 @@ struct Epoch {
     fault: OnceLock<Fault>,
     /// Whether anything up to this serial faulted is known.
     examined: AtomicU64,
+    is_reported: AtomicBool,
 }
 
 impl Epoch {
@@ -84,6 +85,11 @@ impl Write {
 
     pub(super) fn is_in_epoch_of(&self, state: &State) -> bool {
         Arc::ptr_eq(&self.epoch, &state.reports.epoch)
+    }
+
+    /// Whether its epoch has ended, with a fault that the user has heard.
+    pub(super) fn is_reported(&self) -> bool {
+        self.epoch.is_reported.load(Ordering::Acquire)
     }
 
     pub(super) fn is_known_sound(&self) -> bool {
@@ -328,7 +334,8 @@ impl Queue {
         // While the record is not cleared the epoch goes on, and the fault is returned again.
         let buffer = reports.buffer.as_deref();
         if buffer.is_none_or(|buffer| stream.zero(words(buffer, FAULT, FAULT + 1)).is_ok()) {
-            reports.epoch = Arc::new(Epoch { fault: OnceLock::new(), examined: (*serial).into() });
+            reports.epoch.is_reported.store(true, Ordering::Release);
+            reports.epoch = Arc::new(Epoch { examined: (*serial).into(), ..Epoch::default() });
             reports.held = None;
             reports.imports.clear();
         }

@@ -91,13 +91,21 @@ impl Usage {
     pub(super) fn find_conflicts(&self, queue: &Arc<Queue>, mode: Mode, found: &mut Conflicts) {
         if mode == Mode::Write {
             self.uses.iter().filter(|point| !point.is_on(queue)).for_each(|point| found.add(point));
-        } else if let Some(write) = self.writer.as_ref().filter(|write| !write.at.is_on(queue)) {
-            if !write.at.has_completed() {
-                found.add(&write.at);
-            }
-            if mode == Mode::Read && !write.is_known_sound() {
-                found.sources.push(write.clone());
-            }
+        }
+        let Some(write) = self.writer.as_ref().filter(|write| !write.at.is_on(queue)) else {
+            return;
+        };
+        if !write.at.has_completed() {
+            found.add(&write.at);
+        }
+        let may_spread_a_fault = match mode {
+            Mode::Read => true,
+            Mode::Export => false,
+            // It may work in place. But a user who knows of the fault is writing the block anew.
+            Mode::Write => !write.is_reported(),
+        };
+        if may_spread_a_fault && !write.is_known_sound() {
+            found.sources.push(write.clone());
         }
     }
 
