@@ -4,12 +4,13 @@
 //! part of a row's. `benches/compare.py` puts PyTorch's times beside them.
 
 mod harness;
+mod launches;
 mod runtime;
 
 use std::process::ExitCode;
 
 /// Each area, and the function that offers its rows.
-const AREAS: &[(&str, harness::Area)] = &[("runtime", runtime::rows)];
+const AREAS: &[(&str, harness::Area)] = &[("runtime", runtime::rows), ("runtime", launches::rows)];
 
 fn main() -> ExitCode {
     harness::main(AREAS)

@@ -1,4 +1,4 @@
-//! What the runtime itself costs: transfers, allocation, launches and start-up.
+//! What allocations and transfers cost.
 
 use std::hint::black_box;
 
