@@ -5,9 +5,10 @@ use core::marker::PhantomData;
 use cubecl_ir::{Compare, DType, Operand, eval};
 
 use super::Launch;
+use crate::containers::container;
 use crate::element::ScalarType;
 use crate::lower::{Flow, Kind, Lowerer, Value, shapes};
-use crate::{CubeType, Element};
+use crate::{Array, CubeType, Element};
 
 /// A host value that can be passed for a kernel's parameter of type `P`.
 ///
@@ -19,9 +20,11 @@ use crate::{CubeType, Element};
 /// | any of these of `Line<T>` | `.lines(width)`, `.lines_mut(width)` |
 /// | a scalar | its value |
 /// | an `Option`, tuple or array of these | the same of arguments |
+/// | an `Array` of these, by value | `Array::from(vec)` of arguments, however many |
 /// | a `#[cube(launch)]` struct or enum | its value, or for a struct with references its twin, `NameLaunch` |
 ///
-/// Which variant an `Option` or an enum is, and a tensor's rank, are part of the kernel's identity.
+/// Which variant an `Option` or an enum is, a tensor's rank, and the length of an `Array` passed by
+/// value are part of the kernel's identity.
 /// `#[cube(launch)]` implements this trait; name it to pass an argument on to a launch.
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be passed for a kernel parameter of type `{P}`",
@@ -115,6 +118,20 @@ impl<P, M, A: Argument<P, M>, const N: usize> Argument<[P; N], M> for [A; N] {
             Kind::Array,
             self.iter().map(|argument| argument.declare(name, cx)).collect::<Flow<_>>()?,
         ))
+    }
+}
+
+impl<P, M, A: Argument<P, M>> Argument<Array<P>, M> for Array<A> {
+    fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+        launch.identify(self.len() as u32);
+        self.iter().for_each(|argument| argument.bind(name, launch));
+    }
+
+    fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+        let elements = self.iter().map(|argument| argument.declare(name, cx)).collect::<Flow<_>>()?;
+        let elements = cx.borrow_value(Value::node(Kind::Array, elements));
+        let elements = cx.slice_of(&elements)?;
+        Ok(container(cx, &elements, Vec::new(), Vec::new()))
     }
 }
 
