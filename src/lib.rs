@@ -22,6 +22,9 @@ pub use cubecl_runtime::{
     Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut, Timings, TuneOutput, bf16,
     f16,
 };
+#[cfg(feature = "std-kernels")]
+#[doc(inline)]
+pub use cubecl_std as std;
 #[cfg(feature = "wgpu")]
 pub use cubecl_wgpu::interop as wgpu;
 pub use devices::{client, default_client, devices, unavailable_backends};

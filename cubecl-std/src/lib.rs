@@ -1,0 +1,19 @@
+//! Copies, elementwise operations and scans over tensors of any layout, and the parts that other
+//! kernels are built from.
+//!
+//! An operation such as [`map`] allocates a contiguous result. Its `_into` form writes the caller's
+//! tensor, which may have any strides, and touches nothing else in its storage.
+
+#![forbid(unsafe_code)]
+
+extern crate cubecl_core as cubecl;
+
+pub mod check;
+mod copy;
+mod elementwise;
+pub mod layout;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use copy::{cast, cast_into, contiguous, copy, copy_into, download, fill, full, write};
+pub use elementwise::*;
