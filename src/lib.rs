@@ -14,6 +14,9 @@ pub use cubecl_core::{
 };
 #[cfg(feature = "cuda")]
 pub use cubecl_cuda::interop as cuda;
+#[cfg(feature = "matmul")]
+#[doc(inline)]
+pub use cubecl_matmul as matmul;
 pub use cubecl_runtime::{
     Access, AccessKind, AsSlice, AsSliceMut, Autotune, BackendKind, Benchmark, Buffer,
     BufferElement, BufferSlice, BufferSliceMut, CheckKind, CheckReport, ComputeClient, CubeCount,

@@ -1,0 +1,49 @@
+//! The user's part of a product's last step.
+
+use cubecl::prelude::*;
+
+/// A function that a product applies to each element before it stores it.
+///
+/// `#[cube(operation(Name: Epilogue))]` makes one from a function. A `#[cube(launch)]` struct that
+/// implements this trait can also hold scalars and buffers.
+#[cube]
+pub trait Epilogue {
+    /// The element to store. `value` already includes alpha, beta and the bias.
+    ///
+    /// `F` is `f64` in a product of `f64`, and otherwise `f32`. `at` is always within the output,
+    /// but may come up more than once.
+    fn apply<F: Float>(&self, value: F, at: Position) -> F;
+}
+
+/// The place of an element in the output.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Position {
+    /// Which matrix it is in, with the last batch axis counting fastest.
+    pub batch: usize,
+    /// Its index along M.
+    pub row: usize,
+    /// Its index along N.
+    pub column: usize,
+}
+
+#[cube]
+impl Position {
+    /// A position with these fields.
+    pub fn new(batch: usize, row: usize, column: usize) -> Self {
+        Self { batch, row, column }
+    }
+}
+
+/// The epilogue that changes nothing.
+#[cube(launch)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Identity;
+
+#[cube]
+impl Epilogue for Identity {
+    fn apply<F: Float>(&self, value: F, _at: Position) -> F {
+        value
+    }
+}

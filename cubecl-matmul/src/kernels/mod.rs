@@ -1,0 +1,98 @@
+//! The kernels, and what each must tell the planner.
+//!
+//! A kernel is a module here with a `numbers!` struct that implements [`Kernel`], and a line in
+//! `kernels!` in `plan.rs`. The tests then run each of its candidates.
+
+pub(crate) mod tiled;
+
+use cubecl::Argument;
+use cubecl::prelude::*;
+use cubecl_runtime::{DeviceInfo, Result};
+
+use crate::epilogue::Epilogue;
+use crate::job::Job;
+use crate::problem::Problem;
+use crate::repack::Need;
+
+/// Why a plan cannot run, as a clause: "the device has no planes".
+pub(crate) type Decline = &'static str;
+
+/// What a kernel needs of A, B and the output.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Needs {
+    pub a: Need,
+    pub b: Need,
+    pub out: Need,
+}
+
+impl Needs {
+    pub const NOTHING: Self = Self { a: Need::NOTHING, b: Need::NOTHING, out: Need::NOTHING };
+}
+
+/// A kernel, with the numbers that choose one variant of it. All but `launch` are pure.
+pub(crate) trait Kernel: Copy {
+    /// The variant to run untuned, or `None` to leave the problem to the kernels listed after this
+    /// one. So does a variant that declines.
+    fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self>;
+
+    /// A few variants that are worth timing, the likeliest first. Those that decline are left out.
+    fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self>;
+
+    /// What it needs, or why it cannot run. The numbers may be a user's, from 0 to 65535.
+    fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline>;
+
+    /// Queues a job that it accepted, and whose operands now meet its needs.
+    fn launch<E: Epilogue + 'static>(
+        &self,
+        client: &ComputeClient,
+        job: &Job,
+        epilogue: impl Argument<E>,
+    ) -> Result<()>;
+}
+
+/// Declines unless `holds`.
+pub(crate) fn require(holds: bool, otherwise: Decline) -> Result<(), Decline> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// Declines a cube that is too large for the device.
+pub(crate) fn require_room(
+    device: &DeviceInfo,
+    units: usize,
+    shared: usize,
+) -> Result<(), Decline> {
+    let limits = &device.limits;
+    require(units <= limits.max_units_per_cube as usize, "its cubes have too many units")?;
+    require(shared as u64 <= limits.max_shared_bytes, "it needs too much shared memory")
+}
+
+/// Whether the device is a GPU or poses as one, so that tests meet the plans that a GPU gets.
+pub(crate) fn is_gpu(device: &DeviceInfo) -> bool {
+    device.is_gpu || device.compute_capability.is_some()
+}
+
+/// About how many cubes run side by side at full speed.
+pub(crate) fn multiprocessors(device: &DeviceInfo) -> usize {
+    device.limits.multiprocessors.unwrap_or(if device.is_gpu { 64 } else { 4 }) as usize
+}
+
+/// Declares a kernel's numbers, with the values of those that a plan's text leaves out.
+macro_rules! numbers {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident = $default:expr,)* }) => {
+        $(#[$doc])*
+        #[cubecl::cube]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) struct $name {
+            $($(#[$field_doc])* pub $field: usize,)*
+        }
+
+        impl $name {
+            pub const DEFAULT: Self = Self { $($field: $default,)* };
+
+            pub fn numbers(&mut self) -> Vec<(&'static str, &mut usize)> {
+                vec![$((stringify!($field), &mut self.$field),)*]
+            }
+        }
+    };
+}
+pub(crate) use numbers;

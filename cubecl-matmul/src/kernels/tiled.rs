@@ -1,0 +1,326 @@
+//! The kernel for any device and type: tiles in shared memory, and sums in registers.
+
+use cubecl::Argument;
+use cubecl::prelude::*;
+use cubecl_runtime::{DeviceInfo, Result};
+
+use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_room};
+use crate::epilogue::{Epilogue, Position};
+use crate::finish::Finish;
+use crate::job::Job;
+use crate::matrices::{Layout, Major, Matrix, load_or_zero};
+use crate::problem::Problem;
+
+/// The width of the lines in shared memory. A unit's sums are squares with this side.
+const SIDE: usize = 4;
+
+numbers! {
+    /// A cube computes `m × n` outputs, `k` terms at a time.
+    Tiled {
+        m = 128,
+        n = 128,
+        k = 8,
+        /// The rows of each unit.
+        unit_m = 8,
+        /// The columns of each unit.
+        unit_n = 8,
+        /// With 2, the next tiles are stored while these are read, which saves a barrier.
+        buffers = 2,
+        /// Whether the `k` steps are unrolled.
+        unroll = 1,
+    }
+}
+
+impl Tiled {
+    fn units(&self) -> usize {
+        (self.m / self.unit_m) * (self.n / self.unit_n)
+    }
+
+    /// From the fastest on a large problem to the smallest.
+    fn ladder(problem: &Problem, device: &DeviceInfo) -> impl Iterator<Item = Self> {
+        let rungs: &[_] = if is_gpu(device) {
+            &[
+                [128, 128, 8, 8, 8],
+                [64, 64, 16, 4, 4],
+                [32, 32, 16, 4, 4],
+                [16, 16, 8, 4, 4],
+                [4, 4, 4, 4, 4],
+            ]
+        } else {
+            &[[64, 64, 16, 8, 8], [32, 32, 16, 4, 4], [4, 4, 4, 4, 4]]
+        };
+        let unroll = is_gpu(device).into();
+        rungs.iter().filter_map(move |&[m, n, k, unit_m, unit_n]| {
+            let plans = [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll });
+            plans.into_iter().find(|plan| plan.check(problem, device).is_ok())
+        })
+    }
+
+    /// How to stage an operand whose tile has `side` rows or columns.
+    fn staging(&self, side: usize, layout: Layout, along_k: Major) -> Staging {
+        let is_along_k = layout.major == along_k;
+        let most = if is_along_k { side * self.k / (SIDE * self.units()) } else { SIDE };
+        let width = layout.width.min(most.clamp(1, SIDE));
+        Staging { side, k: self.k, width, depth: if is_along_k { width } else { 1 }, is_along_k }
+    }
+}
+
+impl Kernel for Tiled {
+    fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
+        let is_busy = |plan: &Self| {
+            let fills = problem.m * 2 > plan.m && problem.n * 2 > plan.n;
+            plan.m <= 32
+                || (fills && problem.tiles(plan.m, plan.n) >= multiprocessors(device) * 3 / 4)
+        };
+        Self::ladder(problem, device).find(is_busy)
+    }
+
+    fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
+        Self::ladder(problem, device).filter(|plan| plan.m >= 32).collect()
+    }
+
+    fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
+        let &Self { m, n, k, unit_m, unit_n, buffers, .. } = self;
+        let is_valid = |size: usize| size.is_power_of_two() && size >= SIDE;
+        require(
+            [m, n, k, unit_m, unit_n].into_iter().all(is_valid),
+            "its sizes must be powers of two from 4",
+        )?;
+        require(
+            unit_m <= m.min(16) && unit_n <= n.min(16),
+            "a unit's sides must fit the cube's, and 16",
+        )?;
+        require(k <= 64, "k must be at most 64")?;
+        require(matches!(buffers, 1 | 2), "it takes 1 or 2 buffers")?;
+        let lines = buffers * k * ((m + n) / SIDE + 2);
+        require_room(device, self.units(), lines * SIDE * problem.accumulator().size())?;
+        Ok(Needs::NOTHING)
+    }
+
+    fn launch<E: Epilogue + 'static>(
+        &self,
+        client: &ComputeClient,
+        job: &Job,
+        epilogue: impl Argument<E>,
+    ) -> Result<()> {
+        let (problem, mut out) = (&job.problem, job.operands.out.clone());
+        let a = self.staging(self.m, problem.a, Major::Row);
+        let b = self.staging(self.n, problem.b, Major::Column);
+        tiled::launch::<E>(
+            client,
+            Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units() as u32)),
+            job.operands.a.lines(a.width),
+            job.operands.b.lines(b.width),
+            out.lines_mut(problem.out.width.min(SIDE)),
+            job.finish(),
+            epilogue,
+            problem.batch,
+            (*self, a, b),
+            job.dtypes(),
+        )
+    }
+}
+
+/// How the units bring one operand's tile into shared memory, where its lines run across K.
+///
+/// A unit moves blocks of [`SIDE`] by `depth`, and transposes them in registers if need be.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Staging {
+    side: usize,
+    k: usize,
+    /// The width of the operand's lines.
+    width: usize,
+    /// A block's size along K.
+    depth: usize,
+    /// Whether the operand's lines run along K.
+    is_along_k: bool,
+}
+
+#[cube]
+impl Staging {
+    fn blocks(self) -> usize {
+        self.side / SIDE * (self.k / self.depth)
+    }
+
+    fn blocks_per_unit(self) -> usize {
+        self.blocks().div_ceil(CUBE_DIM as usize)
+    }
+
+    /// The line across K and the first K of a unit's block. Neighbours read neighbouring memory.
+    fn block(self, turn: usize) -> (usize, usize) {
+        let block = (turn * CUBE_DIM as usize + UNIT_POS as usize) % self.blocks();
+        let (lines, deep) = (self.side / SIDE, self.k / self.depth);
+        if self.is_along_k {
+            (block / deep, block % deep * self.depth)
+        } else {
+            (block % lines, block / lines)
+        }
+    }
+
+    /// Where a line is in a tile. The skew puts blocks that differ in K into different banks.
+    fn slot(self, line: usize, k: usize) -> usize {
+        k * (self.side / SIDE) + line + if self.is_along_k { k / self.depth } else { 0 }
+    }
+
+    fn tile_len(self) -> usize {
+        self.slot(0, self.k)
+    }
+}
+
+/// One operand on its way from global memory, through registers, into shared memory.
+#[cube]
+struct Feed<'a, I: Numeric, A: Numeric> {
+    data: &'a [Line<I>],
+    /// With K along its columns.
+    matrix: Matrix,
+    first_row: usize,
+    fetched: Array<Line<I>>,
+    tiles: SharedMemory<Line<A>>,
+    staging: Staging,
+}
+
+#[cube]
+impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
+    fn new(
+        data: &'a [Line<I>],
+        matrix: Matrix,
+        first_row: usize,
+        staging: Staging,
+        buffers: usize,
+    ) -> Self {
+        let loads = staging.blocks_per_unit() * SIDE * staging.depth / staging.width;
+        let fetched = Array::<I>::new_lined(loads, staging.width);
+        let tiles = SharedMemory::<A>::new_lined(buffers * staging.tile_len(), SIDE);
+        Self { data, matrix, first_row, fetched, tiles, staging }
+    }
+
+    /// Starts to load the tile at `first_k`. Past the last K it is zeros.
+    fn fetch(&mut self, first_k: usize) {
+        let (staging, matrix) = (self.staging, self.matrix);
+        let rows_per_load = staging.width / staging.depth;
+        let (loads, advance) =
+            (SIDE / rows_per_load, first_k * matrix.column_stride / staging.width);
+        #[unroll]
+        for turn in 0..staging.blocks_per_unit() {
+            let (line, k) = staging.block(turn);
+            #[unroll]
+            for load in 0..loads {
+                // Rows past the edge repeat the last, as their sums are never stored.
+                let row = self.first_row + line * SIDE + load * rows_per_load;
+                let index = matrix.index(row.min(matrix.rows - rows_per_load), k) / staging.width;
+                self.fetched[turn * loads + load] =
+                    load_or_zero(self.data, index + advance, first_k + k < matrix.columns);
+            }
+        }
+    }
+
+    /// Writes what was fetched into a tile.
+    fn stash(&mut self, buffer: usize) {
+        let staging = self.staging;
+        let rows_per_load = staging.width / staging.depth;
+        #[unroll]
+        for turn in 0..staging.blocks_per_unit() {
+            let (line, k) = staging.block(turn);
+            if (UNIT_POS as usize) < staging.blocks() {
+                #[unroll]
+                for step in 0..staging.depth {
+                    let values = Line::from_fn(SIDE, |row| {
+                        let load = self.fetched[(turn * SIDE + row) / rows_per_load];
+                        A::cast_from(load[row % rows_per_load + step])
+                    });
+                    let slot = staging.slot(line, k) + step * (staging.side / SIDE);
+                    self.tiles[buffer * staging.tile_len() + slot] = values;
+                }
+            }
+        }
+    }
+
+    fn line(&self, buffer: usize, line: usize, k: usize) -> Line<A> {
+        self.tiles[buffer * self.staging.tile_len() + line + self.staging.slot(0, k)]
+    }
+}
+
+#[cube(launch)]
+#[allow(clippy::too_many_arguments)]
+fn tiled<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
+    a: &Tensor<Line<I>>,
+    b: &Tensor<Line<I>>,
+    out: &mut Tensor<Line<O>>,
+    finish: Finish<'_, B>,
+    epilogue: E,
+    batches: usize,
+    #[comptime] numbers: (Tiled, Staging, Staging),
+    #[define(I, A, O, B)] _dtypes: [DType; 4],
+) {
+    let (plan, (m, n)) = (numbers.0, finish.sides);
+    let (down, across) = (m.div_ceil(plan.m).max(1), n.div_ceil(plan.n).max(1));
+    let batch = CUBE_POS / across / down;
+    if batch >= batches {
+        terminate!();
+    }
+    let (first_row, first_column) = (CUBE_POS / across % down * plan.m, CUBE_POS % across * plan.n);
+    let mut a = Feed::<I, A>::new(a, Matrix::of(a, batch), first_row, numbers.1, plan.buffers);
+    let mut b = Feed::<I, A>::new(
+        b,
+        Matrix::of(b, batch).transposed(),
+        first_column,
+        numbers.2,
+        plan.buffers,
+    );
+
+    // A unit's squares are spread over the tile, so that neighbours read neighbouring lines. Eight
+    // units in a row then come before the next row, so that a plane reads few distinct lines.
+    let (units_m, units_n) = (plan.m / plan.unit_m, plan.n / plan.unit_n);
+    let (unit, run) = (UNIT_POS as usize, units_n.min(8));
+    let (own_m, own_n) = (unit / run % units_m, unit / run / units_m * run + unit % run);
+    let squares_n = plan.unit_n / SIDE;
+    let mut sums = Array::<A>::new_lined(plan.unit_m * squares_n, SIDE);
+    #[unroll]
+    for index in 0..plan.unit_m * squares_n {
+        sums[index] = Line::splat(A::ZERO, SIDE);
+    }
+
+    a.fetch(0);
+    b.fetch(0);
+    for step in 0..a.matrix.columns.div_ceil(plan.k) {
+        let buffer = step % plan.buffers;
+        a.stash(buffer);
+        b.stash(buffer);
+        sync_cube();
+        a.fetch((step + 1) * plan.k);
+        b.fetch((step + 1) * plan.k);
+        #[unroll(plan.unroll != 0)]
+        for k in 0..plan.k {
+            let mut right = Array::<A>::new_lined(squares_n, SIDE);
+            #[unroll]
+            for j in 0..squares_n {
+                right[j] = b.line(buffer, own_n + j * units_n, k);
+            }
+            #[unroll]
+            for i in 0..plan.unit_m / SIDE {
+                let left = a.line(buffer, own_m + i * units_m, k);
+                #[unroll]
+                for row in 0..SIDE {
+                    #[unroll]
+                    for j in 0..squares_n {
+                        sums[(i * SIDE + row) * squares_n + j] += right[j] * left[row];
+                    }
+                }
+            }
+        }
+        if plan.buffers == 1 {
+            sync_cube();
+        }
+    }
+
+    #[unroll]
+    for i in 0..plan.unit_m {
+        let row = first_row + (own_m + i / SIDE * units_m) * SIDE + i % SIDE;
+        #[unroll]
+        for j in 0..squares_n {
+            let at = Position::new(batch, row, first_column + (own_n + j * units_n) * SIDE);
+            finish.store(&epilogue, out, at, sums[i * squares_n + j]);
+        }
+    }
+}

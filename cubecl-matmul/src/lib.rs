@@ -1,0 +1,31 @@
+//! Matrix products of any shape and layout, with a fused epilogue.
+//!
+//! [`matmul`] multiplies two tensors. [`Matmul`] has the options, and can write into a tensor of
+//! the caller's.
+
+// A call goes through these modules in turn:
+//
+// - `operands` checks the tensors and brings them into one form;
+// - `problem` describes that form without its memory;
+// - `plan` picks one of the `kernels` and its numbers;
+// - `job` splits K and repacks as the plan asks, and launches the kernel;
+// - `finish` is how every kernel turns its sums into output.
+
+#![forbid(unsafe_code)]
+
+extern crate cubecl_core as cubecl;
+
+mod epilogue;
+mod finish;
+mod job;
+mod kernels;
+mod matrices;
+mod operands;
+mod options;
+mod plan;
+mod problem;
+mod repack;
+
+pub use epilogue::{Epilogue, Identity, Position};
+pub use options::{Matmul, matmul};
+pub use plan::Plan;

@@ -1,0 +1,139 @@
+//! Tensors of shape `[batch axes…, rows, columns]`, on the host and in kernels.
+
+use cubecl::prelude::*;
+use cubecl_runtime::Result;
+use smallvec::SmallVec;
+
+pub(crate) type Axes = SmallVec<[usize; 6]>;
+
+/// The most bytes that one instruction moves.
+pub(crate) const LINE_BYTES: usize = 16;
+
+/// Which of a matrix's axes has its neighbours closest in memory.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Major {
+    /// Lines run along a row.
+    Row,
+    /// Lines run along a column.
+    Column,
+}
+
+/// What a plan needs to know about a tensor's strides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Layout {
+    pub major: Major,
+    /// The power of two, up to [`LINE_BYTES`], of which the offset and the outer strides are
+    /// multiples in bytes. It is 0 if the major axis has gaps, or if rows or columns overlap.
+    pub alignment: usize,
+    /// The widest lines that hold each row (or column) exactly, in elements.
+    pub width: usize,
+    /// Whether some batch axis repeats one matrix.
+    pub is_broadcast: bool,
+}
+
+impl Layout {
+    pub fn of(tensor: &TensorHandle) -> Self {
+        let (shape, strides, size) = (tensor.shape(), tensor.strides(), tensor.dtype().size());
+        let (rows, columns) = (tensor.rank() - 2, tensor.rank() - 1);
+        let major = if strides[rows] < strides[columns] { Major::Column } else { Major::Row };
+        let (inner, outer) = if major == Major::Row { (columns, rows) } else { (rows, columns) };
+        let is_broadcast = (0..rows).any(|axis| shape[axis] > 1 && strides[axis] == 0);
+        if strides[inner] != 1 || strides[outer] < shape[inner] {
+            return Self { major, alignment: 0, width: 1, is_broadcast };
+        }
+        let bits = tensor.offset() | strides[outer] | (LINE_BYTES / size);
+        let bits = strides[..rows].iter().fold(bits, |bits, stride| bits | stride);
+        let width = 1 << (bits | shape[inner]).trailing_zeros();
+        Self { major, alignment: size << bits.trailing_zeros(), width, is_broadcast }
+    }
+}
+
+/// The rows and columns of each matrix.
+pub(crate) fn sides(tensor: &TensorHandle) -> [usize; 2] {
+    [tensor.shape()[tensor.rank() - 2], tensor.shape()[tensor.rank() - 1]]
+}
+
+pub(crate) fn transposed(tensor: &TensorHandle) -> Result<TensorHandle> {
+    tensor.transpose(tensor.rank() - 2, tensor.rank() - 1)
+}
+
+/// A view of a tensor's storage, in which each axis of size 1 has the stride that suits kernels
+/// best, as any will do.
+pub(crate) fn view(
+    tensor: &TensorHandle,
+    shape: &[usize],
+    strides: &[usize],
+) -> Result<TensorHandle> {
+    let (rows, columns) = (shape.len() - 2, shape.len() - 1);
+    let mut strides = Axes::from_slice(strides);
+    for (axis, other) in [(columns, rows), (rows, columns)] {
+        if shape[axis] == 1 {
+            let is_outer = strides[other] == 1 && (shape[other] > 1 || axis == rows);
+            strides[axis] = if is_outer { shape[other].next_multiple_of(LINE_BYTES) } else { 1 };
+        }
+    }
+    (0..rows).filter(|&axis| shape[axis] == 1).for_each(|axis| strides[axis] = 0);
+    tensor.as_strided(shape, &strides, tensor.offset())
+}
+
+/// Where the matrices of a tensor lie. All of it counts elements, also in a tensor of lines.
+#[cube]
+#[derive(Clone, Copy)]
+pub(crate) struct Matrix {
+    pub start: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub row_stride: usize,
+    pub column_stride: usize,
+}
+
+#[cube]
+impl Matrix {
+    /// The matrix that `batch` counts to, with the last batch axis counting fastest.
+    pub fn of<T>(tensor: &Tensor<T>, batch: usize) -> Self {
+        let axes = tensor.rank() - 2;
+        let (mut start, mut rest) = (0, batch);
+        #[unroll]
+        for step in 1..axes {
+            let size = tensor.shape(axes - step).max(1);
+            start += rest % size * tensor.stride(axes - step);
+            rest /= size;
+        }
+        Self {
+            start: start + rest * tensor.stride(0),
+            rows: tensor.shape(axes),
+            columns: tensor.shape(axes + 1),
+            row_stride: tensor.stride(axes),
+            column_stride: tensor.stride(axes + 1),
+        }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self {
+            start: self.start,
+            rows: self.columns,
+            columns: self.rows,
+            row_stride: self.column_stride,
+            column_stride: self.row_stride,
+        }
+    }
+
+    pub fn contains(self, row: usize, column: usize) -> bool {
+        (row < self.rows) & (column < self.columns)
+    }
+
+    pub fn index(self, row: usize, column: usize) -> usize {
+        self.start + row * self.row_stride + column * self.column_stride
+    }
+}
+
+/// A line, or zeros unless `is_wanted`. It cannot panic, so it compiles to one predicated load.
+#[cube]
+pub(crate) fn load_or_zero<T: Numeric>(data: &[Line<T>], index: usize, is_wanted: bool) -> Line<T> {
+    if is_wanted & (index < data.len()) {
+        data[index]
+    } else {
+        Line::splat(T::ZERO, data.line_size())
+    }
+}

@@ -1,0 +1,224 @@
+//! The public calls.
+
+use core::marker::PhantomData;
+
+use cubecl::Argument;
+use cubecl_runtime::{Autotune, ComputeClient, DType, Error, Result, TensorHandle};
+
+use crate::epilogue::{Epilogue, Identity};
+use crate::finish::Scales;
+use crate::job::Job;
+use crate::operands::{Operands, product_shape};
+use crate::plan::Plan;
+use crate::problem::Problem;
+
+/// The product of `[…, m, k]` and `[…, k, n]`, as a new contiguous `[…, m, n]`.
+///
+/// As in NumPy, batch axes broadcast, and a tensor of one axis is a vector. The operands may have
+/// any strides. The result has their type, except that `i8` gives `i32`.
+pub fn matmul(client: &ComputeClient, a: &TensorHandle, b: &TensorHandle) -> Result<TensorHandle> {
+    Matmul::new(a, b).run(client)
+}
+
+/// A product with options: `out = epilogue(alpha × a × b + beta × out + bias)`.
+///
+/// `E` is the epilogue, and `A` its launch argument.
+#[must_use = "nothing happens until `run` or `run_into`"]
+#[derive(Clone, Debug)]
+pub struct Matmul<'a, E = Identity, A = E> {
+    settings: Settings<'a>,
+    epilogue: A,
+    kind: PhantomData<fn(E)>,
+}
+
+/// All but the epilogue, so that most code is compiled once.
+#[derive(Clone, Debug)]
+struct Settings<'a> {
+    a: &'a TensorHandle,
+    b: &'a TensorHandle,
+    bias: Option<&'a TensorHandle>,
+    alpha: f64,
+    beta: f64,
+    output_type: Option<DType>,
+    tf32: bool,
+    plan: Option<Plan>,
+    autotune: bool,
+    has_epilogue: bool,
+}
+
+impl<'a> Matmul<'a> {
+    /// The product that [`matmul`] computes.
+    pub fn new(a: &'a TensorHandle, b: &'a TensorHandle) -> Self {
+        let settings = Settings {
+            a,
+            b,
+            bias: None,
+            alpha: 1.0,
+            beta: 0.0,
+            output_type: None,
+            tf32: false,
+            plan: None,
+            autotune: false,
+            has_epilogue: false,
+        };
+        Self { settings, epilogue: Identity, kind: PhantomData }
+    }
+
+    /// Applies a function to each element before it is stored. The output must be of floats.
+    pub fn epilogue<E: Epilogue, A: Argument<E> + Clone>(self, epilogue: A) -> Matmul<'a, E, A> {
+        let settings = Settings { has_epilogue: true, ..self.settings };
+        Matmul { settings, epilogue, kind: PhantomData }
+    }
+}
+
+impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
+    /// Scales the product. For an output of `i32` it must be a whole number.
+    pub fn alpha(mut self, alpha: f64) -> Self {
+        self.settings.alpha = alpha;
+        self
+    }
+
+    /// Adds this much of what the output held. At 0, the default, the output is not read, so a NaN
+    /// there does not spread. For an output of `i32` it must be a whole number.
+    pub fn beta(mut self, beta: f64) -> Self {
+        self.settings.beta = beta;
+        self
+    }
+
+    /// Adds a tensor that broadcasts to the output's shape, such as `[n]`. Its type may differ.
+    pub fn bias(mut self, bias: &'a TensorHandle) -> Self {
+        self.settings.bias = Some(bias);
+        self
+    }
+
+    /// Sets the type of the output: `f64` for `f64`, and otherwise `f32`, `f16` or `bf16`, or
+    /// `i32` for `i8`. [`Matmul::run_into`] takes it from the output.
+    pub fn output_type(mut self, dtype: DType) -> Self {
+        self.settings.output_type = Some(dtype);
+        self
+    }
+
+    /// Lets matrix units round `f32` operands to tf32, which keeps 10 bits of the mantissa.
+    pub fn tf32(mut self, is_allowed: bool) -> Self {
+        self.settings.tf32 = is_allowed;
+        self
+    }
+
+    /// Forces a plan. It is an error if that cannot run this product on this device.
+    pub fn plan(mut self, plan: Plan) -> Self {
+        self.settings.plan = Some(plan);
+        self
+    }
+
+    /// Times each of [`Matmul::plans`] when it first meets a product of about this size, and from
+    /// then on uses the fastest. A forced plan comes first.
+    pub fn autotune(mut self, is_on: bool) -> Self {
+        self.settings.autotune = is_on;
+        self
+    }
+
+    /// Queues the product into a new contiguous tensor.
+    pub fn run(&self, client: &ComputeClient) -> Result<TensorHandle> {
+        let mut out = self.settings.allocate(client)?;
+        self.run_into(client, &mut out)?;
+        Ok(out)
+    }
+
+    /// Queues the product into `out`, which may have any strides, and writes nothing outside it.
+    pub fn run_into(&self, client: &ComputeClient, out: &mut TensorHandle) -> Result<()> {
+        self.settings
+            .run(client, out, &|client, job, plan| job.run(client, plan, self.epilogue.clone()))
+    }
+
+    /// The plans that suit this product on the output's device, starting with the default one.
+    /// There are none if the output is empty.
+    pub fn plans(&self, out: &TensorHandle) -> Result<Vec<Plan>> {
+        let job = self.settings.job(out)?;
+        job.map_or(Ok(Vec::new()), |job| Plan::candidates(&job.problem, out.device()))
+    }
+}
+
+type Run<'a> = dyn Fn(&ComputeClient, &Job, Plan) -> Result<()> + 'a;
+
+impl Settings<'_> {
+    fn allocate(&self, client: &ComputeClient) -> Result<TensorHandle> {
+        if self.beta != 0.0 {
+            return Err(Error::invalid_argument(
+                "beta",
+                "a new output holds nothing; use `run_into`",
+            ));
+        }
+        let usual = if self.a.dtype() == DType::I8 { DType::I32 } else { self.a.dtype() };
+        TensorHandle::empty(
+            client,
+            self.output_type.unwrap_or(usual),
+            &product_shape(self.a, self.b)?,
+        )
+    }
+
+    fn scales(&self, output: DType) -> Result<Scales> {
+        let alpha = Some(self.alpha).filter(|&alpha| alpha != 1.0);
+        let beta = Some(self.beta).filter(|&beta| beta != 0.0);
+        let whole = |name, scale: Option<f64>| match scale {
+            Some(scale) if f64::from(scale as i32) != scale => {
+                Err(Error::invalid_argument(name, format!("{scale} is no i32, as the output is")))
+            }
+            _ => Ok(scale.map(|scale| scale as i32)),
+        };
+        match output {
+            DType::I32 if self.has_epilogue => {
+                Err(Error::invalid_argument("epilogue", "it needs an output of floats, not of i32"))
+            }
+            DType::I32 => Ok(Scales::I32(whole("alpha", alpha)?, whole("beta", beta)?)),
+            DType::F64 => Ok(Scales::F64(alpha, beta)),
+            _ => Ok(Scales::F32(alpha.map(|it| it as f32), beta.map(|it| it as f32))),
+        }
+    }
+
+    /// `None` if there is nothing to do.
+    fn job(&self, out: &TensorHandle) -> Result<Option<Job>> {
+        if let Some(dtype) = self.output_type.filter(|&dtype| dtype != out.dtype()) {
+            let message =
+                format!("{:?} holds {}, but {dtype} was asked for", out.shape(), out.dtype());
+            return Err(Error::invalid_argument("out", message));
+        }
+        let operands = Operands::new(self.a, self.b, out, self.bias)?;
+        let scales = self.scales(out.dtype())?;
+        Ok(operands.map(|operands| Job::new(operands, scales, self.tf32)))
+    }
+
+    fn run(&self, client: &ComputeClient, out: &mut TensorHandle, run: &Run) -> Result<()> {
+        let Some(job) = self.job(out)? else { return Ok(()) };
+        match self.plan {
+            Some(plan) => run(client, &job, plan),
+            None if self.autotune => self.tune(client, &job.problem, out, run),
+            None => run(client, &job, Plan::choose(&job.problem, client.info())?),
+        }
+    }
+
+    fn tune(
+        &self,
+        client: &ComputeClient,
+        problem: &Problem,
+        out: &mut TensorHandle,
+        run: &Run,
+    ) -> Result<()> {
+        // Keeping the three highest bits gives four sizes for each doubling.
+        let round = |size: usize| size.next_multiple_of(1 << size.max(4).ilog2().saturating_sub(2));
+        let [batch, m, n, k] = [problem.batch, problem.m, problem.n, problem.k].map(round);
+        let key = (Problem { batch, m, n, k, ..*problem }, self.bias.is_some(), self.has_epilogue);
+        let with = |plan| {
+            move |client: &ComputeClient, out: &mut TensorHandle| {
+                self.job(out)?.map_or(Ok(()), |job| run(client, &job, plan))
+            }
+        };
+        let plans = Plan::candidates(problem, client.info())?;
+        let mut tuner = Autotune::new("matmul", (key, plans[0]), with(plans[0]));
+        if problem.tf32 {
+            tuner = tuner.tolerance(0.03);
+        }
+        let tuner =
+            plans[1..].iter().fold(tuner, |it, &plan| it.candidate(plan.to_string(), with(plan)));
+        tuner.run(client, out).map(drop)
+    }
+}

@@ -1,0 +1,149 @@
+//! Which kernel runs, and with what numbers.
+
+use core::fmt;
+use core::str::FromStr;
+
+use cubecl::Argument;
+use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Result};
+
+use crate::epilogue::Epilogue;
+use crate::job::Job;
+use crate::kernels::{self, Decline, Kernel, Needs, require};
+use crate::problem::Problem;
+
+/// A kernel and its numbers.
+///
+/// As text it is the kernel's name and then, after a colon, any of its numbers:
+/// `tiled:m=64,n=64`. The kernels and their numbers may change in any release.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Plan {
+    variant: Variant,
+}
+
+macro_rules! kernels {
+    ($($name:literal => $variant:ident($kernel:ty),)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        enum Variant {
+            $($variant($kernel),)*
+        }
+
+        impl Variant {
+            const DEFAULTS: &[Self] = &[$(Self::$variant(<$kernel>::DEFAULT),)*];
+
+            fn name(self) -> &'static str {
+                match self { $(Self::$variant(_) => $name,)* }
+            }
+
+            fn numbers(&mut self) -> Vec<(&'static str, &mut usize)> {
+                match self { $(Self::$variant(kernel) => kernel.numbers(),)* }
+            }
+
+            fn choose(self, problem: &Problem, device: &DeviceInfo) -> Option<Self> {
+                match self { $(Self::$variant(_) => Kernel::choose(problem, device).map(Self::$variant),)* }
+            }
+
+            fn candidates(problem: &Problem, device: &DeviceInfo) -> impl Iterator<Item = Self> {
+                core::iter::empty()
+                    $(.chain(<$kernel>::candidates(problem, device).into_iter().map(Self::$variant)))*
+            }
+
+            fn check(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
+                match self { $(Self::$variant(kernel) => kernel.check(problem, device),)* }
+            }
+        }
+
+        impl Plan {
+            pub(crate) fn launch<E: Epilogue + 'static>(
+                self,
+                client: &ComputeClient,
+                job: &Job,
+                epilogue: impl Argument<E>,
+            ) -> Result<()> {
+                match self.variant { $(Variant::$variant(kernel) => kernel.launch(client, job, epilogue),)* }
+            }
+        }
+    };
+}
+
+// The first that chooses a problem gets it. The last takes any.
+kernels! {
+    "tiled" => Tiled(kernels::tiled::Tiled),
+}
+
+impl Plan {
+    /// The name of its kernel, such as `tiled`.
+    pub fn kernel(&self) -> &'static str {
+        self.variant.name()
+    }
+
+    /// The plan to run untuned.
+    pub(crate) fn choose(problem: &Problem, device: &DeviceInfo) -> Result<Self> {
+        let chosen = Variant::DEFAULTS.iter().filter_map(|kernel| kernel.choose(problem, device));
+        let plan =
+            chosen.map(|variant| Self { variant }).find(|it| it.check(problem, device).is_ok());
+        plan.ok_or_else(|| Error::Unsupported(format!("{} cannot multiply {problem}", device.id)))
+    }
+
+    /// The plans that are worth timing, starting with the chosen one.
+    pub(crate) fn candidates(problem: &Problem, device: &DeviceInfo) -> Result<Vec<Self>> {
+        let mut plans = vec![Self::choose(problem, device)?];
+        for plan in Variant::candidates(problem, device).map(|variant| Self { variant }) {
+            if !plans.contains(&plan) && plan.check(problem, device).is_ok() {
+                plans.push(plan);
+            }
+        }
+        Ok(plans)
+    }
+
+    fn check(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
+        require(problem.k > 0 || matches!(self.variant, Variant::Tiled(_)), "K is 0")?;
+        self.variant.check(problem, device)
+    }
+
+    pub(crate) fn needs(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs> {
+        self.check(problem, device).map_err(|why| {
+            let message = format!("`{self}` cannot multiply {problem} on {}: {why}", device.id);
+            Error::invalid_argument("plan", message)
+        })
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut variant = self.variant;
+        let numbers = variant.numbers().into_iter().map(|(name, value)| format!("{name}={value}"));
+        f.pad(&format!("{}:{}", self.kernel(), Vec::from_iter(numbers).join(",")))
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Plan {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let refuse = |why: String| Error::invalid_argument("plan", format!("in `{text}`, {why}"));
+        let (name, settings) = text.split_once(':').unwrap_or((text, ""));
+        let kernels = Variant::DEFAULTS.iter().copied();
+        let mut variant = kernels.clone().find(|it| it.name() == name.trim()).ok_or_else(|| {
+            let names = Vec::from_iter(kernels.map(Variant::name)).join(", ");
+            refuse(format!("`{name}` is none of the kernels: {names}"))
+        })?;
+        let mut numbers = variant.numbers();
+        for setting in settings.split(',').filter(|setting| !setting.trim().is_empty()) {
+            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+            let Some(index) = numbers.iter().position(|(name, _)| *name == key.trim()) else {
+                let names = Vec::from_iter(numbers.iter().map(|(name, _)| *name)).join(", ");
+                return Err(refuse(format!("`{key}` is none of the numbers: {names}")));
+            };
+            let value = value.trim().parse::<u16>();
+            *numbers[index].1 =
+                value.map_err(|_| refuse(format!("`{key}` needs a value from 0 to 65535")))?.into();
+        }
+        Ok(Self { variant })
+    }
+}

@@ -1,0 +1,84 @@
+//! Every plan that each device offers, over shapes, layouts, types and options.
+
+use cubecl::DType::{BF16, F16, F32, F64, I8, I32};
+
+use crate::case::Case;
+use crate::case::Order::{Columns, PaddedColumns, PaddedRows, Rows, Scattered, Unaligned};
+
+#[test]
+fn ragged_tiles_in_each_layout() {
+    for (input, orders) in [
+        (BF16, [PaddedRows, PaddedRows, PaddedRows]),
+        (F16, [PaddedRows, PaddedColumns, Rows]),
+        (F16, [PaddedColumns, PaddedRows, PaddedColumns]),
+        (BF16, [Columns, Columns, Rows]),
+    ] {
+        Case { orders, ..Case::new(input, [136, 72, 264]) }.sweep();
+    }
+}
+
+#[test]
+fn odd_sizes_and_strides() {
+    for (input, orders) in [
+        (BF16, [Rows, Rows, Rows]),
+        (F16, [PaddedRows, PaddedColumns, PaddedRows]),
+        (BF16, [Scattered, Unaligned, Scattered]),
+    ] {
+        Case { orders, ..Case::new(input, [35, 67, 73]) }.sweep();
+    }
+}
+
+#[test]
+fn small_integers_are_exact() {
+    for sizes in [[49, 104, 208], [49, 440, 440]] {
+        Case { is_exact: true, ..Case::new(BF16, sizes) }.sweep();
+    }
+}
+
+#[test]
+fn each_type() {
+    for (input, output, tf32) in [
+        (F32, F32, false),
+        (F32, F32, true),
+        (F64, F64, false),
+        (I8, I32, false),
+        (BF16, F32, false),
+    ] {
+        Case { output, tf32, ..Case::new(input, [40, 80, 48]) }.sweep();
+    }
+}
+
+#[test]
+fn few_rows_or_columns() {
+    for (input, sizes, b) in [
+        (BF16, [1, 520, 136], Rows),
+        (F16, [1, 520, 136], Columns),
+        (BF16, [13, 1032, 72], Rows),
+        (F16, [16, 264, 35], Columns),
+        (F32, [70, 257, 3], Rows),
+        (F32, [1, 5000, 1], Rows),
+    ] {
+        Case { orders: [Rows, b, Rows], ..Case::new(input, sizes) }.sweep();
+    }
+}
+
+#[test]
+fn batches_broadcast() {
+    for batches in [[&[3][..], &[3]], [&[2, 1], &[3]], [&[2, 2], &[]]] {
+        Case { batches, has_epilogue: true, ..Case::new(F16, [24, 40, 56]) }.sweep();
+    }
+}
+
+#[test]
+fn alpha_beta_bias_and_epilogue() {
+    let base = Case { alpha: 0.5, has_epilogue: true, ..Case::new(BF16, [40, 72, 56]) };
+    Case { bias: Some((F32, vec![56])), ..base.clone() }.sweep();
+    let (bias, orders) = (Some((BF16, vec![40, 1])), [Rows, Rows, PaddedColumns]);
+    Case { beta: -2.0, bias, orders, batches: [&[2], &[]], ..base.clone() }.sweep();
+    Case { beta: 1.0, m: 5, k: 600, n: 53, bias: Some((F32, vec![5, 53])), ..base }.sweep();
+}
+
+#[test]
+fn nothing_to_sum() {
+    Case { beta: 3.0, bias: Some((F16, vec![8])), ..Case::new(F16, [5, 0, 8]) }.sweep();
+}
