@@ -261,8 +261,8 @@ pub enum AccessKind {
     Atomic,
     /// It waited, at a barrier, at a plane operation or in a loop.
     Wait,
-    /// It left the kernel.
-    Exit,
+    /// It took a branch that others did not.
+    Branch,
     /// It computed a value.
     Compute,
 }
@@ -274,7 +274,7 @@ impl fmt::Display for AccessKind {
             Self::Write => "write",
             Self::Atomic => "atomic access",
             Self::Wait => "wait",
-            Self::Exit => "exit",
+            Self::Branch => "branch",
             Self::Compute => "operation",
         })
     }

@@ -1,17 +1,55 @@
 //! Barriers and plane operations: all their units must reach them, and then they order accesses.
 
+use std::collections::VecDeque;
+
 use cubecl_ir::Sync;
 use cubecl_runtime::{Access, AccessKind, CheckKind};
 
 use super::{Checker, Site};
 use crate::mask::Mask;
-use crate::program::Action;
+use crate::program::{Action, Pc};
 use crate::run::{Outcome, Worker};
 
 const AT_BARRIER: &str = "every unit of a cube must reach the same barrier, equally often";
 const IN_PLANE: &str = "every unit of a plane must reach a plane operation together";
 
+/// How many branches a cube remembers.
+const MAX_PARTINGS: usize = 1024;
+
+/// Where a cube's units have gone different ways since its last barrier.
+#[derive(Default)]
+pub(super) struct Partings {
+    /// Each branch, with the first unit of its group and the lanes on either side. Latest first.
+    branches: VecDeque<(Pc, usize, [Mask; 2])>,
+    /// The first unit that was bound elsewhere when others reached a barrier, and its branch.
+    bypassing: Option<(usize, Option<Pc>)>,
+}
+
+impl Partings {
+    pub fn clear(&mut self) {
+        self.branches.clear();
+        self.bypassing = None;
+    }
+
+    /// The branch at which a lane last parted from some others of its group.
+    fn branch(&self, first_unit: usize, lane: usize, others: Mask) -> Option<Pc> {
+        let parts = |own: Mask, other: Mask| own.contains(lane) && !(other & others).is_empty();
+        let mut branches = self.branches.iter().filter(|&&(_, first, _)| first == first_unit);
+        branches.find(|&&(_, _, [a, b])| parts(a, b) || parts(b, a)).map(|&(pc, ..)| pc)
+    }
+}
+
 impl Checker<'_> {
+    pub(super) fn branch(&mut self, site: Site<'_>) {
+        let taken = site.group.truth(site.step().inputs[0]);
+        let sides = [taken, site.group.mask - taken];
+        if !sides[0].is_empty() && !sides[1].is_empty() {
+            let branches = &mut self.cubes[site.group.cube].partings.branches;
+            branches.truncate(MAX_PARTINGS - 1);
+            branches.push_front((site.pc, site.group.first_unit, sides));
+        }
+    }
+
     pub(super) fn sync(&mut self, site: Site<'_>, sync: Sync) -> Outcome {
         let group = site.group;
         if sync == Sync::Plane {
@@ -29,16 +67,13 @@ impl Checker<'_> {
             // In a split group, lanes at one step may be in different rounds of a loop.
             Sync::Cube | Sync::Storage if group.is_split => {}
             Sync::Cube | Sync::Storage => {
-                let bypassing = group.parked_lanes().first().map(|lane| group.first_unit + lane);
-                cube.bypassing = cube.bypassing.or(bypassing);
+                if let Some(lane) = group.parked_lanes().first() {
+                    let branch = cube.partings.branch(group.first_unit, lane, group.mask);
+                    cube.partings.bypassing.get_or_insert((group.first_unit + lane, branch));
+                }
             }
         }
         Ok(())
-    }
-
-    fn exit(&self, worker: &Worker<'_>, cube: usize, unit: usize) -> Option<Access> {
-        let pc = (*self.cubes[cube].exits.get(unit)?)?;
-        Some(worker.describe(AccessKind::Exit, pc, cube, unit))
     }
 
     pub(super) fn whole_planes(&self, site: Site<'_>) -> Outcome {
@@ -47,24 +82,23 @@ impl Checker<'_> {
         for plane in group.mask.planes(program.plane_size) {
             let members = existing & Mask::range(plane);
             let first = (members & group.mask).first().unwrap_or(0);
-            let mut accesses = Vec::new();
+            let wait = |lane| site.access(AccessKind::Wait, lane);
             let differs = |&lane: &usize| site.input(0, lane) != site.input(0, first);
-            let note = if let Some(lane) = (members - group.mask).first() {
-                let unit = group.first_unit + lane;
-                accesses.extend(self.exit(site.worker, group.cube, unit));
-                format!("unit {unit} does not reach it; {IN_PLANE}")
+            let (accesses, note) = if let Some(lane) = (members - group.mask).first() {
+                let (partings, unit) = (&self.cubes[group.cube].partings, group.first_unit + lane);
+                let branch = partings.branch(group.first_unit, lane, members & group.mask);
+                let accesses = after_branch(site.worker, branch, group.cube, unit, [wait(first)]);
+                (accesses, format!("unit {unit} does not reach it; {IN_PLANE}"))
             } else if !site.step().inputs.is_empty()
                 && let Some(lane) = members.lanes().find(differs)
             {
-                accesses.push(site.access(AccessKind::Wait, lane));
                 let [a, b] = [first, lane].map(|lane| site.input(0, lane));
-                format!(
-                    "they pass {a} and {b}; only `plane_shuffle` lets the units of a plane differ"
-                )
+                let note =
+                    format!("they pass {a} and {b}; only in `plane_shuffle` may they differ");
+                (vec![wait(first), wait(lane)], note)
             } else {
                 continue;
             };
-            accesses.insert(0, site.access(AccessKind::Wait, first));
             return Err(site.report(CheckKind::Divergence, accesses, note).into());
         }
         Ok(())
@@ -72,29 +106,56 @@ impl Checker<'_> {
 
     /// Called when all units of a cube that are still running wait at barriers.
     pub fn open_barrier(&mut self, worker: &Worker<'_>, cube: usize) -> Outcome {
-        let mut waiting = worker.groups.iter().filter(|group| group.cube == cube);
+        let waiting = worker.groups.iter().filter(|group| group.cube == cube);
         let Some(first) = waiting.clone().min_by_key(|group| (group.pc, group.first_running()))
         else {
             return Ok(());
         };
-        let wait = |pc, unit| worker.describe(AccessKind::Wait, pc, cube, unit);
-        let state = &self.cubes[cube];
-        let (other, note) = if let Some(other) = waiting.find(|other| other.pc != first.pc) {
-            (
-                Some(wait(other.pc, other.first_running())),
-                format!("these are two barriers; {AT_BARRIER}"),
-            )
-        } else if let Some(unit) = state.exits.iter().position(Option::is_some) {
-            (self.exit(worker, cube, unit), format!("unit {unit} leaves without it; {AT_BARRIER}"))
-        } else if let Some(unit) = state.bypassing {
-            (None, format!("unit {unit} reaches it in a later round of a loop; {AT_BARRIER}"))
-        } else {
-            let action = &worker.program.steps[first.pc as usize].action;
-            let orders_buffers = matches!(action, Action::Sync(Sync::Storage));
-            self.cubes[cube].clocks.cube_barrier(&mut self.graph, orders_buffers);
+        let (program, state) = (worker.program, &mut self.cubes[cube]);
+        let mut runs = (0..program.units).step_by(program.group_size);
+        let missing = runs.find_map(|start| {
+            let here =
+                waiting.clone().filter(|group| (group.first_unit, group.pc) == (start, first.pc));
+            let present = here.fold(Mask::NONE, |all, group| all | group.mask);
+            let lane = (Mask::range(0..program.group_size.min(program.units - start)) - present)
+                .first()?;
+            Some((start + lane, state.partings.branch(start, lane, present)))
+        });
+        let Some((unit, branch)) = missing.or(state.partings.bypassing) else {
+            let action = &program.steps[first.pc as usize].action;
+            state
+                .clocks
+                .cube_barrier(&mut self.graph, matches!(action, Action::Sync(Sync::Storage)));
+            state.partings.clear();
             return Ok(());
         };
-        let accesses = [wait(first.pc, first.first_running())].into_iter().chain(other).collect();
-        Err(worker.report(CheckKind::Divergence, accesses, note).into())
+
+        let mut waits =
+            vec![worker.describe(AccessKind::Wait, first.pc, cube, first.first_running())];
+        let mut holders = waiting.filter(|group| group.first_unit <= unit);
+        let fate = match holders.find(|group| group.mask.contains(unit - group.first_unit)) {
+            None => "leaves the kernel without it",
+            Some(group) if group.pc == first.pc => "reaches it in a later round of a loop",
+            Some(group) => {
+                waits.push(worker.describe(AccessKind::Wait, group.pc, cube, unit));
+                "waits at another barrier"
+            }
+        };
+        let accesses = after_branch(worker, branch, cube, unit, waits);
+        Err(worker
+            .report(CheckKind::Divergence, accesses, format!("unit {unit} {fate}; {AT_BARRIER}"))
+            .into())
     }
+}
+
+/// The branch that a unit took, if it is known, and then some waits.
+fn after_branch(
+    worker: &Worker<'_>,
+    branch: Option<Pc>,
+    cube: usize,
+    unit: usize,
+    waits: impl IntoIterator<Item = Access>,
+) -> Vec<Access> {
+    let branch = branch.map(|pc| worker.describe(AccessKind::Branch, pc, cube, unit));
+    branch.into_iter().chain(waits).collect()
 }

@@ -41,8 +41,8 @@ pub(crate) enum Watch {
     Sync(Sync),
     /// Follows a plane operation. An input must be the same throughout a plane.
     Plane,
-    /// Precedes an exit.
-    Exit,
+    /// Precedes a branch. The input is its condition.
+    Branch,
     /// Follows an operation on floats. The inputs are its operands and then its result.
     Finite { operands: DType, result: DType, across_plane: bool },
 }
@@ -105,12 +105,9 @@ struct CubeState {
     shared: Vec<Cells>,
     /// The lanes that have written each element of a local, by memory and first unit.
     locals: HashMap<(MemoryId, usize), Vec<Mask>>,
-    /// Where each unit left the kernel, if it has.
-    exits: Vec<Option<Pc>>,
     /// The step and element of each unit's latest atomic read.
     polls: Vec<Option<(Pc, usize)>>,
-    /// A unit that was bound elsewhere when others reached the barrier that is now closed.
-    bypassing: Option<usize>,
+    partings: convergence::Partings,
 }
 
 impl<'a> Checker<'a> {
@@ -127,9 +124,8 @@ impl<'a> Checker<'a> {
             cube.clocks.start(program, index, first, self.shadow.plan.has_fences);
             cube.shared.resize_with(program.places.len(), Cells::default);
             cube.locals.values_mut().for_each(Vec::clear);
-            cube.exits.clear();
             cube.polls.clear();
-            cube.bypassing = None;
+            cube.partings.clear();
         }
         if !self.shadow.plan.cubes_interact {
             self.graph = Graph::default();
@@ -156,10 +152,8 @@ impl<'a> Checker<'a> {
             Watch::Atomic(op, memory) => self.atomic(site, op, memory),
             Watch::Sync(sync) => self.sync(site, sync),
             Watch::Plane => self.whole_planes(site),
-            Watch::Exit => {
-                let exits = &mut self.cubes[group.cube].exits;
-                exits.resize(worker.program.units, None);
-                site.units().for_each(|unit| exits[unit] = Some(site.pc));
+            Watch::Branch => {
+                self.branch(site);
                 Ok(())
             }
             Watch::Finite { operands, result, across_plane } => {

@@ -11,7 +11,6 @@ use cubecl_runtime::{Error, Result};
 use super::allocate::{Kind, Scope, Virtual, allocate};
 use super::{Action, Pc, Place, Program, Step};
 use crate::Profile;
-use crate::check::Watch;
 use crate::lanes::{self, Combine};
 use crate::registers::Reg;
 use crate::storage::Storage;
@@ -39,7 +38,6 @@ pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program
     };
     lowering.place_memories()?;
     lowering.scoped(false, |lowering| lowering.region(&kernel.body))?;
-    lowering.watch(Watch::Exit, &[]);
     lowering.emit(Action::Exit, &[], &[]);
 
     let Lowering { mut steps, registers, scopes, step_scopes, places, .. } = lowering;

@@ -8,7 +8,7 @@ use crate::check::Watch;
 use crate::registers::Reg;
 
 impl Lowering<'_> {
-    pub fn watch(&mut self, watch: Watch, inputs: &[Reg]) {
+    fn watch(&mut self, watch: Watch, inputs: &[Reg]) {
         if self.profile.checked {
             self.emit(Action::Watch(watch), inputs, &[]);
         }
@@ -34,7 +34,7 @@ impl Lowering<'_> {
                 self.watch(Watch::Discard(memory), &[]);
             }
             Op::Sync(sync @ (Sync::Cube | Sync::Storage)) => self.watch(Watch::Sync(sync), &[]),
-            Op::Return => self.watch(Watch::Exit, &[]),
+            Op::If { .. } => self.watch(Watch::Branch, args),
             _ => {}
         }
     }

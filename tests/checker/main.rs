@@ -1,0 +1,19 @@
+//! Broken kernels that `cpu-check` must report, each with a mended twin that it must pass.
+//!
+//! A comment `//~ read` marks the line of each access that a report names.
+
+#![cfg(feature = "cpu")]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bounds;
+mod buffer_races;
+mod divergence;
+mod fences;
+mod finite;
+mod pair;
+mod profiles;
+mod shared_races;
+mod unwritten;
+mod waiting;
