@@ -35,10 +35,9 @@ impl Module {
     pub fn new(kernel: &ValidKernel, profile: &Profile) -> Result<Self> {
         let program = compile(kernel, profile)?;
         let plan = profile.checked.then(|| Plan::new(&program));
-        // On one thread, prints and the checker's reports come in the order of the cubes.
-        let is_serial = program.has(|action| matches!(action, Action::Print(_)))
-            || plan.as_ref().is_some_and(|plan| plan.cubes_interact);
-        let max_threads = if is_serial { 1 } else { crate::host::threads() };
+        // On one thread, prints come in the order of the cubes.
+        let prints = program.has(|action| matches!(action, Action::Print(_)));
+        let max_threads = if prints { 1 } else { crate::host::threads() };
         Ok(Self { program, plan, max_threads, cluster_nanos: AtomicU64::new(0) })
     }
 
@@ -118,7 +117,7 @@ impl Module {
                 let before = (&locks.get(binding.allocation).written, binding.bytes.start);
                 BufferShadow::new((plan, index), binding.declared, elements, before, threads > 1)
             });
-        let shadow = Shadow { plan, buffers: buffers.collect() };
+        let shadow = Shadow::new(plan, buffers.collect());
         match run(&Launch { shadow: Some(&shadow), ..launch }, threads, &self.cluster_nanos) {
             Ok(()) => {
                 (Ok(()), shadow.buffers.into_iter().map(BufferShadow::into_written).collect())

@@ -96,7 +96,7 @@ fn past_a_slice_but_within_its_buffer() {
 #[cube(launch_unchecked)]
 fn scale_index(output: &mut [u32], #[comptime] mended: bool) {
     let (rows, pitch) = (ABSOLUTE_POS << 14, output.len() << 14);
-    let index = if mended { ABSOLUTE_POS } else { rows * pitch / pitch >> 14 }; //~ panic
+    let index = if mended { ABSOLUTE_POS } else { (rows * pitch / pitch) >> 14 }; //~ panic
     output[index] = 1;
 }
 

@@ -65,7 +65,7 @@ fn a_barrier_in_a_loop_of_unequal_length() {
 #[cube(launch)]
 fn alternate(output: &mut [u32], #[comptime] mended: bool) {
     for round in 0..2 {
-        if mended || (UNIT_POS + round) % 2 == 0 {
+        if mended || UNIT_POS % 2 == round {
             //~ branch
             sync_cube(); //~ wait
         }

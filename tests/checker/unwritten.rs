@@ -46,12 +46,12 @@ fn a_local_array() {
 
 #[cube(launch)]
 fn stale_array(output: &mut [u32], #[comptime] mended: bool) {
-    for round in 0..output.len() {
+    for (round, result) in output.iter_mut().enumerate() {
         let mut scratch = Array::<u32>::new(2);
         if mended || round == 0 {
             scratch[1] = 5;
         }
-        output[round] = scratch[1]; //~ read
+        *result = scratch[1]; //~ read
     }
 }
 

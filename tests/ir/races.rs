@@ -9,7 +9,7 @@ use crate::generate::Rng;
 use crate::writer::Writer;
 
 const PLANE: u32 = 4;
-const LEN: u32 = 4;
+const LEN: u32 = 16;
 
 #[derive(Debug)]
 struct Touch {
@@ -18,7 +18,10 @@ struct Touch {
     cube: Option<u32>,
     is_shared: bool,
     writes: bool,
-    elements: std::ops::Range<u32>,
+    /// Unit `u` touches line `first_line + u * step`, of `width` elements.
+    first_line: u32,
+    step: u32,
+    width: u32,
     /// How many barriers of planes, of cubes and of storage precede it.
     barriers: [u32; 3],
 }
@@ -33,7 +36,11 @@ fn is_race(a: &Touch, b: &Touch, [cube_a, unit_a]: [u32; 2], [cube_b, unit_b]: [
         true => unit_a == unit_b || is_between(2),
         false => a.is_shared,
     };
-    let overlaps = a.elements.clone().any(|element| b.elements.contains(&element));
+    let elements = |touch: &Touch, unit: u32| {
+        let line = touch.first_line + unit * touch.step;
+        line * touch.width..(line + 1) * touch.width
+    };
+    let overlaps = elements(a, unit_a).any(|element| elements(b, unit_b).contains(&element));
     a.is_shared == b.is_shared && overlaps && (a.writes || b.writes) && !is_ordered
 }
 
@@ -58,25 +65,34 @@ fn script(rng: &mut Rng) -> (Case, Vec<(u32, Touch)>) {
     }
 
     let (mut touches, mut barriers, is_shared) = (Vec::new(), [0; 3], rng.pick(&[true, false]));
+    let has_stripes = rng.pick(&[false, true]);
     for _ in 0..rng.pick(&[2, 4, 6]) {
         for barrier in rng.pick(&[&[][..], &[0], &[0], &[1], &[2]]) {
             w.effect(Op::Sync([Sync::Plane, Sync::Cube, Sync::Storage][*barrier]), &[]);
             barriers[*barrier] += 1;
         }
-        let (writes, width) = (rng.pick(&[false, false, true]), rng.pick(&[1, 2, 2, 4]));
+        let (writes, width) = (
+            rng.pick(&[false, false, true]),
+            if has_stripes { 2 } else { rng.pick(&[1, 2, 2, 4]) },
+        );
+        let step = u32::from(has_stripes && rng.pick(&[true, true, false]));
         let count = if writes { rng.pick(&[1, 1, 1, 1, 1, 2]) } else { rng.pick(&[1, 2, 3, 5]) };
         let chosen: Vec<_> = (0..count).map(|_| rng.pick(&[0, 1, 2, 3, 4, 5, units - 1])).collect();
-        let (only, line) = (
-            rng.pick(&[Some(0), Some(0), Some(0), Some(1), None]),
-            rng.pick(&[0, 1]) % (LEN / width),
-        );
+        let chosen =
+            if step == 1 { Vec::from_iter(rng.pick(&[0..4, 0..6, 0..6, 2..6])) } else { chosen };
+        let (only, line) =
+            (rng.pick(&[Some(0), Some(0), Some(0), Some(1), None]), rng.pick(&[0, 0, 1]));
         let table = (0..units).map(|unit| Constant::from(chosen.contains(&unit))).collect();
         let table = w.memory(DType::Bool, Space::Constant(table), false);
         let is_chosen = w.load(table, unit, 1)[0];
         let in_cube = only.map_or(true.into(), |only| w.compare(Compare::Eq, cube, only));
         let takes_part = w.select(in_cube, is_chosen, false.into());
         let (memory, mut source_line) = (if is_shared { shared } else { buffer }, 0);
-        let index = if rng.pick(&[false, true]) { line.into() } else { w.affine(unit, 0, line) };
+        let index = if step == 0 && rng.pick(&[false, true]) {
+            line.into()
+        } else {
+            w.affine(unit, step, line)
+        };
         w.when(takes_part, |w| {
             match writes {
                 true => w.store(memory, index, &vec![unit; width as usize]),
@@ -84,10 +100,18 @@ fn script(rng: &mut Rng) -> (Case, Vec<(u32, Touch)>) {
             }
             source_line = w.kernel.body.last().unwrap().location.line;
         });
-        let elements = line * width..(line + 1) * width;
         touches.push((
             source_line,
-            Touch { units: chosen, cube: only, is_shared, writes, elements, barriers },
+            Touch {
+                units: chosen,
+                cube: only,
+                is_shared,
+                writes,
+                first_line: line,
+                step,
+                width,
+                barriers,
+            },
         ));
     }
     (Case::zeroed(w.kernel, 2, &[LEN]), touches)

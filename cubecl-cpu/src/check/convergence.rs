@@ -52,16 +52,18 @@ impl Checker<'_> {
 
     pub(super) fn sync(&mut self, site: Site<'_>, sync: Sync) -> Outcome {
         let group = site.group;
-        if sync == Sync::Plane {
-            self.whole_planes(site)?;
+        match sync {
+            Sync::Plane => self.whole_planes(site)?,
+            Sync::Fence => self.await_turn(site.worker)?,
+            Sync::Cube | Sync::Storage => {}
         }
         let cube = &mut self.cubes[group.cube];
         match sync {
-            Sync::Fence => cube.clocks.fence(&mut self.graph, site.units()),
+            Sync::Fence => cube.clocks.fence(&mut self.hearsay.graph, site.units()),
             Sync::Plane => {
                 for lanes in group.mask.planes(site.worker.program.plane_size) {
                     let units = group.first_unit + lanes.start..group.first_unit + lanes.end;
-                    cube.clocks.plane_barrier(&mut self.graph, units);
+                    cube.clocks.plane_barrier(&mut self.hearsay.graph, units);
                 }
             }
             // In a split group, lanes at one step may be in different rounds of a loop.
@@ -123,9 +125,10 @@ impl Checker<'_> {
         });
         let Some((unit, branch)) = missing.or(state.partings.bypassing) else {
             let action = &program.steps[first.pc as usize].action;
-            state
-                .clocks
-                .cube_barrier(&mut self.graph, matches!(action, Action::Sync(Sync::Storage)));
+            state.clocks.cube_barrier(
+                &mut self.hearsay.graph,
+                matches!(action, Action::Sync(Sync::Storage)),
+            );
             state.partings.clear();
             return Ok(());
         };

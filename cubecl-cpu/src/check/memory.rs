@@ -1,14 +1,20 @@
 //! Data races, and reads of what nothing wrote.
 
+use core::ops::Range;
+
 use cubecl_ir::{Atomic, MemoryId, Space};
 use cubecl_runtime::{Access, AccessKind, CheckKind};
 
 use super::order::{Clocks, Graph, Stamp};
-use super::shadow::{Cells, Judge, PAGE, Race};
+use super::pages::PAGE;
+use super::shadow::{Cells, Judge, Race};
 use super::{Checker, Site};
 use crate::mask::{MAX_LANES, Mask};
 use crate::registers::{CHUNK, Word, each, with_word};
 use crate::run::{Fault, Outcome};
+
+/// The fewest lanes with consecutive lines that are recorded as one.
+const MIN_STRIPE: usize = 4;
 
 /// A load or store of one line in each running lane.
 #[derive(Clone, Copy)]
@@ -147,8 +153,10 @@ impl Checker<'_> {
         let (cube, granule) = (&mut self.cubes[group.cube], plan.granules[lines.memory.index()]);
         let (cells, span) = (&mut cube.shared[lines.memory.index()], lines.width / granule);
         cells.prepare(len / granule, WRITES);
-        let (mut judge, first) =
-            (judge(&cube.clocks, &mut self.graph, true), cube.clocks.stamp(pc, group.first_unit));
+        let (mut judge, first) = (
+            judge(&cube.clocks, &mut self.hearsay.graph, true),
+            cube.clocks.stamp(pc, group.first_unit),
+        );
         lines.each(lines.lanes(plan.has_fences), len, |lane, line| {
             let (now, start) = (first.by_later_unit(lane), line.wrapping_mul(span));
             each!(cell in start..start.wrapping_add(span) => {
@@ -166,14 +174,57 @@ impl Checker<'_> {
         })
     }
 
+    /// Records what it can of an access as stripes, and gives the lanes that are left.
+    fn stripes(&self, lines: Lines<'_>, len: usize) -> Outcome<Mask> {
+        let (Site { group, pc, .. }, width) = (lines.site, lines.width);
+        let (buffer, clocks) =
+            (&self.shadow.buffers[lines.memory.index()], &self.cubes[group.cube].clocks);
+        let (mut left, mut stripe) = (group.mask, (0, 0..0));
+        let mut record = |(lane, cells): (usize, Range<usize>)| -> Outcome {
+            let (now, first) = (clocks.stamp(pc, group.first_unit + lane), cells.start % PAGE);
+            let had_values =
+                || buffer.first_unwritten(cells.start * width..cells.end * width).is_none();
+            let in_page = first..first + cells.len();
+            if cells.len() >= MIN_STRIPE
+                && buffer.page(cells.start / PAGE, lines.writes)?.add_stripe(
+                    in_page,
+                    now,
+                    lines.writes,
+                    had_values,
+                )
+            {
+                left = left - Mask::range(lane..lane + cells.len());
+            }
+            Ok(())
+        };
+        lines.each(group.mask, len, |lane, line| {
+            let (first_lane, cells) = &mut stripe;
+            if line == cells.end
+                && line % PAGE != 0
+                && lane.wrapping_sub(*first_lane) == line.wrapping_sub(cells.start)
+            {
+                cells.end = line.wrapping_add(1);
+                return Ok(());
+            }
+            let done = core::mem::replace(&mut stripe, (lane, line..line + 1));
+            if done.1.end - done.1.start >= MIN_STRIPE { record(done) } else { Ok(()) }
+        })?;
+        record(stripe)?;
+        Ok(left)
+    }
+
     fn writable_buffer(&mut self, lines: Lines<'_>, len: usize) -> Outcome {
         let (plan, Site { group, pc, .. }) = (self.shadow.plan, lines.site);
         let (buffer, granule) =
             (&self.shadow.buffers[lines.memory.index()], plan.granules[lines.memory.index()]);
-        let mut judge = judge(&self.cubes[group.cube].clocks, &mut self.graph, false);
         let (span, mut locked) = (lines.width / granule, None);
+        let mut lanes = lines.lanes(plan.has_fences);
+        if span == 1 {
+            lanes = lanes & self.stripes(lines, len)?;
+        }
+        let mut judge = judge(&self.cubes[group.cube].clocks, &mut self.hearsay.graph, false);
         self.progress += u64::from(lines.writes);
-        lines.each(lines.lanes(plan.has_fences), len, |lane, line| {
+        lines.each(lanes, len, |lane, line| {
             let now = judge.clocks.stamp(pc, group.first_unit + lane);
             each!(cell in line * span..(line + 1) * span => {
                 let page = match &mut locked {
@@ -185,8 +236,8 @@ impl Checker<'_> {
                     }
                 };
                 let has_value = match lines.writes {
-                    true => judge.write(&mut page.cells, cell % PAGE, now).map(|()| true),
-                    false => judge.read(&mut page.cells, cell % PAGE, now),
+                    true => judge.write(page.cells(true), cell % PAGE, now).map(|()| true),
+                    false => judge.read(page.cells(false), cell % PAGE, now),
                 };
                 if !has_value.map_err(|race| lines.race(lane, cell * granule, race))?
                     && !buffer.is_all_written
@@ -228,6 +279,23 @@ impl Checker<'_> {
         })
     }
 
+    pub(super) fn before_atomic(&mut self, site: Site<'_>, memory: MemoryId) -> Outcome {
+        let (buffer, mut saved) = (&self.shadow.buffers[memory.index()], None);
+        let len = site.worker.elements(site.group.cube, memory).len();
+        Lines { site, memory, width: 1, writes: true }.each(
+            site.group.mask,
+            len,
+            |_, element| {
+                // Asking for a page to write has its values saved.
+                if saved.replace(element / PAGE) != Some(element / PAGE) {
+                    drop(buffer.page(element / PAGE, true)?);
+                }
+                Ok(())
+            },
+        )?;
+        self.await_turn(site.worker)
+    }
+
     /// Atomics do not race with each other, but they need a first value, and they carry knowledge.
     pub(super) fn atomic(&mut self, site: Site<'_>, op: Atomic, memory: MemoryId) -> Outcome {
         let (group, is_store) = (site.group, op == Atomic::Store);
@@ -238,7 +306,7 @@ impl Checker<'_> {
         for lane in group.mask.lanes() {
             let (unit, element) = (group.first_unit + lane, site.input(0, lane) as usize);
             let now = cube.clocks.stamp(site.pc, unit);
-            let mut judge = judge(&cube.clocks, &mut self.graph, buffer.is_none());
+            let mut judge = judge(&cube.clocks, &mut self.hearsay.graph, buffer.is_none());
             let mut first_value = |cells: &mut Cells, cell| {
                 if is_store {
                     judge.initialize(cells, cell, now);
@@ -249,7 +317,7 @@ impl Checker<'_> {
             };
             if let Some(buffer) = buffer {
                 if buffer.first_unwritten(element..element + 1).is_some() {
-                    first_value(&mut buffer.page(element / PAGE, true)?.cells, element % PAGE)?;
+                    first_value(buffer.page(element / PAGE, true)?.cells(true), element % PAGE)?;
                 }
                 self.progress +=
                     u64::from(is_store || site.input(1, lane) != elements.get(element));
@@ -261,16 +329,16 @@ impl Checker<'_> {
 
             let owner = if buffer.is_some() { 0 } else { cube.clocks.number };
             let Some(relay) = cube.clocks.relays.get_mut(unit) else { continue };
-            let published = self.published.entry((owner, memory, element)).or_default();
+            let published = self.hearsay.published.entry((owner, memory, element)).or_default();
             if is_store {
                 *published = relay.released;
                 continue;
             }
-            relay.seen = self.graph.union(relay.seen, *published);
+            relay.seen = self.hearsay.graph.union(relay.seen, *published);
             let has_failed =
                 op == Atomic::CompareExchange && site.input(1, lane) != site.input(2, lane);
             if op != Atomic::Load && !has_failed {
-                *published = self.graph.union(*published, relay.released);
+                *published = self.hearsay.graph.union(*published, relay.released);
             }
         }
         Ok(())

@@ -9,21 +9,25 @@ mod deadlock;
 mod finite;
 mod memory;
 mod order;
+mod pages;
 mod shadow;
+mod turns;
 mod written;
 
+use core::mem::take;
 use std::collections::HashMap;
 
 use cubecl_ir::{Atomic, DType, MemoryId, Op, Sync, walk};
-use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
+use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport, Error};
 
 use crate::mask::Mask;
 use crate::program::{Action, Pc, Program, Step};
 use crate::run::{Group, Launch, Outcome, Worker};
-use order::{Clocks, Graph, Knowledge, Stamp};
+use order::{Clocks, Stamp};
 use shadow::Cells;
+use turns::{Hearsay, Turns};
 
-pub(crate) use shadow::BufferShadow;
+pub(crate) use pages::BufferShadow;
 pub(crate) use written::Written;
 
 /// What the checker does at a step.
@@ -35,6 +39,8 @@ pub(crate) enum Watch {
     Local { memory: MemoryId, width: u8, writes: bool },
     /// Such a local loses its values.
     Discard(MemoryId),
+    /// Precedes an atomic on a buffer. The input is its index.
+    Turn(MemoryId),
     /// Follows an atomic. The inputs are its index, the old value, and the expected one.
     Atomic(Atomic, MemoryId),
     /// Precedes a cube's barrier, and follows any other.
@@ -51,6 +57,8 @@ pub(crate) enum Watch {
 pub(crate) struct Plan {
     /// For each memory, the elements that one shadow cell stands for: no access covers fewer.
     granules: Vec<usize>,
+    /// For each memory, whether the kernel reads it.
+    is_read: Vec<bool>,
     /// Whether anything but barriers orders accesses.
     has_fences: bool,
     /// Whether cubes can learn of each other, so that their order matters.
@@ -60,7 +68,9 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(program: &Program) -> Self {
         let mut granules = vec![0; program.kernel.memories.len()];
+        let mut is_read = vec![false; granules.len()];
         walk(&program.kernel.body, &mut |inst| {
+            inst.op.memories().for_each(|id| is_read[id.index()] |= !inst.results.is_empty());
             let (memory, mut width) = match inst.op {
                 Op::Load(memory) => (memory, inst.results.len()),
                 Op::Store(memory) => (memory, inst.args.len() - 1),
@@ -73,6 +83,7 @@ impl Plan {
         });
         Self {
             granules: granules.into_iter().map(|granule| granule.max(1)).collect(),
+            is_read,
             has_fences: program.has(|action| matches!(action, Action::Sync(Sync::Fence))),
             cubes_interact: program.kernel.buffers().any(|buffer| buffer.atomic),
         }
@@ -83,15 +94,23 @@ impl Plan {
 pub(crate) struct Shadow<'a> {
     pub plan: &'a Plan,
     pub buffers: Vec<BufferShadow<'a>>,
+    turns: Turns,
+}
+
+impl<'a> Shadow<'a> {
+    pub fn new(plan: &'a Plan, buffers: Vec<BufferShadow<'a>>) -> Self {
+        Self { plan, buffers, turns: Turns::default() }
+    }
 }
 
 /// One thread's checker.
 pub(crate) struct Checker<'a> {
     shadow: &'a Shadow<'a>,
     cubes: Vec<CubeState>,
-    graph: Graph,
-    /// What a read of each atomic element learns, by the number of its cube (0 in a buffer).
-    published: HashMap<(u32, MemoryId, usize), Knowledge>,
+    cluster: u64,
+    /// The launch's if it is this cluster's turn, and otherwise the cluster's own.
+    hearsay: Hearsay,
+    has_turn: bool,
     /// Counts the changes to buffers.
     progress: u64,
     cycle: deadlock::Cycle,
@@ -112,8 +131,8 @@ struct CubeState {
 
 impl<'a> Checker<'a> {
     pub fn new(shadow: &'a Shadow<'a>) -> Self {
-        let (graph, published, cycle) = Default::default();
-        Self { shadow, cubes: Vec::new(), graph, published, progress: 0, cycle }
+        let (cubes, hearsay, cycle) = Default::default();
+        Self { shadow, cubes, cluster: 0, hearsay, has_turn: false, progress: 0, cycle }
     }
 
     /// Gets ready for the cubes of a cluster.
@@ -127,11 +146,25 @@ impl<'a> Checker<'a> {
             cube.polls.clear();
             cube.partings.clear();
         }
-        if !self.shadow.plan.cubes_interact {
-            self.graph = Graph::default();
-            self.published.clear();
+        (self.cluster, self.cycle) = (cluster, deadlock::Cycle::default());
+    }
+
+    pub fn finish(&mut self) {
+        let (hearsay, had_turn) = (take(&mut self.hearsay), take(&mut self.has_turn));
+        if self.shadow.plan.cubes_interact {
+            self.shadow.turns.finish(self.cluster, had_turn.then_some(hearsay));
         }
-        self.cycle = deadlock::Cycle::default();
+    }
+
+    fn await_turn(&mut self, worker: &Worker<'_>) -> Outcome {
+        if self.shadow.plan.cubes_interact && !self.has_turn {
+            // Nobody sees this error: the earlier cluster's is the launch's.
+            let stopped = || Error::Unsupported("an earlier cube had a fault".into());
+            self.hearsay =
+                self.shadow.turns.take(self.cluster, worker.first_fault).ok_or_else(stopped)?;
+            self.has_turn = true;
+        }
+        Ok(())
     }
 
     /// Runs the [`Watch`] step that a group has just begun.
@@ -149,6 +182,7 @@ impl<'a> Checker<'a> {
                 written.into_iter().flatten().for_each(|lanes| *lanes = *lanes - group.mask);
                 Ok(())
             }
+            Watch::Turn(memory) => self.before_atomic(site, memory),
             Watch::Atomic(op, memory) => self.atomic(site, op, memory),
             Watch::Sync(sync) => self.sync(site, sync),
             Watch::Plane => self.whole_planes(site),

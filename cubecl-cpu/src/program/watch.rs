@@ -34,6 +34,9 @@ impl Lowering<'_> {
                 self.watch(Watch::Discard(memory), &[]);
             }
             Op::Sync(sync @ (Sync::Cube | Sync::Storage)) => self.watch(Watch::Sync(sync), &[]),
+            Op::Atomic(_, memory) if matches!(self.kernel[memory].space, Space::Buffer { .. }) => {
+                self.watch(Watch::Turn(memory), &args[..1]);
+            }
             Op::If { .. } => self.watch(Watch::Branch, args),
             _ => {}
         }

@@ -22,13 +22,16 @@ pub(crate) fn run(launch: &Launch<'_>, max_threads: usize, cluster_nanos: &Atomi
     let clusters = launch.clusters();
     let max_threads = clusters.min(max_threads as u64).max(1);
     let (next, faults) = (AtomicU64::new(0), Mutex::new(Vec::new()));
+    // Clusters that take turns would wait for a whole share of another thread's.
+    let max_share =
+        if launch.shadow.is_some_and(|shadow| shadow.plan.cubes_interact) { 1 } else { 32 };
     let first_fault = AtomicU64::new(u64::MAX);
     // Runs clusters that nobody has taken, and calls `after_each` with how many it has run.
     let work = |after_each: &mut dyn FnMut(u64)| {
         let (mut worker, mut done) = (Worker::new(launch, &first_fault), 0);
         loop {
             let left = clusters.saturating_sub(next.load(Relaxed));
-            let share = (left / (8 * max_threads)).clamp(1, 32);
+            let share = (left / (8 * max_threads)).clamp(1, max_share);
             let first = next.fetch_add(share, Relaxed);
             for cluster in first..first.saturating_add(share) {
                 if cluster >= clusters.min(first_fault.load(Relaxed)) {

@@ -32,7 +32,7 @@ pub(crate) struct Worker<'a> {
     pub groups: Vec<Group>,
     spare: Vec<Registers>,
     /// The lowest cluster of the launch that has had a fault, or `u64::MAX`.
-    first_fault: &'a AtomicU64,
+    pub first_fault: &'a AtomicU64,
     checker: Option<Box<Checker<'a>>>,
 }
 
@@ -89,6 +89,9 @@ impl<'a> Worker<'a> {
             self.release()?;
             core::mem::swap(&mut round, &mut self.groups);
             round.drain(..).try_for_each(|group| self.take_turn(group))?;
+        }
+        if let Some(checker) = &mut self.checker {
+            checker.finish();
         }
         Ok(())
     }

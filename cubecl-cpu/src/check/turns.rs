@@ -1,0 +1,79 @@
+//! Lets cubes that share an atomic be checked on several threads, with the result of one.
+//!
+//! Until its first fence or atomic on a buffer, a cluster can have learnt nothing from the others.
+//! There it waits for all earlier clusters to finish.
+
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::time::Duration;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use cubecl_ir::MemoryId;
+
+use super::order::{Graph, Knowledge};
+
+/// Turns are short, and waking a thread takes longer than most.
+const SPIN: Duration = Duration::from_micros(300);
+/// How often a sleeping thread looks whether an earlier cluster has had a fault.
+const NAP: Duration = Duration::from_millis(2);
+
+/// What units have told each other through fences and atomics.
+#[derive(Default)]
+pub(super) struct Hearsay {
+    pub graph: Graph,
+    /// What a read of each atomic element learns, by the number of its cube (0 in a buffer).
+    pub published: HashMap<(u32, MemoryId, usize), Knowledge>,
+}
+
+#[derive(Default)]
+pub(crate) struct Turns {
+    /// The first cluster that has not finished. It changes under the lock.
+    current: AtomicU64,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    finished_early: BTreeSet<u64>,
+    hearsay: Hearsay,
+}
+
+impl Turns {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for a cluster's turn, which never comes after an earlier one's fault.
+    pub(super) fn take(&self, cluster: u64, first_fault: &AtomicU64) -> Option<Hearsay> {
+        let (start, is_due) = (Instant::now(), || self.current.load(Relaxed) == cluster);
+        while !is_due() && start.elapsed() < SPIN {
+            std::thread::yield_now();
+        }
+        let mut state = self.lock();
+        while !is_due() {
+            if first_fault.load(Relaxed) < cluster {
+                return None;
+            }
+            state = self.changed.wait_timeout(state, NAP).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        Some(core::mem::take(&mut state.hearsay))
+    }
+
+    /// Ends a cluster, which hands back what it took if it had its turn.
+    pub(super) fn finish(&self, cluster: u64, hearsay: Option<Hearsay>) {
+        let mut state = self.lock();
+        if let Some(hearsay) = hearsay {
+            state.hearsay = hearsay;
+        }
+        state.finished_early.insert(cluster);
+        let mut current = self.current.load(Relaxed);
+        while state.finished_early.remove(&current) {
+            current += 1;
+        }
+        self.current.store(current, Relaxed);
+        drop(state);
+        self.changed.notify_all();
+    }
+}
