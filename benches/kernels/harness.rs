@@ -29,11 +29,12 @@ pub struct Measurement {
     microseconds: f64,
     bytes: Option<usize>,
     flops: Option<usize>,
+    heap: Option<usize>,
 }
 
 impl Measurement {
     pub fn new(time: Duration) -> Self {
-        Self { microseconds: time.as_secs_f64() * 1e6, bytes: None, flops: None }
+        Self { microseconds: time.as_secs_f64() * 1e6, bytes: None, flops: None, heap: None }
     }
 
     /// The time of one of `count` repeats.
@@ -48,6 +49,11 @@ impl Measurement {
 
     pub fn flops(self, flops: usize) -> Self {
         Self { flops: Some(flops), ..self }
+    }
+
+    /// The most bytes of host memory that the work held at once.
+    pub fn heap(self, bytes: usize) -> Self {
+        Self { heap: Some(bytes), ..self }
     }
 }
 
@@ -88,11 +94,12 @@ impl Suite {
         }
     }
 
-    fn print(&self, name: &str, &Measurement { microseconds, bytes, flops }: &Measurement) {
+    fn print(&self, name: &str, &Measurement { microseconds, bytes, flops, heap }: &Measurement) {
         let rates = [("GB/s", bytes, 1e3), ("TFLOP/s", flops, 1e6)];
         let rates = rates.into_iter().filter_map(|(unit, amount, scale)| {
             Some((unit, amount? as f64 / microseconds / scale))
         });
+        let rates = rates.chain(heap.map(|bytes| ("MiB", bytes as f64 / f64::from(1 << 20))));
         if self.json {
             let rates: String =
                 rates.map(|(unit, rate)| format!(r#", "{unit}": {rate:.1}"#)).collect();

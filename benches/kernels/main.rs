@@ -3,14 +3,23 @@
 //! Times each row on the default device, after checking its result. A filter is an area's name or a
 //! part of a row's. `benches/compare.py` puts PyTorch's times beside them.
 
+#[cfg(feature = "cpu")]
+mod cpu;
 mod harness;
+#[cfg(feature = "cpu")]
+mod heap;
 mod launches;
 mod runtime;
 
 use std::process::ExitCode;
 
 /// Each area, and the function that offers its rows.
-const AREAS: &[(&str, harness::Area)] = &[("runtime", runtime::rows), ("runtime", launches::rows)];
+const AREAS: &[(&str, harness::Area)] = &[
+    ("runtime", runtime::rows),
+    ("runtime", launches::rows),
+    #[cfg(feature = "cpu")]
+    ("cpu", cpu::rows),
+];
 
 fn main() -> ExitCode {
     harness::main(AREAS)
