@@ -12,6 +12,8 @@ pub use cubecl_core::{
     Argument, Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
     SharedMemory, Tensor, comptime, cube, prelude, terminate,
 };
+#[doc(inline)]
+pub use cubecl_core::{barrier, mma, schedule, tile, tma, wgmma};
 #[cfg(feature = "cuda")]
 pub use cubecl_cuda::interop as cuda;
 #[cfg(feature = "matmul")]

@@ -126,7 +126,8 @@ impl Target for CudaDevice {
 
 impl Backend for CudaDevice {
     fn load(&self, kernel: &ValidKernel, binary: &[u8]) -> Result<Box<dyn Module>> {
-        Ok(Box::new(CudaModule::load(&self.context, kernel, binary)?))
+        let multiprocessors = self.info().limits.multiprocessors.unwrap_or(1);
+        Ok(Box::new(CudaModule::load(&self.context, kernel, binary, multiprocessors)?))
     }
 
     fn allocate(&self, bytes: u64) -> Result<Box<dyn Memory>> {

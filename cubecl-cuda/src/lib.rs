@@ -12,6 +12,7 @@ mod nvrtc;
 mod resources;
 mod stream;
 mod target;
+mod tensor_map;
 #[cfg(test)]
 mod tests;
 

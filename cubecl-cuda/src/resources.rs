@@ -12,10 +12,11 @@ use cubecl_runtime::backend::{Event, Graph, Memory, Module, Pinned, downcast};
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::sys::{
     self, CUdeviceptr, CUevent, CUevent_flags, CUfunction, CUfunction_attribute, CUgraphExec,
-    CUmodule, CUresult, CUstream,
+    CUlaunchConfig, CUmodule, CUresult, CUstream,
 };
 
 use crate::context::{Context, Handle, call};
+use crate::tensor_map::Recipe;
 use crate::{codegen, driver};
 
 pub(crate) struct CudaMemory {
@@ -100,12 +101,20 @@ pub(crate) struct CudaModule {
     module: Handle<CUmodule>,
     pub function: Handle<CUfunction>,
     pub name: String,
-    pub units: u32,
-    pub dynamic_shared_bytes: u32,
+    units: u32,
+    dynamic_shared_bytes: u32,
+    pub tensor_maps: Vec<Recipe>,
+    pub dependent_launch: bool,
+    resident_cubes: u32,
 }
 
 impl CudaModule {
-    pub fn load(context: &Arc<Context>, kernel: &Kernel, cubin: &[u8]) -> Result<Self> {
+    pub fn load(
+        context: &Arc<Context>,
+        kernel: &Kernel,
+        cubin: &[u8],
+        multiprocessors: u32,
+    ) -> Result<Self> {
         let refuse = |message: String| Error::Compile { kernel: kernel.name.clone(), message };
         let refusal = |error| match error {
             Error::DeviceLost(_) => error,
@@ -125,6 +134,9 @@ impl CudaModule {
             module: Handle(module),
             function: Handle(null_mut()),
             name: kernel.name.clone(),
+            tensor_maps: Recipe::all(kernel),
+            dependent_launch: kernel.settings.dependent_launch,
+            resident_cubes: 0,
             units: kernel.units(),
             dynamic_shared_bytes: codegen::dynamic_shared_bytes(kernel) as u32,
         };
@@ -136,11 +148,52 @@ impl CudaModule {
                 .map_err(refusal)?;
             call!(context, cuFuncSetAttribute(*function, shared, bytes)).map_err(refusal)?;
         }
+        let (function, mut count) = (loaded.function.0, 0);
+        let (size, units) = (kernel.settings.cluster_size, loaded.units as i32);
+        // SAFETY: the function is loaded, and the pointers are to locals.
+        let scale = unsafe {
+            if size > 1 {
+                let config = loaded.config([size, 1, 1], null_mut());
+                call!(context, cuOccupancyMaxActiveClusters(&mut count, function, &config))
+                    .map(|()| size)
+            } else {
+                let shared = bytes as usize;
+                call!(
+                    context,
+                    cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                        &mut count, function, units, shared
+                    )
+                )
+                .map(|()| multiprocessors)
+            }
+        };
+        loaded.resident_cubes = count as u32 * scale.map_err(refusal)?;
         Ok(loaded)
+    }
+
+    /// A launch of these cubes, without attributes.
+    #[inline]
+    pub fn config(&self, [x, y, z]: [u32; 3], stream: CUstream) -> CUlaunchConfig {
+        CUlaunchConfig {
+            gridDimX: x,
+            gridDimY: y,
+            gridDimZ: z,
+            blockDimX: self.units,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: self.dynamic_shared_bytes,
+            hStream: stream,
+            attrs: null_mut(),
+            numAttrs: 0,
+        }
     }
 }
 
-impl Module for CudaModule {}
+impl Module for CudaModule {
+    fn resident_cubes(&self) -> Option<u32> {
+        Some(self.resident_cubes)
+    }
+}
 
 impl Drop for CudaModule {
     fn drop(&mut self) {

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use cubecl_runtime::backend::{Commands, Cubes, Dispatch, Event, Graph, Span, Stream, downcast};
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::sys::{
-    self, CUdeviceptr, CUresult, CUstream, CUstream_flags, CUstreamCaptureMode,
+    self, CUdeviceptr, CUlaunchAttribute, CUlaunchAttributeID, CUresult, CUstream, CUstream_flags,
+    CUstreamCaptureMode,
 };
 use smallvec::SmallVec;
 
 use crate::context::{Context, Handle, call};
 use crate::resources::{CudaEvent, CudaGraph, CudaMemory, CudaModule};
+use crate::tensor_map;
 
 pub(crate) struct CudaStream {
     context: Arc<Context>,
@@ -21,6 +23,7 @@ pub(crate) struct CudaStream {
     pub owner: Option<Arc<cudarc::driver::CudaStream>>,
     /// Whether it is freed here: if not, that is up to `owner` or the application.
     is_ours: bool,
+    tensor_maps: tensor_map::Cache,
 }
 
 /// The generated code's `Report`.
@@ -50,7 +53,14 @@ impl CudaStream {
         let (mut raw, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
         // SAFETY: the pointer is to a local.
         unsafe { call!(context, cuStreamCreate(&mut raw, flags))? };
-        Ok(Self { context: context.clone(), raw: Handle(raw), owner: None, is_ours: true })
+        let tensor_maps = Default::default();
+        Ok(Self {
+            context: context.clone(),
+            raw: Handle(raw),
+            owner: None,
+            is_ours: true,
+            tensor_maps,
+        })
     }
 
     /// # Safety
@@ -60,7 +70,8 @@ impl CudaStream {
         raw: CUstream,
         owner: Option<Arc<cudarc::driver::CudaStream>>,
     ) -> Self {
-        Self { context: context.clone(), raw: Handle(raw), owner, is_ours: false }
+        let tensor_maps = Default::default();
+        Self { context: context.clone(), raw: Handle(raw), owner, is_ours: false, tensor_maps }
     }
 }
 
@@ -77,12 +88,16 @@ fn argument<T>(value: &T) -> *mut c_void {
 impl Stream for CudaStream {
     fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         let module = downcast::<CudaModule>(dispatch.module)?;
-        let Cubes::Direct([x, y, z]) = dispatch.cubes else {
+        let Cubes::Direct(cubes) = dispatch.cubes else {
             return Err(Error::Unsupported("CUDA takes a cube count only from the host".into()));
         };
         let mut buffers = SmallVec::<[CUdeviceptr; 32]>::new();
         for &span in dispatch.buffers {
             buffers.push(address(span)?);
+        }
+        let mut maps = SmallVec::<[_; 4]>::new();
+        for recipe in &module.tensor_maps {
+            maps.push(self.tensor_maps.get(&self.context, recipe, &buffers, dispatch.scalars)?);
         }
         let words = downcast::<CudaMemory>(dispatch.report)?.address;
         let report = Report { words, tag: dispatch.tag };
@@ -90,15 +105,20 @@ impl Stream for CudaStream {
         // nothing of a report that it does not take.
         let mut arguments = SmallVec::<[*mut c_void; 128]>::new();
         arguments.extend(buffers.iter().chain(dispatch.scalars).map(argument));
+        arguments.extend(maps.iter().map(argument));
         arguments.push(argument(&report));
-        let &CudaModule { function, units, dynamic_shared_bytes: shared, .. } = module;
-        let (stream, arguments, extra) = (self.raw.0, arguments.as_mut_ptr(), null_mut());
+        let mut config = module.config(cubes, self.raw.0);
+        // SAFETY: it is plain data, and zero is the id of an attribute that is ignored.
+        let mut overlap: CUlaunchAttribute = unsafe { core::mem::zeroed() };
+        if module.dependent_launch {
+            overlap.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            overlap.value.programmaticStreamSerializationAllowed = 1;
+            (config.attrs, config.numAttrs) = (&raw mut overlap, 1);
+        }
+        let (function, arguments) = (module.function.0, arguments.as_mut_ptr());
         // SAFETY: the runtime passes the kernel's own buffers and scalars, and keeps them alive.
         let launched = unsafe {
-            call!(
-                self.context,
-                cuLaunchKernel(function.0, x, y, z, units, 1, 1, shared, stream, arguments, extra)
-            )
+            call!(self.context, cuLaunchKernelEx(&config, function, arguments, null_mut()))
         };
         launched.map_err(|error| match error {
             Error::Driver { message, .. } => Error::Launch { kernel: module.name.clone(), message },

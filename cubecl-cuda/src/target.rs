@@ -62,6 +62,14 @@ pub(crate) fn describe(id: String, name: String, architecture: u32) -> DeviceInf
         [Planes, Int64, Float64, Float64Math, AtomicInt64, DeviceFence, ForwardProgress]
             .into_iter()
             .collect();
+    let by_architecture = [
+        (architecture >= 80, &[Mma, AsyncCopy, Barriers][..]),
+        (architecture >= 90, &[StoreMatrix, TensorMaps, Clusters, DependentLaunch]),
+        (architecture == 90, &[Wgmma]),
+    ];
+    for (_, features) in by_architecture.into_iter().filter(|&(present, _)| present) {
+        info.features = info.features.iter().chain(features.iter().copied()).collect();
+    }
     let limits = &mut info.limits;
     limits.max_units_per_cube = 1024;
     limits.max_cube_count = [i32::MAX as u32, 65_535, 65_535];

@@ -1,5 +1,7 @@
 //! How many cubes a launch has, and how many units each.
 
+use cubecl_ir::{Feature, Settings};
+
 use crate::memory::{Allocation, Region, Storage};
 use crate::{AsSlice, DeviceInfo, Error, Result};
 
@@ -57,12 +59,14 @@ pub struct Grid {
     extent: Extent,
     /// `None` leaves the choice to the device.
     cube_dim: Option<CubeDim>,
+    settings: Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Extent {
     Units(usize),
     Cubes(usize),
+    Persistent(usize),
     Exact(CubeCount),
     /// The byte offset is `None` if the view did not hold three numbers.
     Indirect {
@@ -90,9 +94,13 @@ impl Count<Allocation> {
 const DEFAULT_UNITS: u32 = 256;
 
 impl Grid {
+    const fn of(extent: Extent, cube_dim: Option<CubeDim>) -> Self {
+        Self { extent, cube_dim, settings: Settings { cluster_size: 1, dependent_launch: false } }
+    }
+
     /// Exactly these cubes, of these units.
     pub const fn new(cube_count: CubeCount, cube_dim: CubeDim) -> Self {
-        Self { extent: Extent::Exact(cube_count), cube_dim: Some(cube_dim) }
+        Self::of(Extent::Exact(cube_count), Some(cube_dim))
     }
 
     /// At least `units` units, however many, which `ABSOLUTE_POS` counts.
@@ -100,13 +108,21 @@ impl Grid {
     /// A cube has 256 units, or as many as the device allows. Past the device's limit along x the
     /// cubes spread over y and z, so the kernel must test `ABSOLUTE_POS` against its own bound.
     pub const fn linear(units: usize) -> Self {
-        Self { extent: Extent::Units(units), cube_dim: None }
+        Self::of(Extent::Units(units), None)
     }
 
     /// At least `cubes` cubes, however many, which `CUBE_POS` counts. As in [`Grid::linear`], there
     /// may be more than were asked for if they do not fit along x.
     pub const fn linear_cubes(cubes: usize, cube_dim: CubeDim) -> Self {
-        Self { extent: Extent::Cubes(cubes), cube_dim: Some(cube_dim) }
+        Self::of(Extent::Cubes(cubes), Some(cube_dim))
+    }
+
+    /// Cubes along x that share `tasks` tasks: cube `CUBE_POS` takes every `CUBE_COUNT`th.
+    ///
+    /// There are no more than the device runs at once, given the kernel's registers and shared
+    /// memory, and no more than finish the tasks in as few rounds.
+    pub const fn persistent(tasks: usize, cube_dim: CubeDim) -> Self {
+        Self::of(Extent::Persistent(tasks), Some(cube_dim))
     }
 
     /// As many cubes along x, y and z as the three numbers in `cube_count` say when the launch's
@@ -122,7 +138,7 @@ impl Grid {
             }
             _ => Extent::Indirect { ticket: 0, offset: None },
         };
-        Self { extent, cube_dim: Some(cube_dim) }
+        Self::of(extent, Some(cube_dim))
     }
 
     /// The grid with this many units in a cube, along x. A linear grid keeps its number of units.
@@ -135,6 +151,45 @@ impl Grid {
     #[must_use]
     pub const fn with_cube_dim(self, cube_dim: CubeDim) -> Self {
         Self { cube_dim: Some(cube_dim), ..self }
+    }
+
+    /// The grid in clusters of 1 to 8 neighbours along x, which run at the same time. The size must
+    /// divide the number of cubes along x. More than 1 needs [`Feature::Clusters`].
+    #[must_use]
+    pub const fn with_cluster_size(self, cluster_size: u32) -> Self {
+        Self { settings: Settings { cluster_size, ..self.settings }, ..self }
+    }
+
+    /// Lets the kernel start while the previous launch on the stream still runs, up to its call of
+    /// `wait_for_previous_launch`. Without [`Feature::DependentLaunch`] this changes nothing.
+    #[must_use]
+    pub const fn with_dependent_launch(self) -> Self {
+        Self { settings: Settings { dependent_launch: true, ..self.settings }, ..self }
+    }
+
+    /// What a kernel for this grid is lowered with.
+    #[doc(hidden)]
+    #[inline]
+    pub fn settings(self, info: &DeviceInfo) -> Result<Settings> {
+        let Settings { cluster_size, dependent_launch } = self.settings;
+        if !(1..=Settings::MAX_CLUSTER_SIZE).contains(&cluster_size) {
+            let message = format!("a cluster has 1 to 8 cubes, not {cluster_size}");
+            return Err(Error::invalid_argument("grid", message));
+        }
+        let dependent_launch = dependent_launch && info.supports(Feature::DependentLaunch);
+        Ok(Settings { cluster_size, dependent_launch })
+    }
+
+    /// Fits a persistent grid to a kernel of which `resident` cubes run at once.
+    #[inline]
+    pub(crate) fn fit(self, count: &mut Count<Allocation>, resident: Option<u32>) {
+        if let (Extent::Persistent(tasks), Count::Direct([x, ..]), Some(resident)) =
+            (self.extent, count, resident)
+        {
+            let size = self.settings.cluster_size as usize;
+            let (tasks, room) = (tasks.div_ceil(size), (resident as usize / size).max(1));
+            *x = (tasks.div_ceil(tasks.div_ceil(room)) * size) as u32;
+        }
     }
 
     /// The cubes and their dimensions on a device.
@@ -153,12 +208,17 @@ impl Grid {
             });
         }
         let count = match self.extent {
-            Extent::Units(1..) | Extent::Cubes(1..) if units == 0 => {
+            Extent::Units(1..) | Extent::Cubes(1..) | Extent::Persistent(1..) if units == 0 => {
                 return Err(Error::invalid_argument("grid", "a linear grid's cubes need a unit"));
             }
             _ if units == 0 => [0; 3],
             Extent::Units(wanted) => spread((wanted as u64).div_ceil(units), units, info)?,
             Extent::Cubes(cubes) => spread(cubes as u64, 1, info)?,
+            Extent::Persistent(tasks) => {
+                let size = self.settings.cluster_size.max(1);
+                let most = info.limits.max_cube_count[0] / size;
+                [tasks.div_ceil(size as usize).min(most as usize) as u32 * size, 1, 1]
+            }
             Extent::Exact(count) if count.to_array().contains(&0) => [0; 3],
             Extent::Exact(count) => check_cube_count(count.to_array(), info)?,
             Extent::Indirect { ticket, offset } => {

@@ -48,11 +48,25 @@ impl Entry {
 pub(crate) struct Loaded {
     pub module: Box<dyn Module>,
     pub speaker: Arc<Speaker>,
+    pub cluster_size: u32,
+    /// How many cubes a persistent grid has at most.
+    pub resident_cubes: Option<u32>,
     writes: Vec<bool>,
     scalars: usize,
 }
 
 impl Loaded {
+    /// Refuses a grid that is not whole clusters.
+    #[inline]
+    pub fn check_clusters(&self, [cubes, ..]: [u32; 3]) -> Result<()> {
+        if cubes.is_multiple_of(self.cluster_size) {
+            return Ok(());
+        }
+        let size = self.cluster_size;
+        let message = format!("clusters of {size} do not divide its {cubes} cubes along x");
+        Err(Error::invalid_argument("grid", message))
+    }
+
     /// Guards the back ends against a launch that disagrees with its own lowering.
     #[inline]
     pub fn check_arguments(&self, buffers: &[Argument<'_>], scalars: usize) -> Result<()> {
@@ -116,6 +130,8 @@ impl KernelCache {
             compile(&**mirror, &cache, &kernel, |_| Ok(()))?;
         }
         let loaded = Loaded {
+            cluster_size: kernel.settings.cluster_size,
+            resident_cubes: module.resident_cubes().or(device.info.limits.multiprocessors),
             module,
             speaker: Speaker::register(&device.driver, &kernel),
             writes: kernel.buffers().map(|buffer| buffer.is_writable()).collect(),

@@ -65,7 +65,7 @@ impl<T: Element, Host: Element> Allows<T, Host> for AnyElement {
 }
 
 /// Declares a parameter that counts elements in memory.
-pub(super) fn declare_size(cx: &mut Lowerer, name: String) -> Operand {
+pub(crate) fn declare_size(cx: &mut Lowerer, name: String) -> Operand {
     let size = cx.ir.param(name, cx.ir.kernel().address);
     // This lets sums and products of sizes be known not to wrap.
     if cx.ir.kernel().address == DType::U64 {
@@ -128,7 +128,8 @@ impl<P, M, A: Argument<P, M>> Argument<Array<P>, M> for Array<A> {
     }
 
     fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
-        let elements = self.iter().map(|argument| argument.declare(name, cx)).collect::<Flow<_>>()?;
+        let elements =
+            self.iter().map(|argument| argument.declare(name, cx)).collect::<Flow<_>>()?;
         let elements = cx.borrow_value(Value::node(Kind::Array, elements));
         let elements = cx.slice_of(&elements)?;
         Ok(container(cx, &elements, Vec::new(), Vec::new()))

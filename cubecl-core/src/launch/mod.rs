@@ -9,8 +9,9 @@ mod views;
 use core::any::TypeId;
 use core::hash::{Hash, Hasher};
 
+pub(crate) use argument::declare_size;
 pub use argument::{AnyElement, Argument, SameElement};
-use cubecl_ir::{Builder, DType, Location, passes};
+use cubecl_ir::{Builder, DType, Location, Settings, passes};
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Grid, Result};
 pub use input::{Comptime, HashesBits, HashesValue, Input, runtime};
 use smallvec::SmallVec;
@@ -74,7 +75,8 @@ impl Kernel<'_> {
         let inner = cubecl_runtime::launch::Launch::new(client, grid, self.id, self.name);
         let defined = self.definitions.iter().map(|definition| definition.dtype).collect();
         let mut launch = Launch { inner, defined };
-        launch.identify(checked);
+        let settings = grid.settings(client.info())?;
+        launch.identify((checked, settings));
         self.constants.iter().for_each(|&constant| launch.inner.identity().write_u128(constant));
         for &Definition { name, bound, dtype } in self.definitions {
             let fits = match bound {
@@ -94,12 +96,13 @@ impl Kernel<'_> {
         launch.inner.submit(&|device, cube_dim| {
             std::thread::scope(|scope| {
                 let thread = std::thread::Builder::new().stack_size(LOWERING_STACK_BYTES);
-                match thread.spawn_scoped(scope, || self.lower(device, cube_dim, checked)) {
+                match thread.spawn_scoped(scope, || self.lower(device, cube_dim, settings, checked))
+                {
                     Ok(thread) => {
                         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                     }
                     // Without threads, as in a browser, the caller's stack has to do.
-                    Err(_) => self.lower(device, cube_dim, checked),
+                    Err(_) => self.lower(device, cube_dim, settings, checked),
                 }
             })
         })
@@ -109,10 +112,12 @@ impl Kernel<'_> {
         &self,
         device: &DeviceInfo,
         cube_dim: [u32; 3],
+        settings: Settings,
         checked: bool,
     ) -> Result<cubecl_ir::Kernel> {
         let mut ir = Builder::new(self.name, cube_dim, device.address);
         ir.location = Location { file: self.file, line: self.line };
+        ir.set_settings(settings);
         let checks = Checks {
             bounds: checked || device.always_check_bounds,
             unchecked_bounds: device.always_check_bounds,
@@ -123,6 +128,7 @@ impl Kernel<'_> {
             checks,
             self.definitions.iter().map(|definition| definition.dtype).collect(),
         );
+        cx.features = device.features;
         let outcome = cx.block(|cx, _| {
             let args = self
                 .inputs
@@ -141,6 +147,7 @@ impl Kernel<'_> {
             .iter_mut()
             .filter(|memory| memory.name.is_empty())
             .for_each(|memory| memory.name = "memory".into());
+        crate::schedule::guard_dependent_launch(&mut kernel);
         passes::tidy(&mut kernel);
         Ok(kernel)
     }

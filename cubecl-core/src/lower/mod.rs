@@ -19,7 +19,7 @@ mod sequence;
 mod value;
 mod variable;
 
-use cubecl_ir::{Builder, DType, Location};
+use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::HashMap;
 
 pub use host::Captures;
@@ -36,6 +36,8 @@ use crate::element::ScalarType;
 pub struct Lowerer {
     pub(crate) ir: Builder,
     pub(crate) checks: Checks,
+    /// What the device can do.
+    pub(crate) features: Features,
     /// The types that `#[define]` chose.
     defined: Vec<DType>,
     frame: call::Frame,
@@ -77,6 +79,7 @@ impl Lowerer {
         Self {
             ir,
             checks,
+            features: Features::NONE,
             defined,
             frame: call::Frame::default(),
             variables: variable::Variables::default(),

@@ -111,7 +111,10 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn check(&mut self, inst: &Inst, message: MessageId) {
-        let panic = self.report("panic", message, &inst.args[1..]);
+        let mut panic = self.report("panic", message, &inst.args[1..]).to_string();
+        if self.kernel.settings.cluster_size > 1 || !self.kernel.tensor_maps.is_empty() {
+            panic.insert_str(0, "linger(), ");
+        }
         if inst.args[0] == false.into() {
             self.line(inst, format_args!("{panic};"));
         } else {

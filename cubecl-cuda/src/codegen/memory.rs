@@ -62,7 +62,10 @@ impl Generator<'_> {
     /// A buffer as a parameter of the kernel.
     pub(super) fn buffer_parameter(&self, memory: &Memory, name: &str) -> String {
         let ty = stored_type(memory);
-        if !memory.is_writable() {
+        if !memory.is_writable() && self.kernel.settings.dependent_launch {
+            // With `__restrict__` a load may move ahead of the wait for the launch that writes it.
+            format!("const {ty}* {name}")
+        } else if !memory.is_writable() {
             format!("const {ty}* __restrict__ {name}")
         } else if self.synchronizes || memory.atomic {
             // With `__restrict__` the compiler may keep an element in a register across a barrier.
@@ -159,6 +162,9 @@ impl Generator<'_> {
                 self.assignment(&place, value)
             };
             self.line(inst, statement);
+            if self.sums.contains(&id) {
+                self.line(inst, format_args!("pinned({place});"));
+            }
         }
     }
 
@@ -242,6 +248,7 @@ impl Generator<'_> {
     /// The value of a stored element.
     fn decode(&self, id: MemoryId, element: Expr) -> Expr {
         match (self.kernel[id].ty, self.stored_types[id.index()]) {
+            _ if self.sums.contains(&id) => element.apply("pinned"),
             (ty, stored) if ty == stored => element,
             (DType::Bool, _) => element.infix("!=", 0.into()),
             (ty, _) => element.bit_cast(ty),

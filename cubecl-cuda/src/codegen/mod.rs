@@ -3,20 +3,27 @@
 //! The text is the same for every architecture. [`Generator::statement`] hands each operation to
 //! the module for its family, and what those call is defined in [`library`].
 //!
-//! The kernel's parameters are its buffers, its scalars, and last a `Report` if it panics or prints.
+//! The kernel's parameters are its buffers, its scalars, its tensor maps, and last a `Report` if it
+//! panics or prints.
 
+mod asynchronous;
 mod control;
 mod expr;
 mod library;
+mod matrix;
 mod memory;
 mod plane;
+mod ptx;
 mod scalar;
 mod waits;
 
 use core::fmt::Display;
 
 use cubecl_ir::text::{Exits, Namer, Outline, Syntax, Writer};
-use cubecl_ir::{DType, Inst, Kernel, Label, Location, Op, Operand, ValidKernel, Value, walk};
+use cubecl_ir::{
+    DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op, Operand, Schedule, ValidKernel,
+    Value, walk,
+};
 
 use expr::Expr;
 pub(crate) use memory::dynamic_shared_bytes;
@@ -74,6 +81,14 @@ struct Generator<'a> {
     synchronizes: bool,
     /// Whether it panics or prints.
     reports: bool,
+    panics: bool,
+    /// Whether warpgroups trade registers, which needs their number at the start to be fixed.
+    trades_registers: bool,
+    /// The locals that warpgroup multiplications write.
+    sums: Vec<MemoryId>,
+    /// The name and the rest of each function that is defined for this kernel.
+    functions: Vec<(String, String)>,
+    tensor_maps: Vec<String>,
     namer: Namer,
     params: Vec<String>,
     memories: Vec<String>,
@@ -89,8 +104,13 @@ struct Generator<'a> {
 impl<'a> Generator<'a> {
     fn new(kernel: &'a Kernel, locations: Locations) -> Self {
         let (mut synchronizes, mut panics, mut prints) = (false, false, false);
+        let (mut trades_registers, mut sums) = (false, Vec::new());
         walk(&kernel.body, &mut |inst| match inst.op {
-            Op::Sync(_) => synchronizes = true,
+            Op::Schedule(Schedule::ReleaseRegisters(_) | Schedule::ClaimRegisters(_)) => {
+                trades_registers = true
+            }
+            Op::Sync(_) | Op::Barrier(..) | Op::Schedule(_) => synchronizes = true,
+            Op::Matrix(Matrix::WarpgroupMultiply { sums: id, .. }) => sums.push(id),
             Op::Check(_) => panics = true,
             Op::Print(_) => prints = true,
             _ => {}
@@ -110,6 +130,13 @@ impl<'a> Generator<'a> {
             reports: panics || prints,
             params: kernel.params.iter().map(|param| namer.name(&param.name)).collect(),
             memories: kernel.memories.iter().map(|memory| namer.name(&memory.name)).collect(),
+            tensor_maps: (kernel.tensor_maps.iter())
+                .map(|map| namer.name(&format!("{}_map", kernel[map.buffer].name)))
+                .collect(),
+            panics,
+            trades_registers,
+            sums,
+            functions: Vec::new(),
             stored_types: kernel.memories.iter().map(memory::stored_type).collect(),
             namer,
             values: vec![None; kernel.values.len()],
@@ -127,11 +154,21 @@ impl<'a> Generator<'a> {
         let parameters: Vec<_> = buffers
             .map(|(memory, name)| self.buffer_parameter(memory, name))
             .chain(scalars.map(|(param, name)| format!("const {} {name}", param.ty)))
+            .chain(
+                self.tensor_maps
+                    .iter()
+                    .map(|name| format!("const __grid_constant__ TensorMap {name}")),
+            )
             .chain(self.reports.then(|| "const Report report".into()))
             .collect();
         let name = entry_point(kernel);
-        self.out
-            .open(format_args!("extern \"C\" __global__ void __launch_bounds__(CUBE_DIM) {name}("));
+        let bounds = if self.trades_registers { "CUBE_DIM, 1" } else { "CUBE_DIM" };
+        let cluster = match kernel.settings.cluster_size {
+            1 => String::new(),
+            size => format!(" __cluster_dims__({size}, 1, 1)"),
+        };
+        let head = format!("extern \"C\" __global__ void __launch_bounds__({bounds}){cluster}");
+        self.out.open(format_args!("{head} {name}("));
         for (count, parameter) in (1..).zip(&parameters) {
             let comma = if count < parameters.len() { "," } else { "" };
             self.out.line(format_args!("{parameter}{comma}"));
@@ -140,7 +177,9 @@ impl<'a> Generator<'a> {
         self.declare_memories();
         self.region(&kernel.body);
         self.out.close("}");
-        self.out.finish()
+        let functions =
+            self.functions.iter().map(|(name, rest)| format!("DEVICE void {name}{rest}\n\n"));
+        functions.collect::<String>() + &self.out.finish()
     }
 
     fn region(&mut self, region: &'a [Inst]) {
@@ -168,8 +207,10 @@ impl<'a> Generator<'a> {
             Op::Atomic(op, id) => self.atomic(inst, op, id),
             Op::Sync(scope) => self.sync(inst, scope),
             Op::Plane(op) => self.plane(inst, op),
-            // No architecture reports their features.
-            Op::Matrix(_) | Op::Transfer(_) | Op::Barrier(..) | Op::Schedule(_) => {}
+            Op::Matrix(op) => self.matrix(inst, op),
+            Op::Transfer(op) => self.transfer(inst, op),
+            Op::Barrier(op, id) => self.barrier(inst, op, id),
+            Op::Schedule(op) => self.schedule(inst, op),
             Op::If { ref then, ref otherwise } => self.branch(inst, then, otherwise),
             Op::Block(label, ref body) => self.block(label, body),
             Op::Loop(label, ref body) => self.repeat(inst, label, body),

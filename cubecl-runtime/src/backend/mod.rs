@@ -227,7 +227,12 @@ pub unsafe trait Pinned: Send + Sync {
 }
 
 /// A loaded kernel.
-pub trait Module: Any + Send + Sync {}
+pub trait Module: Any + Send + Sync {
+    /// How many of its cubes the device runs at once, where that is known.
+    fn resident_cubes(&self) -> Option<u32> {
+        None
+    }
+}
 
 /// Recorded commands.
 pub trait Graph: Any + Send + Sync {}

@@ -179,7 +179,7 @@ impl<'a> Launch<'a> {
         }
         let _span = tracing::trace_span!("launch", kernel = self.name).entered();
         let device = &self.client.device;
-        let (count, cube_dim) = self.grid.resolve(&device.info)?;
+        let (mut count, cube_dim) = self.grid.resolve(&device.info)?;
         match &count {
             Count::Direct(count) if count.contains(&0) => return Ok(()),
             Count::Direct(_) => {}
@@ -188,6 +188,10 @@ impl<'a> Launch<'a> {
         let key = Key { kernel: self.kernel, cube_dim, identity: &self.identity.0 };
         let kernel = device.kernels.get(device, key, lower)?;
         kernel.check_arguments(&self.buffers, self.scalars.len())?;
+        self.grid.fit(&mut count, kernel.resident_cubes);
+        if let Count::Direct(count) = count {
+            kernel.check_clusters(count)?;
+        }
         if let Some(mut commands) = self.client.recording() {
             commands.push(Command::launch(kernel, count, &self.buffers, &self.scalars));
             return Ok(());
@@ -216,6 +220,7 @@ pub(crate) fn dispatch(
                     return Ok(());
                 }
                 check_cube_count(count, client.info())?;
+                kernel.check_clusters(count)?;
                 (Cubes::Direct(count), None)
             } else if buffers.iter().any(is_written) {
                 let copy = client.allocate(3, 4)?;

@@ -14,6 +14,7 @@ const FILES: &[&str] = &[
     include_str!("memory.cuh"),
     include_str!("plane.cuh"),
     include_str!("report.cuh"),
+    include_str!("asynchronous.cuh"),
 ];
 
 macro_rules! layout {

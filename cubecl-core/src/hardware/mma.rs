@@ -1,0 +1,232 @@
+//! Matrix products in the registers of a plane (`mma.sync`). They need `Feature::Mma`.
+//!
+//! A plane of 32 units multiplies a [`Left`] by a [`Right`] into a 16 by 16 [`Fragment`]. All its
+//! units make each call together.
+//!
+//! | Input | Sums | [`depth()`] |
+//! | --- | --- | --- |
+//! | `f16`, `bf16` | `f32` | 16 |
+//! | `f32`, cut to the 10 fraction bits of tf32 | `f32` | 8 |
+//! | `i8` | `i32` | 32 |
+
+use core::marker::PhantomData;
+
+use cubecl_ir::{DType, Feature, Matrix, Op, Operand, Position};
+
+use super::tile::Tile;
+use super::view::{View, div_rem, mul_add, oriented};
+use super::{effect, element_size, require_whole};
+use crate::line::reinterpret;
+use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::position::constants::UNIT_POS;
+use crate::{Element, Line, Numeric, cube};
+
+/// The columns of a [`Left`] and the rows of a [`Right`]: 32 bytes of `T`.
+#[cube(builtin)]
+pub fn depth<T: Element>() -> usize {
+    32 / element_size::<T>()
+}
+
+/// The left operand of a product: 16 rows of [`depth()`] columns.
+#[cube]
+#[derive(Clone, Copy)]
+pub struct Left<T: Numeric> {
+    pub(super) words: [u32; 4],
+    element: PhantomData<T>,
+}
+
+/// The right operand of a product: [`depth()`] rows of 16 columns.
+#[cube]
+#[derive(Clone, Copy)]
+pub struct Right<T: Numeric> {
+    words: [u32; 4],
+    element: PhantomData<T>,
+}
+
+/// A 16 by 16 matrix, of which each unit of a plane holds eight elements.
+#[cube]
+#[derive(Clone, Copy)]
+pub struct Fragment<S: Numeric> {
+    /// This unit's elements. [`Fragment::position`] says which they are. Each even one is followed
+    /// by its neighbour to the right.
+    pub values: [S; 8],
+}
+
+/// Refuses types that the matrix units do not multiply.
+pub(super) fn require_types(cx: &Lowerer, input: DType, sum: DType) -> Flow<()> {
+    match Matrix::sum_type(input) {
+        Some(ty) if ty == sum => Ok(()),
+        Some(ty) => cx.refuse(format!("products of `{input}` are summed in `{ty}`, not `{sum}`")),
+        None => cx.refuse(format!("matrix units take `f16`, `bf16`, `f32` or `i8`, not `{input}`")),
+    }
+}
+
+pub(super) fn scalars(cx: &mut Lowerer, array: &Value) -> Flow<Vec<Operand>> {
+    array.parts().iter().map(|part| cx.scalar(part)).collect()
+}
+
+/// The chunk that this unit names when a plane moves a tile as four blocks, numbered down each
+/// logical column first.
+fn own_chunk(cx: &mut Lowerer, view: View) -> Flow<Operand> {
+    require_whole(cx, "plane", 32)?;
+    let unit = cx.ir.position(Position::Unit);
+    let [_, lane] = div_rem(cx, unit, 32);
+    let [block, row] = div_rem(cx, lane, 8);
+    let [across, down] = div_rem(cx, block, 2);
+    let [down, across] = oriented([down, across], view.transposed);
+    let row = mul_add(cx, down, 8, row);
+    Ok(view.run(cx, row, across, view.chunk()))
+}
+
+/// Refuses a tile that is not the shape of a left operand, a right operand or a fragment.
+#[cube(builtin)]
+fn require_shape<T: Element>(tile: Tile<T>, rows: usize, columns: usize) {
+    intrinsic!(|cx, args| {
+        let shape = [cx.known_size(&args[1], "")? as u32, cx.known_size(&args[2], "")? as u32];
+        View::of(cx, &args[0])?.require_shape(cx, "this operand", shape).map(|()| Value::unit())
+    })
+}
+
+#[cube(builtin)]
+fn load_blocks<T: Element>(tile: Tile<T>) -> [u32; 4] {
+    intrinsic!(|cx, args| {
+        let view = View::of(cx, &args[0])?;
+        let chunk = own_chunk(cx, view)?;
+        let load = Matrix::Load { memory: view.memory, transposed: view.transposed };
+        let words = cx.ir.emit(Op::Matrix(load), &[chunk], &[DType::U32; 4]);
+        Ok(Value::node(Kind::Array, words.into_iter().map(Value::from).collect()))
+    })
+}
+
+/// Stores a fragment of a 16-bit type at once, and says whether the device can.
+#[cube(builtin)]
+fn store_blocks<T: Element>(tile: Tile<T>, values: [T; 8]) -> bool {
+    intrinsic!(|cx, args| {
+        let view = View::of(cx, &args[0])?;
+        if view.ty.size() != 2 || !cx.features.contains(Feature::StoreMatrix) {
+            return Ok(false.into());
+        }
+        let words = reinterpret(cx, &args[1], DType::U32)?;
+        let operands = [vec![own_chunk(cx, view)?], scalars(cx, &words)?].concat();
+        let store = Matrix::Store { memory: view.memory, transposed: view.transposed };
+        effect(cx, Op::Matrix(store), &operands).map(|_| true.into())
+    })
+}
+
+/// The unit's group of four, and its seat in that.
+#[cube(builtin)]
+fn group_and_seat() -> (usize, usize) {
+    ((UNIT_POS % 32 / 4) as usize, (UNIT_POS % 4) as usize)
+}
+
+/// The words of a left operand.
+#[cube(builtin)]
+fn load_words<T: Numeric>(tile: Tile<T>) -> [u32; 4] {
+    if element_size::<T>() == 2 || !tile.is_transposed() {
+        return load_blocks(tile);
+    }
+    // The hardware transposes only 16-bit elements.
+    let ((group, seat), per_word) = (group_and_seat(), depth::<T>() / 8);
+    core::array::from_fn(|word| {
+        let (row, column) = (group + 8 * (word % 2), per_word * (seat + 4 * (word / 2)));
+        Line::from_fn(per_word, |lane| tile.get(row, column + lane)).reinterpret::<u32>()[0]
+    })
+}
+
+#[cube(builtin)]
+impl<T: Numeric> Left<T> {
+    /// Reads a tile of this shape, row-major or column-major.
+    pub fn load(tile: Tile<T>) -> Self {
+        require_shape(tile, 16, depth::<T>());
+        Self { words: load_words(tile), element: PhantomData }
+    }
+
+    /// A fragment of `f16` or `bf16` as the operand of a further product.
+    pub fn from_fragment(fragment: Fragment<T>) -> Self {
+        let words = Line::from(fragment.values).reinterpret::<u32>().to_array::<4>();
+        Self { words, element: PhantomData }
+    }
+}
+
+#[cube(builtin)]
+impl<T: Numeric> Right<T> {
+    /// Reads a tile of this shape, row-major or column-major.
+    pub fn load(tile: Tile<T>) -> Self {
+        require_shape(tile, depth::<T>(), 16);
+        Self { words: load_words(tile.transposed()), element: PhantomData }
+    }
+}
+
+#[cube(builtin)]
+fn multiply<T: Numeric, S: Numeric>(left: [u32; 4], right: [u32; 4], sums: [S; 8]) -> [S; 8] {
+    intrinsic!(|cx, args| {
+        let (input, sum) = (cx.dtype(T::TYPE)?, cx.dtype(S::TYPE)?);
+        require_types(cx, input, sum)?;
+        require_whole(cx, "plane", 32)?;
+        let (left, right) = (scalars(cx, &args[0])?, scalars(cx, &args[1])?);
+        let mut results = Vec::new();
+        for (half, sums) in scalars(cx, &args[2])?.chunks(4).enumerate() {
+            let operands = [&left, &[right[half], right[half + 2]][..], sums].concat();
+            results.extend(cx.ir.emit(Op::Matrix(Matrix::Multiply(input)), &operands, &[sum; 4]));
+        }
+        Ok(Value::node(Kind::Array, results.into_iter().map(Value::from).collect()))
+    })
+}
+
+#[cube(builtin)]
+impl<S: Numeric> Fragment<S> {
+    /// A matrix with this value everywhere.
+    pub fn new(value: S) -> Self {
+        Self { values: [value; 8] }
+    }
+
+    /// The row and column of `values[index]`.
+    pub fn position(index: usize) -> (usize, usize) {
+        let (group, seat) = group_and_seat();
+        (group + 8 * (index / 2 % 2), 8 * (index / 4) + 2 * seat + index % 2)
+    }
+
+    /// Adds `left * right`.
+    pub fn multiply_add<T: Numeric>(&mut self, left: Left<T>, right: Right<T>) {
+        self.values = multiply::<T, S>(left.words, right.words, self.values);
+    }
+
+    /// Applies a function to each element, with its row and column.
+    pub fn map<U: Numeric>(self, mut function: impl FnMut(S, usize, usize) -> U) -> Fragment<U> {
+        let values = core::array::from_fn(|index| {
+            let (row, column) = Self::position(index);
+            function(self.values[index], row, column)
+        });
+        Fragment { values }
+    }
+
+    /// Converts each element as `as` does.
+    pub fn cast<U: Numeric>(self) -> Fragment<U> {
+        Fragment { values: self.values.map(|value| U::cast_from(value)) }
+    }
+
+    /// Reads a tile of 16 by 16.
+    pub fn load(tile: Tile<S>) -> Self {
+        require_shape(tile, 16, 16);
+        Self::new(S::ZERO).map(|_, row, column| tile.get(row, column))
+    }
+
+    /// Writes a tile of 16 by 16, with one `stmatrix` where the device and the type allow it.
+    pub fn store(self, tile: Tile<S>) {
+        require_shape(tile, 16, 16);
+        if store_blocks(tile, self.values) {
+            return;
+        }
+        #[unroll]
+        for pair in 0..4 {
+            let (row, column) = Self::position(2 * pair);
+            let (first, second) = (self.values[2 * pair], self.values[2 * pair + 1]);
+            if tile.is_transposed() {
+                tile.set(row, column, first);
+                tile.set(row, column + 1, second);
+            } else {
+                tile.set_line(row, column / 2, Line::from([first, second]));
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! NVIDIA's matrix units and asynchronous copies, as typed intrinsics.
+
+pub mod barrier;
+pub mod mma;
+pub mod schedule;
+pub mod tile;
+pub mod tma;
+mod view;
+pub mod wgmma;
+
+use cubecl_ir::{MemoryId, Op, Operand};
+
+use crate::lower::{Flow, Lowerer, Value};
+use crate::{Element, cube};
+
+/// Emits an operation that has no results.
+fn effect(cx: &mut Lowerer, op: Op, args: &[Operand]) -> Flow {
+    cx.ir.emit(op, args, &[]);
+    Ok(Value::unit())
+}
+
+/// A comptime count. `what` names it for the error.
+fn count(cx: &mut Lowerer, value: &Value, what: &str) -> Flow<u32> {
+    let count = cx.known(value, what)?.bits();
+    u32::try_from(count).or_else(|_| cx.refuse(format!("{what} is {count}, which is too large")))
+}
+
+/// The memory whose number a handle holds.
+fn memory(cx: &mut Lowerer, number: &Value) -> Flow<MemoryId> {
+    count(cx, number, "the allocation behind this handle").map(MemoryId)
+}
+
+/// Refuses a cube that is not made of whole teams.
+fn require_whole(cx: &Lowerer, team: &str, size: u32) -> Flow<()> {
+    match cx.ir.kernel().units() {
+        units if units.is_multiple_of(size) => Ok(()),
+        units => {
+            cx.refuse(format!("this takes whole {team}s of {size} units; the cube has {units}"))
+        }
+    }
+}
+
+/// `size_of::<T>()`, under `#[define]` too.
+#[cube(builtin)]
+fn element_size<T: Element>() -> usize {
+    intrinsic!(|cx, _| Ok(cx.ir.address(cx.dtype(T::TYPE)?.size() as u64).into()), size_of::<T>())
+}

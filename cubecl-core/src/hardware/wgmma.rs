@@ -1,0 +1,252 @@
+//! Matrix products that run beside a *warpgroup*: 128 units, from a multiple of 128 (`wgmma`).
+//! They need `Feature::Wgmma`.
+//!
+//! All units of the warpgroup make each call together, with the same arguments. The types are those
+//! of [`mma`](super::mma).
+
+use core::marker::PhantomData;
+
+use cubecl_ir::{Matrix, Memory, MemoryId, Op, Operand, Schedule, SharedOperand, Space, Swizzle};
+
+use super::mma::{Fragment, Left, require_types, scalars};
+use super::tile::Tile;
+use super::view::{View, oriented};
+use super::{count, effect, memory, require_whole};
+use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::plane::plane_broadcast;
+use crate::position::constants::{CUBE_DIM, UNIT_POS};
+use crate::{Numeric, cube};
+
+/// The units of a warpgroup.
+pub const UNITS: u32 = 128;
+
+/// The rows of an [`Accumulator`].
+pub const ROWS: usize = 64;
+
+/// The sums of a warpgroup's products: [`ROWS`] rows, of which each of its planes holds 16.
+///
+/// They stay in the same registers for as long as they live, since the hardware writes them while
+/// the units go on. Touch them only after a [`wait()`] that covers every product into them.
+#[cube]
+pub struct Accumulator<S: Numeric> {
+    memory: u32,
+    columns: usize,
+    element: PhantomData<S>,
+}
+
+/// `UNIT_POS / 32`, in a form that tells the compiler that the plane's units agree on it. The
+/// warpgroup is a quarter of that.
+#[cube(builtin)]
+pub fn plane() -> usize {
+    plane_broadcast(UNIT_POS / 32, 0).min((CUBE_DIM - 1) / 32) as usize
+}
+
+#[cube(builtin)]
+fn allocate<S: Numeric>(columns: usize) -> u32 {
+    intrinsic!(|cx, args| {
+        require_whole(cx, "warpgroup", UNITS)?;
+        let columns = count(cx, &args[0], "an accumulator's width")?;
+        if !(16..=256).contains(&columns) || !columns.is_multiple_of(16) {
+            return cx.refuse(format!(
+                "an accumulator has a multiple of 16 columns, up to 256, and not {columns}"
+            ));
+        }
+        let (ty, space) = (cx.dtype(S::TYPE)?, Space::Local { len: columns / 2, uninit: true });
+        let sums = cx.ir.memory(Memory { name: "sums".into(), ty, space, atomic: false });
+        effect(cx, Op::Discard(sums), &[]).map(|_| sums.0.into())
+    })
+}
+
+/// The memory of the sums, and the comptime index of one of their fragments.
+fn fragment(cx: &mut Lowerer, args: &[Value]) -> Flow<(MemoryId, Operand)> {
+    let (sums, index) = (memory(cx, &args[0])?, count(cx, &args[1], "the index of a fragment")?);
+    let fragments = cx.ir.kernel()[sums].static_len().unwrap_or(0) / 8;
+    if index >= fragments {
+        return cx.refuse(format!("fragment {index} is out of bounds: there are {fragments}"));
+    }
+    Ok((sums, cx.ir.address(index.into())))
+}
+
+#[cube(builtin)]
+fn read<S: Numeric>(sums: u32, index: usize) -> [S; 8] {
+    intrinsic!(|cx, args| {
+        let (sums, index) = fragment(cx, args)?;
+        let values = cx.ir.load(sums, index, 8).into_iter().map(Value::from);
+        Ok(Value::node(Kind::Array, values.collect()))
+    })
+}
+
+#[cube(builtin)]
+fn write<S: Numeric>(sums: u32, index: usize, values: [S; 8]) {
+    intrinsic!(|cx, args| {
+        let ((sums, index), values) = (fragment(cx, args)?, scalars(cx, &args[2])?);
+        effect(cx, Op::Store(sums), &[vec![index], values].concat())
+    })
+}
+
+/// How the hardware sees a tile whose logical columns are the depth.
+fn operand(cx: &Lowerer, view: View) -> Flow<SharedOperand> {
+    if view.swizzle == Swizzle::None {
+        return cx.refuse(
+            "a warpgroup multiplies tiles whose contiguous axis is a multiple of 32 bytes",
+        );
+    }
+    if view.transposed {
+        if view.ty.size() != 2 {
+            return cx.refuse(format!(
+                "a warpgroup multiplies `{}` only with the left tile row-major and the right one \
+                 column-major",
+                view.ty
+            ));
+        }
+        view.require_panels(cx, "a warpgroup's product")?;
+    }
+    let panel = view.transposed.then_some(view.height * view.width());
+    Ok(SharedOperand { memory: view.memory, swizzle: view.swizzle, panel })
+}
+
+/// Starts the product of a tile or a `Left`'s words, and a tile. `args` are the sums' memory, the
+/// two operands, and whether to accumulate.
+fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
+    let (sums, mut accumulate) = (memory(cx, &args[0])?, cx.scalar(&args[3])?);
+    let columns = 2 * cx.ir.kernel()[sums].static_len().unwrap_or(0);
+    let right = View::of(cx, &args[2])?;
+    let (input, step) = (right.ty, 2 * right.chunk());
+    require_types(cx, input, cx.ir.kernel()[sums].ty)?;
+    let depth = if in_registers { step } else { right.shape()[0].next_multiple_of(step) };
+    right.require_shape(cx, "the right operand", [depth, columns])?;
+    let right = right.flipped();
+    let left = if in_registers { None } else { Some(View::of(cx, &args[1])?) };
+    if let Some(left) = left {
+        left.require_shape(cx, "the left operand", [ROWS as u32, depth])?;
+    }
+    let (a, b) = (left.map(|left| operand(cx, left)).transpose()?, operand(cx, right)?);
+
+    effect(cx, Op::Matrix(Matrix::WarpgroupFence), &[])?;
+    for k in (0..depth).step_by(step as usize) {
+        let corner = |cx: &mut Lowerer, view: View| {
+            let [row, column] = oriented([0, k], view.transposed);
+            vec![view.corner(cx, row, column)]
+        };
+        let left = match left {
+            Some(left) => corner(cx, left),
+            None => scalars(cx, &args[1])?,
+        };
+        let operands = [vec![accumulate], left, corner(cx, right)].concat();
+        effect(cx, Op::Matrix(Matrix::WarpgroupMultiply { input, sums, a, b }), &operands)?;
+        accumulate = true.into();
+    }
+    effect(cx, Op::Matrix(Matrix::WarpgroupCommit), &[])
+}
+
+#[cube(builtin)]
+fn start_tiles<T: Numeric>(sums: u32, left: Tile<T>, right: Tile<T>, accumulate: bool) {
+    intrinsic!(|cx, args| start(cx, args, false))
+}
+
+#[cube(builtin)]
+fn start_words<T: Numeric>(sums: u32, left: [u32; 4], right: Tile<T>, accumulate: bool) {
+    intrinsic!(|cx, args| start(cx, args, true))
+}
+
+#[cube(builtin)]
+impl<S: Numeric> Accumulator<S> {
+    /// Sums with a comptime number of columns: a multiple of 16, up to 256. They are unspecified
+    /// until they are set, or a product that does not accumulate has replaced them.
+    pub fn new(columns: usize) -> Self {
+        Self { memory: allocate::<S>(columns), columns, element: PhantomData }
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Starts to add `left * right` to the sums, or if not `accumulate` to replace them by it.
+    ///
+    /// The tiles are [`ROWS`] by K and K by [`Accumulator::columns`], where K is a multiple of
+    /// [`depth`](super::mma::depth()). Those of `f16` and `bf16` may have either layout; for other
+    /// types K is their contiguous axis. They must not change until a [`wait()`] covers the product,
+    /// and what units stored in them needs a [`fence`](super::tma::fence()).
+    pub fn multiply<T: Numeric>(&mut self, left: Tile<T>, right: Tile<T>, accumulate: bool) {
+        start_tiles(self.memory, left, right, accumulate);
+    }
+
+    /// As [`Accumulator::multiply`], where each plane passes its 16 rows of the left operand.
+    pub fn multiply_registers<T: Numeric>(
+        &mut self,
+        left: Left<T>,
+        right: Tile<T>,
+        accumulate: bool,
+    ) {
+        start_words(self.memory, left.words, right, accumulate);
+    }
+
+    /// The plane's 16 rows, in the 16 columns from `16 * index` on. The index is a comptime value.
+    pub fn fragment(&self, index: usize) -> Fragment<S> {
+        Fragment { values: read::<S>(self.memory, index) }
+    }
+
+    /// Replaces what [`Accumulator::fragment`] gives.
+    pub fn set_fragment(&mut self, index: usize, fragment: Fragment<S>) {
+        write(self.memory, index, fragment.values);
+    }
+
+    /// The row and column of `self.fragment(fragment).values[index]`.
+    pub fn position(&self, fragment: usize, index: usize) -> (usize, usize) {
+        let (row, column) = Fragment::<S>::position(index);
+        (16 * (UNIT_POS % UNITS / 32) as usize + row, 16 * fragment + column)
+    }
+}
+
+/// Waits for the products that the warpgroup has started, except the latest `pending`, a comptime
+/// number.
+#[cube(builtin)]
+pub fn wait(pending: usize) {
+    intrinsic!(|cx, args| {
+        let pending = count(cx, &args[0], "the number of pending products")?;
+        effect(cx, Op::Matrix(Matrix::WarpgroupWait(pending)), &[])
+    })
+}
+
+/// The registers of a multiprocessor.
+const REGISTERS: u32 = 64 << 10;
+
+/// Runs `producer` in the cube's first warpgroup, and `consumer` in each of the others.
+///
+/// The first keeps `registers` registers for each unit, a comptime multiple of 8 from 24 on, and the
+/// others share what that frees (`setmaxnreg`). All units of the cube call this together, once. Such
+/// a cube has a multiprocessor to itself.
+#[cube(builtin)]
+pub fn specialize(registers: usize, producer: impl FnOnce(), consumer: impl FnOnce()) {
+    if plane() < 4 {
+        trade_registers(registers, false);
+        producer();
+    } else {
+        trade_registers(registers, true);
+        consumer();
+    }
+}
+
+#[cube(builtin)]
+fn trade_registers(kept: usize, is_consumer: bool) {
+    intrinsic!(|cx, args| {
+        require_whole(cx, "warpgroup", UNITS)?;
+        let (kept, units) =
+            (count(cx, &args[0], "the number of registers")?, cx.ir.kernel().units());
+        if kept < 24 || !kept.is_multiple_of(8) {
+            return cx
+                .refuse(format!("a unit keeps a multiple of 8 registers from 24 on, not {kept}"));
+        }
+        // With two warpgroups, each already has all the registers that it can name.
+        let (groups, initial) = (units / UNITS, REGISTERS / units / 8 * 8);
+        if groups <= 2 || kept >= initial {
+            return Ok(Value::unit());
+        }
+        let trade = match cx.known(&args[1], "")?.bits() {
+            0 => Schedule::ReleaseRegisters(kept),
+            _ => Schedule::ClaimRegisters((groups * initial - kept) / (groups - 1) / 8 * 8),
+        };
+        effect(cx, Op::Schedule(trade), &[])
+    })
+}
