@@ -1,5 +1,4 @@
-//! GPU kernels in Rust, for CUDA, wgpu and the CPU.
-
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod devices;

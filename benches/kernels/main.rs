@@ -8,6 +8,7 @@ mod cpu;
 mod harness;
 #[cfg(feature = "cpu")]
 mod heap;
+mod language;
 mod launches;
 mod runtime;
 
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 /// Each area, and the function that offers its rows.
 const AREAS: &[(&str, harness::Area)] = &[
+    ("language", language::rows),
     ("runtime", runtime::rows),
     ("runtime", launches::rows),
     #[cfg(feature = "cpu")]

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use cubecl_ir::{Binary, Builder, Checkpoint, Compare, DType, Memory, MemoryId, Operand, Space};
 
-use super::{Kind, Value};
+use super::{Kind, Value, shapes};
 
 /// Longer runs of equal stores become a loop.
 const MAX_UNROLLED_COPY: usize = 32;
@@ -53,7 +53,8 @@ impl Join<'_> {
             )),
             (Node(kind, a), Node(_, b)) if a.len() == b.len() => {
                 let parts = a.iter().zip(b.iter()).enumerate().map(|(index, (a, b))| match kind {
-                    Kind::Struct(shape) => {
+                    // A range's start is the counter of the loop that it is named after.
+                    Kind::Struct(shape) if *shape != shapes::RANGE || index > 0 => {
                         let name = format!("{}_{}", self.name, shape.variants[0].fields[index]);
                         Join { name: &name, ..self }.join(ir, a, b)
                     }
