@@ -39,13 +39,11 @@ TESTS = {
         "bounds::a_read_before_a_buffer",
         "bounds::shared_memory_smaller_than_the_cube",
     ],
+    # It does not report a barrier or plane operation that units skip by exiting, nor one barrier in
+    # each branch of an `if`.
     "synccheck": [
-        "divergence::spare_units_leave_before_a_barrier",
-        "divergence::a_barrier_in_each_branch",
         "divergence::a_barrier_in_a_loop_of_unequal_length",
         "divergence::one_barrier_in_different_rounds",
-        "divergence::a_plane_sum_under_a_condition",
-        "divergence::a_vote_after_a_unit_has_left",
     ],
 }
 
@@ -62,8 +60,11 @@ def sanitize(sanitizer: str, binary: str, tool: str, test: str, twin: str) -> st
     """What the tool and the test print for one twin."""
     # A broken kernel may hang, and `timeout` also ends the tool's child.
     limit = ["timeout", "--signal=KILL", str(TIMEOUT_SECONDS)]
+    options = ["--tool", tool, "--force-blocking-launches", "--show-backtrace", "device"]
+    if tool == "racecheck":
+        options += ["--racecheck-report", "all"]
     return subprocess.run(
-        [*limit, sanitizer, "--tool", tool, "--show-backtrace", "device", binary, "--exact", test],
+        [*limit, sanitizer, *options, binary, "--exact", test],
         env=os.environ | {"CUBECL_DEVICE": "cuda", "CUBECL_SANITIZE": twin},
         cwd=ROOT,
         stdout=subprocess.PIPE,

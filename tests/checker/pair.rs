@@ -50,7 +50,13 @@ pub fn assert_marked(file: &str, line: u32, mark: &str) {
 /// the default device.
 pub fn run_for_sanitizer<T>(run: impl Fn(&ComputeClient, bool) -> Result<T>) -> bool {
     let Ok(twin) = std::env::var("CUBECL_SANITIZE") else { return false };
-    let outcome = run(&cubecl::default_client().unwrap(), twin == "mended");
+    let client = cubecl::default_client().unwrap();
+    let outcome = run(&client, twin == "mended");
+    // A download waits only for an event, after which a tool may still hold findings back.
+    #[cfg(feature = "cuda")]
+    if let Ok(context) = cubecl::cuda::context(&client) {
+        _ = context.synchronize();
+    }
     assert!(twin == "broken" || outcome.is_ok());
     true
 }
