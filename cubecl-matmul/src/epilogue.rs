@@ -1,11 +1,13 @@
 //! The user's part of a product's last step.
 
 use cubecl::prelude::*;
+use cubecl_std::FloatUnary;
 
 /// A function that a product applies to each element before it stores it.
 ///
-/// `#[cube(operation(Name: Epilogue))]` makes one from a function. A `#[cube(launch)]` struct that
-/// implements this trait can also hold scalars and buffers.
+/// Every [`FloatUnary`] is one. For a function that also takes the position, use
+/// `#[cube(operation(Name: Epilogue))]`. A `#[cube(launch)]` struct that implements this trait can
+/// hold scalars and buffers too.
 #[cube]
 pub trait Epilogue {
     /// The element to store. `value` already includes alpha, beta and the bias.
@@ -13,6 +15,13 @@ pub trait Epilogue {
     /// `F` is `f64` in a product of `f64`, and otherwise `f32`. `at` is always within the output,
     /// but may come up more than once.
     fn apply<F: Float>(&self, value: F, at: Position) -> F;
+}
+
+#[cube]
+impl<U: FloatUnary> Epilogue for U {
+    fn apply<F: Float>(&self, value: F, _at: Position) -> F {
+        FloatUnary::apply(self, Line::splat(value, 1))[0]
+    }
 }
 
 /// The place of an element in the output.

@@ -14,6 +14,17 @@ pub(crate) enum Scales {
     F64(Option<f64>, Option<f64>),
 }
 
+impl Scales {
+    /// Those that leave sums of this type as they are.
+    pub fn plain(accumulator: DType) -> Self {
+        match accumulator {
+            DType::I32 => Self::I32(None, None),
+            DType::F64 => Self::F64(None, None),
+            _ => Self::F32(None, None),
+        }
+    }
+}
+
 /// How the caller sees the product that a kernel computes.
 #[cube(launch)]
 #[derive(Clone, Copy, Debug)]

@@ -10,7 +10,7 @@ use crate::matrices::{Layout, sides};
 use crate::operands::Operands;
 use crate::plan::Plan;
 use crate::problem::Problem;
-use crate::repack;
+use crate::{repack, split};
 
 /// What a kernel is launched with.
 #[derive(Clone)]
@@ -49,6 +49,15 @@ impl Job {
         Self { operands, problem, scales }
     }
 
+    /// The same product as `outᵀ = bᵀ × aᵀ`.
+    pub fn transposed(&self) -> Result<Self> {
+        Ok(Self {
+            operands: self.operands.transposed()?,
+            problem: self.problem.transposed(),
+            ..*self
+        })
+    }
+
     /// The argument for a kernel's `Finish<B>`.
     pub fn finish(&self) -> FinishArgument<'_> {
         let bias = self.operands.bias.as_ref();
@@ -76,6 +85,10 @@ impl Job {
         plan: Plan,
         epilogue: impl Argument<E>,
     ) -> Result<()> {
+        if let Some((each, splits)) = plan.split() {
+            plan.needs(&self.problem, client.info())?;
+            return split::run(client, self, each, splits, epilogue);
+        }
         let (job, is_output_repacked) = self.repacked(client, plan)?;
         plan.launch(client, &job, epilogue)?;
         if is_output_repacked {

@@ -8,7 +8,7 @@
 // - `operands` checks the tensors and brings them into one form;
 // - `problem` describes that form without its memory;
 // - `plan` picks one of the `kernels` and its numbers;
-// - `job` splits K and repacks as the plan asks, and launches the kernel;
+// - `job` launches it, with the help of `split` and `repack` if the plan asks;
 // - `finish` is how every kernel turns its sums into output.
 
 #![forbid(unsafe_code)]
@@ -25,6 +25,7 @@ mod options;
 mod plan;
 mod problem;
 mod repack;
+mod split;
 
 pub use epilogue::{Epilogue, Identity, Position};
 pub use options::{Matmul, matmul};

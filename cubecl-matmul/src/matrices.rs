@@ -47,6 +47,10 @@ impl Layout {
         let width = 1 << (bits | shape[inner]).trailing_zeros();
         Self { major, alignment: size << bits.trailing_zeros(), width, is_broadcast }
     }
+
+    pub fn transposed(self) -> Self {
+        Self { major: if self.major == Major::Row { Major::Column } else { Major::Row }, ..self }
+    }
 }
 
 /// The rows and columns of each matrix.

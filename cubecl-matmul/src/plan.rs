@@ -10,14 +10,18 @@ use crate::epilogue::Epilogue;
 use crate::job::Job;
 use crate::kernels::{self, Decline, Kernel, Needs, require};
 use crate::problem::Problem;
+use crate::split;
 
 /// A kernel and its numbers.
 ///
 /// As text it is the kernel's name and then, after a colon, any of its numbers:
-/// `tiled:m=64,n=64`. The kernels and their numbers may change in any release.
+/// `tiled:m=64,n=64`. Every kernel takes `splits`, the number of parts into which K is cut. The
+/// kernels and their numbers may change in any release.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Plan {
     variant: Variant,
+    /// Into how many parts K is cut.
+    splits: usize,
 }
 
 macro_rules! kernels {
@@ -47,6 +51,11 @@ macro_rules! kernels {
                     $(.chain(<$kernel>::candidates(problem, device).into_iter().map(Self::$variant)))*
             }
 
+            fn into_plan(self, problem: &Problem, device: &DeviceInfo) -> Plan {
+                let splits = match self { $(Self::$variant(kernel) => kernel.splits(problem, device),)* };
+                Plan { variant: self, splits }
+            }
+
             fn check(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
                 match self { $(Self::$variant(kernel) => kernel.check(problem, device),)* }
             }
@@ -67,6 +76,7 @@ macro_rules! kernels {
 
 // The first that chooses a problem gets it. The last takes any.
 kernels! {
+    "skinny" => Skinny(kernels::skinny::Skinny),
     "tiled" => Tiled(kernels::tiled::Tiled),
 }
 
@@ -79,15 +89,18 @@ impl Plan {
     /// The plan to run untuned.
     pub(crate) fn choose(problem: &Problem, device: &DeviceInfo) -> Result<Self> {
         let chosen = Variant::DEFAULTS.iter().filter_map(|kernel| kernel.choose(problem, device));
-        let plan =
-            chosen.map(|variant| Self { variant }).find(|it| it.check(problem, device).is_ok());
+        let plan = chosen
+            .map(|variant| variant.into_plan(problem, device))
+            .find(|it| it.check(problem, device).is_ok());
         plan.ok_or_else(|| Error::Unsupported(format!("{} cannot multiply {problem}", device.id)))
     }
 
     /// The plans that are worth timing, starting with the chosen one.
     pub(crate) fn candidates(problem: &Problem, device: &DeviceInfo) -> Result<Vec<Self>> {
         let mut plans = vec![Self::choose(problem, device)?];
-        for plan in Variant::candidates(problem, device).map(|variant| Self { variant }) {
+        for plan in
+            Variant::candidates(problem, device).map(|variant| variant.into_plan(problem, device))
+        {
             if !plans.contains(&plan) && plan.check(problem, device).is_ok() {
                 plans.push(plan);
             }
@@ -97,7 +110,21 @@ impl Plan {
 
     fn check(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
         require(problem.k > 0 || matches!(self.variant, Variant::Tiled(_)), "K is 0")?;
-        self.variant.check(problem, device)
+        match self.splits {
+            1 => self.variant.check(problem, device),
+            0 => Err("splits must be at least 1"),
+            _ if problem.k == 0 => Err("K is 0"),
+            splits => self.variant.check(&split::parts(problem, splits), device),
+        }
+    }
+
+    /// If K is cut, the plan for each part and the number of parts.
+    pub(crate) fn split(self) -> Option<(Self, usize)> {
+        (self.splits != 1).then_some((Self { splits: 1, ..self }, self.splits))
+    }
+
+    fn numbers(&mut self) -> Vec<(&'static str, &mut usize)> {
+        self.variant.numbers().into_iter().chain([("splits", &mut self.splits)]).collect()
     }
 
     pub(crate) fn needs(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs> {
@@ -110,8 +137,8 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut variant = self.variant;
-        let numbers = variant.numbers().into_iter().map(|(name, value)| format!("{name}={value}"));
+        let mut plan = *self;
+        let numbers = plan.numbers().into_iter().map(|(name, value)| format!("{name}={value}"));
         f.pad(&format!("{}:{}", self.kernel(), Vec::from_iter(numbers).join(",")))
     }
 }
@@ -129,11 +156,12 @@ impl FromStr for Plan {
         let refuse = |why: String| Error::invalid_argument("plan", format!("in `{text}`, {why}"));
         let (name, settings) = text.split_once(':').unwrap_or((text, ""));
         let kernels = Variant::DEFAULTS.iter().copied();
-        let mut variant = kernels.clone().find(|it| it.name() == name.trim()).ok_or_else(|| {
+        let variant = kernels.clone().find(|it| it.name() == name.trim()).ok_or_else(|| {
             let names = Vec::from_iter(kernels.map(Variant::name)).join(", ");
             refuse(format!("`{name}` is none of the kernels: {names}"))
         })?;
-        let mut numbers = variant.numbers();
+        let mut plan = Self { variant, splits: 1 };
+        let mut numbers = plan.numbers();
         for setting in settings.split(',').filter(|setting| !setting.trim().is_empty()) {
             let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
             let Some(index) = numbers.iter().position(|(name, _)| *name == key.trim()) else {
@@ -144,6 +172,6 @@ impl FromStr for Plan {
             *numbers[index].1 =
                 value.map_err(|_| refuse(format!("`{key}` needs a value from 0 to 65535")))?.into();
         }
-        Ok(Self { variant })
+        Ok(plan)
     }
 }

@@ -32,6 +32,12 @@ impl Problem {
         accumulator(self.input)
     }
 
+    /// The same product as `outᵀ = bᵀ × aᵀ`.
+    pub fn transposed(&self) -> Self {
+        let [a, b, out] = [self.b, self.a, self.out].map(Layout::transposed);
+        Self { m: self.n, n: self.m, a, b, out, ..*self }
+    }
+
     /// How many tiles of `m × n` cover all outputs.
     pub fn tiles(&self, m: usize, n: usize) -> usize {
         self.batch * self.m.div_ceil(m) * self.n.div_ceil(n)

@@ -119,6 +119,13 @@ fn group_and_seat() -> (usize, usize) {
     ((UNIT_POS % 32 / 4) as usize, (UNIT_POS % 4) as usize)
 }
 
+/// The words of an operand of which the unit has a quarter of two rows.
+#[cube(builtin)]
+fn pack_words<T: Numeric>(first: Line<T>, second: Line<T>) -> [u32; 4] {
+    let [first, second] = [first, second].map(|line| line.reinterpret::<u32>().to_array::<2>());
+    [first[0], second[0], first[1], second[1]]
+}
+
 /// The words of a left operand.
 #[cube(builtin)]
 fn load_words<T: Numeric>(tile: Tile<T>) -> [u32; 4] {
@@ -141,6 +148,14 @@ impl<T: Numeric> Left<T> {
         Self { words: load_words(tile), element: PhantomData }
     }
 
+    /// An operand from registers. Units `4 * r` to `4 * r + 3` of the plane each give 8 bytes of
+    /// row `r` and of row `r + 8`.
+    ///
+    /// The columns land in an order of their own, so multiply it by a [`Right::from_columns`].
+    pub fn from_rows(first: Line<T>, second: Line<T>) -> Self {
+        Self { words: pack_words(first, second), element: PhantomData }
+    }
+
     /// A fragment of `f16` or `bf16` as the operand of a further product.
     pub fn from_fragment(fragment: Fragment<T>) -> Self {
         let words = Line::from(fragment.values).reinterpret::<u32>().to_array::<4>();
@@ -154,6 +169,11 @@ impl<T: Numeric> Right<T> {
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, depth::<T>(), 16);
         Self { words: load_words(tile.transposed()), element: PhantomData }
+    }
+
+    /// As [`Left::from_rows`], of columns `c` and `c + 8`.
+    pub fn from_columns(first: Line<T>, second: Line<T>) -> Self {
+        Self { words: pack_words(first, second), element: PhantomData }
     }
 }
 

@@ -3,6 +3,7 @@
 //! A kernel is a module here with a `numbers!` struct that implements [`Kernel`], and a line in
 //! `kernels!` in `plan.rs`. The tests then run each of its candidates.
 
+pub(crate) mod skinny;
 pub(crate) mod tiled;
 
 use cubecl::Argument;
@@ -37,6 +38,12 @@ pub(crate) trait Kernel: Copy {
 
     /// A few variants that are worth timing, the likeliest first. Those that decline are left out.
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self>;
+
+    /// Into how many parts K is best cut; see `split::even`. The variant is then checked and
+    /// launched with `split::parts` of the problem.
+    fn splits(&self, _problem: &Problem, _device: &DeviceInfo) -> usize {
+        1
+    }
 
     /// What it needs, or why it cannot run. The numbers may be a user's, from 0 to 65535.
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline>;

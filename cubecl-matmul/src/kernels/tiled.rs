@@ -10,6 +10,7 @@ use crate::finish::Finish;
 use crate::job::Job;
 use crate::matrices::{Layout, Major, Matrix, load_or_zero};
 use crate::problem::Problem;
+use crate::split;
 
 /// The width of the lines in shared memory. A unit's sums are squares with this side.
 const SIDE: usize = 4;
@@ -77,6 +78,10 @@ impl Kernel for Tiled {
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
         Self::ladder(problem, device).filter(|plan| plan.m >= 32).collect()
+    }
+
+    fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
+        split::even(problem, 2 * multiprocessors(device) / problem.tiles(self.m, self.n), 256)
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
