@@ -10,13 +10,20 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 # The peers of rows that have no namesake in baselines.py.
 OTHER_PEERS = {"launch": ["launch: C, own stream", "launch: torch in place"]}
 
 
-def run_ours(binary: Path | None, filters: list[str]) -> tuple[dict[str, float], bool]:
-    """The microseconds of each row, and whether all rows gave right results."""
+class Row(NamedTuple):
+    microseconds: float
+    # The microseconds of what took turns with it in the same process.
+    peers: dict[str, float]
+
+
+def run_ours(binary: Path | None, filters: list[str]) -> tuple[dict[str, Row], bool]:
+    """Each row by its name, and whether all rows gave right results."""
     manifest = Path(__file__).resolve().parent.parent / "Cargo.toml"
     cargo = ["cargo", "bench", "--manifest-path", str(manifest), "--bench", "kernels", "--"]
     command = [str(binary.resolve())] if binary else cargo
@@ -27,7 +34,8 @@ def run_ours(binary: Path | None, filters: list[str]) -> tuple[dict[str, float],
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error}")
     rows = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return {row["name"]: row["us"] for row in rows}, done.returncode == 0
+    by_name = {row["name"]: Row(row["us"], row.get("peers", {})) for row in rows}
+    return by_name, done.returncode == 0
 
 
 def operation(name: str) -> str:
@@ -65,8 +73,8 @@ def main() -> int:
     theirs = {row.name: row.microseconds for row in baselines.measure(is_wanted)}
     if not options.json:
         print(f"{'':48}{'CubeCL us':>12}{'peer us':>12}{'ratio':>8}  peer")
-    for name, time in ours.items():
-        peers = {peer: peer_time for peer, peer_time in theirs.items() if is_peer(peer, name)}
+    for name, (time, peers) in ours.items():
+        peers |= {peer: peer_time for peer, peer_time in theirs.items() if is_peer(peer, name)}
         if options.json:
             print(json.dumps({"name": name, "us": time, "peers": peers}))
             continue

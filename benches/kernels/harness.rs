@@ -29,12 +29,20 @@ pub struct Measurement {
     microseconds: f64,
     bytes: Option<usize>,
     flops: Option<usize>,
+    /// The name and the microseconds of what took turns with it.
+    peer: Option<(&'static str, f64)>,
     heap: Option<usize>,
 }
 
 impl Measurement {
     pub fn new(time: Duration) -> Self {
-        Self { microseconds: time.as_secs_f64() * 1e6, bytes: None, flops: None, heap: None }
+        Self {
+            microseconds: time.as_secs_f64() * 1e6,
+            bytes: None,
+            flops: None,
+            heap: None,
+            peer: None,
+        }
     }
 
     /// The time of one of `count` repeats.
@@ -49,6 +57,10 @@ impl Measurement {
 
     pub fn flops(self, flops: usize) -> Self {
         Self { flops: Some(flops), ..self }
+    }
+
+    pub fn beside(self, name: &'static str, peer: &Self) -> Self {
+        Self { peer: Some((name, peer.microseconds)), ..self }
     }
 
     /// The most bytes of host memory that the work held at once.
@@ -94,7 +106,11 @@ impl Suite {
         }
     }
 
-    fn print(&self, name: &str, &Measurement { microseconds, bytes, flops, heap }: &Measurement) {
+    fn print(
+        &self,
+        name: &str,
+        &Measurement { microseconds, bytes, flops, heap, peer }: &Measurement,
+    ) {
         let rates = [("GB/s", bytes, 1e3), ("TFLOP/s", flops, 1e6)];
         let rates = rates.into_iter().filter_map(|(unit, amount, scale)| {
             Some((unit, amount? as f64 / microseconds / scale))
@@ -103,10 +119,13 @@ impl Suite {
         if self.json {
             let rates: String =
                 rates.map(|(unit, rate)| format!(r#", "{unit}": {rate:.1}"#)).collect();
-            println!(r#"{{"name": {name:?}, "us": {microseconds:.3}{rates}}}"#);
+            let peer = peer.map(|(name, time)| format!(r#", "peers": {{{name:?}: {time:.3}}}"#));
+            let peer = peer.unwrap_or_default();
+            println!(r#"{{"name": {name:?}, "us": {microseconds:.3}{rates}{peer}}}"#);
         } else {
             let rates: String = rates.map(|(unit, rate)| format!("{rate:9.1} {unit}")).collect();
-            println!("{name:48}{microseconds:12.3} us{rates}");
+            let peer = peer.map(|(name, time)| format!("{:8.3} × {name}", time / microseconds));
+            println!("{name:48}{microseconds:12.3} us{rates}{}", peer.unwrap_or_default());
         }
     }
 }

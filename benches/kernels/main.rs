@@ -10,6 +10,8 @@ mod harness;
 mod heap;
 mod language;
 mod launches;
+#[cfg(feature = "matmul")]
+mod matmul;
 mod runtime;
 
 use std::process::ExitCode;
@@ -21,6 +23,8 @@ const AREAS: &[(&str, harness::Area)] = &[
     ("runtime", launches::rows),
     #[cfg(feature = "cpu")]
     ("cpu", cpu::rows),
+    #[cfg(feature = "matmul")]
+    ("matmul", matmul::rows),
 ];
 
 fn main() -> ExitCode {
