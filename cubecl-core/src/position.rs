@@ -101,7 +101,7 @@ fn absolute_along(ir: &mut Builder, axis: u8) -> Operand {
 fn cube(ir: &mut Builder) -> Operand {
     let [x, y, z] = [0, 1, 2].map(|axis| ir.position(ir::Position::Cube(axis)));
     let [width, height] = [0, 1].map(|axis| ir.position(ir::Position::CubeCount(axis)));
-    // No device has more than 65,535 cubes along y or z.
+    // GPUs have at most 65,535 cubes along y and along z.
     let row = nest(ir, DType::U32, [z, height, y]);
     nest(ir, ir.kernel().address, [row, width, x])
 }

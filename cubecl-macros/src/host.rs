@@ -1,5 +1,6 @@
 //! The few changes that make the user's own function compile on the host.
 
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
@@ -80,19 +81,7 @@ impl VisitMut for HostBody {
         if !names::mentions(call.tokens.clone(), &|name| names::is_position(&name.clone().into())) {
             return;
         }
-        let first_only = names::last(&call.path) == "matches";
-        let rewritten = call.parse_body_with(|input: syn::parse::ParseStream| {
-            if first_only {
-                let (mut scrutinee, rest) =
-                    (input.parse()?, input.parse::<proc_macro2::TokenStream>()?);
-                self.visit_expr_mut(&mut scrutinee);
-                return Ok(quote!(#scrutinee #rest));
-            }
-            let mut args = Punctuated::<Expr, Token![,]>::parse_terminated(input)?;
-            args.iter_mut().for_each(|arg| self.visit_expr_mut(arg));
-            Ok(args.into_token_stream())
-        });
-        call.tokens = rewritten.unwrap_or(call.tokens.clone());
+        visit_arguments(self, call);
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
@@ -106,4 +95,53 @@ impl VisitMut for HostBody {
     fn visit_type_mut(&mut self, _: &mut syn::Type) {}
 
     fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+}
+
+/// Visits the expressions among a macro's arguments, if they parse as std's macros' do.
+fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) {
+    let first_only = names::last(&call.path) == "matches";
+    let rewritten = call.parse_body_with(|input: syn::parse::ParseStream| {
+        if first_only {
+            let (mut scrutinee, rest) = (input.parse()?, input.parse::<TokenStream>()?);
+            visitor.visit_expr_mut(&mut scrutinee);
+            return Ok(quote!(#scrutinee #rest));
+        }
+        let mut args = Punctuated::<Expr, Token![,]>::parse_terminated(input)?;
+        args.iter_mut().for_each(|arg| visitor.visit_expr_mut(arg));
+        Ok(args.into_token_stream())
+    });
+    call.tokens = rewritten.unwrap_or(call.tokens.clone());
+}
+
+/// `macro_rules` keeps an `$expr` together with invisible delimiters, which rustc ignores once they
+/// have been through a procedural macro. Real parentheses take their place.
+pub fn parenthesise_groups(item: &mut syn::Item) {
+    struct Groups;
+    impl VisitMut for Groups {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            visit_mut::visit_expr_mut(self, expr);
+            use Expr::{Assign, Binary, Break, Cast, Closure, Range, Reference, Return, Unary};
+            if let Expr::Group(group) = expr
+                && let Assign(_)
+                | Binary(_)
+                | Break(_)
+                | Cast(_)
+                | Closure(_)
+                | Range(_)
+                | Reference(_)
+                | Return(_)
+                | Unary(_)
+                | Expr::Field(_)
+                | Expr::Struct(_) = *group.expr
+            {
+                let inner = &group.expr;
+                *expr = parse_quote!((#inner));
+            }
+        }
+
+        fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+            visit_arguments(self, call);
+        }
+    }
+    Groups.visit_item_mut(item);
 }

@@ -168,21 +168,15 @@ fn check_implementable(name: &Ident, errors: &mut Errors) {
 /// Refuses to lower a trait's method that a plain inherent method hides, since `x.method()` would
 /// mean the one on the host and the other on the device.
 fn shadowing_guard(function: &Function, implemented: &Path) -> TokenStream {
-    // rustc could not infer which function these paths mean.
+    // With generics, rustc could not tell which instance these paths mean.
     let is_generic_trait = implemented.segments.iter().any(|segment| !segment.arguments.is_empty());
-    if is_generic_trait || is_opaque(&function.signature.inputs) {
+    let syn::Signature { ident: name, generics, inputs, .. } = &function.signature;
+    if is_generic_trait || is_opaque(inputs) || !generic_arguments(generics).is_empty() {
         return quote!();
     }
-    let (name, arguments) =
-        (&function.signature.ident, generic_arguments(&function.signature.generics));
     let companion = names::companion(name);
     let (private, cx, text) = (private(Span::call_site()), local("cx"), name.unraw().to_string());
-    let is_traits = |method: &Ident| {
-        quote!(#private::is_same_function(
-            &Self::#method::<#(#arguments),*>,
-            &<Self as #implemented>::#method::<#(#arguments),*>,
-        ))
-    };
+    let is_traits = |method: &Ident| quote!(#private::is_same_function(&Self::#method, &<Self as #implemented>::#method));
     let (plain, cube) = (is_traits(name), is_traits(&companion));
     quote!(#private::check_not_shadowed(#cx, #text, #plain, #cube)?;)
 }

@@ -141,7 +141,13 @@ pub fn kernel(function: &Function, vis: &TokenStream, errors: &mut Errors) -> To
                 quote!(#private::SameElement)
             };
             let ty = at_launch.ty(&param.ty);
-            params.push(quote!(#name: impl ::cubecl::Argument<#ty, #mode>));
+            // A plain type lets `.into()` and the like infer.
+            let is_primitive = matches!(&ty, Type::Path(path) if names::is_among(&names::last(&path.path), names::PRIMITIVES));
+            params.push(if is_primitive {
+                quote!(#name: #ty)
+            } else {
+                quote!(#name: impl ::cubecl::Argument<#ty, #mode>)
+            });
             quote!(#private::runtime::<#ty, #mode, _>(&#name))
         };
         let text = name.unraw().to_string();

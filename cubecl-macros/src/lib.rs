@@ -44,8 +44,11 @@ pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
         errors.0.push(error);
         Options::default()
     });
-    // rustc has already reported whatever does not parse.
-    let Ok(parsed) = syn::parse::<Item>(item.clone()) else { return item };
+    let mut parsed = match syn::parse::<Item>(item.clone()) {
+        Ok(parsed) => parsed,
+        Err(error) => return [error.into_compile_error().into(), item].into_iter().collect(),
+    };
+    host::parenthesise_groups(&mut parsed);
     options.check_fit(&parsed, &mut errors);
     let expanded = match parsed {
         Item::Fn(function) => items::free_function(function, &options, &mut errors),

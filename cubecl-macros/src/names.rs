@@ -65,8 +65,9 @@ pub fn case(name: &Ident) -> Case {
     }
 }
 
+pub const PRIMITIVES: &str = "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
+
 pub fn is_type(name: &Ident) -> bool {
-    const PRIMITIVES: &str = "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
     case(name) != Case::Snake || is_among(name, PRIMITIVES)
 }
 

@@ -2,7 +2,9 @@
 
 use cubecl::prelude::*;
 
-use crate::common::each_device;
+use cubecl::{BufferElement, Feature};
+
+use crate::common::{each_device, note};
 
 const SAMPLES: usize = 4096;
 const EDGES: [u32; 12] = [
@@ -81,4 +83,42 @@ pub fn compare(host: fn(u32, u32, &[u32]) -> u32, launch: Launch) {
         }
         Ok(())
     });
+}
+
+/// One unit.
+pub fn one() -> Grid {
+    cubes(1, 1)
+}
+
+pub fn cubes(count: u32, units: u32) -> Grid {
+    Grid::new(CubeCount::new_1d(count), CubeDim::new_1d(units))
+}
+
+/// What a launch writes to `len` zeros.
+pub fn output<T: BufferElement>(
+    client: &ComputeClient,
+    len: usize,
+    launch: impl FnOnce(&mut Buffer<T>) -> cubecl::Result<()>,
+) -> cubecl::Result<Vec<T>> {
+    let mut buffer = client.zeros(len)?;
+    launch(&mut buffer)?;
+    client.download(&buffer)
+}
+
+/// Whether a device has a feature. If not, says that `what` is not tested there.
+pub fn has(client: &ComputeClient, feature: Feature, what: &str) -> bool {
+    let supports = client.info().supports(feature);
+    if !supports {
+        note(format_args!("{what} did not run on {}, which lacks {feature:?}", client.info().id));
+    }
+    supports
+}
+
+/// The number of the one line of a source file that ends in `// marker`.
+pub fn marked_line(source: &str, marker: &str) -> u32 {
+    let ending = format!("// {marker}");
+    let lines =
+        Vec::from_iter((1..).zip(source.lines()).filter(|(_, line)| line.ends_with(&ending)));
+    assert_eq!(lines.len(), 1, "lines marked `{marker}`");
+    lines[0].0
 }

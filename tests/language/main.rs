@@ -5,4 +5,15 @@ mod common;
 #[macro_use]
 mod harness;
 
+mod arguments;
+mod comptime;
 mod conformance;
+mod cooperation;
+mod field_cases;
+mod host;
+mod library;
+mod lines;
+mod meaning;
+mod panics;
+mod refusals;
+mod snapshots;

@@ -23,6 +23,8 @@ pub(super) struct Frame {
     /// The enclosing loops and labelled blocks: where `break` goes, and where `continue` goes.
     pub labels: Vec<(LabelId, Label, Label)>,
     pub return_label: Option<Label>,
+    /// The only cases of `|` that the pattern being bound may take.
+    pub chosen_cases: Vec<&'static Pat>,
     /// Identifies the chain of calls that led here.
     path: u64,
     /// The expression in this frame that was reached last.

@@ -142,11 +142,19 @@ impl Lowerer {
                     cx.bind_place(pattern, place, None)?;
                     return cx.value(body);
                 }
-                cx.block(|cx, next| {
-                    cx.bind_place(pattern, place.clone(), Some(next))?;
-                    guard.as_ref().map_or(Ok(()), |guard| cx.test(guard, next))?;
-                    Err(Stop::Exit(done, cx.value(body)?))
-                })?;
+                // A guard that fails is tried again with the next case of each `|`.
+                let attempts =
+                    if guard.is_some() { pattern.alternatives() } else { vec![Vec::new()] };
+                for cases in attempts {
+                    cx.block(|cx, next| {
+                        cx.frame.chosen_cases = cases;
+                        let matched = cx.bind_place(pattern, place.clone(), Some(next));
+                        cx.frame.chosen_cases.clear();
+                        matched?;
+                        guard.as_ref().map_or(Ok(()), |guard| cx.test(guard, next))?;
+                        Err(Stop::Exit(done, cx.value(body)?))
+                    })?;
+                }
             }
             Err(Stop::Unreachable)
         })

@@ -24,6 +24,25 @@ impl Pat {
         }
     }
 
+    /// Each way to choose one case of every `|`, in the order that Rust tries them.
+    pub(super) fn alternatives(&'static self) -> Vec<Vec<&'static Pat>> {
+        match self {
+            Self::Or(cases) if !self.is_comparison() => {
+                let with_case = |case: &'static Pat| {
+                    case.alternatives().into_iter().map(move |inner| [inner, vec![case]].concat())
+                };
+                cases.iter().flat_map(with_case).collect()
+            }
+            _ => self.children().into_iter().fold(vec![Vec::new()], |earlier, child| {
+                let own = child.alternatives();
+                earlier
+                    .iter()
+                    .flat_map(|first| own.iter().map(move |rest| [&first[..], rest].concat()))
+                    .collect()
+            }),
+        }
+    }
+
     /// Whether one comparison or two decide it, and it binds nothing.
     fn is_comparison(&self) -> bool {
         match self {
@@ -114,6 +133,10 @@ impl Lowerer {
                 return self.pattern(inner, place, false, failed);
             }
             Pat::Or(cases) if !pattern.is_comparison() => {
+                let is_chosen = |case: &&Pat| {
+                    self.frame.chosen_cases.iter().any(|chosen| std::ptr::eq(*chosen, *case))
+                };
+                let cases = cases.iter().find(is_chosen).map_or(cases, std::slice::from_ref);
                 return self.any_case(cases, &place, by_ref, failed);
             }
             _ => {}

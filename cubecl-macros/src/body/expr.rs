@@ -77,7 +77,7 @@ impl Translator<'_> {
             Expr::Unary(unary) => self.unary(unary),
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assign) => self.on_line(assign.eq_token.span, |this| this.assign(assign)),
-            Expr::Cast(cast) => self.cast(cast),
+            Expr::Cast(cast) => self.on_line(cast.as_token.span, |this| this.cast(cast)),
             Expr::Struct(literal) => self.struct_literal(literal),
             Expr::Closure(closure) => self.closure(closure),
             Expr::Tuple(tuple) => {
@@ -113,11 +113,11 @@ impl Translator<'_> {
                     tree: quote!(Expr::Range(#start_tree, #end_tree, #inclusive)),
                 }
             }
-            Expr::Field(field) => {
-                let (Both { dead, tree }, member) = (self.expr(&field.base), &field.member);
+            Expr::Field(field) => self.on_line(field.dot_token.span, |this| {
+                let (Both { dead, tree }, member) = (this.expr(&field.base), &field.member);
                 let name = member_name(member);
                 Both { dead: quote!((#dead).#member), tree: quote!(Expr::Field(&#tree, #name)) }
-            }
+            }),
             Expr::Index(indexing) => self.on_line(indexing.bracket_token.span.open(), |this| {
                 let (dead, tree) = this.exprs([&*indexing.expr, &*indexing.index]);
                 let ([base, index], [base_tree, index_tree]) =
@@ -193,7 +193,8 @@ impl Translator<'_> {
             };
             let (dead, site) = this.ask(&dead, question, span);
             Both {
-                dead: quote!((#op #dead)),
+                // The tuple keeps the type expected of the result from reaching the operand.
+                dead: quote!((#op (#dead,).0)),
                 tree: quote!(Expr::Unary(Operator::#name, #site, &#tree)),
             }
         })

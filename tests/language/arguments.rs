@@ -1,0 +1,245 @@
+//! What a launch can pass, and what it refuses.
+
+use bytemuck::{Pod, Zeroable};
+use cubecl::prelude::*;
+use cubecl::{Argument, Error};
+
+use crate::common::each_device;
+use crate::harness::{cubes, one, output};
+
+#[cube(launch)]
+fn gather<F: Float>(input: &Tensor<F>, output: &mut Tensor<F>) {
+    if ABSOLUTE_POS >= output.len() {
+        terminate!();
+    }
+    let mut offset = 0;
+    for axis in 0..input.rank() {
+        offset += (ABSOLUTE_POS / output.stride(axis)) % output.shape(axis) * input.stride(axis);
+    }
+    output[ABSOLUTE_POS] = input[offset];
+}
+
+#[test]
+fn tensors_give_their_shapes_and_strides() {
+    each_device(|client| {
+        let whole =
+            TensorHandle::upload(client, &Vec::from_iter((0..24).map(|i| i as f32)), &[2, 3, 4])?;
+        let input = whole.slice(2, 1..3)?.permute(&[2, 0, 1])?;
+        let mut output = TensorHandle::zeros(client, DType::F32, input.shape())?;
+        gather::launch::<f32>(client, Grid::linear(12), &input, &mut output)?;
+        let expected = [1, 5, 9, 13, 17, 21, 2, 6, 10, 14, 18, 22].map(|i| i as f32);
+        assert_eq!(client.download(output.as_slice::<f32>()?)?, expected);
+        Ok(())
+    });
+}
+
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+struct Particle {
+    position: [f32; 3],
+    tag: Tag,
+    mass: f32,
+}
+
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+struct Tag {
+    age: i16,
+    flags: [u8; 2],
+}
+
+#[cube]
+fn advance(particle: &mut Particle, axis: usize) {
+    particle.position[axis] += particle.mass;
+    particle.tag = Tag { age: particle.tag.age - 1, flags: [particle.tag.flags[1], axis as u8] };
+}
+
+#[cube(launch)]
+fn step(particles: &mut [Particle], points: &[[u32; 2]]) {
+    let unit = UNIT_POS as usize;
+    let mut shared = SharedMemory::<Option<Particle>>::new(3);
+    shared[unit] = Some(particles[unit]);
+    sync_storage();
+    particles[unit] = shared[2 - unit].unwrap();
+    advance(&mut particles[unit], points[unit][1] as usize);
+}
+
+#[test]
+fn structs_are_laid_out_as_on_the_host() {
+    each_device(|client| {
+        let particle = |i: u8| Particle {
+            position: [1.0, 2.0, f32::from(i)],
+            tag: Tag { age: -i16::from(i), flags: [7, i] },
+            mass: 0.5,
+        };
+        let (mut particles, points) = (
+            client.upload(&[0, 1, 2].map(particle))?,
+            client.upload(&[[9u32, 2], [9, 0], [9, 1]])?,
+        );
+        step::launch(client, cubes(1, 3), &mut particles, &points)?;
+        let mut expected = [2, 1, 0].map(particle);
+        expected.iter_mut().zip([2, 0, 1]).for_each(|(particle, axis)| advance(particle, axis));
+        assert_eq!(client.download(&particles)?, expected);
+        Ok(())
+    });
+}
+
+#[cube(launch)]
+#[derive(Clone, Copy)]
+enum Bias {
+    None,
+    Constant(f32),
+}
+
+#[cube(launch)]
+#[derive(Clone, Copy)]
+struct Settings {
+    negate: bool,
+    offset: usize,
+    bias: Bias,
+    #[comptime]
+    repeats: u32,
+}
+
+#[cube(launch)]
+struct Operands<'a, F: Float> {
+    input: &'a [F],
+    scale: Option<&'a [F]>,
+    output: &'a mut [F],
+    settings: Settings,
+}
+
+#[cube(launch)]
+fn affine<F: Float>(operands: Operands<'_, F>, (small, [tiny]): (i8, [u16; 1])) {
+    let Operands { input, scale, output, settings } = operands;
+    let mut x = input[settings.offset] * scale.map_or(F::ONE, |scale| scale[0]);
+    #[unroll]
+    for _ in 0..settings.repeats {
+        if let Bias::Constant(bias) = settings.bias {
+            x += F::cast_from(bias);
+        }
+    }
+    output[0] = select(settings.negate, -x, x) + F::cast_from(small) * F::cast_from(tiny);
+}
+
+#[test]
+fn structs_enums_and_options_are_arguments() {
+    each_device(|client| {
+        let input = client.upload(&[1.0f32, 2.0, 3.0])?;
+        let run = |scale, settings| {
+            output(client, 2, |out| {
+                let operands = OperandsLaunch {
+                    input: input.slice(1..),
+                    scale,
+                    output: out.slice_mut(1..),
+                    settings,
+                };
+                affine::launch::<f32>(client, one(), operands, (-1, [100]))
+            })
+        };
+        let settings = Settings { negate: false, offset: 0, bias: Bias::None, repeats: 2 };
+        assert_eq!(run(None, settings)?, [0.0, -98.0]);
+        let settings = Settings { negate: true, offset: 1, bias: Bias::Constant(0.25), ..settings };
+        assert_eq!(run(Some(input.slice(2..)), settings)?, [0.0, -109.5]);
+        Ok(())
+    });
+}
+
+#[cube]
+trait Activation: 'static {
+    fn apply<F: Float>(&self, x: Line<F>) -> Line<F>;
+}
+
+#[cube(operation(Square: Activation))]
+fn square<N: Numeric>(x: Line<N>) -> Line<N> {
+    x * x
+}
+
+#[cube(launch)]
+struct Leaky {
+    slope: f32,
+}
+
+#[cube]
+impl Activation for Leaky {
+    fn apply<F: Float>(&self, x: Line<F>) -> Line<F> {
+        x.max(x * self.slope)
+    }
+}
+
+#[cube(launch)]
+fn activate<F: Float, A: Activation>(
+    values: &mut [Line<F>],
+    activation: A,
+    #[define(F)] dtype: DType,
+) {
+    values[ABSOLUTE_POS] = activation.apply(values[ABSOLUTE_POS]);
+}
+
+/// As a library would offer it.
+fn activated<A: Activation>(
+    client: &ComputeClient,
+    activation: impl Argument<A>,
+) -> cubecl::Result<Vec<f32>> {
+    let mut values = client.upload(&[-4.0f32, 3.0])?;
+    activate::launch::<A>(client, one(), values.lines_mut(2), activation, DType::F32)?;
+    client.download(&values)
+}
+
+#[test]
+fn an_operation_is_handed_to_a_generic_kernel() {
+    each_device(|client| {
+        assert_eq!(activated::<Square>(client, Square)?, [16.0, 9.0]);
+        assert_eq!(activated::<Leaky>(client, Leaky { slope: 0.5 })?, [-2.0, 3.0]);
+        Ok(())
+    });
+}
+
+#[cube(launch)]
+fn copy(input: &[Line<u32>], output: &mut [Line<u32>], #[comptime] staged: usize) {
+    let mut stage = SharedMemory::<u32>::new_lined(staged, input.line_size());
+    let slot = UNIT_POS as usize % staged;
+    if ABSOLUTE_POS < input.len() {
+        stage[slot] = input[ABSOLUTE_POS];
+        output[ABSOLUTE_POS] = stage[slot];
+    }
+}
+
+#[test]
+fn bad_launches_are_errors_and_the_client_goes_on() {
+    each_device(|client| {
+        let (input, mut out) = (client.upload(&[1u32, 2, 3, 4, 5, 6])?, client.zeros::<u32>(6)?);
+        let limits = client.info().limits.clone();
+        let mut error = |grid, input, width, staged| {
+            copy::launch(client, grid, input, out.lines_mut(width), staged).unwrap_err().to_string()
+        };
+        let mentions = |text: String, parts: &[&dyn ToString]| {
+            assert!(parts.iter().all(|part| text.contains(&part.to_string())), "{text}");
+        };
+        mentions(error(one(), input.lines(4), 2, 1), &[&"input", &6, &4]);
+        mentions(error(one(), input.slice(1..5).lines(2), 2, 1), &[&"input", &1, &2]);
+        mentions(error(one(), input.slice(2..9).lines(1), 1, 1), &[&"input", &9, &6]);
+        mentions(error(one(), input.lines(17), 1, 1), &[&17, &16]);
+        mentions(error(one(), input.lines(1), 1, 1 << 20), &[&(4 << 20), &limits.max_shared_bytes]);
+        mentions(error(cubes(1, 5000), input.lines(1), 1, 1), &[&5000, &limits.max_units_per_cube]);
+        if let Some(height) = limits.max_cube_count[1].checked_add(1) {
+            let tall = Grid::new(CubeCount::new_2d(1, height), CubeDim::new_1d(1));
+            mentions(error(tall, input.lines(1), 1, 1), &[&height, &(height - 1)]);
+        }
+        assert!(matches!(client.zeros::<u32>(usize::MAX / 8), Err(Error::OutOfMemory { .. })));
+
+        copy::launch(client, Grid::linear(0), input.lines(2), out.lines_mut(2), 256)?;
+        assert_eq!(client.download(&out)?, [0; 6]);
+        let (nothing, mut nowhere) = (client.upload::<u32>(&[])?, client.zeros::<u32>(0)?);
+        copy::launch(client, Grid::linear(1), nothing.lines(2), nowhere.lines_mut(2), 256)?;
+        assert_eq!(client.download(&nowhere)?, []);
+        // SAFETY: both buffers have three lines, and the kernel stays below that.
+        unsafe {
+            copy::launch_unchecked(client, Grid::linear(3), input.lines(2), out.lines_mut(2), 256)?
+        };
+        assert_eq!(client.download(&out)?, [1, 2, 3, 4, 5, 6]);
+        Ok(())
+    });
+}
