@@ -211,14 +211,17 @@ impl<A: ?Sized, B: ?Sized> Probe<A, B> {
     }
 }
 
-impl<A: mirror::IntoIterator> Probe<A> {
-    pub fn iterate(self) -> Site {
+impl<A> Probe<A> {
+    pub fn iterate(self) -> Site
+    where
+        A: mirror::IntoIterator,
+    {
         Site::Call(target(A::cube_lowering_of_into_iter))
     }
 
     pub fn advance(self) -> Site
     where
-        A::IntoIter: mirror::Iterator,
+        A: IntoIterator<IntoIter: mirror::Iterator>,
     {
         Site::Call(target(<A::IntoIter as mirror::Iterator>::cube_lowering_of_next))
     }

@@ -30,7 +30,7 @@ pub fn free_function(mut item: ItemFn, options: &Options, errors: &mut Errors) -
 
     host::prepare(&mut item.attrs, &mut item.sig, Some(&mut item.block), options);
     let docs = if launches.is_some() {
-        item.attrs.push(parse_quote!(#[allow(dead_code, clippy::too_many_arguments)]));
+        item.attrs.push(parse_quote!(#[allow(dead_code, clippy::too_many_arguments, clippy::needless_pass_by_value)]));
         let docs = format!("Launches [`{}()`].", name.unraw());
         quote!(#[doc = #docs])
     } else {
@@ -80,6 +80,9 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         implemented.as_ref().filter(|_| options.role.has_host_side()).and_then(names::mirror);
     if let Some(name) = implemented.as_ref().map(names::last).filter(|_| is_user) {
         check_implementable(&name, errors);
+        if !errors.0.is_empty() {
+            return item.into_token_stream();
+        }
     }
     let mut generics = item.generics.clone();
     if is_user {

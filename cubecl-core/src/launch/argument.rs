@@ -75,6 +75,7 @@ pub(crate) fn declare_size(cx: &mut Lowerer, name: String) -> Operand {
     size
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element, Host: Element, M: Allows<T, Host>> Argument<T, M> for Host {
     fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
         let value = self.to_constant();

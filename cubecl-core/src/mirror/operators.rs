@@ -63,9 +63,12 @@ macro_rules! operators {
                 }
             }
 
-            impl<A: traits::$unary> Probe<A> {
+            impl<A> Probe<A> {
                 #[allow(clippy::should_implement_trait)]
-                pub fn $method(self) -> Site {
+                pub fn $method(self) -> Site
+                where
+                    A: traits::$unary,
+                {
                     A::CUBE_BUILTIN.map_or(Site::Call(target(A::$lowering)), Site::Builtin)
                 }
             }

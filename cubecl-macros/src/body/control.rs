@@ -5,7 +5,7 @@ use syn::spanned::Spanned;
 use syn::{Block, Expr, Label, Meta, Pat};
 
 use super::{Both, Stage, Translator};
-use crate::names::{self, local, take_attribute};
+use crate::names::{self, take_attribute};
 
 impl Translator<'_> {
     pub(super) fn control(&mut self, expr: &Expr) -> Both {
@@ -70,7 +70,8 @@ impl Translator<'_> {
             Expr::Try(attempt) => {
                 let (Both { dead, tree }, span) =
                     (self.expr(&attempt.expr), attempt.question_token.span);
-                let (private, value) = (names::private(span), local("value"));
+                let (private, value) =
+                    (names::private(span), syn::Ident::new("__cube_value", span));
                 let dead = quote_spanned! {span=> (match #private::Try::split(#dead) {
                     ::core::result::Result::Ok(#value) => #value,
                     ::core::result::Result::Err(#value) => return #private::FromResidual::from_residual(#value),

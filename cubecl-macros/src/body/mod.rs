@@ -73,7 +73,8 @@ impl<'a> Translator<'a> {
     /// A new probe of one type or of two.
     fn probe(&mut self, span: Span, types: &str) -> Ident {
         let mut name = local(&format!("probe_{}", self.probes.len()));
-        name.set_span(name.span().located_at(span));
+        // With any span but the user's own, rustc would point at the attribute.
+        name.set_span(span);
         let (private, types) = (private(span), Ident::new(types, span));
         self.probes.push(quote!(let #name = #private::#types();));
         name
