@@ -6,6 +6,7 @@
 extern crate self as cubecl;
 
 mod atomic;
+pub mod cmma;
 mod containers;
 mod cube_type;
 mod element;
@@ -44,7 +45,7 @@ pub mod prelude {
     pub use crate::sync::*;
     pub use crate::{
         Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
-        SharedMemory, Tensor, comptime, cube, select, select_many, terminate,
+        SharedMemory, Tensor, cmma, comptime, cube, select, select_many, terminate,
     };
 }
 

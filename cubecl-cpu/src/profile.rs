@@ -3,6 +3,7 @@
 use core::fmt;
 use core::str::FromStr;
 
+use cubecl_ir::cmma::Config;
 use cubecl_ir::{DType, Feature, Features};
 use cubecl_runtime::{BackendKind, DeviceInfo, Error, Limits, Result};
 
@@ -71,6 +72,7 @@ impl Preset {
                 Feature::AtomicInt64,
                 Feature::DeviceFence,
                 Feature::ForwardProgress,
+                Feature::Cmma,
             ]),
             checked: false,
             finite: false,
@@ -191,8 +193,17 @@ impl Profile {
         info.driver = concat!("cubecl-cpu ", env!("CARGO_PKG_VERSION")).into();
         info.features = match self.plane_size {
             Some(_) => self.features.with(Feature::Planes),
-            None => self.features,
+            None => self.features.without(Feature::Cmma),
         };
+        if info.supports(Feature::Cmma) {
+            info.cmma = Config::nvidia(80);
+            if matches!(self.preset, Preset::Host | Preset::WebGpu) {
+                // The other shape that wgpu has.
+                let (half, full) = (DType::F16, DType::F32);
+                let types = [(half, full), (half, half), (full, full)];
+                info.cmma.extend(types.map(|(input, sum)| Config::new([8; 3], input, sum)));
+            }
+        }
         info.address = if self.usize_bits == 32 { DType::U32 } else { DType::U64 };
         info.compute_capability = match self.preset {
             Preset::Ampere => Some((8, 0)),

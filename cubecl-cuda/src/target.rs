@@ -59,7 +59,7 @@ pub(crate) fn describe(id: String, name: String, architecture: u32) -> DeviceInf
     info.address = DType::U64;
     info.compute_capability = Some((architecture / 10, architecture % 10));
     info.features =
-        [Planes, Int64, Float64, Float64Math, AtomicInt64, DeviceFence, ForwardProgress]
+        [Planes, Int64, Float64, Float64Math, AtomicInt64, DeviceFence, ForwardProgress, Cmma]
             .into_iter()
             .collect();
     let by_architecture = [
@@ -70,6 +70,7 @@ pub(crate) fn describe(id: String, name: String, architecture: u32) -> DeviceInf
     for (_, features) in by_architecture.into_iter().filter(|&(present, _)| present) {
         info.features = info.features.iter().chain(features.iter().copied()).collect();
     }
+    info.cmma = cubecl_ir::cmma::Config::nvidia(architecture);
     let limits = &mut info.limits;
     limits.max_units_per_cube = 1024;
     limits.max_cube_count = [i32::MAX as u32, 65_535, 65_535];

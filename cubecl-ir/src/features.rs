@@ -38,6 +38,8 @@ pub enum Feature {
     Wgmma,
     /// A launch can start before the previous one has ended (from sm_90).
     DependentLaunch,
+    /// The cooperative matrices of `cmma`, in the shapes that `DeviceInfo::cmma` lists.
+    Cmma,
 }
 
 impl Feature {
@@ -58,6 +60,7 @@ impl Feature {
         Self::Clusters,
         Self::Wgmma,
         Self::DependentLaunch,
+        Self::Cmma,
     ];
 }
 

@@ -143,6 +143,8 @@ pub enum Space {
         /// writing it is the program's fault. Other locals may be read and copied at any time.
         uninit: bool,
     },
+    /// One per plane, which only [`Op::Cmma`] touches. It starts with unspecified values.
+    Matrix(crate::cmma::Matrix),
     /// A read-only table.
     Constant(Vec<Constant>),
 }
@@ -266,6 +268,7 @@ impl Memory {
         match &self.space {
             Space::Buffer { .. } => None,
             Space::Shared { len, .. } | Space::Local { len, .. } => Some(*len),
+            Space::Matrix(matrix) => Some(matrix.size().0 * matrix.size().1),
             Space::Constant(table) => Some(table.len() as u32),
         }
     }

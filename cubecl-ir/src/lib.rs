@@ -12,6 +12,7 @@
 
 mod asynchronous;
 mod builder;
+pub mod cmma;
 mod constant;
 mod dtype;
 pub mod eval;

@@ -2,6 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use crate::cmma::Cmma;
 use crate::{Barrier, DType, Label, Matrix, MemoryId, MessageId, Region, Schedule, Transfer};
 
 /// What an [`Inst`](crate::Inst) does. Operands and results are written `(operands) -> results`.
@@ -51,6 +52,8 @@ pub enum Op {
     /// Exchanges values within a plane. Every unit of the plane must reach it together. The last
     /// plane of a cube may be short; only the units that exist take part.
     Plane(Plane),
+    /// Works on cooperative matrices.
+    Cmma(Cmma),
     /// Uses the matrix units.
     Matrix(Matrix),
     /// Starts or awaits a copy between a buffer and shared memory.
@@ -309,6 +312,7 @@ impl Op {
         match *self {
             Self::Load(id) | Self::Store(id) | Self::Discard(id) => smallvec![id],
             Self::Atomic(_, id) | Self::Barrier(_, id) => smallvec![id],
+            Self::Cmma(op) => op.memories().into(),
             Self::Matrix(mut op) => op.memories_mut().into_iter().map(|id| *id).collect(),
             Self::Transfer(mut op) => op.memories_mut().into_iter().map(|id| *id).collect(),
             _ => SmallVec::<[_; 3]>::new(),
@@ -321,6 +325,7 @@ impl Op {
         match self {
             Self::Load(id) | Self::Store(id) | Self::Discard(id) => smallvec![id],
             Self::Atomic(_, id) | Self::Barrier(_, id) => smallvec![id],
+            Self::Cmma(op) => op.memories_mut().iter_mut().collect(),
             Self::Matrix(op) => op.memories_mut(),
             Self::Transfer(op) => op.memories_mut(),
             _ => SmallVec::new(),

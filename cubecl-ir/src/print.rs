@@ -19,6 +19,7 @@ impl Op {
             Self::Transfer(op) => format!("Transfer.{}", variant(op)),
             Self::Barrier(op, _) => format!("Barrier.{op:?}"),
             Self::Schedule(op) => format!("{op:?}"),
+            Self::Cmma(op) => format!("Cmma.{}", op.name()),
             Self::If { .. } => "If".into(),
             Self::Block(..) => "Block".into(),
             Self::Loop(..) => "Loop".into(),
@@ -51,6 +52,7 @@ impl fmt::Display for Kernel {
                 Space::Buffer { writable: false } => writeln!(f, "  buffer {name}: &[{ty}]"),
                 Space::Shared { len, .. } => writeln!(f, "  shared {name}: [{ty}; {len}]"),
                 Space::Local { len, .. } => writeln!(f, "  local {name}: [{ty}; {len}]"),
+                Space::Matrix(matrix) => writeln!(f, "  matrix {name}: {ty}, {matrix:?}"),
                 Space::Constant(table) => writeln!(f, "  constant {name} = {table:?}"),
             }?;
         }

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use cubecl_ir::{DType, Feature, Features};
+use cubecl_ir::{DType, Feature, Features, cmma};
 
 /// A description of a device, for users to read and for kernels to plan against.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub struct DeviceInfo {
     pub driver: String,
     /// What it can do beyond the core language.
     pub features: Features,
+    /// The products of cooperative matrices that it can compute, if it has [`Feature::Cmma`].
+    pub cmma: Vec<cmma::Config>,
     /// How much it can do.
     pub limits: Limits,
     /// What `usize` is in its kernels: `U32` or `U64`.
@@ -43,6 +45,7 @@ impl DeviceInfo {
             is_gpu: false,
             driver: String::new(),
             features: Features::NONE,
+            cmma: Vec::new(),
             limits: Limits::default(),
             address: DType::U32,
             compute_capability: None,

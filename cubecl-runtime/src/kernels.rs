@@ -161,6 +161,7 @@ fn prepare(info: &DeviceInfo, cube_dim: [u32; 3], lower: &Lower) -> Result<Valid
             line: location.line,
         }
     })?;
+    crate::cmma::check(&kernel, info)?;
     let limits = &info.limits;
     let sizes = [
         (

@@ -10,6 +10,7 @@ mod autotune;
 pub mod backend;
 mod buffer;
 mod client;
+mod cmma;
 mod disk_cache;
 mod element;
 mod error;

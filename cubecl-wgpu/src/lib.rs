@@ -10,5 +10,5 @@ mod legalize;
 mod target;
 mod wgsl;
 
-pub use device::{devices, open, open_as};
+pub use device::{devices, open, open_as, open_with_matrices};
 pub use target::{Profile, target};

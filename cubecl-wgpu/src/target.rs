@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use cubecl_ir::{Feature, ValidKernel};
+use cubecl_ir::cmma::Config;
+use cubecl_ir::{DType, Feature, ValidKernel};
 use cubecl_runtime::backend::{ALLOCATION_ALIGNMENT, Target};
 use cubecl_runtime::{BackendKind, DeviceInfo, Result};
-use wgpu::Features;
+use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, Features};
 
 use crate::{compile, wgsl};
 
 const PLANES: Features = Features::SUBGROUP.union(Features::SUBGROUP_BARRIER);
+
+/// What cooperative matrices take.
+pub(crate) const MATRICES: Features =
+    PLANES.union(Features::SHADER_F16).union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 /// The optional features that kernels and timing make use of.
 pub(crate) const USEFUL_FEATURES: Features = PLANES
@@ -133,6 +138,24 @@ pub(crate) fn describe(
         .min(shared_slots.saturating_sub(1))
         .saturating_sub(1);
     info
+}
+
+/// Adds the cooperative matrices that WGSL can name: squares of 8 or 16, of floats.
+pub(crate) fn describe_matrices(info: &mut DeviceInfo, offered: &[CooperativeMatrixProperties]) {
+    let dtype = |ty| match ty {
+        CooperativeScalarType::F16 => Some(DType::F16),
+        CooperativeScalarType::F32 => Some(DType::F32),
+        _ => None,
+    };
+    let config = |it: &CooperativeMatrixProperties| {
+        let shape = [it.m_size, it.n_size, it.k_size];
+        let config = Config::new(shape, dtype(it.ab_type)?, dtype(it.cr_type)?);
+        (matches!(shape, [8, 8, 8] | [16, 16, 16]) && !it.saturating_accumulation).then_some(config)
+    };
+    info.cmma = offered.iter().filter_map(config).collect();
+    if !info.cmma.is_empty() {
+        info.features = info.features.with(Feature::Cmma);
+    }
 }
 
 /// A target that writes WGSL for a kind of device, and has naga check it, with no device at hand.

@@ -61,7 +61,8 @@ pub fn unavailable_backends() -> Vec<Error> {
 }
 
 /// A client on the named device: `cuda`, `wgpu`, `cpu` or `cpu-check`, with an optional `:index`.
-/// The CPU devices also take a profile there, as in `cpu-check:hopper`. Letter case and outer spaces
+/// The CPU devices also take a profile there, as in `cpu-check:hopper`, and `wgpu:cmma` or
+/// `wgpu:1,cmma` switches on wgpu's experimental cooperative matrices. Letter case and outer spaces
 /// do not matter.
 ///
 /// Each call gives a stream of its own; clone a client to share one. All clients of a device share

@@ -17,7 +17,7 @@ mod written;
 use core::mem::take;
 use std::collections::HashMap;
 
-use cubecl_ir::{Atomic, DType, MemoryId, Op, Sync, walk};
+use cubecl_ir::{Atomic, DType, MemoryId, Sync};
 use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport, Error};
 
 use crate::mask::Mask;
@@ -69,24 +69,33 @@ impl Plan {
     pub fn new(program: &Program) -> Self {
         let mut granules = vec![0; program.kernel.memories.len()];
         let mut is_read = vec![false; granules.len()];
-        walk(&program.kernel.body, &mut |inst| {
-            inst.op.memories().for_each(|id| is_read[id.index()] |= !inst.results.is_empty());
-            let (memory, mut width) = match inst.op {
-                Op::Load(memory) => (memory, inst.results.len()),
-                Op::Store(memory) => (memory, inst.args.len() - 1),
-                _ => return,
-            };
-            let granule = &mut granules[memory.index()];
-            while width != 0 {
-                (*granule, width) = (width, *granule % width);
+        for step in &program.steps {
+            for (memory, mut width, writes) in accesses(&step.action) {
+                is_read[memory.index()] |= !writes;
+                let granule = &mut granules[memory.index()];
+                while width != 0 {
+                    (*granule, width) = (width, *granule % width);
+                }
             }
-        });
+        }
         Self {
             granules: granules.into_iter().map(|granule| granule.max(1)).collect(),
             is_read,
             has_fences: program.has(|action| matches!(action, Action::Sync(Sync::Fence))),
             cubes_interact: program.kernel.buffers().any(|buffer| buffer.atomic),
         }
+    }
+}
+
+/// The memories that a step touches, each with the elements that go together, and whether it only
+/// writes them.
+fn accesses(action: &Action) -> Vec<(MemoryId, usize, bool)> {
+    match *action {
+        Action::Watch(Watch::Access { memory, width, writes }) => {
+            vec![(memory, width.into(), writes)]
+        }
+        Action::Atomic(op, memory, _) => vec![(memory, 1, op == Atomic::Store)],
+        _ => Vec::new(),
     }
 }
 

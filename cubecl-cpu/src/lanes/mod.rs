@@ -44,6 +44,19 @@ pub(crate) fn low_bits(lanes: [u32; CHUNK]) -> u16 {
     (0..CHUNK).fold(0, |bits, lane| bits | (lanes[lane] as u16 & 1) << lane)
 }
 
+/// `sums += a * b` on row-major matrices, where `b` has `k` rows and `n` columns.
+pub(crate) fn multiply(a: &[f32], b: &[f32], sums: &mut [f32], [n, k]: [usize; 2]) {
+    #[cfg(target_arch = "x86_64")]
+    if x86::multiply(a, b, sums, [n, k]) {
+        return;
+    }
+    for (a_row, sums) in a.chunks(k).zip(sums.chunks_mut(n)) {
+        for (left, b_row) in a_row.iter().zip(b.chunks(n)) {
+            sums.iter_mut().zip(b_row).for_each(|(sum, right)| *sum += left * right);
+        }
+    }
+}
+
 /// A type that a lane can hold.
 trait Lane: Copy + 'static {
     type Word: Word;

@@ -263,3 +263,42 @@ fn round_to_bf16(x: Floats) -> Ints {
     let is_nan = _mm256_castps_si256(_mm256_cmp_ps::<_CMP_UNORD_Q>(x, x));
     _mm256_srli_epi32::<16>(_mm256_blendv_epi8(rounded, quiet, is_nan))
 }
+
+/// As [`super::multiply`]. It does nothing, and says so, if this processor has no faster way.
+pub(super) fn multiply(a: &[f32], b: &[f32], sums: &mut [f32], [n, k]: [usize; 2]) -> bool {
+    let supported = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+    let m = sums.len() / n;
+    if !supported || n % 8 != 0 || m % 8 != 0 || a.len() != m * k || b.len() != k * n {
+        return false;
+    }
+    // SAFETY: the processor has the features, and the sizes are as required.
+    unsafe { multiply_squares(a.as_ptr(), b.as_ptr(), sums.as_mut_ptr(), [m, n, k]) };
+    true
+}
+
+/// # Safety
+/// The pointers are to row-major matrices of these sizes, and 8 divides `m` and `n`.
+#[target_feature(enable = "avx2,fma")]
+unsafe fn multiply_squares(a: *const f32, b: *const f32, sums: *mut f32, [m, n, k]: [usize; 3]) {
+    macro_rules! square {
+        ($a:ident, $b:ident, $sums:ident: $($row:literal $sum:ident)*) => {
+            // SAFETY: the square's 8 rows and 8 columns lie within the matrices.
+            unsafe {
+                $(let mut $sum = $sums.add($row * n).cast::<Floats>().read_unaligned();)*
+                each!(depth in 0..k => {
+                    let right = $b.add(depth.wrapping_mul(n)).cast::<Floats>().read_unaligned();
+                    $(
+                        let left = _mm256_set1_ps(*$a.add(k.wrapping_mul($row).wrapping_add(depth)));
+                        $sum = _mm256_fmadd_ps(left, right, $sum);
+                    )*
+                });
+                $($sums.add($row * n).cast::<Floats>().write_unaligned($sum);)*
+            }
+        };
+    }
+    each!(row in 0..m / 8 => each!(column in 0..n / 8 => {
+        let (a, b) = (a.wrapping_add(8 * row * k), b.wrapping_add(8 * column));
+        let sums = sums.wrapping_add(8 * (row * n + column));
+        square!(a, b, sums: 0 s0 1 s1 2 s2 3 s3 4 s4 5 s5 6 s6 7 s7);
+    }));
+}

@@ -80,7 +80,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn cast(&mut self, x: Reg, from: DType, to: DType) -> Result<Reg> {
+    pub fn cast(&mut self, x: Reg, from: DType, to: DType) -> Result<Reg> {
         if from == to {
             return Ok(x);
         }
@@ -125,7 +125,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn with_constant(
+    pub fn with_constant(
         &mut self,
         op: Binary,
         ty: DType,

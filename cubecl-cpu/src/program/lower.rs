@@ -129,7 +129,7 @@ impl Lowering<'_> {
                     (0..len).for_each(|_| _ = self.register(memory.ty, Kind::Element));
                     Place::Array(first..first + len)
                 }
-                Space::Local { .. } => Place::Variables,
+                Space::Local { .. } | Space::Matrix(_) => Place::Variables,
             };
             self.places.push(place);
         }
@@ -170,7 +170,34 @@ impl Lowering<'_> {
         register
     }
 
-    fn variable(&mut self, memory: MemoryId, element: u64) -> Reg {
+    /// Registers for the outputs of one step.
+    pub fn fresh(&mut self, ty: DType, count: usize) -> Vec<Reg> {
+        (0..count).map(|_| self.register(ty, Kind::Value)).collect()
+    }
+
+    pub fn assign(&mut self, variable: Reg, value: Reg) {
+        self.emit(Action::Move { live_until: 0 }, &[value], &[variable]);
+    }
+
+    pub fn plane_size(&self) -> usize {
+        self.profile.plane_size.unwrap_or(1) as usize
+    }
+
+    /// Reads a line of shared or buffer memory on behalf of another operation.
+    pub fn load_line(&mut self, memory: MemoryId, index: Reg, width: usize) -> Vec<Reg> {
+        self.watch(Watch::Access { memory, width: width as u8, writes: false }, &[index]);
+        let line = self.fresh(self.kernel[memory].ty, width);
+        self.emit(Action::Load(memory), &[index], &line);
+        line
+    }
+
+    /// The counterpart of [`Self::load_line`].
+    pub fn store_line(&mut self, memory: MemoryId, index: Reg, line: &[Reg]) {
+        self.watch(Watch::Access { memory, width: line.len() as u8, writes: true }, &[index]);
+        self.emit(Action::Store(memory), &[&[index], line].concat(), &[]);
+    }
+
+    pub fn variable(&mut self, memory: MemoryId, element: u64) -> Reg {
         if let Some(&register) = self.variables.get(&(memory, element)) {
             return register;
         }
@@ -243,6 +270,7 @@ impl Lowering<'_> {
             &Op::Store(memory) => self.store(memory, &args, inst),
             Op::Discard(_) => {}
             &Op::Atomic(op, memory) => self.atomic(op, memory, &args, inst)?,
+            &Op::Cmma(op) => self.cmma(op, &args)?,
             &Op::Plane(op) => self.plane(op, &args, inst)?,
             _ => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
         }
@@ -327,7 +355,7 @@ impl Lowering<'_> {
         };
         for (element, &value) in (first..).zip(&args[1..]) {
             let variable = self.variable(memory, element);
-            self.emit(Action::Move { live_until: 0 }, &[value], &[variable]);
+            self.assign(variable, value);
         }
     }
 

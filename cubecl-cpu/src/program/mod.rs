@@ -5,6 +5,7 @@
 
 mod allocate;
 mod arithmetic;
+mod cmma;
 mod lower;
 mod watch;
 
@@ -15,6 +16,7 @@ use cubecl_ir::{Atomic, Location, MemoryId, MessageId, Plane, Position, Sync, Va
 use crate::check::Watch;
 use crate::lanes::{Combine, Function};
 use crate::registers::{Layout, Reg};
+use crate::run::Product;
 use crate::storage::Storage;
 
 pub(crate) use lower::compile;
@@ -77,6 +79,7 @@ pub(crate) enum Action {
     Sync(Sync),
     /// With the function of a reduction or scan. An exclusive scan's second input is its identity.
     Plane(Plane, Combine),
+    Multiply(Box<Product>),
     /// The lanes whose input is false jump ahead.
     Branch(Pc),
     /// All lanes jump ahead.

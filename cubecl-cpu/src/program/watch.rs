@@ -8,7 +8,7 @@ use crate::check::Watch;
 use crate::registers::Reg;
 
 impl Lowering<'_> {
-    fn watch(&mut self, watch: Watch, inputs: &[Reg]) {
+    pub fn watch(&mut self, watch: Watch, inputs: &[Reg]) {
         if self.profile.checked {
             self.emit(Action::Watch(watch), inputs, &[]);
         }
@@ -21,7 +21,7 @@ impl Lowering<'_> {
                 let width = if writes { args.len() - 1 } else { inst.results.len() } as u8;
                 let watch = match self.kernel[memory].space {
                     Space::Local { uninit: true, .. } => Watch::Local { memory, width, writes },
-                    Space::Local { .. } | Space::Constant(_) => return,
+                    Space::Local { .. } | Space::Matrix(_) | Space::Constant(_) => return,
                     Space::Buffer { .. } | Space::Shared { .. } => {
                         Watch::Access { memory, width, writes }
                     }

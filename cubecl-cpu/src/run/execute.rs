@@ -54,6 +54,7 @@ impl Worker<'_> {
                         plane::exchange(group, step, op, combine, self.program.plane_size);
                     }
                 }
+                Action::Multiply(ref product) => product.run(group, step, &mut self.scratch),
                 Action::Branch(to) => group.jump(group.mask - group.truth(step.inputs[0]), to),
                 Action::Jump(to) => group.jump(group.mask, to),
                 Action::Repeat { head, polls } => {

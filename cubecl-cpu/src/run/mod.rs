@@ -4,6 +4,7 @@ mod access;
 mod execute;
 mod group;
 mod plane;
+mod product;
 mod threads;
 mod worker;
 
@@ -17,6 +18,7 @@ use crate::program::Program;
 use crate::storage::Elements;
 
 pub(crate) use group::{Group, State};
+pub(crate) use product::{Placement, Product};
 pub(crate) use threads::run;
 pub(crate) use worker::Worker;
 

@@ -31,6 +31,8 @@ pub(crate) struct Worker<'a> {
     /// Groups that have started and wait for their next turn.
     pub groups: Vec<Group>,
     spare: Vec<Registers>,
+    /// Room for the matrices of a product.
+    pub(super) scratch: Vec<f32>,
     /// The lowest cluster of the launch that has had a fault, or `u64::MAX`.
     pub first_fault: &'a AtomicU64,
     checker: Option<Box<Checker<'a>>>,
@@ -38,9 +40,18 @@ pub(crate) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(launch: &'a Launch<'a>, first_fault: &'a AtomicU64) -> Self {
-        let (cubes, groups, spare) = Default::default();
+        let (cubes, groups, spare, scratch) = Default::default();
         let checker = launch.shadow.map(|shadow| Box::new(Checker::new(shadow)));
-        Self { launch, program: launch.program, cubes, groups, spare, first_fault, checker }
+        Self {
+            launch,
+            program: launch.program,
+            cubes,
+            groups,
+            spare,
+            scratch,
+            first_fault,
+            checker,
+        }
     }
 
     /// Lets the checker, if there is one, look at the worker.

@@ -54,7 +54,7 @@ pub(super) fn is_vector(memory: &Memory, count: usize) -> bool {
         && match memory.space {
             Space::Buffer { .. } => true,
             Space::Shared { align, .. } => align >= chunk,
-            Space::Local { .. } | Space::Constant(_) => false,
+            Space::Local { .. } | Space::Matrix(_) | Space::Constant(_) => false,
         }
 }
 
@@ -90,6 +90,9 @@ impl Generator<'_> {
                 Space::Buffer { .. } => continue,
                 Space::Local { .. } if self.outline.declaration(id).is_some() => continue,
                 Space::Local { .. } => self.local_declaration(id),
+                &Space::Matrix(matrix) => {
+                    format!("u32 {name}[{}];", super::cmma::registers(matrix, memory.ty))
+                }
                 Space::Shared { .. } if is_dynamic => {
                     let offset = offsets.next().unwrap_or_default();
                     format!("{ty}* const {name} = reinterpret_cast<{ty}*>(shared_ + {offset});")

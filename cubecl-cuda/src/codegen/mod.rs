@@ -7,6 +7,7 @@
 //! panics or prints.
 
 mod asynchronous;
+mod cmma;
 mod control;
 mod expr;
 mod library;
@@ -206,6 +207,7 @@ impl<'a> Generator<'a> {
             Op::Discard(id) => self.discard(inst, id),
             Op::Atomic(op, id) => self.atomic(inst, op, id),
             Op::Sync(scope) => self.sync(inst, scope),
+            Op::Cmma(op) => self.cmma(inst, op),
             Op::Plane(op) => self.plane(inst, op),
             Op::Matrix(op) => self.matrix(inst, op),
             Op::Transfer(op) => self.transfer(inst, op),

@@ -12,7 +12,7 @@ pub(super) fn find(kernel: &Kernel, outline: &Outline, synchronizes: bool) -> Ve
     let memories = kernel.memories.iter().map(|memory| match memory.space {
         Space::Shared { .. } => true,
         Space::Buffer { writable } => writable && synchronizes,
-        Space::Local { .. } | Space::Constant(_) => false,
+        Space::Local { .. } | Space::Matrix(_) | Space::Constant(_) => false,
     });
     let mut search = Search {
         outline,

@@ -216,6 +216,7 @@ impl<'a> Validator<'a> {
         let kernel = self.kernel;
         let is_run = |memory: &Memory, types: &[DType]| {
             !memory.atomic
+                && !matches!(memory.space, Space::Matrix(_))
                 && (1..=16).contains(&types.len())
                 && types.iter().all(|&ty| ty == memory.ty)
         };
@@ -248,6 +249,7 @@ impl<'a> Validator<'a> {
             (Op::Matrix(_) | Op::Transfer(_) | Op::Barrier(..) | Op::Schedule(_), _, _) => {
                 accelerated::is_well_typed(kernel, op, args, results)
             }
+            (&Op::Cmma(op), _, []) => op.is_well_typed(kernel, args),
             (Op::If { .. }, [Bool], []) => true,
             (Op::Sync(_) | Op::Block(..) | Op::Loop(..), [], []) => true,
             (Op::Break(_) | Op::Continue(_) | Op::Return, [], []) => true,
@@ -273,6 +275,7 @@ impl<'a> Validator<'a> {
             Op::Position(Position::PlaneDim | Position::Plane | Position::UnitInPlane)
             | Op::Plane(_)
             | Op::Sync(Sync::Plane) => Feature::Planes,
+            Op::Cmma(_) => Feature::Cmma,
             Op::Sync(Sync::Fence) => Feature::DeviceFence,
             Op::Atomic(_, id) if self.kernel[id].ty.size() == 8 => Feature::AtomicInt64,
             _ if results == [DType::F64] && is_transcendental(op) => Feature::Float64Math,

@@ -8,7 +8,7 @@ use wgpu::{Adapter, Backends, DeviceType, DownlevelFlags, InstanceFlags};
 
 use super::context::{Context, describe_adapter};
 use super::{Device, ready};
-use crate::target::{Abilities, Profile, USEFUL_FEATURES};
+use crate::target::{Abilities, MATRICES, Profile, USEFUL_FEATURES, describe_matrices};
 
 /// The adapters that can compute, best first. `WGPU_BACKEND` narrows the search.
 static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
@@ -50,13 +50,25 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
 
 /// Opens an entry of [`devices`], with all of its features and limits.
 pub fn open(index: usize) -> Result<Arc<dyn Backend>> {
-    Ok(Arc::new(Device(Arc::new(request(index, None)?))))
+    Ok(Arc::new(Device(Arc::new(request(index, None, false)?))))
+}
+
+/// As [`open`], and with the adapter's cooperative matrices if it has any.
+///
+/// wgpu calls these experimental: it has tested them little, and does not check their accesses.
+pub fn open_with_matrices(index: usize) -> Result<Arc<dyn Backend>> {
+    let mut context = request(index, None, true)?;
+    context.info.id += ",cmma";
+    if context.device.features().contains(MATRICES) {
+        describe_matrices(&mut context.info, &ADAPTERS[index].cooperative_matrix_properties());
+    }
+    Ok(Arc::new(Device(Arc::new(context))))
 }
 
 /// Opens an entry of [`devices`] with no more than a profile offers, to run the code that such a
 /// device would get.
 pub fn open_as(index: usize, profile: Profile) -> Result<Arc<dyn Backend>> {
-    let mut context = request(index, Some(profile))?;
+    let mut context = request(index, Some(profile), false)?;
     let Abilities { stores_components, exact_division, .. } = &mut context.abilities;
     *stores_components &= profile == Profile::Desktop;
     *exact_division = false;
@@ -68,13 +80,13 @@ fn id(index: usize) -> String {
     format!("wgpu:{index}")
 }
 
-fn request(index: usize, profile: Option<Profile>) -> Result<Context> {
+fn request(index: usize, profile: Option<Profile>, matrices: bool) -> Result<Context> {
     let Some(adapter) = ADAPTERS.get(index) else {
         let available = devices()?.into_iter().map(|device| device.id).collect();
         return Err(Error::UnknownDevice { name: id(index), available });
     };
     let limits = adapter.limits();
-    let descriptor = wgpu::DeviceDescriptor {
+    let mut descriptor = wgpu::DeviceDescriptor {
         label: Some("cubecl"),
         required_features: adapter.features() & profile.map_or(USEFUL_FEATURES, Profile::features),
         required_limits: match profile {
@@ -85,6 +97,12 @@ fn request(index: usize, profile: Option<Profile>) -> Result<Context> {
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()
     };
+    if matrices && adapter.features().contains(MATRICES) {
+        descriptor.required_features |= MATRICES;
+        // SAFETY: the user has asked for it. A launch is refused unless the adapter lists its shapes
+        // and types, and kernels check the bounds and alignment of each matrix themselves.
+        descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+    }
     let (device, queue) = ready(adapter.request_device(&descriptor)).map_err(|error| {
         let hardware_present = adapter.get_info().device_type != DeviceType::Cpu;
         Error::Unavailable { name: id(index), reason: error.to_string(), hardware_present }

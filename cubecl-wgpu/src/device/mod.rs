@@ -16,7 +16,7 @@ use cubecl_runtime::backend::{Backend, Memory, Module, Span, Stream, Target, dow
 use cubecl_runtime::{DeviceInfo, Error, Result};
 use wgpu::BufferUsages;
 
-pub use adapters::{devices, open, open_as};
+pub use adapters::{devices, open, open_as, open_with_matrices};
 pub(crate) use context::Context;
 
 use crate::wgsl;

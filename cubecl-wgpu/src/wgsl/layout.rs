@@ -31,19 +31,28 @@ pub(super) struct Layout {
 struct Accesses {
     widest: u32,
     narrowest_store: u32,
+    /// Whether cooperative matrices are loaded from it or stored to it.
+    has_matrices: bool,
 }
 
 /// The layout of each memory, or `None` if nothing accesses it.
 pub(super) fn layouts(kernel: &Kernel, device: &Abilities) -> Vec<Option<Layout>> {
     let mut all = vec![None; kernel.memories.len()];
     walk(&kernel.body, &mut |inst| {
+        let none = Accesses { widest: 0, narrowest_store: MAX_CELL_BYTES, has_matrices: false };
         let (id, count, stores) = match inst.op {
+            Op::Cmma(op) => {
+                for id in op.memories() {
+                    let accesses = all[id.index()].get_or_insert(none);
+                    (accesses.widest, accesses.has_matrices) = (MAX_CELL_BYTES, true);
+                }
+                return;
+            }
             Op::Load(id) => (id, inst.results.len(), false),
             Op::Store(id) => (id, inst.args.len() - 1, true),
             Op::Atomic(_, id) => (id, 1, true),
             _ => return,
         };
-        let none = Accesses { widest: 0, narrowest_store: MAX_CELL_BYTES };
         let accesses = all[id.index()].get_or_insert(none);
         let alignment = alignment((count * kernel[id].ty.size()) as u32);
         accesses.widest = accesses.widest.max(alignment);
@@ -62,7 +71,7 @@ pub(super) fn alignment(bytes: u32) -> u32 {
 
 impl Layout {
     fn new(memory: &Memory, accesses: Accesses, device: &Abilities) -> Self {
-        let (ty, Accesses { widest, narrowest_store }) = (memory.ty, accesses);
+        let (ty, Accesses { widest, narrowest_store, has_matrices }) = (memory.ty, accesses);
         let scalars = |word: DType, packed| {
             let element_bytes = word.size() as u32;
             Self { word, lanes: 1, atomic: memory.atomic, packed, element_bytes, alignment: widest }
@@ -75,7 +84,7 @@ impl Layout {
             Space::Local { .. } | Space::Constant(_) => return scalars(device.carrier(ty), false),
             Space::Buffer { .. } if memory.atomic && device.float_atomics => ty,
             _ if memory.atomic && ty == F32 => U32,
-            _ if ty.size() >= 4 => ty,
+            _ if ty.size() >= 4 || has_matrices => ty,
             _ if ty == F16 && device.f16 && (widest < MAX_CELL_BYTES || narrowest_store < 4) => F16,
             _ if narrowest_store == 2 && device.int16 => U16,
             _ => U32,
@@ -86,6 +95,8 @@ impl Layout {
         let cell_bytes = match atomic {
             true => word_bytes,
             false if device.stores_components => widest,
+            // Only SPIR-V loads a matrix through a pointer to a vector.
+            false if has_matrices => word_bytes,
             false => widest.min(narrowest_store),
         };
         let lanes = (cell_bytes / word_bytes).clamp(1, 4);

@@ -1,6 +1,7 @@
 //! Prints a kernel as WGSL.
 
 mod access;
+mod cmma;
 mod expr;
 mod interface;
 mod layout;
@@ -119,7 +120,7 @@ struct Printer<'a> {
 impl Printer<'_> {
     fn shader(mut self, name: &str) -> Result<Shader> {
         let interface = self.interface();
-        let shared_bytes = self.globals();
+        let shared_bytes = self.globals() + self.declare_ones();
         self.functions(name);
         if let Some(refusal) = self.refusal.take() {
             return Err(refusal);
@@ -141,6 +142,9 @@ impl Printer<'_> {
             if available && (code.contains(ty) || ty != "u16" && has_literal()) {
                 source += directive;
             }
+        }
+        if holds(&self.kernel.body, |op| matches!(op, Op::Cmma(_))) {
+            source += cmma::DIRECTIVES;
         }
         source.extend([if source.is_empty() { "" } else { "\n" }, &code]);
         Ok(Shader { source, interface, shared_bytes })

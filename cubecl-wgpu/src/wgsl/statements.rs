@@ -24,6 +24,10 @@ pub(super) fn escaping(kernel: &Kernel) -> Vec<bool> {
 impl Printer<'_> {
     pub(super) fn body(&mut self) {
         for (id, memory) in (0..).map(MemoryId).zip(&self.kernel.memories) {
+            if let Space::Matrix(matrix) = memory.space {
+                let ty = super::cmma::type_name(matrix, memory.ty);
+                self.out.line(format_args!("var {}: {ty};", self.memory_names[id.index()]));
+            }
             let (Space::Local { len, .. }, Some(layout)) =
                 (&memory.space, self.layouts[id.index()])
             else {
@@ -45,6 +49,7 @@ impl Printer<'_> {
                 self.values[value.index()] = Some(Expr::atom(name));
             }
         }
+        self.write_ones();
         self.region(&self.kernel.body);
     }
 
@@ -62,6 +67,7 @@ impl Printer<'_> {
             (&Op::Store(id), _) => self.store(inst, id),
             (Op::Discard(_), _) => {}
             (&Op::Atomic(op, id), _) => self.atomic(inst, op, id),
+            (&Op::Cmma(op), _) => self.cmma(inst, op),
             (Op::Sync(Sync::Plane), _) => self.out.line("subgroupBarrier();"),
             (Op::Sync(Sync::Cube), _) => self.out.line("workgroupBarrier();"),
             (Op::Sync(Sync::Storage), _) => self.out.line("storageBarrier(); workgroupBarrier();"),

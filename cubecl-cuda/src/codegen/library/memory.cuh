@@ -40,3 +40,11 @@ template <class T> DEVICE void atomic_store(volatile T* element, T value) { *ele
 // fence
 // Cheaper than `__threadfence`, which is sequentially consistent.
 DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+
+// fill_matrix
+template <int N, class T> DEVICE void fill_matrix(u32 (&registers)[N], T value) {
+    Line<T, 4 / sizeof(T)> word;
+    for (T& element : word.elements) element = value;
+#pragma unroll
+    for (int i = 0; i < N; i++) registers[i] = bit_cast<u32>(word);
+}

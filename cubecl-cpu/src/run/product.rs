@@ -1,0 +1,84 @@
+//! Products of matrices that are spread over the registers of several units.
+
+use core::ops::Range;
+
+use super::group::Group;
+use crate::lanes::multiply;
+use crate::program::Step;
+use crate::registers::{CHUNK, Reg, Registers, each};
+
+/// Which element of a row-major matrix each register of each unit holds.
+pub(crate) struct Placement {
+    units: usize,
+    /// By register, then by unit.
+    elements: Box<[u16]>,
+}
+
+/// `a * b` in `f32`, by each plane. A step's inputs are the registers of `a` and then those of `b`.
+pub(crate) struct Product {
+    /// `m`, `n` and `k`
+    pub shape: [usize; 3],
+    /// Of `a`, `b` and the result.
+    pub places: [Placement; 3],
+}
+
+impl Placement {
+    /// `position` gives the row and the column for a unit and a register.
+    pub fn new(
+        units: usize,
+        registers: usize,
+        columns: usize,
+        position: impl Fn(usize, usize) -> (usize, usize),
+    ) -> Self {
+        let positions = (0..registers * units).map(|at| position(at % units, at / units));
+        Self { units, elements: positions.map(|(row, at)| (row * columns + at) as u16).collect() }
+    }
+
+    /// Calls `visit` on each lane of some registers, with the element that it holds.
+    #[inline(always)]
+    fn visit(
+        &self,
+        (file, first_lane): (&Registers, usize),
+        registers: &[Reg],
+        mut visit: impl FnMut(&core::cell::Cell<u32>, usize),
+    ) {
+        let span = self.units.min(CHUNK);
+        each!(register in 0..registers.len() => {
+            let view = file.view::<u32>(registers[register]);
+            each!(part in 0..self.units / span => {
+                let lane = first_lane + part * span;
+                let cells = &view.chunk(lane / CHUNK).lanes()[lane % CHUNK..][..span];
+                let elements = &self.elements[register * self.units + part * span..][..span];
+                each!(at in 0..span => visit(&cells[at], elements[at] as usize));
+            });
+        });
+    }
+
+    pub fn gather(&self, from: (&Registers, usize), registers: &[Reg], matrix: &mut [f32]) {
+        self.visit(from, registers, |cell, element| matrix[element] = f32::from_bits(cell.get()));
+    }
+
+    /// The registers must be varying.
+    pub fn scatter(&self, matrix: &[f32], to: (&Registers, usize), registers: &[Reg]) {
+        self.visit(to, registers, |cell, element| cell.set(matrix[element].to_bits()));
+    }
+}
+
+impl Product {
+    pub fn run(&self, group: &Group, step: &Step, scratch: &mut Vec<f32>) {
+        let ([m, n, k], [in_a, in_b, in_result]) = (self.shape, &self.places);
+        scratch.resize(m * k + k * n + m * n, 0.0);
+        let (a, rest) = scratch.split_at_mut(m * k);
+        let (b, result) = rest.split_at_mut(k * n);
+        let (a_registers, b_registers) = step.inputs.split_at(m * k / in_a.units);
+        step.outputs.iter().for_each(|&output| _ = group.registers.define(output, true));
+        for Range { start, .. } in group.mask.planes(in_a.units) {
+            let plane = (&group.registers, start);
+            in_a.gather(plane, a_registers, a);
+            in_b.gather(plane, b_registers, b);
+            result.fill(0.0);
+            multiply(a, b, result, [n, k]);
+            in_result.scatter(result, plane, &step.outputs);
+        }
+    }
+}
