@@ -12,6 +12,16 @@ use crate::host;
 const OPTIONS: &str = "webgpu, ampere, hopper, plane=none|4|8|16|32|64, units=N, shared=BYTES, \
                        cubes=N|XxYxZ, buffers=N, usize=32|64, +FEATURE, -FEATURE, finite";
 
+/// What each architecture adds to the one before.
+const AMPERE: &[Feature] = &[Feature::Mma, Feature::AsyncCopy, Feature::Barriers];
+const HOPPER: &[Feature] = &[
+    Feature::StoreMatrix,
+    Feature::TensorMaps,
+    Feature::Clusters,
+    Feature::Wgmma,
+    Feature::DependentLaunch,
+];
+
 /// The limits and features of a CPU device, and whether it checks its kernels.
 ///
 /// A device name is a profile in text: `cpu` or `cpu-check`, then optionally a colon and options
@@ -91,8 +101,10 @@ impl Preset {
                 features: Features::NONE,
                 ..host
             },
-            Self::Ampere => Profile { shared_bytes: 163 << 10, ..cuda },
-            Self::Hopper => Profile { shared_bytes: 227 << 10, ..cuda },
+            Self::Ampere => Profile { shared_bytes: 163 << 10, ..cuda }.with_features(AMPERE),
+            Self::Hopper => Profile { shared_bytes: 227 << 10, ..cuda }
+                .with_features(AMPERE)
+                .with_features(HOPPER),
         }
     }
 }
@@ -181,6 +193,10 @@ impl Profile {
         }
     }
 
+    fn with_features(self, features: &[Feature]) -> Self {
+        features.iter().fold(self, |profile, &feature| profile.feature(feature, true))
+    }
+
     /// Describes the device, or says why there can be none like it.
     pub fn info(&self) -> Result<DeviceInfo> {
         self.validate()?;
@@ -233,10 +249,16 @@ impl Profile {
 
     fn validate(&self) -> Result<()> {
         let is_plane = |size: u32| size.is_power_of_two() && (4..=64).contains(&size);
+        let by_warps = [Feature::Mma, Feature::StoreMatrix, Feature::Wgmma];
         let rules = [
             (self.plane_size.is_none_or(is_plane), "a plane has 4, 8, 16, 32 or 64 units"),
             ((1..=1024).contains(&self.units), "a cube's limit is from 1 to 1024 units"),
             (self.shared_bytes <= 1 << 30, "shared memory is at most 1 GiB"),
+            (
+                self.plane_size == Some(32)
+                    || !by_warps.iter().any(|&it| self.features.contains(it)),
+                "the features `Mma`, `StoreMatrix` and `Wgmma` need planes of 32 units",
+            ),
             (!self.cube_count.contains(&0), "each axis allows at least one cube"),
             (matches!(self.usize_bits, 32 | 64), "`usize` has 32 or 64 bits"),
             (

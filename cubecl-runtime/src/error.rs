@@ -207,6 +207,10 @@ pub enum CheckKind {
     Divergence,
     /// Units wait for each other forever.
     Deadlock,
+    /// Something is touched, or a cube ends, while a copy, a product or a launch is in flight.
+    MissingWait,
+    /// A tile store or a warpgroup's product may not see what a unit wrote.
+    MissingFence,
     /// An access lies outside its memory.
     OutOfBounds,
     /// An operation produced NaN or infinity.
@@ -220,6 +224,8 @@ impl fmt::Display for CheckKind {
             Self::UninitializedRead => "read of uninitialized memory",
             Self::Divergence => "divergent barrier or plane operation",
             Self::Deadlock => "deadlock",
+            Self::MissingWait => "missing wait",
+            Self::MissingFence => "missing fence",
             Self::OutOfBounds => "access out of bounds",
             Self::NonFinite => "NaN or infinity",
         })

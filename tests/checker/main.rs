@@ -12,6 +12,7 @@ mod buffer_races;
 mod divergence;
 mod fences;
 mod finite;
+mod in_flight;
 mod pair;
 mod profiles;
 mod shared_races;

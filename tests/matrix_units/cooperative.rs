@@ -4,7 +4,7 @@ use cubecl::cmma::{Matrix, MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 use cubecl::{Error, Feature, Result};
 
-use crate::{common, each_device_with, product, small_numbers};
+use crate::{common, each_device_with, one_cube, product, small_numbers};
 
 /// The distance between the rows of every operand.
 const STRIDE: usize = 48;
@@ -49,10 +49,6 @@ fn multiply<T: Numeric, S: Numeric>(
     for at in (UNIT_POS as usize..LEN).step_by(CUBE_DIM as usize) {
         output[at] = f32::cast_from(result[at]);
     }
-}
-
-fn one_cube(units: u32) -> Grid {
-    Grid::new(CubeCount::new_1d(1), CubeDim::new_1d(units))
 }
 
 fn position(layout: MatrixLayout, row: usize, column: usize) -> usize {

@@ -5,6 +5,8 @@
 mod common;
 
 mod cooperative;
+mod products;
+mod transfers;
 
 use cubecl::prelude::*;
 use cubecl::{BackendKind, Feature, Result};
@@ -27,6 +29,10 @@ fn each_device_with(feature: Feature, mut test: impl FnMut(&ComputeClient) -> Re
         common::note(format_args!("not tested: no device has {feature:?}"));
     }
     common::on_devices(&Vec::from_iter(names.iter().map(String::as_str)), &mut test);
+}
+
+fn one_cube(units: u32) -> Grid {
+    Grid::new(CubeCount::new_1d(1), CubeDim::new_1d(units))
 }
 
 /// Whole numbers from -3 to 3 without a short period, whose products sum exactly in any type.

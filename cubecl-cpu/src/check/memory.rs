@@ -5,13 +5,14 @@ use core::ops::Range;
 use cubecl_ir::{Atomic, MemoryId, Space};
 use cubecl_runtime::{Access, AccessKind, CheckKind};
 
+use super::flight::conflict;
 use super::order::{Clocks, Graph, Stamp};
 use super::pages::PAGE;
 use super::shadow::{Cells, Judge, Race};
 use super::{Checker, Site};
 use crate::mask::{MAX_LANES, Mask};
 use crate::registers::{CHUNK, Word, each, with_word};
-use crate::run::{Fault, Outcome};
+use crate::run::{Actor, Fault, Outcome};
 
 /// The fewest lanes with consecutive lines that are recorded as one.
 const MIN_STRIPE: usize = 4;
@@ -63,8 +64,20 @@ impl Lines<'_> {
         self.site.access(if self.writes { AccessKind::Write } else { AccessKind::Read }, lane)
     }
 
+    fn own(self, lane: usize) -> (AccessKind, Actor) {
+        (self.own_access(lane).kind, self.site.group.actor(lane))
+    }
+
+    #[cold]
+    fn conflict(self, kind: CheckKind, lane: usize, element: usize, race: Race) -> Box<Fault> {
+        conflict(self.site.worker, kind, (self.memory, element), race, self.own(lane))
+    }
+
     #[cold]
     fn race(self, lane: usize, element: usize, Race(kind, stamp): Race) -> Box<Fault> {
+        if stamp.is_landing() {
+            return self.conflict(CheckKind::DataRace, lane, element, Race(kind, stamp));
+        }
         let accesses = vec![self.site.worker.launch.recall(kind, stamp), self.own_access(lane)];
         let is_shared =
             matches!(self.site.worker.program.kernel[self.memory].space, Space::Shared { .. });
@@ -117,7 +130,7 @@ fn unwritten(site: Site<'_>, memory: MemoryId, element: usize, read: Access) -> 
 }
 
 #[inline(always)]
-fn judge<'a>(clocks: &'a Clocks, graph: &'a mut Graph, is_shared: bool) -> Judge<'a> {
+pub(super) fn judge<'a>(clocks: &'a Clocks, graph: &'a mut Graph, is_shared: bool) -> Judge<'a> {
     let (barriers, has_fences) = (clocks.barriers(is_shared), !clocks.relays.is_empty());
     let floor = if is_shared { clocks.first_number } else { 1 };
     Judge { clocks, graph, barriers, floor, has_fences }
@@ -133,6 +146,23 @@ impl Checker<'_> {
     ) -> Outcome {
         let lines = Lines { site, memory, width, writes };
         let len = site.worker.elements(site.group.cube, memory).len();
+        if site.worker.program.kernel.settings.dependent_launch
+            && memory.index() < self.shadow.buffers.len()
+        {
+            lines.each(site.group.mask, len, |lane, line| {
+                self.require_previous_launch(site.worker, lines.own(lane), (memory, line * width))
+            })?;
+        }
+        if let Some(busy) = self.cubes[site.group.cube].traffic.busy(memory) {
+            let granule = self.shadow.plan.granules[memory.index()];
+            lines.each(site.group.mask, len, |lane, line| {
+                let mut cells = line * width / granule..(line + 1) * width / granule;
+                let found = cells.find_map(|cell| Some((cell, busy[cell].conflict(writes)?)));
+                found.map_or(Ok(()), |(cell, race)| {
+                    Err(lines.conflict(CheckKind::MissingWait, lane, cell * granule, race))
+                })
+            })?;
+        }
         match site.worker.program.kernel[memory].space {
             Space::Buffer { writable: true } => self.writable_buffer(lines, len),
             Space::Buffer { writable: false } => {

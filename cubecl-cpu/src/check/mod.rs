@@ -7,6 +7,7 @@
 mod convergence;
 mod deadlock;
 mod finite;
+mod flight;
 mod memory;
 mod order;
 mod pages;
@@ -17,16 +18,17 @@ mod written;
 use core::mem::take;
 use std::collections::HashMap;
 
-use cubecl_ir::{Atomic, DType, MemoryId, Sync};
+use cubecl_ir::{Atomic, DType, Kernel, Matrix, MemoryId, Sync, Transfer};
 use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport, Error};
 
 use crate::mask::Mask;
 use crate::program::{Action, Pc, Program, Step};
-use crate::run::{Group, Launch, Outcome, Worker};
+use crate::run::{CHUNK_BYTES, Group, Launch, Outcome, Worker};
 use order::{Clocks, Stamp};
 use shadow::Cells;
 use turns::{Hearsay, Turns};
 
+pub(crate) use flight::Start;
 pub(crate) use pages::BufferShadow;
 pub(crate) use written::Written;
 
@@ -47,6 +49,14 @@ pub(crate) enum Watch {
     Sync(Sync),
     /// Follows a plane operation. An input must be the same throughout a plane.
     Plane,
+    /// Follows a wait at a barrier in this memory. The input is its index.
+    Phase(MemoryId),
+    /// Precedes a warpgroup's product into these sums, or else is a warpgroup fence.
+    Warpgroup(Option<MemoryId>),
+    /// Precedes a load or store of such sums.
+    Sums { memory: MemoryId, writes: bool },
+    /// A wait for the previous launch.
+    PreviousLaunch,
     /// Precedes a branch. The input is its condition.
     Branch,
     /// Follows an operation on floats. The inputs are its operands and then its result.
@@ -70,7 +80,7 @@ impl Plan {
         let mut granules = vec![0; program.kernel.memories.len()];
         let mut is_read = vec![false; granules.len()];
         for step in &program.steps {
-            for (memory, mut width, writes) in accesses(&step.action) {
+            for (memory, mut width, writes) in accesses(&program.kernel, &step.action) {
                 is_read[memory.index()] |= !writes;
                 let granule = &mut granules[memory.index()];
                 while width != 0 {
@@ -81,7 +91,12 @@ impl Plan {
         Self {
             granules: granules.into_iter().map(|granule| granule.max(1)).collect(),
             is_read,
-            has_fences: program.has(|action| matches!(action, Action::Sync(Sync::Fence))),
+            has_fences: program.has(|action| {
+                matches!(
+                    action,
+                    Action::Sync(Sync::Fence) | Action::Barrier(..) | Action::SyncCluster
+                )
+            }),
             cubes_interact: program.kernel.buffers().any(|buffer| buffer.atomic),
         }
     }
@@ -89,8 +104,22 @@ impl Plan {
 
 /// The memories that a step touches, each with the elements that go together, and whether it only
 /// writes them.
-fn accesses(action: &Action) -> Vec<(MemoryId, usize, bool)> {
+fn accesses(kernel: &Kernel, action: &Action) -> Vec<(MemoryId, usize, bool)> {
+    let chunks = |id: MemoryId, writes| (id, CHUNK_BYTES / kernel[id].ty.size(), writes);
+    let tensor = |map: u32| kernel.tensor_maps[map as usize].buffer;
     match *action {
+        Action::Transfer(Transfer::Copy { from, to, len }) => {
+            vec![(from, 1, false), (to, len as usize, true)]
+        }
+        Action::Transfer(Transfer::LoadBox { map, to, .. }) => {
+            vec![chunks(tensor(map), false), chunks(to, true)]
+        }
+        Action::Transfer(Transfer::StoreBox { map, from }) => {
+            vec![chunks(from, false), chunks(tensor(map), true)]
+        }
+        Action::Matrix(Matrix::WarpgroupMultiply { a, b, .. }) => {
+            a.into_iter().chain([b]).map(|operand| chunks(operand.memory, false)).collect()
+        }
         Action::Watch(Watch::Access { memory, width, writes }) => {
             vec![(memory, width.into(), writes)]
         }
@@ -136,6 +165,7 @@ struct CubeState {
     /// The step and element of each unit's latest atomic read.
     polls: Vec<Option<(Pc, usize)>>,
     partings: convergence::Partings,
+    traffic: flight::Traffic,
 }
 
 impl<'a> Checker<'a> {
@@ -154,6 +184,7 @@ impl<'a> Checker<'a> {
             cube.locals.values_mut().for_each(Vec::clear);
             cube.polls.clear();
             cube.partings.clear();
+            cube.traffic = flight::Traffic::default();
         }
         (self.cluster, self.cycle) = (cluster, deadlock::Cycle::default());
     }
@@ -165,7 +196,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn await_turn(&mut self, worker: &Worker<'_>) -> Outcome {
+    pub fn await_turn(&mut self, worker: &Worker<'_>) -> Outcome {
         if self.shadow.plan.cubes_interact && !self.has_turn {
             // Nobody sees this error: the earlier cluster's is the launch's.
             let stopped = || Error::Unsupported("an earlier cube had a fault".into());
@@ -194,6 +225,10 @@ impl<'a> Checker<'a> {
             Watch::Turn(memory) => self.before_atomic(site, memory),
             Watch::Atomic(op, memory) => self.atomic(site, op, memory),
             Watch::Sync(sync) => self.sync(site, sync),
+            Watch::Phase(memory) => self.pass_phase(site, memory),
+            Watch::Warpgroup(sums) => self.warpgroup(site, sums),
+            Watch::Sums { memory, writes } => self.touch_sums(site, memory, writes),
+            Watch::PreviousLaunch => self.wait_for_previous_launch(site),
             Watch::Plane => self.whole_planes(site),
             Watch::Branch => {
                 self.branch(site);

@@ -10,9 +10,11 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use crate::program::{Pc, Program};
 
 const UNIT_BITS: u32 = 10;
+/// Times from this one on are those of loads that land on a barrier, which no program order covers.
+const LANDINGS: u32 = 1 << 31;
 
 /// Who made an access, where and when.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
     /// The cube's index plus one, or 0 for no access.
     pub cube: u32,
@@ -33,6 +35,16 @@ impl Stamp {
     #[inline(always)]
     pub fn by_later_unit(self, units: usize) -> Self {
         Self { pc_and_unit: self.pc_and_unit.wrapping_add(units as u32), ..self }
+    }
+
+    /// The same unit at another time.
+    pub fn at(self, time: u32) -> Self {
+        Self { time, ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_landing(self) -> bool {
+        self.time >= LANDINGS
     }
 
     pub fn pc(self) -> Pc {
@@ -62,6 +74,8 @@ enum Party {
     Unit(u32, u16),
     Plane(u32, u16),
     Cube(u32),
+    /// The load with this time.
+    Landing(u32, u32),
 }
 
 /// A breadth-first search from one node, which goes on where it last stopped.
@@ -77,6 +91,8 @@ struct Search {
 pub(super) struct Graph {
     nodes: Vec<Node>,
     searches: HashMap<u32, Search>,
+    /// Some accesses that nodes were last found to cover.
+    proven: [Option<(u32, Stamp)>; 16],
 }
 
 impl Graph {
@@ -165,7 +181,7 @@ impl Barriers<'_> {
         let plane = unit.wrapping_shr(self.plane_shift);
         earlier.cube == self.number
             && (earlier.time < self.cube
-                || earlier.unit() == unit
+                || earlier.unit() == unit && !earlier.is_landing()
                 || earlier.unit().wrapping_shr(self.plane_shift) == plane
                     && plane < self.planes.len()
                     && earlier.time < self.planes[plane])
@@ -180,6 +196,8 @@ pub(super) struct Clocks {
     /// The same for the first cube of its cluster.
     pub first_number: u32,
     time: u32,
+    /// How many of the loads that it started have landed.
+    landings: u32,
     /// The time of the last barrier that ordered shared memory, and buffers.
     shared_barrier: u32,
     buffer_barrier: u32,
@@ -193,7 +211,7 @@ impl Clocks {
     pub fn start(&mut self, program: &Program, cube: u64, first_cube: u64, has_fences: bool) {
         let number = |index: u64| (index % u64::from(u32::MAX - 1)) as u32 + 1;
         (self.number, self.first_number) = (number(cube), number(first_cube));
-        (self.time, self.shared_barrier, self.buffer_barrier) = (0, 0, 0);
+        (self.time, self.landings, self.shared_barrier, self.buffer_barrier) = (0, 0, 0, 0);
         self.plane_shift = program.plane_size.ilog2();
         self.plane_barriers.clear();
         self.plane_barriers.resize(program.units.div_ceil(program.plane_size), 0);
@@ -223,8 +241,27 @@ impl Clocks {
     /// Whether fences and atomics put an access before what a unit does now.
     pub fn knows(&self, graph: &mut Graph, earlier: Stamp, unit: usize) -> bool {
         let known = self.relays.get(unit).and_then(|relay| relay.known);
-        let parties = self.parties(earlier.cube, earlier.unit());
-        known.is_some_and(|known| graph.covers(known, parties, earlier.time))
+        let Some(known) = known else { return false };
+        // A tile's cells ask the same few questions over and over.
+        let slot = self.plane(earlier.unit()) % graph.proven.len();
+        if graph.proven[slot] == Some((known, earlier)) {
+            return true;
+        }
+        let parties = match earlier.is_landing() {
+            true => [Party::Landing(earlier.cube, earlier.time); 3],
+            false => self.parties(earlier.cube, earlier.unit()),
+        };
+        let is_covered = graph.covers(known, parties, earlier.time);
+        graph.proven[slot] = is_covered.then_some((known, earlier));
+        is_covered
+    }
+
+    /// The stamp of a load as it lands, and the knowledge of that.
+    pub fn landing(&mut self, graph: &mut Graph, start: Stamp) -> (Stamp, Knowledge) {
+        self.landings += 1;
+        let time = LANDINGS + self.landings % (LANDINGS - 1);
+        let times = [(Party::Landing(self.number, time), u32::MAX); 3];
+        (start.at(time), graph.add(Node::Fence { times, earlier: None }))
     }
 
     fn parties(&self, cube: u32, unit: usize) -> [Party; 3] {
@@ -232,8 +269,8 @@ impl Clocks {
         [Party::Unit(cube, unit as u16), plane, Party::Cube(cube)]
     }
 
-    fn tick(&mut self) -> u32 {
-        self.time = self.time.saturating_add(1);
+    pub fn tick(&mut self) -> u32 {
+        self.time = (self.time + 1).min(LANDINGS - 1);
         self.time
     }
 

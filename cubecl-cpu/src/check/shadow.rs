@@ -38,7 +38,7 @@ impl Judge<'_> {
     }
 
     #[inline(always)]
-    fn check(&mut self, kind: AccessKind, earlier: Stamp, now: Stamp) -> Result<(), Race> {
+    pub fn check(&mut self, kind: AccessKind, earlier: Stamp, now: Stamp) -> Result<(), Race> {
         if self.is_settled(earlier, now) || self.clocks.knows(self.graph, earlier, now.unit()) {
             return Ok(());
         }
@@ -50,6 +50,13 @@ impl Judge<'_> {
     pub fn read(&mut self, cells: &mut Cells, cell: usize, now: Stamp) -> Result<bool, Race> {
         let write = cells.last_write(cell);
         self.check(AccessKind::Write, write, now)?;
+        self.note_read(cells, cell, now);
+        Ok(write.cube >= self.floor)
+    }
+
+    /// Records a read without judging it.
+    #[inline(always)]
+    pub fn note_read(&self, cells: &mut Cells, cell: usize, now: Stamp) {
         let [first, second] = &mut cells.reads[cell];
         if self.is_settled(*first, now) {
             *first = now;
@@ -60,7 +67,6 @@ impl Judge<'_> {
         } else if self.barriers.distance(*first, now) > self.barriers.distance(*first, *second) {
             *second = now;
         }
-        Ok(write.cube >= self.floor)
     }
 
     fn remember(&self, reads: &mut Vec<Stamp>, now: Stamp) {
@@ -130,7 +136,7 @@ impl Cells {
     }
 
     #[inline(always)]
-    fn last_write(&self, cell: usize) -> Stamp {
+    pub fn last_write(&self, cell: usize) -> Stamp {
         if cell < self.writes.len() { self.writes[cell] } else { Stamp::NONE }
     }
 }

@@ -268,7 +268,7 @@ fn round_to_bf16(x: Floats) -> Ints {
 pub(super) fn multiply(a: &[f32], b: &[f32], sums: &mut [f32], [n, k]: [usize; 2]) -> bool {
     let supported = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
     let m = sums.len() / n;
-    if !supported || n % 8 != 0 || m % 8 != 0 || a.len() != m * k || b.len() != k * n {
+    if !supported || !(m | n).is_multiple_of(8) || a.len() != m * k || b.len() != k * n {
         return false;
     }
     // SAFETY: the processor has the features, and the sizes are as required.

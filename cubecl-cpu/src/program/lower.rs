@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use cubecl_ir::{
-    Atomic, Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, MemoryId, Op, Operand,
-    Plane, Space, ValidKernel, walk,
+    Atomic, Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op,
+    Operand, Plane, Space, ValidKernel, Value, walk,
 };
 use cubecl_runtime::{Error, Result};
 
 use super::allocate::{Kind, Scope, Virtual, allocate};
 use super::{Action, Pc, Place, Program, Step};
 use crate::Profile;
+use crate::check::Watch;
 use crate::lanes::{self, Combine};
 use crate::registers::Reg;
 use crate::storage::Storage;
@@ -23,6 +24,7 @@ pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program
     let mut lowering = Lowering {
         kernel,
         profile,
+        warpgroup_sums: warpgroup_sums(kernel),
         steps: Vec::new(),
         registers: Vec::new(),
         scopes: Vec::new(),
@@ -53,7 +55,7 @@ pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program
         units,
         group_size,
         plane_size,
-        cluster_size: 1,
+        cluster_size: kernel.settings.cluster_size as usize,
     })
 }
 
@@ -75,9 +77,20 @@ fn check_local_size(kernel: &Kernel) -> Result<()> {
     }
 }
 
-/// For each memory, whether an access has an index other than a constant within its bounds.
+/// For each memory, whether a warpgroup's products go into it.
+fn warpgroup_sums(kernel: &Kernel) -> Vec<bool> {
+    let mut are_sums = vec![false; kernel.memories.len()];
+    walk(&kernel.body, &mut |inst| {
+        if let Op::Matrix(Matrix::WarpgroupMultiply { sums, .. }) = inst.op {
+            are_sums[sums.index()] = true;
+        }
+    });
+    are_sums
+}
+
+/// For each memory, whether it is accessed other than by constant indices within its bounds.
 fn indexed_at_run_time(kernel: &Kernel) -> Vec<bool> {
-    let mut indexed = vec![false; kernel.memories.len()];
+    let mut indexed = warpgroup_sums(kernel);
     walk(&kernel.body, &mut |inst| {
         if let Op::Load(id) | Op::Store(id) = inst.op {
             let width = inst.results.len().max(inst.args.len() - 1) as u64;
@@ -98,6 +111,7 @@ struct Exits {
 pub(super) struct Lowering<'a> {
     pub kernel: &'a Kernel,
     pub profile: &'a Profile,
+    pub warpgroup_sums: Vec<bool>,
     steps: Vec<Step>,
     registers: Vec<Virtual>,
     scopes: Vec<Scope>,
@@ -175,6 +189,10 @@ impl Lowering<'_> {
         (0..count).map(|_| self.register(ty, Kind::Value)).collect()
     }
 
+    pub fn define(&mut self, value: Value, register: Reg) {
+        self.values[value.index()] = register;
+    }
+
     pub fn assign(&mut self, variable: Reg, value: Reg) {
         self.emit(Action::Move { live_until: 0 }, &[value], &[variable]);
     }
@@ -216,7 +234,7 @@ impl Lowering<'_> {
     }
 
     /// Points forward jumps at the next step.
-    fn land(&mut self, jumps: &[Pc]) {
+    pub fn land(&mut self, jumps: &[Pc]) {
         let here = self.here();
         for &jump in jumps {
             if let Action::Jump(to) | Action::Branch(to) = &mut self.steps[jump as usize].action {
@@ -270,6 +288,10 @@ impl Lowering<'_> {
             &Op::Store(memory) => self.store(memory, &args, inst),
             Op::Discard(_) => {}
             &Op::Atomic(op, memory) => self.atomic(op, memory, &args, inst)?,
+            &Op::Matrix(op) => self.matrix(op, &args, inst)?,
+            &Op::Transfer(op) => self.direct(Action::Transfer(op), &args, inst),
+            &Op::Barrier(op, memory) => self.barrier(op, memory, &args),
+            &Op::Schedule(op) => self.schedule(op),
             &Op::Cmma(op) => self.cmma(op, &args)?,
             &Op::Plane(op) => self.plane(op, &args, inst)?,
             _ => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
@@ -283,7 +305,7 @@ impl Lowering<'_> {
     }
 
     /// Emits a step whose outputs are the instruction's results.
-    fn direct(&mut self, action: Action, inputs: &[Reg], inst: &Inst) {
+    pub fn direct(&mut self, action: Action, inputs: &[Reg], inst: &Inst) {
         let mut outputs = Vec::new();
         for &result in &inst.results {
             self.values[result.index()] = self.register(self.kernel[result].ty, Kind::Value);

@@ -6,12 +6,16 @@
 mod allocate;
 mod arithmetic;
 mod cmma;
+mod hardware;
 mod lower;
 mod watch;
 
 use core::ops::Range;
 
-use cubecl_ir::{Atomic, Location, MemoryId, MessageId, Plane, Position, Sync, ValidKernel};
+use cubecl_ir::{
+    Atomic, Barrier, Location, Matrix, MemoryId, MessageId, Plane, Position, Sync, Transfer,
+    ValidKernel,
+};
 
 use crate::check::Watch;
 use crate::lanes::{Combine, Function};
@@ -48,7 +52,7 @@ pub(crate) enum Place {
     Shared(Range<usize>),
     /// A constant table.
     Table(Storage),
-    /// A local that is indexed at run time: one register per element.
+    /// A local that is indexed at run time, or holds a warpgroup's sums: one register per element.
     Array(Range<Reg>),
     /// Any other local. Steps name its elements' registers directly.
     Variables,
@@ -80,6 +84,11 @@ pub(crate) enum Action {
     /// With the function of a reduction or scan. An exclusive scan's second input is its identity.
     Plane(Plane, Combine),
     Multiply(Box<Product>),
+    /// A left operand in registers is unpacked to `f32`.
+    Matrix(Matrix),
+    Transfer(Transfer),
+    Barrier(Barrier, MemoryId),
+    SyncCluster,
     /// The lanes whose input is false jump ahead.
     Branch(Pc),
     /// All lanes jump ahead.

@@ -19,6 +19,9 @@ impl Lowering<'_> {
             Op::Load(memory) | Op::Store(memory) => {
                 let writes = matches!(inst.op, Op::Store(_));
                 let width = if writes { args.len() - 1 } else { inst.results.len() } as u8;
+                if self.warpgroup_sums[memory.index()] {
+                    self.watch(Watch::Sums { memory, writes }, &[]);
+                }
                 let watch = match self.kernel[memory].space {
                     Space::Local { uninit: true, .. } => Watch::Local { memory, width, writes },
                     Space::Local { .. } | Space::Matrix(_) | Space::Constant(_) => return,

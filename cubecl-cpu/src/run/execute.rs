@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{Ordering::SeqCst, fence};
 
-use cubecl_ir::{Constant, MessageId, Position, Sync};
+use cubecl_ir::{Constant, Matrix, MessageId, Position, Sync};
 use cubecl_runtime::backend::report::write_print;
 
 use super::group::{Group, State};
@@ -42,7 +42,7 @@ impl Worker<'_> {
                     self.atomic(group, step, op, memory, update)?
                 }
                 Action::Sync(Sync::Fence) => fence(SeqCst),
-                Action::Sync(Sync::Cube | Sync::Storage) => {
+                Action::Sync(Sync::Cube | Sync::Storage) | Action::SyncCluster => {
                     self.suspend(group, State::AtBarrier);
                     return Ok(());
                 }
@@ -55,6 +55,19 @@ impl Worker<'_> {
                     }
                 }
                 Action::Multiply(ref product) => product.run(group, step, &mut self.scratch),
+                Action::Matrix(Matrix::Load { memory, transposed }) => {
+                    self.move_blocks::<false>(group, step, memory, transposed)?
+                }
+                Action::Matrix(Matrix::Store { memory, transposed }) => {
+                    self.move_blocks::<true>(group, step, memory, transposed)?
+                }
+                Action::Matrix(op) => self.warpgroup(group, step, op)?,
+                Action::Transfer(op) => self.transfer(group, step, op)?,
+                Action::Barrier(op, memory) => {
+                    if !self.barrier(group, step, (op, memory))? {
+                        return Ok(());
+                    }
+                }
                 Action::Branch(to) => group.jump(group.mask - group.truth(step.inputs[0]), to),
                 Action::Jump(to) => group.jump(group.mask, to),
                 Action::Repeat { head, polls } => {

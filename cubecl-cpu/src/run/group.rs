@@ -18,6 +18,8 @@ pub(crate) enum State {
     Ready,
     /// It waits for the rest of its cube at a barrier.
     AtBarrier,
+    /// It waits for a phase of a barrier in shared memory.
+    Waiting,
     /// It waits at a plane operation for lanes that were split off.
     Gathering,
     /// It was gathering, but those lanes will not come.

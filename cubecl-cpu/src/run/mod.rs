@@ -1,11 +1,16 @@
 //! Runs a program: clusters of cubes on threads, and within each, groups of units in turn.
 
 mod access;
+mod barrier;
+mod blocks;
 mod execute;
+mod flight;
 mod group;
 mod plane;
 mod product;
 mod threads;
+mod transfer;
+mod warpgroup;
 mod worker;
 
 use core::sync::atomic::AtomicU32;
@@ -17,9 +22,13 @@ use crate::check::Shadow;
 use crate::program::Program;
 use crate::storage::Elements;
 
+pub(crate) use barrier::BarrierId;
+pub(crate) use blocks::{CHUNK_BYTES, PLANE};
+pub(crate) use flight::{Actor, Area};
 pub(crate) use group::{Group, State};
 pub(crate) use product::{Placement, Product};
 pub(crate) use threads::run;
+pub(crate) use warpgroup::TF32_MASK;
 pub(crate) use worker::Worker;
 
 /// What the threads of one launch share.

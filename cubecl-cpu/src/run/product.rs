@@ -2,6 +2,9 @@
 
 use core::ops::Range;
 
+use cubecl_ir::DType;
+
+use super::blocks::PLANE;
 use super::group::Group;
 use crate::lanes::multiply;
 use crate::program::Step;
@@ -32,6 +35,26 @@ impl Placement {
     ) -> Self {
         let positions = (0..registers * units).map(|at| position(at % units, at / units));
         Self { units, elements: positions.map(|(row, at)| (row * columns + at) as u16).collect() }
+    }
+
+    /// The length of the dot products of one of NVIDIA's instructions.
+    pub fn depth(input: DType) -> usize {
+        32 / input.size()
+    }
+
+    /// The row and column of one of a unit's sums in those instructions.
+    #[inline(always)]
+    pub fn sum_position(lane: usize, sum: usize) -> (usize, usize) {
+        (lane / 4 + 8 * (sum / 2 % 2), 8 * (sum / 4) + 2 * (lane % 4) + sum % 2)
+    }
+
+    /// Their left operand, once its words are unpacked.
+    pub fn left(input: DType) -> Self {
+        let per_word = 4 / input.size();
+        Self::new(PLANE, 4 * per_word, Self::depth(input), |lane, element| {
+            let (word, part) = (element / per_word, element % per_word);
+            (lane / 4 + 8 * (word % 2), per_word * (lane % 4 + 4 * (word / 2)) + part)
+        })
     }
 
     /// Calls `visit` on each lane of some registers, with the element that it holds.
@@ -65,6 +88,19 @@ impl Placement {
 }
 
 impl Product {
+    /// That of [`Matrix::Multiply`](cubecl_ir::Matrix::Multiply), once its words are unpacked.
+    pub fn mma(input: DType) -> Self {
+        let per_word = 4 / input.size();
+        let right = Placement::new(PLANE, 2 * per_word, 8, |lane, element| {
+            (per_word * (lane % 4 + 4 * (element / per_word)) + element % per_word, lane / 4)
+        });
+        let sums = Placement::new(PLANE, 4, 8, Placement::sum_position);
+        Self {
+            shape: [16, 8, Placement::depth(input)],
+            places: [Placement::left(input), right, sums],
+        }
+    }
+
     pub fn run(&self, group: &Group, step: &Step, scratch: &mut Vec<f32>) {
         let ([m, n, k], [in_a, in_b, in_result]) = (self.shape, &self.places);
         scratch.resize(m * k + k * n + m * n, 0.0);

@@ -4,11 +4,12 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
 
+use super::flight::Flights;
 use super::group::{Group, State};
 use super::{Launch, Outcome};
 use crate::check::Checker;
 use crate::mask::Mask;
-use crate::program::{Pc, Program};
+use crate::program::{Action, Pc, Program};
 use crate::registers::Registers;
 use crate::storage::Storage;
 
@@ -22,6 +23,7 @@ pub(crate) struct Cube {
     pub shared: Storage,
     /// For each run of `group_size` units, those that have not left the kernel.
     pub live: Vec<Mask>,
+    pub flights: Flights,
 }
 
 pub(crate) struct Worker<'a> {
@@ -31,6 +33,8 @@ pub(crate) struct Worker<'a> {
     /// Groups that have started and wait for their next turn.
     pub groups: Vec<Group>,
     spare: Vec<Registers>,
+    /// Whether a barrier in shared memory may have let a waiting group go since the last round.
+    pub(super) has_signal: bool,
     /// Room for the matrices of a product.
     pub(super) scratch: Vec<f32>,
     /// The lowest cluster of the launch that has had a fault, or `u64::MAX`.
@@ -40,7 +44,7 @@ pub(crate) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(launch: &'a Launch<'a>, first_fault: &'a AtomicU64) -> Self {
-        let (cubes, groups, spare, scratch) = Default::default();
+        let (cubes, groups, spare, has_signal, scratch) = Default::default();
         let checker = launch.shadow.map(|shadow| Box::new(Checker::new(shadow)));
         Self {
             launch,
@@ -48,6 +52,7 @@ impl<'a> Worker<'a> {
             cubes,
             groups,
             spare,
+            has_signal,
             scratch,
             first_fault,
             checker,
@@ -86,13 +91,14 @@ impl<'a> Worker<'a> {
     /// Runs the cubes of one cluster. The first fault stops them all.
     pub fn run(&mut self, cluster: u64) -> Outcome {
         self.start(cluster)?;
-        let (mut round, mut rounds_after_fault) = (Vec::new(), 0);
+        let (mut round, mut rounds_after_fault, mut is_complete) = (Vec::new(), 0, true);
         while !self.groups.is_empty() {
             let is_looping = self.groups.iter().any(|group| group.state == State::Ready);
             let first_fault = self.first_fault.load(Relaxed);
             rounds_after_fault += u32::from(is_looping && first_fault != u64::MAX);
             if first_fault < cluster || rounds_after_fault > ROUNDS_AFTER_FAULT {
                 self.groups.clear();
+                is_complete = false;
                 break;
             }
             self.check(Checker::check_progress)?;
@@ -100,6 +106,9 @@ impl<'a> Worker<'a> {
             self.release()?;
             core::mem::swap(&mut round, &mut self.groups);
             round.drain(..).try_for_each(|group| self.take_turn(group))?;
+        }
+        if is_complete {
+            self.finish_flights()?;
         }
         if let Some(checker) = &mut self.checker {
             checker.finish();
@@ -112,11 +121,17 @@ impl<'a> Worker<'a> {
         let &Program { units, group_size, cluster_size, shared_bytes, .. } = self.program;
         while self.cubes.len() < cluster_size {
             let shared = Storage::new(shared_bytes as u64)?;
-            self.cubes.push(Cube { position: [0; 3], shared, live: Vec::new() });
+            self.cubes.push(Cube {
+                position: [0; 3],
+                shared,
+                live: Vec::new(),
+                flights: Flights::default(),
+            });
         }
         let lanes = |first| Mask::range(0..group_size.min(units - first));
         for (index, cube) in (cluster * cluster_size as u64..).zip(&mut self.cubes) {
             cube.position = self.launch.position(index);
+            cube.flights = Flights::default();
             cube.live.clear();
             cube.live.extend((0..units).step_by(group_size).map(lanes));
         }
@@ -172,15 +187,26 @@ impl<'a> Worker<'a> {
 
     /// Opens the barriers that all remaining units have reached, and sees that some group can run.
     fn release(&mut self) -> Outcome {
+        let steps = &self.program.steps;
+        let awaits_cluster = |group: &Group| {
+            group.state == State::AtBarrier
+                && matches!(steps[group.pc as usize].action, Action::SyncCluster)
+        };
+        let joins = self.groups.iter().all(awaits_cluster);
         for cube in 0..self.cubes.len() {
             let mut members = self.groups.iter().filter(|group| group.cube == cube);
-            if members.all(|group| group.state == State::AtBarrier) {
+            let is_cube_held = !joins && members.clone().all(awaits_cluster);
+            if !is_cube_held && members.all(|group| group.state == State::AtBarrier) {
                 self.check(|checker, worker| checker.open_barrier(worker, cube))?;
                 for group in self.groups.iter_mut().filter(|group| group.cube == cube) {
                     (group.state, group.pc) = (State::Ready, group.pc + 1);
                 }
             }
         }
+        if joins {
+            self.check(Checker::join_cluster)?;
+        }
+        self.wake()?;
         if self.groups.iter().all(|group| group.state != State::Ready) {
             for group in self.groups.iter_mut().filter(|group| group.state == State::Gathering) {
                 group.state = State::Abandoned;
