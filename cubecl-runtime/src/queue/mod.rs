@@ -114,7 +114,10 @@ impl Queue {
         }
 
         let mut state = self.lock();
-        if state.batch_commands >= BATCH_COMMANDS || state.batch_bytes >= BATCH_BYTES {
+        if self.has_completed(state.serial) {
+            // Finished work does not count toward a batch, each of which is a submission on wgpu.
+            (state.batch_commands, state.batch_bytes) = (0, 0);
+        } else if state.batch_commands >= BATCH_COMMANDS || state.batch_bytes >= BATCH_BYTES {
             self.end_batch(&mut state)?;
         }
         for marker in &events {
