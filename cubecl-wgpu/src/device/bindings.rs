@@ -19,13 +19,20 @@ const CAPACITY: usize = 1024;
 #[derive(Default)]
 pub(super) struct Bindings(Mutex<HashMap<Box<[u64]>, Bound>>);
 
-#[derive(Clone)]
-pub(super) struct Bound {
-    pub pipeline: wgpu::ComputePipeline,
-    pub group: wgpu::BindGroup,
+struct Bound {
+    pipeline: wgpu::ComputePipeline,
+    group: wgpu::BindGroup,
 }
 
 impl Bindings {
+    fn insert(&self, key: &[u64], bound: Bound) {
+        let mut cache = lock(&self.0);
+        if cache.len() >= CAPACITY {
+            cache.clear();
+        }
+        cache.insert(key.into(), bound);
+    }
+
     /// Lets go of what keeps a program or an allocation alive.
     pub fn forget(&self, id: u64) {
         lock(&self.0).retain(|key, _| !key.contains(&id));
@@ -36,38 +43,58 @@ impl Bindings {
 #[derive(Default)]
 pub(super) struct Binder {
     key: Vec<u64>,
+    /// The key of what the open pass has bound.
+    bound: Vec<u64>,
     /// Where each argument starts within its binding, in bytes.
     pub offsets: Vec<u64>,
 }
 
 impl Binder {
+    pub fn prepare(
+        &mut self,
+        context: &Context,
+        program: &Program,
+        dispatch: &Dispatch,
+    ) -> Result<()> {
+        self.key.clear();
+        self.offsets.clear();
+        self.key.extend([program.id, downcast::<Allocation>(dispatch.report)?.id]);
+        for binding in &program.shader.interface.buffers {
+            let span = &dispatch.buffers[binding.argument];
+            let start = window_start(context, span)?;
+            self.key.extend([Allocation::of(span)?.id, start]);
+            self.offsets.push(if span.len == 0 { 0 } else { span.offset - start });
+        }
+        Ok(())
+    }
+
+    pub fn start_pass(&mut self) {
+        self.bound.clear();
+    }
+
+    /// Sets the pipeline and bind group of the prepared launch, unless the pass has them.
     pub fn bind(
         &mut self,
         context: &Context,
         program: &Program,
         dispatch: &Dispatch,
-    ) -> Result<Bound> {
-        let report: &Allocation = downcast(dispatch.report)?;
-        self.key.clear();
-        self.offsets.clear();
-        self.key.extend([program.id, report.id]);
-        for binding in &program.shader.interface.buffers {
-            let span = &dispatch.buffers[binding.argument];
-            let allocation = Allocation::of(span)?;
-            let start = window_start(context, span)?;
-            self.key.extend([allocation.id, start]);
-            self.offsets.push(if span.len == 0 { 0 } else { span.offset - start });
+        pass: &mut wgpu::ComputePass,
+    ) -> Result<()> {
+        if self.key == self.bound {
+            return Ok(());
         }
-        if let Some(bound) = lock(&context.bindings.0).get(&self.key[..]) {
-            return Ok(bound.clone());
+        let mut set = |bound: &Bound| {
+            pass.set_pipeline(&bound.pipeline);
+            pass.set_bind_group(0, &bound.group, &[]);
+        };
+        let is_cached = lock(&context.bindings.0).get(&self.key[..]).map(&mut set).is_some();
+        if !is_cached {
+            let bound = create(context, program, dispatch)?;
+            set(&bound);
+            context.bindings.insert(&self.key, bound);
         }
-        let bound = create(context, program, dispatch, report)?;
-        let mut cache = lock(&context.bindings.0);
-        if cache.len() >= CAPACITY {
-            cache.clear();
-        }
-        cache.insert(self.key[..].into(), bound.clone());
-        Ok(bound)
+        core::mem::swap(&mut self.key, &mut self.bound);
+        Ok(())
     }
 }
 
@@ -91,12 +118,7 @@ fn window_start(context: &Context, span: &Span) -> Result<u64> {
     })
 }
 
-fn create(
-    context: &Context,
-    program: &Program,
-    dispatch: &Dispatch,
-    report: &Allocation,
-) -> Result<Bound> {
+fn create(context: &Context, program: &Program, dispatch: &Dispatch) -> Result<Bound> {
     let interface = &program.shader.interface;
     let mut slots = Vec::new();
     for binding in &interface.buffers {
@@ -107,7 +129,7 @@ fn create(
         slots.iter().any(|&(other, _, writable)| writable && other.buffer == allocation.buffer)
     };
     let pipeline = program.pipeline(slots.iter().map(|slot| is_written(slot.0)).collect())?;
-    slots.extend(interface.reports.then_some((report, 0, true)));
+    slots.extend(interface.reports.then_some((downcast(dispatch.report)?, 0, true)));
 
     let mut entries = Vec::new();
     for (binding, (allocation, offset, _)) in (0..).zip(slots) {

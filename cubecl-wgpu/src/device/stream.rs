@@ -58,11 +58,6 @@ struct Batch {
 }
 
 impl Batch {
-    fn pass(&mut self) -> &mut ComputePass<'static> {
-        let begin = || self.encoder.begin_compute_pass(&Default::default()).forget_lifetime();
-        self.pass.get_or_insert_with(begin)
-    }
-
     fn encoder(&mut self) -> &mut CommandEncoder {
         self.pass = None;
         &mut self.encoder
@@ -120,12 +115,15 @@ impl Stream for Commands {
     fn launch(&mut self, dispatch: &Dispatch<'_>) -> Result<()> {
         let program: &Program = downcast(dispatch.module)?;
         let interface = &program.shader.interface;
-        let bound = self.binder.bind(&self.context, program, dispatch)?;
+        self.binder.prepare(&self.context, program, dispatch)?;
         params::encode(&mut self.params, interface, dispatch, &self.binder.offsets);
         let uniforms = (!interface.uses_immediates).then(|| self.push_uniforms()).transpose()?;
-        let pass = self.batches.open(&self.context)?.pass();
-        pass.set_pipeline(&bound.pipeline);
-        pass.set_bind_group(0, &bound.group, &[]);
+        let Batch { pass, encoder } = self.batches.open(&self.context)?;
+        let pass = pass.get_or_insert_with(|| {
+            self.binder.start_pass();
+            encoder.begin_compute_pass(&Default::default()).forget_lifetime()
+        });
+        self.binder.bind(&self.context, program, dispatch, pass)?;
         match uniforms {
             Some((group, offset)) => pass.set_bind_group(1, &group, &[offset]),
             None => pass.set_immediates(0, &self.params),
