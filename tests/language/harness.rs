@@ -70,7 +70,16 @@ pub fn compare(host: fn(u32, u32, &[u32]) -> u32, launch: Launch) {
     let expected: Vec<_> = (0..SAMPLES).map(|i| host(a[i], b[i], &xs[i * 8..][..8])).collect();
     each_device(|client| {
         let mut out = client.zeros::<u32>(SAMPLES)?;
-        launch(client, &client.upload(&a)?, &client.upload(&b)?, &client.upload(&xs)?, &mut out)?;
+        let (a_words, b_words) = (client.upload(&a)?, client.upload(&b)?);
+        match launch(client, &a_words, &b_words, &client.upload(&xs)?, &mut out) {
+            Err(error)
+                if error.to_string().contains("Int64")
+                    && !has(client, Feature::Int64, "a case") =>
+            {
+                return Ok(());
+            }
+            outcome => outcome?,
+        }
         for (i, actual) in client.download(&out)?.into_iter().enumerate() {
             assert_eq!(
                 actual,

@@ -13,6 +13,7 @@ mod field_cases;
 mod host;
 mod library;
 mod lines;
+mod math;
 mod meaning;
 mod panics;
 mod refusals;

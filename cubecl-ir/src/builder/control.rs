@@ -56,6 +56,7 @@ impl Builder {
 
     /// Starts a loop.
     pub fn open_loop(&mut self) -> Label {
+        self.loops += 1;
         let label = self.kernel.new_label();
         self.open.push(Open { label, is_loop: true, start: Some(self.checkpoint()) });
         label

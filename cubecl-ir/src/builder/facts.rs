@@ -57,7 +57,7 @@ impl Facts {
         Some((op.clone(), args.clone()))
     }
 
-    fn learn(&mut self, expression: Expression, result: Operand) {
+    pub fn learn(&mut self, expression: Expression, result: Operand) {
         let old = self.expressions.insert(expression.clone(), result);
         self.undo.push(Undo::Expression(expression, old));
     }

@@ -13,7 +13,8 @@ use facts::Facts;
 
 use crate::{
     Binary, Compare, Constant, DType, Inst, Kernel, Location, MathMode, Memory, MemoryId, Message,
-    MessageId, Op, Operand, Param, Piece, Position, Region, Settings, TensorMap, Unary, Value,
+    MessageId, Op, Operand, Param, Piece, Position, Region, Settings, Space, TensorMap, Unary,
+    Value,
 };
 
 /// Appends instructions to a kernel.
@@ -30,6 +31,10 @@ pub struct Builder {
     edges: Vec<Region>,
     facts: Facts,
     messages: HashMap<Message, MessageId>,
+    /// How often each memory has been written so far, and how many loops have been opened. Two
+    /// loads of a variable give one value if neither number changes between them.
+    writes: HashMap<MemoryId, u32>,
+    loops: u32,
     /// Where the next instructions come from.
     pub location: Location,
     /// The math mode of the next instructions.
@@ -59,6 +64,8 @@ impl Builder {
             edges: Vec::new(),
             facts: Facts::default(),
             messages: HashMap::new(),
+            writes: HashMap::new(),
+            loops: 0,
             location: Location::default(),
             math: MathMode::Default,
         }
@@ -127,6 +134,9 @@ impl Builder {
         if computes && results.iter().any(|ty| ty.is_float()) {
             inst.math = self.math;
         }
+        if !matches!(inst.op, Op::Load(_)) {
+            inst.op.memories().for_each(|id| *self.writes.entry(id).or_default() += 1);
+        }
         let results = inst.results.clone();
         self.insts.push(inst);
         results
@@ -189,8 +199,18 @@ impl Builder {
         self.pure(Op::Bitcast(to), &[x], to)
     }
 
-    /// See [`Op::Load`].
+    /// See [`Op::Load`]. Loads of a variable are shared, so that what is known of one holds for all.
     pub fn load(&mut self, memory: MemoryId, index: Operand, count: usize) -> Vec<Operand> {
+        if self.kernel[memory].space == (Space::Local { len: 1, uninit: false }) && count == 1 {
+            let version = [self.writes.get(&memory).copied().unwrap_or(0), self.loops];
+            let key =
+                (Op::Load(memory), version.map(Operand::from).as_slice().into(), MathMode::Default);
+            return vec![self.facts.lookup(&key).unwrap_or_else(|| {
+                let value = self.emit(Op::Load(memory), &[index], &[self.kernel[memory].ty])[0];
+                self.facts.learn(key, value.into());
+                value.into()
+            })];
+        }
         let types = vec![self.kernel[memory].ty; count];
         self.emit(Op::Load(memory), &[index], &types).into_iter().map(Operand::from).collect()
     }
