@@ -101,6 +101,7 @@ impl Cube<'_> {
     fn element(&mut self, id: MemoryId, unit: usize, index: usize) -> &mut Constant {
         let memory = &self.case.kernel[id];
         let (owner, initial) = match &memory.space {
+            Space::Matrix(_) => unreachable!("random kernels have no matrices"),
             Space::Buffer { .. } => return &mut self.buffers[id.index()][index],
             Space::Constant(table) => (None, table[index]),
             Space::Shared { .. } => (None, Constant::max(memory.ty)),
