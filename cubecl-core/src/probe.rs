@@ -223,7 +223,7 @@ impl<A> Probe<A> {
     where
         A: IntoIterator<IntoIter: mirror::Iterator>,
     {
-        Site::Call(target(<A::IntoIter as mirror::Iterator>::cube_lowering_of_next))
+        Site::Call(target(<A::IntoIter as mirror::Iterator>::cube_lowering_of_pull))
     }
 }
 

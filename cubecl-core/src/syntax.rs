@@ -119,7 +119,7 @@ pub struct For {
     pub pattern: Pat,
     /// A call of `into_iter`.
     pub iterator: Expr,
-    pub next: SiteId,
+    pub pull: SiteId,
     pub body: Expr,
     pub unroll: Option<Expr>,
 }

@@ -2,7 +2,7 @@
 
 use cubecl_ir::Binary;
 
-use super::Line;
+use super::{Line, select_many};
 use crate::lower::Value;
 use crate::{Element, Float, Int, Numeric, cube};
 
@@ -70,11 +70,9 @@ impl<T: Numeric> Line<T> {
     /// `clamp` of each lane.
     pub fn clamp(self, min: Self, max: Self) -> Self {
         assert!(min.less_equal(max).all(), "min > max, or either was NaN");
-        super::select_many(
-            self.less_than(min),
-            min,
-            super::select_many(self.greater_than(max), max, self),
-        )
+        let below_max = select_many(self.greater_than(max), max, self);
+        // See `clamped` for why a NaN has a test of its own.
+        select_many(self.not_equal(self), self, select_many(self.less_than(min), min, below_max))
     }
 }
 

@@ -161,7 +161,7 @@ impl Lowerer {
     }
 
     /// The payload of a two-variant enum if it is the variant `key`; else leaves through `failed`.
-    fn payload(&mut self, value: &Value, key: u32, failed: Label) -> Flow {
+    pub(crate) fn payload(&mut self, value: &Value, key: u32, failed: Label) -> Flow {
         let Some(variant) = value.variant(key) else {
             return Err(Stop::Exit(failed, Value::unit()));
         };
@@ -224,13 +224,16 @@ impl Lowerer {
         done: Label,
         unroll: bool,
     ) -> Flow {
-        let (next, iterator) = (self.target(looping.next)?, self.reference(iterator));
+        let (pull, iterator) = (self.target(looping.pull)?, self.reference(iterator));
         self.frame.current = std::ptr::from_ref(looping).addr();
-        let item = (next.lower)(self, vec![iterator])?;
-        if unroll {
-            self.known(&item.parts()[0], "the number of turns of this `#[unroll]` loop")?;
+        let exits = self.exit_count(done);
+        let item = (pull.lower)(self, vec![iterator, Value::host(done)])?;
+        if unroll && self.exit_count(done) > exits {
+            return self.refuse(
+                "the number of turns of this `#[unroll]` loop is only known at run time; derive it \
+                 from constants and `#[comptime]` parameters",
+            );
         }
-        let item = self.payload(&item, 1, done)?;
         self.block(|cx, next| {
             cx.bind_value(&looping.pattern, item)?;
             cx.labelled(looping.label, done, next, &looping.body)

@@ -90,6 +90,11 @@ impl Lowerer {
         self.scopes.iter().rposition(|scope| scope.label == label).expect("labels are in scope")
     }
 
+    /// How many exits to the end of a block have been emitted.
+    pub(super) fn exit_count(&self, label: Label) -> usize {
+        self.scopes[self.scope_index(label)].exits.len()
+    }
+
     fn exit(&mut self, label: Label, result: Value) {
         let index = self.scope_index(label);
         let decided = self.scopes[index].condition.and_then(|condition| {

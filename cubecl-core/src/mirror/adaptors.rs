@@ -5,17 +5,18 @@ use core::iter::{
     MapWhile, Once, Repeat, Rev, Scan, Skip, SkipWhile, StepBy, Take, TakeWhile, Zip,
 };
 
-use super::functions::{map_eagerly, replace, state};
+use super::end::End;
+use super::functions::{replace, state};
 use super::{Clone, DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator};
-use crate::{cube, select};
+use crate::cube;
 
 /// Implements the three traits for an adaptor. In each method, the pattern binds its state.
 macro_rules! adaptor {
     (
         $generics:tt $ty:ty, $pattern:tt: $state:ty;
-        $($mirror:ident [$($bounds:tt)*] { $(fn $method:ident($($param:ident)?) $body:block)* })*
+        $($mirror:ident [$($bounds:tt)*] { $(fn $method:ident $params:tt $body:block)* })*
     ) => {$(
-        adaptor!(@impl $generics $ty, $pattern: $state; $mirror [$($bounds)*] { $($method ($($param)?) $body)* });
+        adaptor!(@impl $generics $ty, $pattern: $state; $mirror [$($bounds)*] { $($method $params $body)* });
     )*};
     (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; ExactSizeIterator [$($bounds:tt)*] { len () $body:block }) => {
         #[cube(mirror)]
@@ -26,10 +27,10 @@ macro_rules! adaptor {
             }
         }
     };
-    (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; $mirror:ident [$($bounds:tt)*] { $($method:ident ($($param:ident)?) $body:block)* }) => {
+    (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; $mirror:ident [$($bounds:tt)*] { $($method:ident ($end:ident $(, $n:ident)?) $body:block)* }) => {
         #[cube(mirror)]
         impl<$($generics)*> $mirror for $ty where $($bounds)* {$(
-            fn $method(&mut self, $($param: usize)?) -> Option<Self::Item> {
+            fn $method(&mut self, $end: End, $($n: usize)?) -> Self::Item {
                 let $pattern = state::<$state, _>(self);
                 $body
             }
@@ -41,19 +42,19 @@ pub(super) use adaptor;
 
 #[cube(mirror)]
 impl<I: Iterator> Iterator for &mut I {
-    fn next(&mut self) -> Option<I::Item> {
-        I::next(*self)
+    fn pull(&mut self, end: End) -> I::Item {
+        I::pull(*self, end)
     }
 
-    fn nth(&mut self, n: usize) -> Option<I::Item> {
-        I::nth(*self, n)
+    fn pull_nth(&mut self, end: End, n: usize) -> I::Item {
+        I::pull_nth(*self, end, n)
     }
 }
 
 #[cube(mirror)]
 impl<I: DoubleEndedIterator> DoubleEndedIterator for &mut I {
-    fn next_back(&mut self) -> Option<I::Item> {
-        I::next_back(*self)
+    fn pull_back(&mut self, end: End) -> I::Item {
+        I::pull_back(*self, end)
     }
 }
 
@@ -66,8 +67,8 @@ impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
 
 adaptor! {
     [B, I: Iterator, F: FnMut(I::Item) -> B] Map<I, F>, (inner, function): (I, F);
-    Iterator [] { fn next() { inner.next().map(function) } }
-    DoubleEndedIterator [I: DoubleEndedIterator] { fn next_back() { inner.next_back().map(function) } }
+    Iterator [] { fn pull(end) { function(inner.pull(end)) } }
+    DoubleEndedIterator [I: DoubleEndedIterator] { fn pull_back(end) { function(inner.pull_back(end)) } }
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner) } }
 }
 
@@ -76,10 +77,10 @@ macro_rules! dereferencing {
         adaptor! {
             ['a, T: $bound + 'a, I: Iterator<Item = &'a T>] $name<I>, (inner, get): (I, fn(&'a T) -> T);
             Iterator [] {
-                fn next() { inner.next().map(get) }
-                fn nth(n) { inner.nth(n).map(get) }
+                fn pull(end) { get(inner.pull(end)) }
+                fn pull_nth(end, n) { get(inner.pull_nth(end, n)) }
             }
-            DoubleEndedIterator [I: DoubleEndedIterator] { fn next_back() { inner.next_back().map(get) } }
+            DoubleEndedIterator [I: DoubleEndedIterator] { fn pull_back(end) { get(inner.pull_back(end)) } }
             ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner) } }
         }
     )*};
@@ -87,59 +88,96 @@ macro_rules! dereferencing {
 
 dereferencing!(Copied Copy, Cloned Clone,);
 
+/// Pulls until an item passes a test.
+#[cube(mirror)]
+fn first_where<T>(mut pull: impl FnMut() -> T, mut test: impl FnMut(&T) -> bool) -> T {
+    loop {
+        let item = pull();
+        if test(&item) {
+            return item;
+        }
+    }
+}
+
+#[cube(mirror)]
+fn first_some<T>(mut pull: impl FnMut() -> Option<T>) -> T {
+    loop {
+        if let Some(item) = pull() {
+            return item;
+        }
+    }
+}
+
 adaptor! {
     [I: Iterator, P: FnMut(&I::Item) -> bool] Filter<I, P>, (inner, test): (I, P);
-    Iterator [] { fn next() { I::find(inner, test) } }
-    DoubleEndedIterator [I: DoubleEndedIterator] { fn next_back() { I::rfind(inner, test) } }
+    Iterator [] { fn pull(end) { first_where(|| inner.pull(end), test) } }
+    DoubleEndedIterator [I: DoubleEndedIterator] {
+        fn pull_back(end) { first_where(|| inner.pull_back(end), test) }
+    }
 }
 
 adaptor! {
     [B, I: Iterator, F: FnMut(I::Item) -> Option<B>] FilterMap<I, F>, (inner, function): (I, F);
-    Iterator [] { fn next() { I::find_map(inner, function) } }
-    DoubleEndedIterator [I: DoubleEndedIterator] { fn next_back() { inner.rev().find_map(function) } }
+    Iterator [] { fn pull(end) { first_some(|| function(inner.pull(end))) } }
+    DoubleEndedIterator [I: DoubleEndedIterator] {
+        fn pull_back(end) { first_some(|| function(inner.pull_back(end))) }
+    }
 }
 
 #[cube(mirror)]
-fn next_flattened<I: Iterator<Item: IntoIterator<IntoIter = J>>, J: Iterator>(
+fn pull_flattened<I: Iterator<Item: IntoIterator<IntoIter = J>>, J: Iterator>(
     outer: &mut I,
     current: &mut Option<J>,
-) -> Option<J::Item> {
+    end: End,
+) -> J::Item {
     loop {
-        if let Some(item) = current.as_mut().and_then(J::next) {
-            return Some(item);
+        if let Some(inner) = current
+            && let Some(item) = J::next(inner)
+        {
+            return item;
         }
-        *current = Some(outer.next()?.into_iter());
+        *current = Some(outer.pull(end).into_iter());
     }
 }
 
 adaptor! {
     [I: Iterator, U: IntoIterator<IntoIter: Iterator>, F: FnMut(I::Item) -> U] FlatMap<I, U, F>,
     (outer, current): (Map<I, F>, Option<U::IntoIter>);
-    Iterator [] { fn next() { next_flattened(outer, current) } }
+    Iterator [] { fn pull(end) { pull_flattened(outer, current, end) } }
 }
 
 adaptor! {
-    [I: Iterator<Item: IntoIterator<IntoIter = J, Item = J::Item>>, J: Iterator] Flatten<I>, (outer, current): (I, Option<J>);
-    Iterator [] { fn next() { next_flattened(outer, current) } }
+    [I: Iterator<Item: IntoIterator<IntoIter = J, Item = J::Item>>, J: Iterator] Flatten<I>,
+    (outer, current): (I, Option<J>);
+    Iterator [] { fn pull(end) { pull_flattened(outer, current, end) } }
 }
 
 adaptor! {
     [I: Iterator, F: FnMut(&I::Item)] Inspect<I, F>, (inner, look): (I, F);
-    Iterator [] { fn next() { inner.next().inspect(look) } }
+    Iterator [] {
+        fn pull(end) {
+            let item = inner.pull(end);
+            look(&item);
+            item
+        }
+    }
 }
 
 adaptor! {
-    [B, I: Iterator, S, F: FnMut(&mut S, I::Item) -> Option<B>] Scan<I, S, F>, (inner, total, function): (I, S, F);
-    Iterator [] { fn next() { function(total, inner.next()?) } }
+    [B, I: Iterator, S, F: FnMut(&mut S, I::Item) -> Option<B>] Scan<I, S, F>,
+    (inner, total, function): (I, S, F);
+    Iterator [] { fn pull(end) { end.unwrap(function(total, inner.pull(end))) } }
 }
 
 adaptor! {
     [I: Iterator, P: FnMut(&I::Item) -> bool] TakeWhile<I, P>, (inner, test, taking): (I, P, bool);
     Iterator [] {
-        fn next() {
-            let item = taking.then(|| inner.next())??;
+        fn pull(end) {
+            end.unless(*taking);
+            let item = inner.pull(end);
             *taking = test(&item);
-            taking.then_some(item)
+            end.unless(*taking);
+            item
         }
     }
 }
@@ -147,8 +185,8 @@ adaptor! {
 adaptor! {
     [I: Iterator, P: FnMut(&I::Item) -> bool] SkipWhile<I, P>, (inner, test, skipping): (I, P, bool);
     Iterator [] {
-        fn next() {
-            I::find(inner, |item| {
+        fn pull(end) {
+            first_where(|| inner.pull(end), |item| {
                 *skipping = *skipping && test(item);
                 !*skipping
             })
@@ -158,23 +196,21 @@ adaptor! {
 
 adaptor! {
     [B, I: Iterator, P: FnMut(I::Item) -> Option<B>] MapWhile<I, P>, (inner, function): (I, P);
-    Iterator [] { fn next() { inner.next().and_then(function) } }
+    Iterator [] { fn pull(end) { end.unwrap(function(inner.pull(end))) } }
 }
 
 adaptor! {
     [I: Iterator] Enumerate<I>, (inner, count): (I, usize);
     Iterator [] {
-        fn next() {
-            let (item, index) = (inner.next(), *count);
-            *count = select(item.is_some(), index.wrapping_add(1), index);
-            map_eagerly(item, |item| (index, item))
+        fn pull(end) {
+            let item = inner.pull(end);
+            (replace(count, count.wrapping_add(1)), item)
         }
     }
     DoubleEndedIterator [I: DoubleEndedIterator + ExactSizeIterator] {
-        fn next_back() {
-            let item = inner.next_back();
-            let index = count.wrapping_add(I::len(inner));
-            map_eagerly(item, |item| (index, item))
+        fn pull_back(end) {
+            let item = inner.pull_back(end);
+            (count.wrapping_add(I::len(inner)), item)
         }
     }
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner) } }
@@ -182,40 +218,43 @@ adaptor! {
 
 adaptor! {
     [A: Iterator, B: Iterator] Zip<A, B>, (first, second): (A, B);
-    Iterator [] {
-        fn next() {
-            let left = first.next()?;
-            map_eagerly(second.next(), |right| (left, right))
-        }
-    }
+    Iterator [] { fn pull(end) { (first.pull(end), second.pull(end)) } }
     DoubleEndedIterator [A: DoubleEndedIterator + ExactSizeIterator, B: DoubleEndedIterator + ExactSizeIterator] {
-        fn next_back() {
+        fn pull_back(end) {
             let (left, right) = (A::len(first), B::len(second));
-            first.nth_back(left.saturating_sub(right)).zip(second.nth_back(right.saturating_sub(left)))
+            let item = first.pull_nth_back(end, left.saturating_sub(right));
+            (item, second.pull_nth_back(end, right.saturating_sub(left)))
         }
     }
-    ExactSizeIterator [A: ExactSizeIterator, B: ExactSizeIterator] { fn len() { A::len(first).min(B::len(second)) } }
+    ExactSizeIterator [A: ExactSizeIterator, B: ExactSizeIterator] {
+        fn len() { A::len(first).min(B::len(second)) }
+    }
 }
 
 adaptor! {
     [A: Iterator, B: Iterator<Item = A::Item>] Chain<A, B>, (first, second, in_first): (A, B, bool);
     Iterator [] {
-        fn next() {
-            let item = in_first.then(|| first.next()).flatten();
-            *in_first = item.is_some();
-            item.or_else(|| second.next())
+        fn pull(end) {
+            if *in_first && let Some(item) = A::next(first) {
+                return item;
+            }
+            *in_first = false;
+            second.pull(end)
         }
     }
     DoubleEndedIterator [A: DoubleEndedIterator, B: DoubleEndedIterator] {
-        fn next_back() { second.next_back().or_else(|| first.next_back()) }
+        fn pull_back(end) { second.next_back().unwrap_or_else(|| first.pull_back(end)) }
     }
 }
 
 adaptor! {
     [I: Iterator] Skip<I>, (inner, skipped): (I, usize);
-    Iterator [] { fn next() { inner.nth(replace(skipped, 0)) } }
+    Iterator [] { fn pull(end) { inner.pull_nth(end, replace(skipped, 0)) } }
     DoubleEndedIterator [I: DoubleEndedIterator + ExactSizeIterator] {
-        fn next_back() { (I::len(inner) > *skipped).then(|| inner.next_back())? }
+        fn pull_back(end) {
+            end.unless(I::len(inner) > *skipped);
+            inner.pull_back(end)
+        }
     }
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner).saturating_sub(*skipped) } }
 }
@@ -223,16 +262,18 @@ adaptor! {
 adaptor! {
     [I: Iterator] Take<I>, (inner, left): (I, usize);
     Iterator [] {
-        fn next() {
-            *left = left.checked_sub(1)?;
-            inner.next()
+        fn pull(end) {
+            end.unless(*left != 0);
+            *left -= 1;
+            inner.pull(end)
         }
     }
     DoubleEndedIterator [I: DoubleEndedIterator + ExactSizeIterator] {
-        fn next_back() {
+        fn pull_back(end) {
+            end.unless(*left != 0);
             let excess = I::len(inner).saturating_sub(*left);
-            *left = left.checked_sub(1)?;
-            inner.nth_back(excess)
+            *left -= 1;
+            inner.pull_nth_back(end, excess)
         }
     }
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner).min(*left) } }
@@ -240,11 +281,11 @@ adaptor! {
 
 adaptor! {
     [I: Iterator] StepBy<I>, (inner, step, at_item): (I, usize, bool);
-    Iterator [] { fn next() { inner.next_by(*step, at_item) } }
+    Iterator [] { fn pull(end) { inner.pull_by(end, *step, at_item) } }
     DoubleEndedIterator [I: DoubleEndedIterator + ExactSizeIterator] {
-        fn next_back() {
-            let past_last = I::len(inner).checked_sub(usize::from(*at_item))?;
-            inner.nth_back(past_last % *step)
+        fn pull_back(end) {
+            let past_last = end.unwrap(I::len(inner).checked_sub(usize::from(*at_item)));
+            inner.pull_nth_back(end, past_last % *step)
         }
     }
     ExactSizeIterator [I: ExactSizeIterator] {
@@ -255,27 +296,27 @@ adaptor! {
 adaptor! {
     [I: DoubleEndedIterator] Rev<I>, (inner,): (I,);
     Iterator [] {
-        fn next() { inner.next_back() }
-        fn nth(n) { inner.nth_back(n) }
+        fn pull(end) { inner.pull_back(end) }
+        fn pull_nth(end, n) { inner.pull_nth_back(end, n) }
     }
     DoubleEndedIterator [] {
-        fn next_back() { inner.next() }
-        fn nth_back(n) { inner.nth(n) }
+        fn pull_back(end) { inner.pull(end) }
+        fn pull_nth_back(end, n) { inner.pull_nth(end, n) }
     }
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner) } }
 }
 
 adaptor! {
     [T: Clone] Repeat<T>, (value,): (T,);
-    Iterator [] { fn next() { Some(<T as Clone>::clone(value)) } }
+    Iterator [] { fn pull(_end) { <T as Clone>::clone(value) } }
 }
 
 macro_rules! at_most_one {
     ($($generics:tt $ty:ty;)*) => {$(
         adaptor! {
             $generics $ty, (item,): (Option<<Self as iter::Iterator>::Item>,);
-            Iterator [] { fn next() { item.take() } }
-            DoubleEndedIterator [] { fn next_back() { item.take() } }
+            Iterator [] { fn pull(end) { end.unwrap(item.take()) } }
+            DoubleEndedIterator [] { fn pull_back(end) { end.unwrap(item.take()) } }
             ExactSizeIterator [] { fn len() { usize::from(item.is_some()) } }
         }
     )*};

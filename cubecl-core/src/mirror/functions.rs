@@ -5,7 +5,7 @@ use core::iter::{Once, Repeat, Zip};
 use cubecl_ir::DType;
 
 use super::{Clone, Default, IntoIterator, Ord};
-use crate::lower::{Kind, Value, shapes};
+use crate::lower::{Kind, Value};
 use crate::{CubeType, cube};
 
 #[cube(mirror)]
@@ -118,22 +118,4 @@ pub(super) fn make<T, State>(state: State) -> T {
 #[cube(mirror)]
 pub(super) fn state<State, T>(value: &T) -> &mut State {
     intrinsic!(|_, args| Ok(args[0].clone()))
-}
-
-/// `Some(value)` if the condition holds, without a branch.
-#[cube(mirror)]
-pub(super) fn some_if<T>(condition: bool, value: T) -> Option<T> {
-    intrinsic!(|cx, args| Ok(Value::some_if(cx.scalar(&args[0])?, args[1].clone())))
-}
-
-/// `option.map(function)` without a branch, for a function that only computes.
-#[cube(mirror)]
-pub(super) fn map_eagerly<T, U>(option: Option<T>, function: impl FnMut(T) -> U) -> Option<U> {
-    intrinsic!(|cx, args| {
-        let Some(some) = args[0].variant(1) else {
-            return Ok(Value::construct(shapes::OPTION, 0, Vec::new()));
-        };
-        let payload = cx.call_each(&args[1], vec![some.parts().to_vec()])?.swap_remove(0);
-        Ok(Value::some_if(cx.scalar(&args[0].parts()[0])?, payload))
-    })
 }

@@ -5,6 +5,7 @@ use core::iter;
 
 use cubecl_ir::Constant;
 
+use super::end::{End, attempt};
 use super::functions::make;
 use super::{Clone, Ord};
 use crate::element::{Builtin, Scalar};
@@ -56,21 +57,32 @@ fn accumulate<S: Builtin, T>(multiply: bool, total: S, item: T) -> S {
     note = "if the type is yours, put `#[cube]` on its impl of `Iterator`"
 )]
 pub trait Iterator: iter::Iterator + Sized {
-    fn next(&mut self) -> Option<Self::Item>;
+    /// Users' iterators implement this, and the library's implement `pull`.
+    fn next(&mut self) -> Option<Self::Item> {
+        attempt(|end| self.pull(end))
+    }
+
+    fn pull(&mut self, end: End) -> Self::Item {
+        end.unwrap(self.next())
+    }
 
     fn nth(&mut self, n: usize) -> Option<Self::Item> {
+        attempt(|end| self.pull_nth(end, n))
+    }
+
+    fn pull_nth(&mut self, end: End, n: usize) -> Self::Item {
         for _ in 0..n {
-            self.next()?;
+            self.pull(end);
         }
-        self.next()
+        self.pull(end)
     }
 
     /// The next item of `step_by`. `at_item` says that nothing has to be skipped first, and stays
     /// true for iterators that can skip ahead unobserved.
-    fn next_by(&mut self, step: usize, at_item: &mut bool) -> Option<Self::Item> {
+    fn pull_by(&mut self, end: End, step: usize, at_item: &mut bool) -> Self::Item {
         let gap = select(*at_item, 0, step - 1);
         *at_item = false;
-        self.nth(gap)
+        self.pull_nth(end, gap)
     }
 
     /// Only users' iterators have this, for their `len`: std's hints are not mirrored.
@@ -217,11 +229,12 @@ pub trait Iterator: iter::Iterator + Sized {
     }
 
     fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut function: F) -> Option<B> {
-        loop {
-            if let Some(found) = function(self.next()?) {
+        for item in self {
+            if let Some(found) = function(item) {
                 return Some(found);
             }
         }
+        None
     }
 
     fn find<P: FnMut(&Self::Item) -> bool>(&mut self, mut test: P) -> Option<Self::Item> {
@@ -295,13 +308,23 @@ pub trait Iterator: iter::Iterator + Sized {
 #[cube(mirror)]
 #[diagnostic::on_unimplemented(message = "a kernel cannot iterate backward with a `{Self}`")]
 pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
-    fn next_back(&mut self) -> Option<Self::Item>;
+    fn next_back(&mut self) -> Option<Self::Item> {
+        attempt(|end| self.pull_back(end))
+    }
+
+    fn pull_back(&mut self, end: End) -> Self::Item {
+        end.unwrap(self.next_back())
+    }
 
     fn nth_back(&mut self, n: usize) -> Option<Self::Item> {
+        attempt(|end| self.pull_nth_back(end, n))
+    }
+
+    fn pull_nth_back(&mut self, end: End, n: usize) -> Self::Item {
         for _ in 0..n {
-            self.next_back()?;
+            self.pull_back(end);
         }
-        self.next_back()
+        self.pull_back(end)
     }
 
     fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, function: F) -> B {

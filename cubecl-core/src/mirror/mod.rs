@@ -10,6 +10,7 @@
 mod adaptors;
 mod compare;
 mod convert;
+mod end;
 pub mod functions;
 mod iterator;
 mod operators;

@@ -1,9 +1,10 @@
-//! Ranges. They iterate without branching, so that a `for` over one becomes a plain counted loop.
+//! Ranges.
 
 use core::iter;
 use core::ops::{Range, RangeFrom, RangeInclusive};
 
-use super::functions::{some_if, state};
+use super::end::End;
+use super::functions::{replace, state};
 use super::{DoubleEndedIterator, ExactSizeIterator, Iterator, PartialOrd};
 use crate::{Int, cube, select};
 
@@ -19,32 +20,24 @@ impl<I: Int> Iterator for Range<I>
 where
     Self: iter::Iterator<Item = I>,
 {
-    fn next(&mut self) -> Option<I> {
-        let (item, more) = (self.start, self.start < self.end);
-        self.start = select(more, item.wrapping_add(I::ONE), item);
-        some_if(more, item)
+    fn pull(&mut self, end: End) -> I {
+        end.unless(self.start < self.end);
+        replace(&mut self.start, self.start.wrapping_add(I::ONE))
     }
 
-    fn nth(&mut self, n: usize) -> Option<I> {
-        let skipped = select(
-            reaches(self.start, n, self.end),
-            self.start.wrapping_add(I::cast_from(n)),
-            self.end,
-        );
-        self.start = select(self.start < self.end, skipped, self.start);
-        <Self as Iterator>::next(self)
+    fn pull_nth(&mut self, end: End, n: usize) -> I {
+        end.unless(self.start < self.end);
+        let skipped = self.start.wrapping_add(I::cast_from(n));
+        self.start = select(reaches(self.start, n, self.end), skipped, self.end);
+        <Self as Iterator>::pull(self, end)
     }
 
-    fn next_by(&mut self, step: usize, _: &mut bool) -> Option<I> {
-        let (item, more) = (self.start, self.start < self.end);
+    fn pull_by(&mut self, end: End, step: usize, _: &mut bool) -> I {
+        end.unless(self.start < self.end);
         // The first test does not change in a loop, and is often known while lowering.
-        let cannot_wrap = reaches(self.end, step, I::MAX) | reaches(item, step, self.end);
-        self.start = select(
-            more,
-            select(cannot_wrap, item.wrapping_add(I::cast_from(step)), self.end),
-            item,
-        );
-        some_if(more, item)
+        let cannot_wrap = reaches(self.end, step, I::MAX) | reaches(self.start, step, self.end);
+        let next = select(cannot_wrap, self.start.wrapping_add(I::cast_from(step)), self.end);
+        replace(&mut self.start, next)
     }
 }
 
@@ -53,20 +46,17 @@ impl<I: Int> DoubleEndedIterator for Range<I>
 where
     Self: iter::DoubleEndedIterator<Item = I>,
 {
-    fn next_back(&mut self) -> Option<I> {
-        let (item, more) = (self.end.wrapping_sub(I::ONE), self.start < self.end);
-        self.end = select(more, item, self.end);
-        some_if(more, item)
+    fn pull_back(&mut self, end: End) -> I {
+        end.unless(self.start < self.end);
+        self.end = self.end.wrapping_sub(I::ONE);
+        self.end
     }
 
-    fn nth_back(&mut self, n: usize) -> Option<I> {
-        let skipped = select(
-            reaches(self.start, n, self.end),
-            self.end.wrapping_sub(I::cast_from(n)),
-            self.start,
-        );
-        self.end = select(self.start < self.end, skipped, self.end);
-        <Self as DoubleEndedIterator>::next_back(self)
+    fn pull_nth_back(&mut self, end: End, n: usize) -> I {
+        end.unless(self.start < self.end);
+        let skipped = self.end.wrapping_sub(I::cast_from(n));
+        self.end = select(reaches(self.start, n, self.end), skipped, self.start);
+        <Self as DoubleEndedIterator>::pull_back(self, end)
     }
 }
 
@@ -89,19 +79,18 @@ impl<I: Int> Iterator for RangeInclusive<I>
 where
     Self: iter::Iterator<Item = I>,
 {
-    fn next(&mut self) -> Option<I> {
-        <Self as Iterator>::nth(self, 0)
+    fn pull(&mut self, end: End) -> I {
+        <Self as Iterator>::pull_nth(self, end, 0)
     }
 
-    fn nth(&mut self, n: usize) -> Option<I> {
-        let (start, end, done) = state::<(I, I, bool), _>(self);
-        let (item, more) = (
-            start.wrapping_add(I::cast_from(n)),
-            !*done & (*start <= *end) & reaches(*start, n, *end),
-        );
-        *done = !more | (item == *end);
-        *start = select(*done, *end, item.wrapping_add(I::ONE));
-        some_if(more, item)
+    fn pull_nth(&mut self, end: End, n: usize) -> I {
+        let (first, last, done) = state::<(I, I, bool), _>(self);
+        *done |= (*first > *last) | !reaches(*first, n, *last);
+        end.unless(!*done);
+        let item = first.wrapping_add(I::cast_from(n));
+        *done = item == *last;
+        *first = select(*done, item, item.wrapping_add(I::ONE));
+        item
     }
 }
 
@@ -110,19 +99,18 @@ impl<I: Int> DoubleEndedIterator for RangeInclusive<I>
 where
     Self: iter::DoubleEndedIterator<Item = I>,
 {
-    fn next_back(&mut self) -> Option<I> {
-        <Self as DoubleEndedIterator>::nth_back(self, 0)
+    fn pull_back(&mut self, end: End) -> I {
+        <Self as DoubleEndedIterator>::pull_nth_back(self, end, 0)
     }
 
-    fn nth_back(&mut self, n: usize) -> Option<I> {
-        let (start, end, done) = state::<(I, I, bool), _>(self);
-        let (item, more) = (
-            end.wrapping_sub(I::cast_from(n)),
-            !*done & (*start <= *end) & reaches(*start, n, *end),
-        );
-        *done = !more | (item == *start);
-        *end = select(*done, *start, item.wrapping_sub(I::ONE));
-        some_if(more, item)
+    fn pull_nth_back(&mut self, end: End, n: usize) -> I {
+        let (first, last, done) = state::<(I, I, bool), _>(self);
+        *done |= (*first > *last) | !reaches(*first, n, *last);
+        end.unless(!*done);
+        let item = last.wrapping_sub(I::cast_from(n));
+        *done = item == *first;
+        *last = select(*done, item, item.wrapping_sub(I::ONE));
+        item
     }
 }
 
@@ -141,14 +129,14 @@ impl<I: Int> Iterator for RangeFrom<I>
 where
     Self: iter::Iterator<Item = I>,
 {
-    fn next(&mut self) -> Option<I> {
-        <Self as Iterator>::nth(self, 0)
+    fn pull(&mut self, end: End) -> I {
+        <Self as Iterator>::pull_nth(self, end, 0)
     }
 
-    fn nth(&mut self, n: usize) -> Option<I> {
+    fn pull_nth(&mut self, _: End, n: usize) -> I {
         let item = self.start.wrapping_add(I::cast_from(n));
         self.start = item.wrapping_add(I::ONE);
-        Some(item)
+        item
     }
 }
 
@@ -175,7 +163,7 @@ impl<T: PartialOrd> RangeInclusive<T> {
 
     fn contains(&self, item: &T) -> bool {
         let (start, end, done) = state::<(T, T, bool), _>(self);
-        (*start <= *item) & select(*done, *item < *end, *item <= *end)
+        !*done & (*start <= *item) & (*item <= *end)
     }
 
     fn is_empty(&self) -> bool {

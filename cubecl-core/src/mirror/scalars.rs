@@ -5,7 +5,6 @@ use core::cmp::Ordering;
 use cubecl_ir::DType;
 use half::{bf16, f16};
 
-use super::functions::some_if;
 use crate::element::Scalar;
 use crate::line::reinterpret;
 use crate::lower::{Flow, Kind, Lowerer, Value};
@@ -19,7 +18,7 @@ impl bool {
     }
 
     fn then_some<T>(self, value: T) -> Option<T> {
-        some_if(self, value)
+        intrinsic!(|cx, args| Ok(Value::some_if(cx.scalar(&args[0])?, args[1].clone())))
     }
 }
 

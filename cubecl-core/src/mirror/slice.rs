@@ -8,7 +8,8 @@ use core::slice::{
 };
 
 use super::adaptors::adaptor;
-use super::functions::{from_fn, make, map_eagerly, state, swap};
+use super::end::End;
+use super::functions::{from_fn, make, state, swap};
 use super::{
     Clone, DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator, Ord, PartialEq,
     PartialOrd,
@@ -107,11 +108,11 @@ impl<T> [T] {
     }
 
     fn split_first(&self) -> Option<(&T, &[T])> {
-        map_eagerly(self.first(), |first| (first, part(self, 1..)))
+        self.first().map(|first| (first, part(self, 1..)))
     }
 
     fn split_last(&self) -> Option<(&T, &[T])> {
-        map_eagerly(self.last(), |last| (last, part(self, ..self.len().wrapping_sub(1))))
+        self.last().map(|last| (last, part(self, ..self.len().wrapping_sub(1))))
     }
 
     fn split_at(&self, middle: usize) -> (&[T], &[T]) {
@@ -123,7 +124,7 @@ impl<T> [T] {
     }
 
     fn split_at_checked(&self, middle: usize) -> Option<(&[T], &[T])> {
-        map_eagerly(self.get(..middle), |front| (front, part(self, middle..)))
+        self.get(..middle).map(|front| (front, part(self, middle..)))
     }
 
     fn iter(&self) -> Iter<'_, T> {
@@ -326,32 +327,25 @@ impl<T, const N: usize> IntoIterator for [T; N] {
     }
 }
 
-#[cube(mirror)]
-fn map_lazily<T, U>(option: Option<T>, function: impl FnMut(T) -> U) -> Option<U> {
-    option.map(function)
-}
-
 macro_rules! indexed {
-    ($map:ident: $($generics:tt $ty:ty;)*) => {$(
+    ($($generics:tt $ty:ty;)*) => {$(
         adaptor! {
             $generics $ty, (range, item): (Range<usize>, fn(usize) -> <Self as iter::Iterator>::Item);
             Iterator [] {
-                fn next() { $map(range.next(), item) }
-                fn nth(n) { $map(range.nth(n), item) }
+                fn pull(end) { item(range.pull(end)) }
+                fn pull_nth(end, n) { item(range.pull_nth(end, n)) }
             }
             DoubleEndedIterator [] {
-                fn next_back() { $map(range.next_back(), item) }
-                fn nth_back(n) { $map(range.nth_back(n), item) }
+                fn pull_back(end) { item(range.pull_back(end)) }
+                fn pull_nth_back(end, n) { item(range.pull_nth_back(end, n)) }
             }
             ExactSizeIterator [] { fn len() { <Range<usize> as ExactSizeIterator>::len(range) } }
         }
     )*};
 }
 
-// Making a reference touches no memory, so it needs no branch. Reading an element does.
 indexed! {
-    map_eagerly:
     [T] Iter<'_, T>; [T] IterMut<'_, T>; [T] Chunks<'_, T>; [T] ChunksMut<'_, T>;
     [T] ChunksExact<'_, T>; [T] ChunksExactMut<'_, T>; [T] Windows<'_, T>;
+    [T, const N: usize] core::array::IntoIter<T, N>;
 }
-indexed!(map_lazily: [T, const N: usize] core::array::IntoIter<T, N>;);

@@ -84,8 +84,15 @@ pub trait Extremes: Element {
     /// The nearest value from `min` to `max`. A NaN stays.
     fn clamp(self, min: Self, max: Self) -> Self {
         assert!(min <= max, "min > max, or either was NaN. min = {min:?}, max = {max:?}");
-        select(self < min, min, select(self > max, max, self))
+        clamped(self, min, max)
     }
+}
+
+/// A NaN has a test of its own, as wgpu drivers turn a comparison and a select into `min` or `max`.
+#[cube(builtin)]
+#[allow(clippy::eq_op)]
+fn clamped<T: Element>(x: T, min: T, max: T) -> T {
+    select(x != x, x, select(x < min, min, select(x > max, max, x)))
 }
 
 fn on_host<T: Element, R: Element>(op: Unary, x: T) -> R {

@@ -178,7 +178,7 @@ impl Translator<'_> {
                 label: #id,
                 pattern: #pattern_tree,
                 iterator: Expr::Call(#into_iter, &[#iterable_tree]),
-                next: #next,
+                pull: #next,
                 body: #tree,
                 unroll: #unroll,
             })),

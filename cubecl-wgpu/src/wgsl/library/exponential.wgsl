@@ -196,7 +196,8 @@ fn acosh_(x: f32) -> f32 {
 }
 
 fn atanh_(x: f32) -> f32 {
-    return copysign_(0.5 * ln_1p_(div_(2.0 * abs(x), keep_(1.0 - abs(x)))), x);
+    let size = 0.5 * ln_1p_(div_(2.0 * abs(x), keep_(1.0 - abs(x))));
+    return select(copysign_(size, x), nan_(), magnitude_(x) > 0x3f800000u);
 }
 
 fn erf_(x: f32) -> f32 {

@@ -1,13 +1,14 @@
 // A GPU's quotient is approximate. One step of Newton's method rounds it properly.
 fn div_(a: f32, b: f32) -> f32 {
     let guess = keep_(keep_(a) / b);
-    let better = fma(keep_(mul_add_(-guess, b, a)), 1.0 / b, guess);
-    return select(guess, better, is_finite_(better) & (guess != 0.0));
+    // Unless it is kept, a driver moves the select into the product, where zero meets infinity.
+    let better = keep_(fma(keep_(mul_add_(-guess, b, a)), 1.0 / b, guess));
+    return select(guess, better, is_finite_(better) & is_finite_(guess) & (guess != 0.0));
 }
 
 // A GPU's root is approximate. One step of Newton's method rounds it properly.
 fn sqrt_(x: f32) -> f32 {
     let guess = keep_(sqrt(x));
-    let better = fma(keep_(mul_add_(-guess, guess, x)), 0.5 / guess, guess);
+    let better = keep_(fma(keep_(mul_add_(-guess, guess, x)), 0.5 / guess, guess));
     return select(guess, better, is_finite_(better));
 }
