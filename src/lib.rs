@@ -44,3 +44,8 @@ pub mod cpu {
         crate::client(&profile.to_string())
     }
 }
+
+/// Compiles and runs the Rust in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/language.md")]
+struct Language;
