@@ -18,8 +18,12 @@ const IS_CHILD: &str = "CUBECL_BENCH_CHILD";
 pub fn rows(suite: &mut Suite) {
     suite.row("launch", launch);
     #[cfg(feature = "wgpu")]
-    if suite.client().info().backend == cubecl::BackendKind::Wgpu {
-        suite.row("launch / hand-written wgpu", hand_written_wgpu);
+    if let Ok(device) = cubecl::wgpu::device(suite.client()) {
+        let name = "launch / hand-written wgpu";
+        match device.limits().max_immediate_size {
+            0 => suite.skip(name, "the device has no immediates"),
+            _ => suite.row(name, hand_written_wgpu),
+        }
     }
     suite.row("launch, then read 4 bytes", launch_and_read);
     suite.row("launch: graph node, device time", graph_node);
@@ -28,8 +32,8 @@ pub fn rows(suite: &mut Suite) {
 
 /// Its bounds check stays, so a sync has a report to read.
 #[cube(launch)]
-fn count(counter: &mut [u32]) {
-    counter[0] += 1;
+fn count(counter: &mut [u32], step: u32) {
+    counter[0] += step;
 }
 
 /// Counts launches on both sides.
@@ -45,7 +49,7 @@ impl Counter {
 
     fn launch(&mut self, client: &ComputeClient) -> cubecl::Result<()> {
         self.on_host += 1;
-        count::launch(client, Grid::linear(1).with_units_per_cube(1), &mut self.on_device)
+        count::launch(client, Grid::linear(1).with_units_per_cube(1), &mut self.on_device, 1)
     }
 
     fn launch_batch(&mut self, client: &ComputeClient) -> cubecl::Result<()> {
@@ -76,7 +80,8 @@ fn launch(client: &ComputeClient) -> Result<Measurement> {
 fn hand_written_wgpu(client: &ComputeClient) -> Result<Measurement> {
     use cubecl::wgpu::wgpu;
     const SOURCE: &str = "@group(0) @binding(0) var<storage, read_write> counter: array<u32>;
-                          @compute @workgroup_size(1) fn main() { counter[0] += 1u; }";
+                          var<immediate> step: u32;
+                          @compute @workgroup_size(1) fn main() { counter[0] += step; }";
     let (device, queue) = (cubecl::wgpu::device(client)?, cubecl::wgpu::queue(client)?);
     let mut counter = Counter::new(client)?;
     let buffer = cubecl::wgpu::export_buffer_mut(client, &mut counter.on_device)?.buffer;
@@ -101,6 +106,7 @@ fn hand_written_wgpu(client: &ComputeClient) -> Result<Measurement> {
         for _ in 0..BATCH {
             pass.set_pipeline(&pipeline);
             pass.set_bind_group(0, &group, &[]);
+            pass.set_immediates(0, &1u32.to_le_bytes());
             pass.dispatch_workgroups(1, 1, 1);
         }
         drop(pass);

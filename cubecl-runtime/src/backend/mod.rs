@@ -94,6 +94,13 @@ pub trait Backend: Target {
         Ok(None)
     }
 
+    /// For a back end without pinned memory: copies a few MiB into a staging buffer of its own, for
+    /// [`Stream::write_staged`]. No stream is held meanwhile, so several threads can do it at once.
+    /// With `None` the runtime calls [`Stream::write`].
+    fn stage(&self, _data: &[u8]) -> Result<Option<Box<dyn Any>>> {
+        Ok(None)
+    }
+
     /// Makes a stream. Streams may share one hardware queue.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 
@@ -124,6 +131,11 @@ pub trait Stream: Any + Send {
     /// command it takes effect after the earlier ones, batched or not. The runtime passes at most a
     /// few MiB at a time.
     fn write(&mut self, to: Span<'_>, data: &[u8]) -> Result<()>;
+
+    /// As [`Stream::write`], for what [`Backend::stage`] gave.
+    fn write_staged(&mut self, _to: Span<'_>, _staged: Box<dyn Any>) -> Result<()> {
+        Err(unsupported("write from staging"))
+    }
 
     /// Queues a copy to the host of what `from` holds at this point of the stream. The runtime
     /// asks for at most a few MiB at a time, and keeps several readbacks in flight.

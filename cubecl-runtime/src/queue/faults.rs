@@ -254,7 +254,8 @@ impl Queue {
 
     /// Queues a read of as much of the report buffer as kernels could have written.
     pub fn inquire(&self) -> Result<Inquiry> {
-        let State { stream, serial, reports, .. } = &mut *self.lock();
+        let state = &mut *self.lock();
+        let State { stream, serial, reports, .. } = state;
         let unexamined = !reports.epoch.has_examined(reports.last_checked);
         let mut report = None;
         if let Some(buffer) = reports.buffer.as_deref()
@@ -268,7 +269,7 @@ impl Queue {
                 reports.may_have_printed = false;
             }
         }
-        let marker = Marker { serial: *serial, event: stream.record_event(false)?.into() };
+        let (marker, reports) = (state.mark()?, &state.reports);
         Ok(Inquiry {
             report: report.map(|report| report.until(&marker)),
             marker,

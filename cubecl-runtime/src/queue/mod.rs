@@ -56,7 +56,6 @@ pub(crate) struct State {
     pub serial: u64,
     /// The ends of the batches in flight, oldest first.
     batches: VecDeque<Marker>,
-    batch_commands: u64,
     /// The bytes that the back end has had to buffer in this batch.
     pub batch_bytes: u64,
     latest: Option<Marker>,
@@ -85,7 +84,6 @@ impl Queue {
             stream,
             serial: 0,
             batches: VecDeque::with_capacity(BATCHES_IN_FLIGHT + 1),
-            batch_commands: 0,
             batch_bytes: 0,
             latest: None,
             reports: faults::Reports::default(),
@@ -104,6 +102,26 @@ impl Queue {
         blocks: impl Iterator<Item = (&'a Block, Mode)> + Clone,
         command: impl FnOnce(&mut State) -> Result<R>,
     ) -> Result<R> {
+        let mut state = self.lock();
+        self.bound_work(&mut state)?;
+        let claim = |(block, mode): (&Block, Mode)| lock(&block.usage).claim(self, &state, mode);
+        if blocks.clone().all(claim) {
+            state.serial += 1;
+            return command(&mut state);
+        }
+        // A claim names a serial that must come to be.
+        state.serial += 1;
+        drop(state);
+        self.submit_in_order(blocks, command)
+    }
+
+    /// The general case, in which other queues or earlier faults are involved.
+    #[cold]
+    fn submit_in_order<'a, R>(
+        self: &Arc<Self>,
+        blocks: impl Iterator<Item = (&'a Block, Mode)> + Clone,
+        command: impl FnOnce(&mut State) -> Result<R>,
+    ) -> Result<R> {
         let mut conflicts = usage::Conflicts::default();
         for (block, mode) in blocks.clone() {
             lock(&block.usage).find_conflicts(self, mode, &mut conflicts);
@@ -114,17 +132,10 @@ impl Queue {
         }
 
         let mut state = self.lock();
-        if self.has_completed(state.serial) {
-            // Finished work does not count toward a batch, each of which is a submission on wgpu.
-            (state.batch_commands, state.batch_bytes) = (0, 0);
-        } else if state.batch_commands >= BATCH_COMMANDS || state.batch_bytes >= BATCH_BYTES {
-            self.end_batch(&mut state)?;
-        }
         for marker in &events {
             state.stream.wait_for(&*marker.event)?;
         }
         state.serial += 1;
-        state.batch_commands += 1;
         let outcome = command(&mut state);
         for (block, mode) in blocks {
             // A failed command may have queued a part of its work, but it wrote no result.
@@ -140,15 +151,27 @@ impl Queue {
         outcome
     }
 
+    #[inline]
+    fn bound_work(&self, state: &mut State) -> Result<()> {
+        let batch_start = state.batches.back().map_or(0, |marker| marker.serial);
+        let is_full =
+            state.serial - batch_start >= BATCH_COMMANDS || state.batch_bytes >= BATCH_BYTES;
+        if is_full { self.end_batch(state, batch_start) } else { Ok(()) }
+    }
+
     #[cold]
-    fn end_batch(&self, state: &mut State) -> Result<()> {
+    fn end_batch(&self, state: &mut State, batch_start: u64) -> Result<()> {
         if state.batches.len() >= BATCHES_IN_FLIGHT {
             self.wait(&state.batches[0])?;
             state.batches.pop_front();
         }
-        let marker = state.mark()?;
+        // An event costs wgpu a submission, so one that a flush or a sync left is used if it will do.
+        let will_do = |latest: &Marker| {
+            latest.serial >= batch_start + BATCH_COMMANDS / 2 && state.batch_bytes == 0
+        };
+        let marker = state.latest.clone().filter(will_do).map_or_else(|| state.mark(), Ok)?;
         state.batches.push_back(marker);
-        (state.batch_commands, state.batch_bytes) = (0, 0);
+        state.batch_bytes = 0;
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Page-locked host memory that transfers pass through.
 
+use core::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -95,30 +96,45 @@ impl Staging {
 
 /// At most a [`CHUNK`] of bytes, ready to be written to the device.
 pub(crate) struct Outgoing<'a> {
-    data: &'a [u8],
-    slot: Option<Slot>,
+    source: Source<'a>,
+    len: usize,
+}
+
+enum Source<'a> {
+    Pageable(&'a [u8]),
+    Pinned(Slot),
+    Staged(Box<dyn Any>),
 }
 
 impl Driver {
     /// Does the slow part of a write, for which the queue need not be locked.
     pub fn stage<'a>(&self, data: &'a [u8]) -> Result<Outgoing<'a>> {
-        assert!(data.len() <= CHUNK);
-        let slot = if data.len() > SMALL { self.staging.take(self, data.len())? } else { None };
-        if let Some(slot) = &slot {
+        let len = data.len();
+        assert!(len <= CHUNK);
+        let source = if len <= SMALL {
+            Source::Pageable(data)
+        } else if let Some(slot) = self.staging.take(self, len)? {
             // SAFETY: the slot has room for `data`, and neither the device nor anybody else is
             // using it.
-            unsafe { slot.address().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
-        }
-        Ok(Outgoing { data, slot })
+            unsafe { slot.address().copy_from_nonoverlapping(data.as_ptr(), len) };
+            Source::Pinned(slot)
+        } else {
+            self.backend.stage(data)?.map_or(Source::Pageable(data), Source::Staged)
+        };
+        Ok(Outgoing { source, len })
     }
 }
 
 impl Outgoing<'_> {
     pub fn send(self, driver: &Driver, state: &mut State, to: Span<'_>) -> Result<()> {
-        assert_eq!(to.len, self.data.len() as u64);
-        let Some(mut slot) = self.slot else {
+        assert_eq!(to.len, self.len as u64);
+        if !matches!(self.source, Source::Pinned(_)) {
             state.batch_bytes += to.len;
-            return state.stream.write(to, self.data);
+        }
+        let mut slot = match self.source {
+            Source::Pageable(data) => return state.stream.write(to, data),
+            Source::Staged(staged) => return state.stream.write_staged(to, staged),
+            Source::Pinned(slot) => slot,
         };
         // SAFETY: the slot holds `to.len` bytes, and is neither reused nor freed before the event.
         unsafe { state.stream.write_pinned(to, slot.address())? };

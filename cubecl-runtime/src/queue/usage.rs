@@ -88,6 +88,22 @@ impl Usage {
         self.uses.iter().all(|point| point.is_on(queue) || point.has_completed())
     }
 
+    /// Notes the next command of `queue` if no other queue and no past fault has to do with the
+    /// block. Should the command then fail, the block is merely trusted less than it could be.
+    #[inline]
+    pub(super) fn claim(&mut self, queue: &Arc<Queue>, state: &State, mode: Mode) -> bool {
+        let is_local = self.uses.iter().all(|point| point.is_on(queue))
+            && self.writer.as_ref().is_none_or(|write| write.is_in_epoch_of(state));
+        if is_local {
+            self.note_use(queue, state.serial + 1);
+            if mode == Mode::Write {
+                self.writer.get_or_insert_with(|| Write::new(queue, state)).at.serial =
+                    state.serial + 1;
+            }
+        }
+        is_local
+    }
+
     pub(super) fn find_conflicts(&self, queue: &Arc<Queue>, mode: Mode, found: &mut Conflicts) {
         if mode == Mode::Write {
             self.uses.iter().filter(|point| !point.is_on(queue)).for_each(|point| found.add(point));

@@ -49,6 +49,10 @@ impl Backend for Device {
         Ok(Box::new(Allocation::new(&self.0, self.0.create_buffer(bytes, usage)?)))
     }
 
+    fn stage(&self, data: &[u8]) -> Result<Option<Box<dyn core::any::Any>>> {
+        Ok(Some(Box::new(staging::stage_alone(&self.0, data)?)))
+    }
+
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         self.0.check()?;
         Ok(Box::new(stream::Commands::new(self.0.clone())))

@@ -18,7 +18,7 @@ const DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_D
 /// Small uploads of one batch share a buffer of this size.
 const SMALLEST: u64 = 64 << 10;
 /// The most that a device keeps for reuse.
-const IDLE_BYTES: u64 = 32 << 20;
+const IDLE_BYTES: u64 = 64 << 20;
 
 /// The idle buffers, oldest first. Those for uploads are mapped.
 #[derive(Clone, Default)]
@@ -49,6 +49,18 @@ impl Staging {
     }
 }
 
+/// A buffer of its own for `data`, which [`Uploads::add`] takes.
+pub(super) fn stage_alone(context: &Context, data: &[u8]) -> Result<Buffer> {
+    let buffer = Staging::take(context, data.len() as u64, UPLOAD)?;
+    fill(&buffer, 0, data).map(|()| buffer)
+}
+
+fn fill(buffer: &Buffer, start: u64, data: &[u8]) -> Result<()> {
+    let range = start..start + data.len() as u64;
+    buffer.get_mapped_range_mut(range).map_err(unmapped)?.copy_from_slice(data);
+    Ok(())
+}
+
 /// The bytes that one batch uploads.
 #[derive(Default)]
 pub(super) struct Uploads {
@@ -66,9 +78,14 @@ impl Uploads {
             self.used = 0;
         }
         let (buffer, start) = (&self.buffers[self.buffers.len() - 1], self.used);
-        buffer.get_mapped_range_mut(start..start + len).map_err(unmapped)?.copy_from_slice(data);
+        fill(buffer, start, data)?;
         self.used = (start + len).next_multiple_of(wgpu::MAP_ALIGNMENT);
         Ok((buffer, start))
+    }
+
+    pub fn add(&mut self, buffer: Buffer) {
+        self.used = buffer.size();
+        self.buffers.push(buffer);
     }
 
     pub fn bytes(&self) -> u64 {

@@ -2,6 +2,7 @@
 //!
 //! The streams of a device share its one queue, which runs submissions in order.
 
+use core::any::Any;
 use std::sync::Arc;
 
 use cubecl_runtime::backend::{Cubes, Dispatch, Event, Readback, Span, Stream, downcast};
@@ -97,6 +98,10 @@ impl Commands {
         Ok(())
     }
 
+    fn submit_large_upload(&mut self) -> Result<()> {
+        if self.uploads.bytes() >= UPLOAD_BATCH_BYTES { self.submit() } else { Ok(()) }
+    }
+
     /// Puts the parameters in the uniform buffer, and gives its group and their offset.
     fn push_uniforms(&mut self) -> Result<(wgpu::BindGroup, u32)> {
         if self.uniforms.as_ref().is_some_and(Uniforms::is_full) {
@@ -143,7 +148,15 @@ impl Stream for Commands {
         let encoder = self.batches.open(&self.context)?.encoder();
         let (staged, offset) = self.uploads.stage(&self.context, data)?;
         encoder.copy_buffer_to_buffer(staged, offset, target, to.offset, to.len);
-        if self.uploads.bytes() >= UPLOAD_BATCH_BYTES { self.submit() } else { Ok(()) }
+        self.submit_large_upload()
+    }
+
+    fn write_staged(&mut self, to: Span<'_>, staged: Box<dyn Any>) -> Result<()> {
+        let target = Allocation::usable(&to, BufferUsages::COPY_DST)?;
+        let staged: &wgpu::Buffer = downcast(&*staged)?;
+        self.encoder()?.copy_buffer_to_buffer(staged, 0, target, to.offset, to.len);
+        self.uploads.add(staged.clone());
+        self.submit_large_upload()
     }
 
     fn read(&mut self, from: Span<'_>) -> Result<Box<dyn Readback>> {
