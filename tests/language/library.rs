@@ -143,6 +143,9 @@ pub fn iterator_adaptors(a: u32, b: u32, xs: &[u32]) -> u32 {
         (x % 7 > 0).then_some(*state)
     }));
     d.all(items().map(|x| x.checked_sub(b)).flatten().map_while(|x| x.checked_add(a)));
+    d.all(
+        (b % 5..a % 9).zip(items().rev().zip(xs[n.min(8)..].iter())).map(|(i, (x, y))| i ^ x ^ y),
+    );
     d.all(core::iter::once(a).chain(core::iter::repeat(b).take(n % 3)));
     d.0
 }

@@ -14,11 +14,11 @@ use crate::cube;
 macro_rules! adaptor {
     (
         $generics:tt $ty:ty, $pattern:tt: $state:ty;
-        $($mirror:ident [$($bounds:tt)*] { $(fn $method:ident $params:tt $body:block)* })*
+        $($mirror:ident [$($bounds:tt)*] { $(remaining $remaining:block)? $(fn $method:ident $params:tt $body:block)* })*
     ) => {$(
-        adaptor!(@impl $generics $ty, $pattern: $state; $mirror [$($bounds)*] { $($method $params $body)* });
+        adaptor!(@impl $generics $ty, $pattern: $state; $mirror [$($bounds)*] $($remaining)?; { $($method $params $body)* });
     )*};
-    (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; ExactSizeIterator [$($bounds:tt)*] { len () $body:block }) => {
+    (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; ExactSizeIterator [$($bounds:tt)*]; { len () $body:block }) => {
         #[cube(mirror)]
         impl<$($generics)*> ExactSizeIterator for $ty where $($bounds)* {
             fn len(&self) -> usize {
@@ -27,9 +27,14 @@ macro_rules! adaptor {
             }
         }
     };
-    (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; $mirror:ident [$($bounds:tt)*] { $($method:ident ($end:ident $(, $n:ident)?) $body:block)* }) => {
+    (@impl [$($generics:tt)*] $ty:ty, $pattern:tt: $state:ty; $mirror:ident [$($bounds:tt)*] $($remaining:block)?; { $($method:ident ($end:ident $(, $n:ident)?) $body:block)* }) => {
         #[cube(mirror)]
         impl<$($generics)*> $mirror for $ty where $($bounds)* {$(
+            fn remaining(&self) -> Option<usize> {
+                let $pattern = state::<$state, _>(self);
+                $remaining
+            }
+        )? $(
             fn $method(&mut self, $end: End, $($n: usize)?) -> Self::Item {
                 let $pattern = state::<$state, _>(self);
                 $body
@@ -67,7 +72,10 @@ impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
 
 adaptor! {
     [B, I: Iterator, F: FnMut(I::Item) -> B] Map<I, F>, (inner, function): (I, F);
-    Iterator [] { fn pull(end) { function(inner.pull(end)) } }
+    Iterator [] {
+        remaining { inner.remaining() }
+        fn pull(end) { function(inner.pull(end)) }
+    }
     DoubleEndedIterator [I: DoubleEndedIterator] { fn pull_back(end) { function(inner.pull_back(end)) } }
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner) } }
 }
@@ -77,6 +85,7 @@ macro_rules! dereferencing {
         adaptor! {
             ['a, T: $bound + 'a, I: Iterator<Item = &'a T>] $name<I>, (inner, get): (I, fn(&'a T) -> T);
             Iterator [] {
+                remaining { inner.remaining() }
                 fn pull(end) { get(inner.pull(end)) }
                 fn pull_nth(end, n) { get(inner.pull_nth(end, n)) }
             }
@@ -202,6 +211,7 @@ adaptor! {
 adaptor! {
     [I: Iterator] Enumerate<I>, (inner, count): (I, usize);
     Iterator [] {
+        remaining { inner.remaining() }
         fn pull(end) {
             let item = inner.pull(end);
             (replace(count, count.wrapping_add(1)), item)
@@ -216,11 +226,27 @@ adaptor! {
     ExactSizeIterator [I: ExactSizeIterator] { fn len() { I::len(inner) } }
 }
 
+/// Counts off a pair, if the pairs are counted. Neither side can then run out.
+#[cube(mirror)]
+fn count_off(count: &mut Option<usize>, end: End) -> End {
+    let Some(count) = count else { return end };
+    end.unless(*count != 0);
+    *count -= 1;
+    End::never()
+}
+
 adaptor! {
-    [A: Iterator, B: Iterator] Zip<A, B>, (first, second): (A, B);
-    Iterator [] { fn pull(end) { (first.pull(end), second.pull(end)) } }
+    [A: Iterator, B: Iterator] Zip<A, B>, (first, second, count): (A, B, Option<usize>);
+    Iterator [] {
+        remaining { *count }
+        fn pull(end) {
+            let end = count_off(count, end);
+            (first.pull(end), second.pull(end))
+        }
+    }
     DoubleEndedIterator [A: DoubleEndedIterator + ExactSizeIterator, B: DoubleEndedIterator + ExactSizeIterator] {
         fn pull_back(end) {
+            let end = count_off(count, end);
             let (left, right) = (A::len(first), B::len(second));
             let item = first.pull_nth_back(end, left.saturating_sub(right));
             (item, second.pull_nth_back(end, right.saturating_sub(left)))
@@ -262,6 +288,7 @@ adaptor! {
 adaptor! {
     [I: Iterator] Take<I>, (inner, left): (I, usize);
     Iterator [] {
+        remaining { inner.remaining().map(|count| count.min(*left)) }
         fn pull(end) {
             end.unless(*left != 0);
             *left -= 1;
@@ -296,6 +323,7 @@ adaptor! {
 adaptor! {
     [I: DoubleEndedIterator] Rev<I>, (inner,): (I,);
     Iterator [] {
+        remaining { inner.remaining() }
         fn pull(end) { inner.pull_back(end) }
         fn pull_nth(end, n) { inner.pull_nth_back(end, n) }
     }

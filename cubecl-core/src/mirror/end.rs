@@ -15,8 +15,16 @@ pub struct End;
 
 #[cube(mirror)]
 impl End {
+    /// For an iterator that is known to have an item.
+    pub(super) fn never() -> Self {
+        intrinsic!(|_, _| Ok(Value::unit()))
+    }
+
     pub(super) fn unless(self, has_item: bool) {
         intrinsic!(|cx, args| {
+            if args[0] == Value::unit() {
+                return Ok(Value::unit());
+            }
             let (label, has_item) = (cx.opaque::<Label>(&args[0])?, cx.scalar(&args[1])?);
             cx.exit_unless(has_item, label).map(|()| Value::unit())
         })

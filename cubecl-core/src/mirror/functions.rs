@@ -4,7 +4,7 @@ use core::iter::{Once, Repeat, Zip};
 
 use cubecl_ir::DType;
 
-use super::{Clone, Default, IntoIterator, Ord};
+use super::{Clone, Default, IntoIterator, Iterator, Ord};
 use crate::lower::{Kind, Value};
 use crate::{CubeType, cube};
 
@@ -60,8 +60,15 @@ pub fn repeat<T: Clone>(value: T) -> Repeat<T> {
 }
 
 #[cube(mirror)]
-pub fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> Zip<A::IntoIter, B::IntoIter> {
-    make((a.into_iter(), b.into_iter()))
+pub fn zip<A, B>(a: A, b: B) -> Zip<A::IntoIter, B::IntoIter>
+where
+    A: IntoIterator<IntoIter: Iterator>,
+    B: IntoIterator<IntoIter: Iterator>,
+{
+    let (a, b) = (a.into_iter(), b.into_iter());
+    // A loop with one exit is one that the vendor's optimiser unrolls.
+    let count = a.remaining().zip(b.remaining()).map(|(a, b)| a.min(b));
+    make((a, b, count))
 }
 
 /// A scalar's size is the device's: `usize` and `#[define]` types differ from the host's.

@@ -6,7 +6,7 @@ use core::iter;
 use cubecl_ir::Constant;
 
 use super::end::{End, attempt};
-use super::functions::make;
+use super::functions::{make, zip};
 use super::{Clone, Ord};
 use crate::element::{Builtin, Scalar};
 use crate::lower::{Flow, Kind, Lowerer, Value};
@@ -85,6 +85,11 @@ pub trait Iterator: iter::Iterator + Sized {
         self.pull_nth(end, gap)
     }
 
+    /// The number of items left, for iterators that only ever end by `End::unless` on a count.
+    fn remaining(&self) -> Option<usize> {
+        None
+    }
+
     /// Only users' iterators have this, for their `len`: std's hints are not mirrored.
     fn size_hint(&self) -> (usize, Option<usize>) {
         intrinsic!(|cx, _| cx.refuse("this iterator has no `size_hint` in kernels; use `len`"))
@@ -154,8 +159,8 @@ pub trait Iterator: iter::Iterator + Sized {
         make((self, 0usize))
     }
 
-    fn zip<U: IntoIterator>(self, other: U) -> iter::Zip<Self, U::IntoIter> {
-        make((self, other.into_iter()))
+    fn zip<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> iter::Zip<Self, U::IntoIter> {
+        zip(self, other)
     }
 
     fn chain<U: IntoIterator<Item = Self::Item>>(self, other: U) -> iter::Chain<Self, U::IntoIter> {

@@ -16,10 +16,19 @@ fn reaches<I: Int>(low: I, count: usize, high: I) -> bool {
 }
 
 #[cube(mirror)]
+fn length<I: Int>(range: &Range<I>) -> usize {
+    usize::cast_from(range.end.max(range.start).wrapping_sub(range.start).cast_unsigned())
+}
+
+#[cube(mirror)]
 impl<I: Int> Iterator for Range<I>
 where
     Self: iter::Iterator<Item = I>,
 {
+    fn remaining(&self) -> Option<usize> {
+        (size_of::<I>() <= size_of::<usize>()).then(|| length(self))
+    }
+
     fn pull(&mut self, end: End) -> I {
         end.unless(self.start < self.end);
         replace(&mut self.start, self.start.wrapping_add(I::ONE))
@@ -66,11 +75,7 @@ where
     Self: iter::ExactSizeIterator<Item = I>,
 {
     fn len(&self) -> usize {
-        select(
-            self.start < self.end,
-            usize::cast_from(self.end.wrapping_sub(self.start).cast_unsigned()),
-            0,
-        )
+        length(self)
     }
 }
 
