@@ -138,7 +138,8 @@ impl CudaModule {
             dependent_launch: kernel.settings.dependent_launch,
             resident_cubes: 0,
             units: kernel.units(),
-            dynamic_shared_bytes: codegen::dynamic_shared_bytes(kernel) as u32,
+            dynamic_shared_bytes: codegen::dynamic_shared_bytes(&codegen::with_rendezvous(kernel))
+                as u32,
         };
         let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         let (function, bytes) = (&mut loaded.function.0, loaded.dynamic_shared_bytes as i32);

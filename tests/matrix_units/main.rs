@@ -5,6 +5,7 @@
 mod common;
 
 mod cooperative;
+mod faults;
 mod products;
 mod transfers;
 

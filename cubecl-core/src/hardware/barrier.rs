@@ -145,6 +145,16 @@ impl Barrier {
     }
 }
 
+/// Lets bounds checks rely on an invariant.
+#[cube(builtin)]
+fn assume(holds: bool) {
+    intrinsic!(|cx, args| {
+        let holds = cx.scalar(&args[0])?;
+        cx.ir.assume(holds, true);
+        Ok(Value::unit())
+    })
+}
+
 /// One unit's place in a ring of stages, which a producer fills and consumers empty in order.
 ///
 /// Each side has a copy of its own, and moves it on after every stage. In a cluster a stage is
@@ -170,8 +180,8 @@ impl Ring {
 
     /// The index of the current stage.
     pub fn stage(&self) -> usize {
-        // This changes nothing, but proves it in bounds.
-        self.stage.min(self.full.count as u32 - 1) as usize
+        assume(self.stage < self.full.count as u32);
+        self.stage as usize
     }
 
     /// Moves on to the next stage.

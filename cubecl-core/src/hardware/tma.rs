@@ -4,14 +4,14 @@
 use core::marker::PhantomData;
 
 use cubecl_ir::{
-    self as ir, Binary, Compare, Constant, DType, Memory, MemoryId, Op, Operand, Space, Transfer,
+    self as ir, Binary, Compare, DType, Memory, MemoryId, Op, Operand, Space, Transfer,
 };
 use cubecl_runtime::{Error, TensorHandle};
 use smallvec::SmallVec;
 
 use super::barrier::{self, Barrier};
 use super::tile::{Tile, Tiles, phantom};
-use super::view::View;
+use super::view::{View, div_rem, oriented};
 use super::{count, effect, memory};
 use crate::cube_type::Shaped;
 use crate::launch::{Argument, Launch, declare_size};
@@ -24,6 +24,9 @@ const MAX_RANK: usize = 5;
 ///
 /// Pass `&handle` for a `&TensorMap<T>`, and `&mut handle` for a `&mut TensorMap<T>`. [`check`] says
 /// which tensors can be passed. The hardware's descriptors are derived from the tiles in use.
+///
+/// Coordinates are listed outermost first. Any that come before the tensor's first axis are ignored,
+/// so one kernel can serve several ranks.
 #[cube]
 pub struct TensorMap<T: Element> {
     buffer: u32,
@@ -84,7 +87,7 @@ fn orient(tensor: &TensorHandle, writable: bool) -> Result<bool, &'static str> {
         }
     };
     let is_transposed = strides[rank - 2] == 1 && strides[rank - 1] != 1;
-    let [first, second] = super::view::oriented([rank - 1, rank - 2], is_transposed);
+    let [first, second] = oriented([rank - 1, rank - 2], is_transposed);
     along(first).or_else(|flaw| along(second).or(Err(flaw)))
 }
 
@@ -197,28 +200,32 @@ fn transfer(
     let (map, view) = describe(cx, args)?;
     let (op, rank) = (op(map, view.memory), cx.ir.kernel().tensor_maps[map as usize].shape.len());
     let mut at = super::mma::scalars(cx, &args[2])?;
-    if at.len() != rank {
+    if at.len() < rank {
         return cx
             .refuse(format!("the tensor has {rank} axes, and there are {} coordinates", at.len()));
     }
+    at.drain(..at.len() - rank);
     in_memory_order(&mut at, view.transposed);
-    let signed = |number: u32| Operand::from(Constant::from_bits(DType::I32, number.into()));
+    // As `u32`, whose ranges and multiples are tracked, the checks below can be proven away. The
+    // hardware answers either fault by ending the whole context, so they are never left out.
+    at.iter_mut().for_each(|coordinate| *coordinate = cx.ir.cast(*coordinate, DType::U32));
     let inner = at[rank - 1];
-    // The hardware answers either fault by ending the whole context, so these are never left out.
-    let excess = cx.ir.binary(Binary::And, inner, signed(view.chunk() - 1));
-    let is_aligned = cx.ir.compare(Compare::Eq, excess, signed(0));
+    let [_, excess] = div_rem(cx, inner, view.chunk());
+    let (is_aligned, shown) =
+        (cx.ir.compare(Compare::Eq, excess, 0.into()), cx.ir.cast(inner, DType::I32));
     let message = "a tile starts at {} along its contiguous axis, which is no multiple of {}";
-    cx.check(is_aligned, message, &[inner, view.chunk().into()])?;
+    cx.check(is_aligned, message, &[shown, view.chunk().into()])?;
     for column in (0..view.columns).step_by(view.width() as usize) {
-        at[rank - 1] = cx.ir.binary(Binary::Add, inner, signed(column));
+        at[rank - 1] = cx.ir.binary(Binary::Add, inner, column.into());
+        let signed: Vec<_> = at.iter().map(|&it| cx.ir.cast(it, DType::I32)).collect();
         if matches!(op, Transfer::StoreBox { .. }) {
-            let least =
-                at.iter().fold(at[0], |least, &next| cx.ir.binary(Binary::Min, least, next));
-            let is_inside = cx.ir.compare(Compare::Le, signed(0), least);
-            cx.check(is_inside, "a tile is stored at the negative coordinate {}", &[least])?;
+            for (&coordinate, &shown) in at.iter().zip(&signed) {
+                let is_inside = cx.ir.compare(Compare::Lt, coordinate, (1 << 31).into());
+                cx.check(is_inside, "a tile is stored at the negative coordinate {}", &[shown])?;
+            }
         }
         let index = view.corner(cx, 0, column);
-        effect(cx, Op::Transfer(op), &[&[index], between, &at].concat())?;
+        effect(cx, Op::Transfer(op), &[&[index], between, &signed].concat())?;
     }
     Ok(Value::unit())
 }
@@ -272,6 +279,25 @@ impl<T: Element> TensorMap<T> {
         intrinsic!(|cx, args| match cx.ir.kernel().settings.cluster_size {
             1 => load(cx, args, 0),
             size => load(cx, args, (1 << size) - 1),
+        })
+    }
+
+    /// As [`TensorMap::load_multicast`], into those cubes whose ranks are the set bits of `ranks`, a
+    /// comptime value.
+    pub fn load_into<const N: usize>(
+        &self,
+        tile: Tile<T>,
+        at: [i32; N],
+        barrier: Barrier,
+        ranks: u32,
+    ) {
+        intrinsic!(|cx, args| {
+            let size = cx.ir.kernel().settings.cluster_size;
+            match count(cx, &args[4], "the set of ranks")? {
+                1 if size == 1 => load(cx, args, 0),
+                ranks @ 1.. if ranks >> size == 0 => load(cx, args, ranks as u16),
+                ranks => cx.refuse(format!("{ranks:#b} is no set of ranks in a cluster of {size}")),
+            }
         })
     }
 

@@ -212,19 +212,21 @@ pub fn wait(pending: usize) {
 /// The registers of a multiprocessor.
 const REGISTERS: u32 = 64 << 10;
 
-/// Runs `producer` in the cube's first warpgroup, and `consumer` in each of the others.
+/// Runs `producer` in the cube's first warpgroup, and `consumer` in the others, with the index of
+/// the plane among theirs.
 ///
 /// The first keeps `registers` registers for each unit, a comptime multiple of 8 from 24 on, and the
 /// others share what that frees (`setmaxnreg`). All units of the cube call this together, once. Such
 /// a cube has a multiprocessor to itself.
 #[cube(builtin)]
-pub fn specialize(registers: usize, producer: impl FnOnce(), consumer: impl FnOnce()) {
-    if plane() < 4 {
+pub fn specialize(registers: usize, producer: impl FnOnce(), consumer: impl FnOnce(usize)) {
+    let plane = plane();
+    if plane < 4 {
         trade_registers(registers, false);
         producer();
     } else {
         trade_registers(registers, true);
-        consumer();
+        consumer(plane - 4);
     }
 }
 

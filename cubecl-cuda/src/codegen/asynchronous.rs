@@ -1,10 +1,27 @@
 //! Asynchronous copies, their barriers, and the scheduling of cubes.
 
-use cubecl_ir::{Barrier, DType, Inst, MemoryId, Operand, Schedule, Transfer};
+use cubecl_ir::{Barrier, DType, Inst, Matrix, MemoryId, Op, Operand, Schedule, Transfer, walk};
 
 use super::Generator;
 use super::expr::{Expr, list};
 use super::ptx::Ptx;
+
+/// The waits on the same branches as a warpgroup's product, which whole planes so reach together.
+/// `inside` says that the region is a loop or block on such a branch.
+pub(super) fn waits_among_products(region: &[Inst], inside: bool) -> Vec<&Inst> {
+    let (mut multiplies, mut waits) = (inside, Vec::new());
+    walk(region, &mut |inst| {
+        multiplies |= matches!(inst.op, Op::Matrix(Matrix::WarpgroupMultiply { .. }))
+    });
+    for inst in region.iter().filter(|_| multiplies) {
+        if matches!(inst.op, Op::Barrier(Barrier::Wait, _)) {
+            waits.push(inst);
+        }
+        let is_branch = matches!(inst.op, Op::If { .. });
+        waits.extend(inst.op.regions().flat_map(|inner| waits_among_products(inner, !is_branch)));
+    }
+    waits
+}
 
 impl Generator<'_> {
     pub(super) fn transfer(&mut self, inst: &Inst, op: Transfer) {
@@ -76,7 +93,10 @@ impl Generator<'_> {
             Barrier::ArriveInCube => "barrier_arrive_in_cube",
             Barrier::Wait if self.panics => {
                 args.push(Expr::atom("report"));
-                "barrier_wait_or_stop"
+                match self.waits_among_products.iter().any(|&wait| core::ptr::eq(wait, inst)) {
+                    true => "barrier_wait_or_stop<true>",
+                    false => "barrier_wait_or_stop",
+                }
             }
             Barrier::Wait => "barrier_wait",
         };

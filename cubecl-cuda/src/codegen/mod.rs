@@ -15,6 +15,7 @@ mod matrix;
 mod memory;
 mod plane;
 mod ptx;
+mod rendezvous;
 mod scalar;
 mod waits;
 
@@ -28,6 +29,7 @@ use cubecl_ir::{
 
 use expr::Expr;
 pub(crate) use memory::dynamic_shared_bytes;
+pub(crate) use rendezvous::with_rendezvous;
 
 /// How the source says which Rust line each statement came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,7 @@ pub(crate) fn entry_point(kernel: &Kernel) -> String {
 
 /// A kernel's whole source.
 pub(crate) fn generate(kernel: &ValidKernel, locations: Locations) -> String {
+    let kernel = &*with_rendezvous(kernel);
     let function = Generator::new(kernel, locations).function();
     let mut out = Writer::default();
     out.line(format_args!("constexpr unsigned CUBE_DIM = {};", kernel.units()));
@@ -90,6 +93,8 @@ struct Generator<'a> {
     /// The name and the rest of each function that is defined for this kernel.
     functions: Vec<(String, String)>,
     tensor_maps: Vec<String>,
+    /// The waits at barriers during which a warpgroup's product may be under way.
+    waits_among_products: Vec<&'a Inst>,
     namer: Namer,
     params: Vec<String>,
     memories: Vec<String>,
@@ -134,6 +139,7 @@ impl<'a> Generator<'a> {
             tensor_maps: (kernel.tensor_maps.iter())
                 .map(|map| namer.name(&format!("{}_map", kernel[map.buffer].name)))
                 .collect(),
+            waits_among_products: asynchronous::waits_among_products(&kernel.body, false),
             panics,
             trades_registers,
             sums,

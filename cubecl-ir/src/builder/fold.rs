@@ -68,6 +68,12 @@ impl Builder {
             (Sub | Xor, _) if a == b => return Some(zero),
             _ => {}
         }
+        if op == Rem
+            && let Some(bits) = constant.map(Constant::bits).filter(|bits| bits.is_power_of_two())
+            && self.low_zeros(a, 8) >= bits.trailing_zeros()
+        {
+            return Some(zero);
+        }
         // The length of `xs[i..i + n]` is `n`.
         if op == Sub
             && let Some((Op::Binary(Add), terms)) = self.facts.definition(a)
@@ -80,6 +86,21 @@ impl Builder {
             Div if is_less => Some(zero),
             Rem | Min if is_less => Some(a),
             _ => None,
+        }
+    }
+
+    /// How many of an integer's lowest bits are known to be zero, looking `depth` operations back.
+    fn low_zeros(&self, x: Operand, depth: u32) -> u32 {
+        if let Some(constant) = x.constant() {
+            return constant.bits().trailing_zeros();
+        }
+        let Some((op, args)) = self.facts.definition(x).filter(|_| depth > 0) else { return 0 };
+        let of = |index: usize| self.low_zeros(args[index], depth - 1);
+        match op {
+            Op::Binary(Binary::Mul) => of(0) + of(1),
+            Op::Binary(Binary::Add | Binary::Sub | Binary::Rem) => of(0).min(of(1)),
+            Op::Cast(_) if self.type_of(args[0]).is_int() => of(0),
+            _ => 0,
         }
     }
 
@@ -107,6 +128,9 @@ impl Builder {
     fn fold_cast(&mut self, x: Operand, to: DType) -> Option<Operand> {
         let (Op::Cast(via), inner) = self.facts.definition(x)? else { return None };
         let from = self.type_of(inner[0]);
+        if from == to && from.is_int() && via.is_int() && via.size() == from.size() {
+            return Some(inner[0]);
+        }
         let exact = match (from.is_float(), via.is_float()) {
             (true, true) => true,
             (false, false) => via.is_signed_int() || !from.is_signed_int(),

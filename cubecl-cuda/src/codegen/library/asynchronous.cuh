@@ -59,11 +59,15 @@ DEVICE void barrier_wait(u32 barrier, bool odd) {
 // barrier_wait_or_stop
 // Gives up after a panic, but only on a barrier that has been stuck for milliseconds. Then all its
 // waiters give up, and whatever they started has landed.
-DEVICE void barrier_wait_or_stop(u32 barrier, bool odd, Report report) {
+template <bool AmongProducts = false> DEVICE void barrier_wait_or_stop(u32 barrier, bool odd, Report report) {
     if (__builtin_expect(barrier_has_passed(barrier, odd), true)) return;
     const u32 start = u32(clock());
-    while (!barrier_has_passed(barrier, odd))
-        if (u32(clock()) - start > 1 << 22 && atomic_load(report.words + $FAULT) != 0) stop();
+    while (!barrier_has_passed(barrier, odd)) {
+        if (u32(clock()) - start < 1 << 22 || atomic_load(report.words + $FAULT) == 0) continue;
+        // Without this, the assembler would wait after every product of the kernel instead.
+        if constexpr (AmongProducts) asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+        stop();
+    }
 }
 
 // linger
@@ -90,5 +94,7 @@ DEVICE i32 pinned(i32& sum) { asm volatile("" : "+r"(sum)); return sum; }
 // `form` has all fields but the address, which counts 16 bytes.
 template <class T> DEVICE u64 descriptor(const T* memory, u64 index, u64 form) {
     const u32 start = (shared_address(memory) >> 4 & 0x3FFF) + u32(index / (16 / sizeof(T)));
-    return (form & ~0ull << 32) | u32(start + u32(form));
+    u64 joined;
+    asm("mov.b64 %0, {%1, %2};" : "=l"(joined) : "r"(start + u32(form)), "r"(u32(form >> 32)));
+    return joined;
 }
