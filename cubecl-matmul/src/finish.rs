@@ -84,24 +84,33 @@ impl<B: Numeric> Finish<'_, B> {
         sums: Line<A>,
         old: Line<O>,
     ) -> Line<O> {
-        let (rows, columns) = self.sides;
         Line::from_fn(sums.size(), |lane| {
-            let (sum, old) = (sums[lane], old[lane]);
             let at = Position::new(at.batch, at.row, at.column + lane);
-            let inside = Position::new(at.batch, at.row.min(rows - 1), at.column.min(columns - 1));
-            let seen = self.as_caller_sees(inside);
-            match self.scales {
-                Scales::I32(alpha, beta) => {
-                    O::cast_from(self.combine(alpha, sum, beta, old, inside))
-                }
-                Scales::F32(alpha, beta) => {
-                    O::cast_from(epilogue.apply(self.combine(alpha, sum, beta, old, inside), seen))
-                }
-                Scales::F64(alpha, beta) => {
-                    O::cast_from(epilogue.apply(self.combine(alpha, sum, beta, old, inside), seen))
-                }
-            }
+            self.element(epilogue, at, sums[lane], old[lane], self.bias_at(at))
         })
+    }
+
+    /// One lane of [`Finish::apply`], for a kernel that fetches the bias itself.
+    pub fn element<A: Numeric, O: Numeric, E: Epilogue>(
+        &self,
+        epilogue: &E,
+        at: Position,
+        sum: A,
+        old: O,
+        bias: B,
+    ) -> O {
+        let (rows, columns) = self.sides;
+        let inside = Position::new(at.batch, at.row.min(rows - 1), at.column.min(columns - 1));
+        let seen = self.as_caller_sees(inside);
+        match self.scales {
+            Scales::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, old, bias)),
+            Scales::F32(alpha, beta) => {
+                O::cast_from(epilogue.apply(self.combine(alpha, sum, beta, old, bias), seen))
+            }
+            Scales::F64(alpha, beta) => {
+                O::cast_from(epilogue.apply(self.combine(alpha, sum, beta, old, bias), seen))
+            }
+        }
     }
 
     fn reads_output(&self) -> bool {
@@ -118,7 +127,7 @@ impl<B: Numeric> Finish<'_, B> {
         sum: A,
         beta: Option<S>,
         old: O,
-        at: Position,
+        bias: B,
     ) -> S {
         let mut value = S::cast_from(sum);
         if let Some(alpha) = alpha {
@@ -127,14 +136,20 @@ impl<B: Numeric> Finish<'_, B> {
         if let Some(beta) = beta {
             value += beta * S::cast_from(old);
         }
-        if let Some(bias) = self.bias {
-            // Leaving out an axis of stride 0 lets the compiler share loads between sums.
-            let row = if self.bias_varies.0 { at.row } else { 0 };
-            let column = if self.bias_varies.1 { at.column } else { 0 };
-            let index = Matrix::of(bias, at.batch).index(row, column);
-            value += S::cast_from(if index < bias.len() { bias[index] } else { B::ZERO });
+        if self.bias.is_some() {
+            value += S::cast_from(bias);
         }
         value
+    }
+
+    /// The bias at a position, which may lie past the edges.
+    pub fn bias_at(&self, at: Position) -> B {
+        let Some(bias) = self.bias else { return B::ZERO };
+        // Leaving out an axis of stride 0 lets the compiler share loads between sums.
+        let row = if self.bias_varies.0 { at.row } else { 0 };
+        let column = if self.bias_varies.1 { at.column } else { 0 };
+        let index = Matrix::of(bias, at.batch).index(row, column);
+        if index < bias.len() { bias[index] } else { B::ZERO }
     }
 
     fn as_caller_sees(&self, at: Position) -> Position {

@@ -30,6 +30,8 @@ pub(crate) struct Layout {
     pub width: usize,
     /// Whether some batch axis repeats one matrix.
     pub is_broadcast: bool,
+    /// Whether rows (or columns) start inside cache lines of 128 bytes.
+    pub straddles: bool,
 }
 
 impl Layout {
@@ -40,12 +42,13 @@ impl Layout {
         let (inner, outer) = if major == Major::Row { (columns, rows) } else { (rows, columns) };
         let is_broadcast = (0..rows).any(|axis| shape[axis] > 1 && strides[axis] == 0);
         if strides[inner] != 1 || strides[outer] < shape[inner] {
-            return Self { major, alignment: 0, width: 1, is_broadcast };
+            return Self { major, alignment: 0, width: 1, is_broadcast, straddles: false };
         }
         let bits = tensor.offset() | strides[outer] | (LINE_BYTES / size);
         let bits = strides[..rows].iter().fold(bits, |bits, stride| bits | stride);
+        let straddles = !(tensor.offset() | strides[outer]).is_multiple_of(128 / size);
         let width = 1 << (bits | shape[inner]).trailing_zeros();
-        Self { major, alignment: size << bits.trailing_zeros(), width, is_broadcast }
+        Self { major, alignment: size << bits.trailing_zeros(), width, is_broadcast, straddles }
     }
 
     pub fn transposed(self) -> Self {

@@ -77,6 +77,7 @@ macro_rules! kernels {
 // The first that chooses a problem gets it. The last takes any.
 kernels! {
     "skinny" => Skinny(kernels::skinny::Skinny),
+    "hopper" => Hopper(kernels::hopper::Hopper),
     "tiled" => Tiled(kernels::tiled::Tiled),
 }
 

@@ -3,6 +3,7 @@
 //! A kernel is a module here with a `numbers!` struct that implements [`Kernel`], and a line in
 //! `kernels!` in `plan.rs`. The tests then run each of its candidates.
 
+pub(crate) mod hopper;
 pub(crate) mod skinny;
 pub(crate) mod tiled;
 
