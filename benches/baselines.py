@@ -159,12 +159,26 @@ def reductions() -> Offers:
                     f"{name} {kind} {list(shape)} axis {axis}",
                     on_random(partial(reduce, dim=axis), kind, shape),
                 )
+        for axis in (1, 0):
+            others: list[tuple[str, Callable[..., object], Sequence[int], str]] = [
+                ("sum", torch.sum, (16383, 16385), ""),
+                ("sum", torch.sum, (1 << 26, 3), ""),
+                ("sum", lambda x, dim: x.T.sum(dim), SQUARE, " transposed"),
+                ("variance", torch.var, SQUARE, ""),
+                ("logsumexp", torch.logsumexp, SQUARE, ""),
+            ]
+            for name, function, sizes, view in others:
+                yield (
+                    f"{name} {kind} {list(sizes)}{view} axis {axis}",
+                    on_random(partial(function, dim=axis), kind, sizes),
+                )
 
 
 def normalisations() -> Offers:
     operations: dict[str, Callable[[Tensor, Tensor, Tensor], object]] = {
         "softmax": lambda x, scale, shift: torch.softmax(x, -1),
         "layer norm": lambda x, scale, shift: functional.layer_norm(x, x.shape[-1:], scale, shift),
+        "rms norm": lambda x, scale, shift: functional.rms_norm(x, x.shape[-1:], scale, 1e-5),
     }
     for shape in ([32768, 4096], [4096, 32768]):
         for name, function in operations.items():

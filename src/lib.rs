@@ -18,6 +18,9 @@ pub use cubecl_cuda::interop as cuda;
 #[cfg(feature = "matmul")]
 #[doc(inline)]
 pub use cubecl_matmul as matmul;
+#[cfg(feature = "reduce")]
+#[doc(inline)]
+pub use cubecl_reduce as reduce;
 pub use cubecl_runtime::{
     Access, AccessKind, AsSlice, AsSliceMut, Autotune, BackendKind, Benchmark, Buffer,
     BufferElement, BufferSlice, BufferSliceMut, CheckKind, CheckReport, ComputeClient, CubeCount,

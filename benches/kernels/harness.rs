@@ -231,7 +231,7 @@ pub fn ensure(holds: bool, what: impl std::fmt::Display) -> Result<()> {
 pub struct Pattern<T>(Vec<T>);
 
 impl<T: BufferElement> Pattern<T> {
-    const PERIOD: usize = 1_000_003;
+    pub const PERIOD: usize = 1_000_003;
 
     pub fn new(seed: u64, convert: impl Fn(f32) -> T) -> Self {
         let mut state = seed;

@@ -12,6 +12,8 @@ mod language;
 mod launches;
 #[cfg(feature = "matmul")]
 mod matmul;
+#[cfg(feature = "reduce")]
+mod reduce;
 mod runtime;
 
 use std::process::ExitCode;
@@ -19,6 +21,8 @@ use std::process::ExitCode;
 /// Each area, and the function that offers its rows.
 const AREAS: &[(&str, harness::Area)] = &[
     ("language", language::rows),
+    #[cfg(feature = "reduce")]
+    ("reduce", reduce::rows),
     ("runtime", runtime::rows),
     ("runtime", launches::rows),
     #[cfg(feature = "cpu")]

@@ -9,9 +9,7 @@ use crate::kernels::KernelCache;
 use crate::memory::{Allocation, Pool};
 use crate::queue::{Driver, Queue};
 use crate::recording::Recorder;
-use crate::{
-    Buffer, BufferElement, DeviceInfo, DiskCache, Error, Feature, MemoryUsage, Result, lock,
-};
+use crate::{Buffer, DeviceInfo, DiskCache, Error, Feature, MemoryUsage, Result, lock};
 
 /// What all the clients of one device share.
 pub(crate) struct Device {
@@ -106,7 +104,10 @@ impl ComputeClient {
     }
 
     /// Allocates a buffer without clearing it: its values are unspecified.
-    pub fn empty<T: BufferElement>(&self, len: usize) -> Result<Buffer<T>> {
+    ///
+    /// Only a [`BufferElement`](crate::BufferElement) can be transferred, but kernels can keep
+    /// tuples and structs of any layout in a buffer.
+    pub fn empty<T: Copy>(&self, len: usize) -> Result<Buffer<T>> {
         Ok(Buffer::new(self.allocate(len, size_of::<T>())?, len))
     }
 
