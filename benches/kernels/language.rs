@@ -153,26 +153,36 @@ fn smoothing(client: &ComputeClient, abstractly: bool) -> Result<Measurement> {
     Ok(time)
 }
 
-/// From a launch to the source of the gelu kernel, without the vendor's compiler.
-fn lowering(target: &str) -> Result<Measurement> {
+/// Reverses `N` values by way of an array, with every turn unrolled.
+#[cube(launch)]
+fn unrolled<const N: usize>(input: &[f32], output: &mut [f32]) {
+    let mut values = [0.0; N];
+    #[unroll]
+    for index in 0..N {
+        values[N - 1 - index] = input[index].erf();
+    }
+    #[unroll]
+    for index in 0..N {
+        output[index] = values[index];
+    }
+}
+
+type Launch = fn(&ComputeClient, &Buffer<f32>, &mut Buffer<f32>) -> cubecl::Result<()>;
+
+/// From a launch to the kernel's source, without the vendor's compiler.
+fn lowering(target: &str, samples: usize, launch: Launch) -> Result<Measurement> {
     let mut times = Vec::new();
-    for _ in 0..51 {
+    for _ in 0..samples {
         let inspector = Inspector::new(target)?;
         let client = inspector.client();
-        let (input, mut output) = (client.empty::<f32>(4)?, client.empty::<f32>(4)?);
+        let (input, mut output) = (client.empty(4)?, client.empty(4)?);
         let start = Instant::now();
-        map::launch::<f32, 1>(
-            client,
-            Grid::linear(1),
-            input.lines(4),
-            output.lines_mut(4),
-            Function::Gelu,
-        )?;
+        launch(client, &input, &mut output)?;
         times.push(start.elapsed());
         ensure(inspector.kernels()[0].source.contains("erf"), "the source has no erf")?;
     }
     times.sort();
-    Ok(Measurement::new(times[times.len() / 2]))
+    Ok(Measurement::new(times[samples / 2]))
 }
 
 pub fn rows(suite: &mut Suite) {
@@ -186,9 +196,18 @@ pub fn rows(suite: &mut Suite) {
     }
     suite.row("smooth / by hand", |client| smoothing(client, false));
     suite.row("smooth / iterators", |client| smoothing(client, true));
-    for (target, is_built) in [("cuda", cfg!(feature = "cuda")), ("wgsl", cfg!(feature = "wgpu"))] {
-        if is_built {
-            suite.row(&format!("lower gelu to {target}"), |_| lowering(target));
-        }
+    let gelu: Launch = |client, input, output| {
+        let (input, output) = (input.lines(4), output.lines_mut(4));
+        map::launch::<f32, 1>(client, Grid::linear(1), input, output, Function::Gelu)
+    };
+    if cfg!(feature = "wgpu") {
+        suite.row("lower gelu to WGSL", |_| lowering("wgsl", 51, gelu));
+    }
+    if cfg!(feature = "cuda") {
+        suite.row("lower gelu to CUDA", |_| lowering("cuda", 51, gelu));
+        let short: Launch = |client, a, b| unrolled::launch::<1024>(client, Grid::linear(1), a, b);
+        let long: Launch = |client, a, b| unrolled::launch::<16384>(client, Grid::linear(1), a, b);
+        suite.row("lower 2048 unrolled turns to CUDA", |_| lowering("cuda", 3, short));
+        suite.row("lower 32768 unrolled turns to CUDA", |_| lowering("cuda", 3, long));
     }
 }

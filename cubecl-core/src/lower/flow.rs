@@ -14,9 +14,11 @@ const MAX_LOOP_PASSES: usize = 64;
 /// An open block or loop.
 pub(super) struct Scope {
     label: Label,
+    is_loop: bool,
     /// Variables from this one on were declared inside.
     pub first_variable: VariableId,
-    /// The value on entry of each older variable that has been written since.
+    /// The earlier value of each older variable that has been written since the loop began, or
+    /// since the block's first exit.
     pub entry_values: BTreeMap<VariableId, Value>,
     exits: Vec<Exit>,
     /// A condition that probably tells the exits apart.
@@ -33,9 +35,10 @@ struct Exit {
 }
 
 impl Lowerer {
-    fn enter(&mut self, label: Label) {
+    fn enter(&mut self, label: Label, is_loop: bool) {
         self.scopes.push(Scope {
             label,
+            is_loop,
             first_variable: self.variables.next_id(),
             entry_values: BTreeMap::new(),
             exits: Vec::new(),
@@ -43,10 +46,18 @@ impl Lowerer {
         });
     }
 
+    /// The innermost scope that has to know of writes. Until a block has an exit, all paths through
+    /// it agree.
+    pub(super) fn watching_scope(scopes: &mut [Scope]) -> Option<&mut Scope> {
+        scopes.iter_mut().rfind(|scope| scope.is_loop || !scope.exits.is_empty())
+    }
+
     /// Ends the innermost scope, whose writes become those of the one around it.
     fn leave(&mut self) -> Scope {
         let scope = self.scopes.pop().expect("scopes are entered before they are left");
-        if let Some(outer) = self.scopes.last_mut() {
+        if !scope.entry_values.is_empty()
+            && let Some(outer) = Self::watching_scope(&mut self.scopes)
+        {
             for (&id, value) in scope.entry_values.range(..outer.first_variable) {
                 outer.entry_values.entry(id).or_insert_with(|| value.clone());
             }
@@ -62,7 +73,7 @@ impl Lowerer {
     /// Lowers a block that `body` may leave early through the label that it is given.
     pub(crate) fn block(&mut self, body: impl FnOnce(&mut Self, Label) -> Flow) -> Flow {
         let label = self.ir.open_block();
-        self.enter(label);
+        self.enter(label, false);
         let outcome = body(self, label);
         self.end_block(label, outcome)
     }
@@ -213,7 +224,7 @@ impl Lowerer {
             let outer: Vec<_> = self.scopes.iter().map(|s| (s.exits.len(), s.condition)).collect();
             let first_layout = self.layouts.len();
             let label = self.ir.open_loop();
-            self.enter(label);
+            self.enter(label, true);
             match body(self) {
                 Ok(_) => {}
                 refused @ Err(Stop::Refused(_)) => return refused,

@@ -91,7 +91,9 @@ impl Lowerer {
     /// A variable's value, for changing. The enclosing block learns of the write.
     pub(super) fn variable_mut(&mut self, id: VariableId) -> &mut Value {
         let value = &mut self.variables[id].value;
-        if let Some(scope) = self.scopes.last_mut().filter(|scope| id < scope.first_variable) {
+        if let Some(scope) =
+            Self::watching_scope(&mut self.scopes).filter(|scope| id < scope.first_variable)
+        {
             scope.entry_values.entry(id).or_insert_with(|| value.clone());
         }
         value
