@@ -134,6 +134,8 @@ pub struct Case {
     pub tf32: bool,
     /// Whether operands are -1, 0 or 1, so that nothing is rounded before the output.
     pub is_exact: bool,
+    /// A plan to check in place of those that are offered.
+    pub plan: Option<&'static str>,
 }
 
 impl Case {
@@ -152,6 +154,7 @@ impl Case {
             has_epilogue: false,
             tf32: false,
             is_exact: false,
+            plan: None,
         }
     }
 
@@ -199,7 +202,10 @@ impl Case {
         if let Some(bias) = &bias {
             product = product.bias(&bias.tensor);
         }
-        let mut plans = product.plans(&new_output()?.tensor)?;
+        let mut plans = match self.plan {
+            Some(plan) => vec![plan.parse()?],
+            None => product.plans(&new_output()?.tensor)?,
+        };
         plans.retain(|&plan| is_wanted(plan));
         if plans.is_empty() {
             return Ok(0);

@@ -6,4 +6,5 @@
 mod common;
 
 mod case;
+mod hopper;
 mod plans;
