@@ -52,3 +52,8 @@ pub mod cpu {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct Language;
+
+/// As above, for the page that poses as an H100.
+#[cfg(all(doctest, feature = "cpu"))]
+#[doc = include_str!("../docs/matrix-units.md")]
+struct MatrixUnits;
