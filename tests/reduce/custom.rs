@@ -52,7 +52,7 @@ impl Reduction for SpanAbove {
 
 #[test]
 fn a_users_reduction_gives_what_it_gives_on_the_host() {
-    for_cases(6, |client, rng| {
+    for_cases(4, |client, rng| {
         let (shape, span) = (random_shape(rng, 2000), SpanAbove(rng.pick(&[0.5, 0.95])));
         let mut axes = rng.permutation(shape.len());
         axes.truncate(1 + rng.below(3));

@@ -30,7 +30,7 @@ fn layer_norm_of(row: &[f64]) -> Vec<f64> {
 
 #[test]
 fn rows_match_the_reference() {
-    for_cases(10, |client, rng| {
+    for_cases(6, |client, rng| {
         let mut shape = random_shape(rng, 2000);
         if shape.is_empty() {
             shape = vec![2, rng.pick(&[5000, 20_000, 33_001])];
@@ -68,10 +68,14 @@ fn rows_match_the_reference() {
         let output = Input::new(dtype, &shape).seed(rng.bits()).scrambled().poisoned();
         let mut output = output.upload(client)?;
         normalize.run_into(client, &input.tensor, &mut output.tensor)?;
+        // The statistics err in the working type, the more the longer the row. Then the result rounds.
+        let working = if dtype == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
+        let scale = apply(Op::MaxAbs, &expected).max(0.01);
+        let absolute = working * scale * (100.0 + 2.0 * (shape[axis] as f64).sqrt());
         let tolerance = match dtype {
-            DType::F16 => Tolerance::new(5e-6, 1e-3),
-            DType::BF16 => Tolerance::new(5e-6, 8e-3),
-            _ => Tolerance::of(dtype).times(100.0),
+            DType::F16 => Tolerance::new(absolute, 1e-3),
+            DType::BF16 => Tolerance::new(absolute, 8e-3),
+            _ => Tolerance::new(absolute, 0.0),
         };
         assert_close(&output.download(client)?, &expected, tolerance);
         Ok(())

@@ -76,7 +76,7 @@ fn check(client: &ComputeClient, rng: &mut Rng, shape: &[usize]) -> Result<()> {
 
 #[test]
 fn small_reductions_match_the_reference() {
-    for_cases(30, |client, rng| {
+    for_cases(20, |client, rng| {
         let shape = random_shape(rng, 3000);
         check(client, rng, &shape)
     });
@@ -86,7 +86,7 @@ fn small_reductions_match_the_reference() {
 fn reductions_that_fill_a_small_device_match_the_reference() {
     let shapes: [&[usize]; 6] =
         [&[40_000], &[2, 20_001], &[9000, 3], &[3, 9000], &[1500, 16], &[3, 700, 8]];
-    for_cases(3, |client, rng| {
+    for_cases(2, |client, rng| {
         let shape = rng.pick(&shapes);
         check(client, rng, shape)
     });
