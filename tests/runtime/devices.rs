@@ -30,6 +30,17 @@ fn an_unknown_name_lists_what_exists() {
 }
 
 #[test]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+fn a_missing_cuda_driver_is_named_with_its_remedy() {
+    // SAFETY: a library with this name is the CUDA driver, which is safe to load.
+    if unsafe { libloading::Library::new("libcuda.so.1") }.is_ok() {
+        return crate::common::note("the test of a missing CUDA driver did not run, as there is one");
+    }
+    let error = cubecl::client("cuda").unwrap_err().to_string();
+    assert!(error.contains("libcuda") && error.to_lowercase().contains("install"), "{error}");
+}
+
+#[test]
 fn each_back_end_has_a_device_or_a_reason() {
     let (devices, reasons) = (cubecl::devices(), cubecl::unavailable_backends());
     for name in ["cuda", "wgpu", "cpu"] {
