@@ -92,7 +92,9 @@ pub mod __private {
     /// The traits whose methods a lowering calls.
     pub mod in_scope {
         pub use crate::mirror::in_scope::*;
-        pub use crate::probe::{Opaque as _, Peel as _, Transparent as _};
+        pub use crate::probe::{
+            LeftFirst as _, Opaque as _, Peel as _, RightFirst as _, Transparent as _,
+        };
         pub use crate::{Element as _, Float as _, Int as _, LineSlice as _, Numeric as _};
     }
 

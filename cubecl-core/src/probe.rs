@@ -27,6 +27,8 @@ pub enum Site {
     Call(Target),
     /// An operator on numbers or lines, and whether they are `usize`.
     Builtin(bool),
+    /// Whether a compound assignment evaluates its right side first.
+    RightFirst(bool),
 }
 
 /// A function that can be lowered.
@@ -255,6 +257,39 @@ macro_rules! function_items {
 }
 
 function_items!(()(A)(A, B)(A, B, D)(A, B, D, E)(A, B, D, E, G)(A, B, D, E, G, H));
+
+/// The companion of one of std's functions, if the user's path does mean that function.
+pub fn if_std<Inputs, F: FunctionItem<Inputs, C, L>, C, L>(_: F, _: F, companion: C) -> C {
+    companion
+}
+
+/// rustc evaluates the right side of `a += b` first only if it sees two primitive types.
+///
+/// Method resolution prefers this to [`LeftFirst`] when called on `&probe`.
+pub trait RightFirst {
+    fn evaluation_order(&self) -> Site {
+        Site::RightFirst(true)
+    }
+}
+
+pub trait LeftFirst {
+    fn evaluation_order(&self) -> Site {
+        Site::RightFirst(false)
+    }
+}
+
+/// Generic code cannot name this, so it never knows a type parameter to be one.
+pub trait Primitive {}
+
+macro_rules! primitives {
+    ($($ty:ty)*) => {$(impl Primitive for $ty {})*};
+}
+
+primitives!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+
+impl<A: Primitive, B: Primitive> RightFirst for Probe<A, B> {}
+
+impl<A, B> LeftFirst for &Probe<A, B> {}
 
 /// Removes one reference, if there is one, from what a `comptime!` mentions.
 pub trait Peel {

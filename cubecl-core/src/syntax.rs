@@ -69,7 +69,8 @@ pub enum Expr {
     Cast(Ref<Expr>, SiteId),
     Unary(Operator, SiteId, Ref<Expr>),
     Binary(Operator, SiteId, Ref<Expr>, Ref<Expr>),
-    CompoundAssign(Operator, SiteId, Ref<Expr>, Ref<Expr>),
+    /// The second site says which side is evaluated first.
+    CompoundAssign(Operator, SiteId, SiteId, Ref<Expr>, Ref<Expr>),
     Assign(Ref<Expr>, Ref<Expr>),
     And(Ref<Expr>, Ref<Expr>),
     Or(Ref<Expr>, Ref<Expr>),

@@ -169,13 +169,21 @@ impl<'a> Function<'a> {
     }
 
     /// The signature of the lowering.
-    pub fn lowering_signature(&self, vis: &TokenStream, name: &Ident) -> TokenStream {
+    pub fn lowering_signature(
+        &self,
+        vis: &TokenStream,
+        name: &Ident,
+        has_body: bool,
+    ) -> TokenStream {
         let (private, quiet) = (private(Span::call_site()), quiet());
         let (generics, _, where_clause) = self.signature.generics.split_for_impl();
         let (cx, args) = (local("cx"), local("args"));
         let types = list(self.params.iter().map(|param| &param.ty));
+        // The language's own lowerings are then compiled only where a kernel uses them.
+        let inline = (self.options.role.is_builtin() && has_body).then(|| quote!(#[inline]));
         quote! {
             #[doc(hidden)]
+            #inline
             #quiet
             #vis fn #name #generics(#cx: &mut #private::Lowerer, #args: #private::Args<#types>)
                 -> #private::Flow #where_clause
@@ -190,7 +198,7 @@ impl<'a> Function<'a> {
         guard: &TokenStream,
         errors: &mut Errors,
     ) -> TokenStream {
-        let signature = self.lowering_signature(vis, name);
+        let signature = self.lowering_signature(vis, name, self.body.is_some());
         let private = private(Span::call_site());
         let (cx, args) = (local("cx"), local("args"));
         let Some(body) = self.body else { return quote!(#signature;) };
@@ -201,6 +209,7 @@ impl<'a> Function<'a> {
             });
         }
 
+        body::check_attributes(body, errors);
         let name = &self.signature.ident;
         let mut translator = Translator::new(names::line(name.span()), errors);
         let (dead_params, params): (Vec<_>, Vec<_>) = self
@@ -209,7 +218,8 @@ impl<'a> Function<'a> {
             .map(|param| translator.param(param))
             .map(|both| (both.dead, both.tree))
             .unzip();
-        let body::Both { dead, tree } = translator.block(body);
+        let body::Both { dead, tree } =
+            translator.block(&annotate_tail(body, &self.signature.output));
         let (probes, sites, slots) = translator.finish();
         if !errors.0.is_empty() {
             return quote!(#signature { #private::never() });
@@ -287,6 +297,25 @@ impl Param {
             _ => quote::format_ident!("argument_{index}"),
         }
     }
+}
+
+/// The dead copy cannot name an `impl Fn(A)` result, so the closure that it ends in is told `A`.
+fn annotate_tail(body: &Block, output: &ReturnType) -> Block {
+    let mut body = body.clone();
+    if let ReturnType::Type(_, ty) = output
+        && let Type::ImplTrait(opaque) = &**ty
+        && let Some(syn::TypeParamBound::Trait(bound)) = opaque.bounds.first()
+        && let Some(syn::PathArguments::Parenthesized(call)) =
+            bound.path.segments.last().map(|last| &last.arguments)
+        && let Some(Stmt::Expr(Expr::Closure(closure), None)) = body.stmts.last_mut()
+    {
+        for (param, ty) in closure.inputs.iter_mut().zip(&call.inputs) {
+            if !matches!(param, Pat::Type(_)) {
+                *param = Pat::Type(parse_quote!(#param: #ty));
+            }
+        }
+    }
+    body
 }
 
 fn check_signature(signature: &Signature, options: &Options, errors: &mut Errors) {

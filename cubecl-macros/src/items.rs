@@ -110,7 +110,7 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         if let Role::Extension(header) = &options.role {
             let extension = extension_path(header);
             declared.push(companion(&quote!(), &quote!(<Self as #extension>::#lowering)));
-            let signature = function.lowering_signature(&quote!(), &lowering);
+            let signature = function.lowering_signature(&quote!(), &lowering, false);
             declared.push(quote!(#signature;));
         } else if implemented.is_none() {
             let companion = companion(&vis, &own_lowering);

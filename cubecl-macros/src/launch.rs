@@ -77,9 +77,15 @@ fn definitions(function: &Function, errors: &mut Errors) -> (Vec<Ident>, Vec<Tok
                 errors.add(name.span(), format!("`{name}` is not a type parameter of this kernel"));
                 continue;
             };
-            let is_bound = |bound: &&str| {
-                names::mentions(generic.bounds.to_token_stream(), &|word| word == bound)
-            };
+            let mut bounds = generic.bounds.to_token_stream();
+            for predicate in generics.where_clause.iter().flat_map(|clause| &clause.predicates) {
+                if let syn::WherePredicate::Type(predicate) = predicate
+                    && matches!(&predicate.bounded_ty, Type::Path(ty) if ty.path.is_ident(name))
+                {
+                    predicate.bounds.to_tokens(&mut bounds);
+                }
+            }
+            let is_bound = |bound: &&str| names::mentions(bounds.clone(), &|word| word == bound);
             let bound = ["Float", "Int", "Numeric"].into_iter().find(is_bound).unwrap_or("Element");
             let (argument, private) = (param.name(index), private(param.ty.span()));
             let dtype =

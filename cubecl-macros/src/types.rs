@@ -102,16 +102,21 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
     let (name, is_enum) = (&definition.ident, matches!(definition.data, Data::Enum(_)));
     let (private, quiet) = (private(Span::call_site()), quiet());
     let (generics, arguments, where_clause) = definition.generics.split_for_impl();
-    let is_castable = match &definition.data {
-        Data::Enum(data) => {
-            data.variants.iter().all(|variant| matches!(variant.fields, Fields::Unit))
-        }
-        _ => false,
+    let declared = match &definition.data {
+        Data::Enum(data) => Vec::from_iter(&data.variants),
+        _ => Vec::new(),
     };
-    let variants = (0i128..).zip(variants).map(|(index, variant)| {
+    let is_castable =
+        is_enum && declared.iter().all(|variant| matches!(variant.fields, Fields::Unit));
+    let variants = variants.iter().enumerate().map(|(index, variant)| {
         let (name, path) = (variant.name.unraw().to_string(), &variant.path);
         let fields = variant.fields.iter().map(Field::name);
-        let discriminant = if is_castable { quote!(#path as i128) } else { quote!(#index) };
+        let written = (0..declared.len().min(index + 1)).rev().find_map(|at| Some((at, &declared[at].discriminant.as_ref()?.1)));
+        let discriminant = match written {
+            _ if is_castable => quote!(#path as i128),
+            Some((at, value)) => quote!((#value) as i128 + (#index - #at) as i128),
+            None => quote!(#index as i128),
+        };
         quote!(#private::tree::Variant { name: #name, fields: &[#(#fields),*], discriminant: #discriminant })
     });
     let text = name.unraw().to_string();

@@ -95,12 +95,14 @@ fn facts<F: Float>() -> [F; 5] {
 }
 
 #[cube(launch)]
-fn describe<F: Float, O: Numeric>(
+fn describe<F, O: Numeric>(
     input: &Tensor<Line<F>>,
     scale: F,
     output: &mut [O],
     #[define(F, O)] dtypes: [DType; 2],
-) {
+) where
+    F: Float,
+{
     for (index, fact) in facts::<F>().into_iter().enumerate() {
         output[index] = O::cast_from(fact);
     }
@@ -146,9 +148,15 @@ fn define_checks_its_types() {
     });
 }
 
-#[cube(launch, strict_math)]
+/// A closure keeps the mode of the function that it is written in.
+#[cube(strict_math)]
+fn square_minus(x: f32) -> impl Fn(f32) -> f32 {
+    move |y| x * x - y
+}
+
+#[cube(launch)]
 fn strict_residue(x: &[f32], output: &mut [f32]) {
-    output[0] = x[0] * x[0] - x[1];
+    output[0] = square_minus(x[0])(x[1]);
     output[1] = x[0].mul_add(x[0], -x[1]);
 }
 

@@ -10,6 +10,7 @@ mod comptime;
 mod conformance;
 mod cooperation;
 mod field_cases;
+mod fine_print;
 mod host;
 mod library;
 mod lines;

@@ -34,7 +34,9 @@ fn an_unknown_name_lists_what_exists() {
 fn a_missing_cuda_driver_is_named_with_its_remedy() {
     // SAFETY: a library with this name is the CUDA driver, which is safe to load.
     if unsafe { libloading::Library::new("libcuda.so.1") }.is_ok() {
-        return crate::common::note("the test of a missing CUDA driver did not run, as there is one");
+        return crate::common::note(
+            "the test of a missing CUDA driver did not run, as there is one",
+        );
     }
     let error = cubecl::client("cuda").unwrap_err().to_string();
     assert!(error.contains("libcuda") && error.to_lowercase().contains("install"), "{error}");

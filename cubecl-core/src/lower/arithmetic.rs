@@ -220,16 +220,20 @@ impl Lowerer {
         &mut self,
         op: Operator,
         site: SiteId,
+        order: SiteId,
         left: &'static Expr,
         right: &'static Expr,
     ) -> Flow {
-        if !self.is_builtin(site) {
+        let (right, place) = if let Site::RightFirst(true) = self.frame.site(order) {
+            (self.value(right)?, self.place(left)?)
+        } else {
             let place = self.place(left)?;
-            let args = vec![self.reference(&place), self.value(right)?];
+            (self.value(right)?, place)
+        };
+        if !self.is_builtin(site) {
+            let args = vec![self.reference(&place), right];
             return self.apply(op, site, args);
         }
-        // On primitives, Rust evaluates the right operand first.
-        let (right, place) = (self.value(right)?, self.place(left)?);
         let old = self.read(&place)?;
         let new = self.apply(op, site, vec![old, right])?;
         self.write(&place, &new)

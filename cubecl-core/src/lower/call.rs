@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use cubecl_ir::{Label, Location};
+use cubecl_ir::{Label, Location, MathMode};
 
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::probe::{Site, Target};
@@ -38,8 +38,19 @@ pub struct ClosureCode {
     closure: &'static Closure,
     function: &'static Function,
     sites: Rc<[Site]>,
-    /// Which captures are references to the variables, and not copies.
-    borrowed: Rc<[bool]>,
+    holdings: Rc<[Holding]>,
+    math: MathMode,
+}
+
+/// How a closure holds a variable.
+#[derive(Clone, Copy, PartialEq)]
+enum Holding {
+    Copy,
+    Reference,
+    /// A copy, and a reference to write it back through if a call changes it. This is for a
+    /// variable that is itself a reference: rustc may capture only what that points to, which
+    /// leaves the variable free to be assigned.
+    Both,
 }
 
 impl PartialEq for ClosureCode {
@@ -197,19 +208,29 @@ impl Lowerer {
     }
 
     pub(super) fn closure(&mut self, closure: &'static Closure) -> Flow {
-        let (mut captures, mut borrowed) = (Vec::new(), Vec::new());
+        let (mut captures, mut holdings) = (Vec::new(), Vec::new());
         for &(slot, capture) in closure.captures {
             let pointer = self.slot(slot)?;
-            let is_array = self.peek(&pointer).kind() == Some(&Kind::Array);
-            let borrows = capture == Capture::Borrow || (capture == Capture::Either && is_array);
-            captures.push(if borrows { self.reference(&pointer) } else { self.read(&pointer)? });
-            borrowed.push(borrows);
+            let holding = match (capture, self.peek(&pointer).kind()) {
+                (Capture::Borrow, Some(Kind::Ref)) => Holding::Both,
+                (Capture::Borrow, _) | (Capture::Either, Some(Kind::Array)) => Holding::Reference,
+                _ => Holding::Copy,
+            };
+            captures.push(match holding {
+                Holding::Copy => self.read(&pointer)?,
+                Holding::Reference => self.reference(&pointer),
+                Holding::Both => {
+                    Value::node(Kind::Tuple, vec![self.read(&pointer)?, self.reference(&pointer)])
+                }
+            });
+            holdings.push(holding);
         }
         let Some(function) = self.frame.function else {
             return self.refuse("a closure must be inside a function");
         };
-        let (sites, borrowed) = (self.frame.sites.clone(), borrowed.into());
-        Ok(Value::node(Kind::Closure(ClosureCode { closure, function, sites, borrowed }), captures))
+        let (sites, holdings, math) = (self.frame.sites.clone(), holdings.into(), self.ir.math);
+        let code = ClosureCode { closure, function, sites, holdings, math };
+        Ok(Value::node(Kind::Closure(code), captures))
     }
 
     /// Calls a closure or function once for each list of arguments.
@@ -241,13 +262,31 @@ impl Lowerer {
                 );
             }
         };
-        let ClosureCode { closure, function, sites, borrowed } = code;
-        let mut slots = vec![None; function.slots as usize];
+        let ClosureCode { closure, function, sites, holdings, math } = code;
+        let (mut slots, mut copies) = (vec![None; function.slots as usize], Vec::new());
         for (index, &(slot, _)) in closure.captures.iter().enumerate() {
             let capture = callee.clone().step(Step::Field(index));
-            slots[slot as usize] =
-                Some(if borrowed[index] { self.follow(&capture)? } else { capture });
+            slots[slot as usize] = Some(match holdings[index] {
+                Holding::Copy => capture,
+                Holding::Reference => self.follow(&capture)?,
+                Holding::Both => {
+                    let [copy, origin] = [0, 1].map(|part| capture.clone().step(Step::Field(part)));
+                    copies.push((self.read(&copy)?, copy.clone(), origin));
+                    copy
+                }
+            });
         }
-        self.run(function, sites, slots, closure.params, &closure.body, args)
+        let callers_math = std::mem::replace(&mut self.ir.math, math);
+        let result = self.run(function, sites, slots, closure.params, &closure.body, args);
+        self.ir.math = callers_math;
+        let result = result?;
+        for (before, copy, origin) in copies {
+            let after = self.read(&copy)?;
+            if after != before {
+                let origin = self.follow(&origin)?;
+                self.write(&origin, &after)?;
+            }
+        }
+        Ok(result)
     }
 }

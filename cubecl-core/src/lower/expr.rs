@@ -55,8 +55,8 @@ impl Lowerer {
             }
             Expr::Unary(op, site, operand) => self.unary_expr(op, site, operand),
             Expr::Binary(op, site, left, right) => self.binary_expr(op, site, left, right),
-            Expr::CompoundAssign(op, site, left, right) => {
-                self.compound_assign(op, site, left, right)
+            Expr::CompoundAssign(op, site, order, left, right) => {
+                self.compound_assign(op, site, order, left, right)
             }
             Expr::Assign(place, value) => self.assign(place, value),
             Expr::Call(site, args) | Expr::MethodCall(site, args) => self.call(expr, site, args),

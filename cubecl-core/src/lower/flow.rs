@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use cubecl_ir::{Edge, Label, Operand};
 
 use super::merge::{Join, conform};
+use super::place::Root;
 use super::variable::VariableId;
 use super::{Flow, Lowerer, Stop, Value};
 
-/// A loop's variables settle in two or three passes. More means that they never will.
-const MAX_LOOP_PASSES: usize = 64;
+/// Most loops' variables settle within this many passes.
+const PATIENT_PASSES: usize = 3;
+/// More passes than this mean that they never will.
+const MAX_LOOP_PASSES: usize = 256;
 
 /// An open block or loop.
 pub(super) struct Scope {
@@ -144,13 +147,27 @@ impl Lowerer {
     ) {
         let first = self.scopes[index].first_variable;
         let ids = self.scopes[index..].iter().flat_map(|scope| scope.entry_values.range(..first));
-        let written = ids.map(|(&id, _)| (id, self.variables[id].value.clone())).collect();
+        let mut written: BTreeMap<_, _> =
+            ids.map(|(&id, _)| (id, self.variables[id].value.clone())).collect();
+        // A temporary outlives the block if the result refers to it.
+        let mut roots = self.roots(&result);
+        while let Some(root) = roots.pop() {
+            if let Root::Variable(id) = root
+                && id >= first
+                && written.insert(id, self.variables[id].value.clone()).is_none()
+            {
+                roots.extend(self.roots(&self.variables[id].value));
+            }
+        }
         self.scopes[index].exits.push(Exit { edge, written, result, decided });
     }
 
     /// Closes the innermost block, and makes one state of those at its exits.
     fn merge_exits(&mut self) -> Flow {
-        let Scope { mut exits, entry_values, .. } = self.leave();
+        let Scope { mut exits, mut entry_values, .. } = self.leave();
+        for &id in exits.iter().flat_map(|exit| exit.written.keys()) {
+            entry_values.entry(id).or_insert(Value::Uninit);
+        }
         let visible = self.ir.close();
         let is_visible = |x: Operand| x.value().is_some_and(|value| visible.follows(value));
         let decided: Vec<_> =
@@ -219,7 +236,7 @@ impl Lowerer {
     pub(super) fn repeat(&mut self, site: usize, body: &mut dyn FnMut(&mut Self) -> Flow) -> Flow {
         let key = self.frame.key_of(site);
         self.apply_loop_hints(key);
-        for _ in 0..MAX_LOOP_PASSES {
+        for pass in 0..MAX_LOOP_PASSES {
             let start = self.ir.checkpoint();
             let outer: Vec<_> = self.scopes.iter().map(|s| (s.exits.len(), s.condition)).collect();
             let first_layout = self.layouts.len();
@@ -239,14 +256,22 @@ impl Lowerer {
             let mut forms = Vec::new();
             for (&id, head) in &scope.entry_values {
                 let (name, end) = (self.variables[id].name, self.variables[id].value.clone());
-                if self.refers_past(&end, scope.first_variable, first_layout) {
+                let is_inner = |root| match root {
+                    Root::Variable(id) => id >= scope.first_variable,
+                    Root::Memory(layout) => layout >= first_layout,
+                };
+                if self.roots(&end).into_iter().any(is_inner) {
                     return self.refuse(format!(
                         "`{name}` keeps memory that was declared inside this loop for the next \
                          turn; declare that memory before the loop"
                     ));
                 }
                 let setting = Join { name, visible: start, condition: None, column: None };
-                forms.push((id, head, self.join(setting, head, &end)?, end));
+                let mut form = self.join(setting, head, &end)?;
+                if pass >= PATIENT_PASSES {
+                    form = setting.loosen_arrays(&mut self.ir, &form, head);
+                }
+                forms.push((id, head, form, end));
             }
 
             let zero = self.ir.address(0);

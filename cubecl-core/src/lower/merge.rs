@@ -76,9 +76,14 @@ impl Join<'_> {
         if let (&Value::Scalar(a), &Value::Scalar(b), None) = (a, b, self.column)
             && is_visible(a)
             && is_visible(b)
-            && let Some(condition) = self.condition.or((a == b).then_some(true.into()))
         {
-            return ir.select(condition, a, b).into();
+            // The builder would fold this by what it knows here, which at a loop's end is too much.
+            if a == b {
+                return a.into();
+            }
+            if let Some(condition) = self.condition {
+                return ir.select(condition, a, b).into();
+            }
         }
         // A local belongs to one leaf of one variable, so that leaf can go on using it.
         let len = Some(self.column.unwrap_or(1) as u32);
@@ -138,6 +143,23 @@ impl Join<'_> {
             form = inner.join(ir, &form, element)?;
         }
         Ok(Value::Spilled(len, Rc::new(form)))
+    }
+
+    /// Gives locals to all of each array that differs between two forms. A delay line changes one
+    /// more element with each pass over its loop, and would need as many passes as it has elements.
+    pub fn loosen_arrays(self, ir: &mut Builder, form: &Value, before: &Value) -> Value {
+        match form {
+            _ if form == before => form.clone(),
+            Value::Node(kind, parts) => {
+                let parts = parts.iter().enumerate().map(|(index, part)| match kind {
+                    Kind::Array => self.loosen_arrays(ir, part, &Value::Uninit),
+                    _ => self.loosen_arrays(ir, part, counterpart(part, index, before)),
+                });
+                Value::node(kind.clone(), parts.collect())
+            }
+            Value::Scalar(_) => self.local(ir, form),
+            _ => form.clone(),
+        }
     }
 
     /// A form for `value` that has locals wherever an earlier form of the same variable had.

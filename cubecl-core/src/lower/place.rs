@@ -201,17 +201,14 @@ impl Lowerer {
         Ok(value)
     }
 
-    /// Whether a value points into a variable or memory that is no older than these.
-    pub(super) fn refers_past(&self, value: &Value, variable: VariableId, layout: usize) -> bool {
+    /// What the references in a value point into.
+    pub(super) fn roots(&self, value: &Value) -> Vec<Root> {
         match value {
             Value::Node(Kind::Ref, _) => {
-                variant_keys(value).any(|id| match self.routes.all[id as usize].root {
-                    Root::Variable(id) => id >= variable,
-                    Root::Memory(index) => index >= layout,
-                })
+                variant_keys(value).map(|id| self.routes.all[id as usize].root).collect()
             }
-            Value::Spilled(_, element) => self.refers_past(element, variable, layout),
-            _ => value.parts().iter().any(|part| self.refers_past(part, variable, layout)),
+            Value::Spilled(_, element) => self.roots(element),
+            _ => value.parts().iter().flat_map(|part| self.roots(part)).collect(),
         }
     }
 
@@ -271,8 +268,8 @@ impl Lowerer {
                 Ok(pointer.step(Step::Field(index)))
             }
             _ => self.refuse(format!(
-                "the field `{name}` belongs to a type without `#[cube]`; add that, or read the \
-                 field inside `comptime!`"
+                "the field `{name}` belongs to a type without `#[cube]`; add that, or read it as \
+                 `comptime!(value.clone().{name})`"
             )),
         }
     }

@@ -11,7 +11,6 @@ impl Translator<'_> {
     pub(super) fn control(&mut self, expr: &Expr) -> Both {
         match expr {
             Expr::Block(block) => {
-                self.check_attributes(&block.attrs);
                 let Some(label) = &block.label else { return self.block(&block.block) };
                 let (id, Both { dead, tree }) = self.labelled(Some(label), false, &block.block);
                 Both { dead: quote!(#label #dead), tree: quote!(Expr::Labelled(#id, &#tree)) }
@@ -31,7 +30,6 @@ impl Translator<'_> {
                 self.on_line(matching.match_token.span, |this| this.matching(matching))
             }
             Expr::Loop(looping) => self.on_line(looping.loop_token.span, |this| {
-                this.check_attributes(&looping.attrs);
                 let label = looping.label.as_ref();
                 let (id, Both { dead, tree }) = this.labelled(label, true, &looping.body);
                 Both {
@@ -90,7 +88,6 @@ impl Translator<'_> {
     }
 
     fn branch(&mut self, branch: &syn::ExprIf) -> Both {
-        self.check_attributes(&branch.attrs);
         let (Both { dead: condition, tree: test }, Both { dead: then, tree }) =
             self.scoped(|this| (this.expr(&branch.cond), this.block(&branch.then_branch)));
         let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| self.expr(otherwise));
@@ -103,7 +100,6 @@ impl Translator<'_> {
     }
 
     fn matching(&mut self, matching: &syn::ExprMatch) -> Both {
-        self.check_attributes(&matching.attrs);
         let Both { dead: scrutinee, tree } = self.expr(&matching.expr);
         let arms = matching.arms.iter().map(|arm| self.scoped(|this| this.arm(arm)));
         let ((arms, arm_trees), keyword) =
@@ -115,7 +111,6 @@ impl Translator<'_> {
     }
 
     fn arm(&mut self, arm: &syn::Arm) -> Both {
-        self.check_attributes(&arm.attrs);
         let (pattern, guard) = match &arm.pat {
             Pat::Guard(guarded) => (&*guarded.pat, Some(&*guarded.guard)),
             pattern => (pattern, None),
@@ -133,7 +128,6 @@ impl Translator<'_> {
     }
 
     fn while_loop(&mut self, looping: &syn::ExprWhile) -> Both {
-        self.check_attributes(&looping.attrs);
         let (label, keyword) = (looping.label.as_ref(), looping.while_token);
         let id = self.scopes.enter_label(label, true);
         let (Both { dead: condition, tree: test }, Both { dead, tree }) =
@@ -146,15 +140,16 @@ impl Translator<'_> {
     }
 
     fn for_loop(&mut self, looping: &syn::ExprForLoop) -> Both {
-        let mut attributes = looping.attrs.clone();
-        let unroll = take_attribute(&mut attributes, "unroll").map(|unroll| match unroll.meta {
-            Meta::Path(_) => Both { dead: quote!(true), tree: quote!(Expr::Bool(true)) },
-            _ => match unroll.parse_args() {
-                Ok(condition) => self.expr(&condition),
-                Err(_) => self.refuse(unroll.span(), "write `#[unroll]` or `#[unroll(condition)]`"),
-            },
-        });
-        self.check_attributes(&attributes);
+        let unroll =
+            take_attribute(&mut looping.attrs.clone(), "unroll").map(|unroll| match unroll.meta {
+                Meta::Path(_) => Both { dead: quote!(true), tree: quote!(Expr::Bool(true)) },
+                _ => match unroll.parse_args() {
+                    Ok(condition) => self.expr(&condition),
+                    Err(_) => {
+                        self.refuse(unroll.span(), "write `#[unroll]` or `#[unroll(condition)]`")
+                    }
+                },
+            });
 
         let (Both { dead: iterable, tree: iterable_tree }, span) =
             (self.expr(&looping.expr), looping.in_token.span);

@@ -127,11 +127,7 @@ impl Translator<'_> {
                     tree: quote!(Expr::Index(&#base_tree, &#index_tree)),
                 }
             }),
-            Expr::Reference(reference) => {
-                let (Both { dead, tree }, and, mutability) =
-                    (self.expr(&reference.expr), reference.and_token, reference.mutability);
-                Both { dead: quote!(#and #mutability #dead), tree: quote!(Expr::Borrow(&#tree)) }
-            }
+            Expr::Reference(reference) => self.reference(reference),
             Expr::Async(_) | Expr::Await(_) => {
                 self.refuse(expr.span(), "kernels cannot use `async`; units wait with `sync_cube`")
             }
@@ -174,6 +170,18 @@ impl Translator<'_> {
             }
         };
         Both { dead: quote!(#literal), tree }
+    }
+
+    fn reference(&mut self, reference: &syn::ExprReference) -> Both {
+        let (Both { dead, tree }, and) = (self.expr(&reference.expr), reference.and_token);
+        let (mutability, tree) = (reference.mutability, quote!(Expr::Borrow(&#tree)));
+        let dead = quote!(#and #mutability #dead);
+        if !matches!(ungrouped(&reference.expr), Expr::Path(_) | Expr::Field(_)) {
+            return Both { dead, tree };
+        }
+        // The place may hold a reference, which deref coercion follows there and then.
+        let (dead, site) = self.ask(&dead, "depth", and.span);
+        Both { dead, tree: quote!(Expr::Coerce(&#tree, #site)) }
     }
 
     fn unary(&mut self, unary: &syn::ExprUnary) -> Both {
@@ -220,8 +228,13 @@ impl Translator<'_> {
                 Passing::References => quote_spanned!(span=> (*#probe.first_ref(&(#left)) #op *#probe.second_ref(&(#right)))),
                 Passing::Assignment => quote_spanned!(span=> (*#probe.first_mut(&mut (#left)) #op #probe.second(#right))),
             };
-            let node = if passing == Passing::Assignment { quote!(CompoundAssign) } else { quote!(Binary) };
-            Both { dead, tree: quote!(Expr::#node(Operator::#name, #site, &#first, &#second)) }
+            let tree = if passing == Passing::Assignment {
+                let order = this.add_site(quote_spanned!(span=> (&#probe).evaluation_order()));
+                quote!(Expr::CompoundAssign(Operator::#name, #site, #order, &#first, &#second))
+            } else {
+                quote!(Expr::Binary(Operator::#name, #site, &#first, &#second))
+            };
+            Both { dead, tree }
         })
     }
 
@@ -306,7 +319,6 @@ impl Translator<'_> {
     }
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Both {
-        literal.fields.iter().for_each(|field| self.check_attributes(&field.attrs));
         let (values, trees) = self.exprs(literal.fields.iter().map(|field| &field.expr));
         let members = literal.fields.iter().map(|field| &field.member);
         let names = members.clone().map(member_name);

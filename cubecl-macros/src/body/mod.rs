@@ -141,10 +141,7 @@ impl<'a> Translator<'a> {
                     }
                     Stmt::Local(local) => (this.declaration(local), true),
                     Stmt::Expr(expr, semicolon) => (this.expr(expr), semicolon.is_some()),
-                    Stmt::Macro(call) => {
-                        this.check_attributes(&call.attrs);
-                        (this.macro_call(&call.mac), call.semi_token.is_some())
-                    }
+                    Stmt::Macro(call) => (this.macro_call(&call.mac), call.semi_token.is_some()),
                 };
                 let (code, is_tail) = (&both.dead, !semicolon && index + 1 == block.stmts.len());
                 dead.push(if is_tail { quote!(#code) } else { quote!(#code;) });
@@ -163,7 +160,6 @@ impl<'a> Translator<'a> {
     }
 
     fn declaration(&mut self, declaration: &syn::Local) -> Both {
-        self.check_attributes(&declaration.attrs);
         let is_comptime =
             declaration.init.as_ref().is_some_and(|init| macros::is_comptime(&init.expr));
         let ty = match &declaration.pat {
@@ -202,16 +198,6 @@ impl<'a> Translator<'a> {
                 tree: quote!(Expr::Declare(&#tree, #init, #otherwise)),
             }
         })
-    }
-
-    fn check_attributes(&mut self, attributes: &[Attribute]) {
-        for attribute in attributes {
-            if attribute.path().is_ident("cfg") {
-                self.errors.add(attribute.span(), "`#[cfg]` cannot be used inside a `#[cube]` function; use `if cfg!(…)`, or put it on a whole function");
-            } else if attribute.path().is_ident("unroll") {
-                self.errors.add(attribute.span(), "`#[unroll]` goes on a `for` loop");
-            }
-        }
     }
 
     fn exprs<'e>(
@@ -260,4 +246,33 @@ pub fn check_type(ty: &Type, errors: &mut Errors) {
         }
     }
     Checker(errors).visit_type(ty);
+}
+
+/// Reports the attributes in a body that the translation would drop.
+pub fn check_attributes(body: &Block, errors: &mut Errors) {
+    struct Checker<'a>(&'a mut Errors);
+    impl Visit<'_> for Checker<'_> {
+        fn visit_attribute(&mut self, attribute: &Attribute) {
+            let message = match attribute.path().get_ident() {
+                Some(name) if name == "cfg" => {
+                    "`#[cfg]` cannot be used inside a `#[cube]` function; use `if cfg!(…)`, or put \
+                     it on a whole function"
+                }
+                Some(name) if name == "unroll" => "`#[unroll]` goes on a `for` loop",
+                _ => return,
+            };
+            self.0.add(attribute.span(), message);
+        }
+
+        fn visit_expr_for_loop(&mut self, looping: &syn::ExprForLoop) {
+            let others =
+                looping.attrs.iter().filter(|attribute| !attribute.path().is_ident("unroll"));
+            others.for_each(|attribute| self.visit_attribute(attribute));
+            self.visit_expr(&looping.expr);
+            self.visit_block(&looping.body);
+        }
+
+        fn visit_item(&mut self, _: &syn::Item) {}
+    }
+    Checker(errors).visit_block(body);
 }

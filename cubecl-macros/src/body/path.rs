@@ -104,7 +104,6 @@ impl Translator<'_> {
     }
 
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Both {
-        self.check_attributes(&call.attrs);
         self.on_line(call.paren_token.span.open(), |this| {
             let callee = match ungrouped(&call.func) {
                 Expr::Path(path) => match this.variable(path, true) {
@@ -171,8 +170,14 @@ impl Translator<'_> {
                     .for_each(|segment| segment.ident = method.clone());
                 path.into_token_stream()
             }
-            _ if STD_FUNCTIONS.iter().any(is_std) => {
-                quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments)
+            _ if let Some((module, _)) = STD_FUNCTIONS.into_iter().find(is_std) => {
+                let module = Ident::new(module, span);
+                // The path may be the user's own function, in a module of the same name.
+                quote_spanned!(span=> #private::if_std(
+                    ::core::#module::#name #arguments,
+                    #path,
+                    #private::mirror::functions::#name::cube_version #arguments,
+                ))
             }
             _ => {
                 let mut function = path.path.clone();
