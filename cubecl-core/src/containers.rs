@@ -96,6 +96,24 @@ impl<T: CubeType> SharedMemory<T> {
     pub fn with_line_size(len: usize, line_size: usize) -> Self {
         intrinsic!(|cx, args| allocate::<T>(cx, args, Storage::Shared))
     }
+
+    /// As [`SharedMemory::new`], for values like this one: any lines have the width of its own.
+    pub fn new_like(len: usize, value: T) -> Self {
+        intrinsic!(|cx, args| {
+            let width = line_width(&args[1]).map(|width| cx.ir.address(width as u64).into());
+            let args = Vec::from_iter([args[0].clone()].into_iter().chain(width));
+            allocate::<T>(cx, &args, Storage::Shared)
+        })
+    }
+}
+
+/// The width of the first line in a value.
+fn line_width(value: &Value) -> Option<usize> {
+    match value {
+        Value::Node(Kind::Line, lanes) => Some(lanes.len()),
+        Value::Node(_, parts) => parts.iter().find_map(line_width),
+        _ => None,
+    }
 }
 
 #[cube(builtin)]

@@ -108,3 +108,13 @@ pub fn plane_ballot(condition: bool) -> Line<u32> {
 pub fn plane_elect() -> bool {
     UNIT_POS_PLANE == 0
 }
+
+/// The least and the most that `PLANE_DIM` can be on this device, as comptime values, or `None` if
+/// it has no planes.
+#[cube(builtin)]
+pub fn plane_dim_bounds() -> Option<(u32, u32)> {
+    intrinsic!(|cx, _| {
+        let [least, most] = cx.plane_dims;
+        (most > 0).then_some((least, most)).to_kernel(cx)
+    })
+}

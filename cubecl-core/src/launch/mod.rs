@@ -129,6 +129,7 @@ impl Kernel<'_> {
             self.definitions.iter().map(|definition| definition.dtype).collect(),
         );
         cx.features = device.features;
+        cx.plane_dims = [device.limits.min_plane_size, device.limits.max_plane_size];
         let outcome = cx.block(|cx, _| {
             let args = self
                 .inputs

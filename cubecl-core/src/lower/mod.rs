@@ -38,6 +38,8 @@ pub struct Lowerer {
     pub(crate) checks: Checks,
     /// What the device can do.
     pub(crate) features: Features,
+    /// The fewest and the most units in a plane, or zeros.
+    pub(crate) plane_dims: [u32; 2],
     /// The types that `#[define]` chose.
     defined: Vec<DType>,
     frame: call::Frame,
@@ -80,6 +82,7 @@ impl Lowerer {
             ir,
             checks,
             features: Features::NONE,
+            plane_dims: [0; 2],
             defined,
             frame: call::Frame::default(),
             variables: variable::Variables::default(),
