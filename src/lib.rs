@@ -18,6 +18,9 @@ pub use cubecl_cuda::interop as cuda;
 #[cfg(feature = "matmul")]
 #[doc(inline)]
 pub use cubecl_matmul as matmul;
+#[cfg(feature = "random")]
+#[doc(inline)]
+pub use cubecl_random as random;
 #[cfg(feature = "reduce")]
 #[doc(inline)]
 pub use cubecl_reduce as reduce;

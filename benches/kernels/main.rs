@@ -5,6 +5,8 @@
 
 #[cfg(feature = "cpu")]
 mod cpu;
+#[cfg(feature = "std-kernels")]
+mod elementwise;
 mod harness;
 #[cfg(feature = "cpu")]
 mod heap;
@@ -12,6 +14,8 @@ mod language;
 mod launches;
 #[cfg(feature = "matmul")]
 mod matmul;
+#[cfg(feature = "random")]
+mod random;
 #[cfg(feature = "reduce")]
 mod reduce;
 mod runtime;
@@ -29,6 +33,10 @@ const AREAS: &[(&str, harness::Area)] = &[
     ("cpu", cpu::rows),
     #[cfg(feature = "matmul")]
     ("matmul", matmul::rows),
+    #[cfg(feature = "std-kernels")]
+    ("std", elementwise::rows),
+    #[cfg(feature = "random")]
+    ("random", random::rows),
 ];
 
 fn main() -> ExitCode {

@@ -4,6 +4,7 @@ use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result, TensorElement};
 
 use crate::layout::{View, ViewMut};
+use crate::transpose::Transpose;
 use crate::{Elementwise, check};
 
 #[cube(launch)]
@@ -52,13 +53,16 @@ pub fn cast_into(
     input: &TensorHandle,
     output: &mut TensorHandle,
 ) -> Result<()> {
-    check::shape("output", output, input.shape())?;
+    check::output(output, output.dtype(), input.shape(), &[input])?;
     let mut dtypes = [input.dtype(), output.dtype()];
     if dtypes[0] == dtypes[1] {
         // This keeps a NaN's bits, and lets all types of one size share a kernel.
         dtypes = dtypes.map(DType::to_unsigned);
     }
     let (input, mut output) = (input.reinterpret(dtypes[0])?, output.reinterpret(dtypes[1])?);
+    if let Some(transpose) = Transpose::plan(client.info(), &input, &output) {
+        return transpose.launch(client, &input, &mut output);
+    }
     Elementwise::new().run(client, &[&input], &mut output, |pass| {
         copy_lines::launch(client, pass.grid, pass.inputs[0].view(), pass.output.view_mut(), dtypes)
     })

@@ -9,11 +9,16 @@
 extern crate cubecl_core as cubecl;
 
 pub mod check;
+mod collective;
 mod copy;
 mod elementwise;
 pub mod layout;
+mod scan;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod transpose;
 
+pub use collective::{Scanned, cube_reduce, cube_scan, plane_scan};
 pub use copy::{cast, cast_into, contiguous, copy, copy_into, download, fill, full, write};
 pub use elementwise::*;
+pub use scan::{Identity, ScanOptions, exclusive_scan, scan, scan_into};

@@ -4,8 +4,8 @@ use cubecl::prelude::*;
 use cubecl::std::testing::{Distribution, Input, Tolerance, assert_close, download_f64, round_to};
 use cubecl::std::{cast, cast_into, contiguous, copy, copy_into, download, fill, full, write};
 
+use crate::cases::{assert_refused, dtypes, for_cases, random_shape};
 use crate::common::each_device;
-use crate::{assert_refused, dtypes, for_cases, random_shape};
 
 #[test]
 fn copies_between_any_layouts() {
@@ -15,6 +15,25 @@ fn copies_between_any_layouts() {
         let input = input.seed(rng.bits()).scrambled().upload(client)?;
         copy_into(client, &input.tensor, &mut output.tensor)?;
         assert_close(&output.download(client)?, &input.values, Tolerance::EXACT);
+        Ok(())
+    });
+}
+
+#[test]
+fn transposes_in_tiles() {
+    for_cases(8, |client, rng| {
+        let from = rng.pick(&dtypes(client, |_| true));
+        let to = rng.pick(&[from, from, DType::F32]);
+        let [rows, columns] = [(); 2].map(|()| rng.pick(&[16, 17, 24, 34, 64, 67, 136]));
+        let (shape, pad) = ([rng.pick(&[1, 1, 3]), rows, columns], rng.pick(&[0, 0, 8, 1]));
+        let input = Input::new(from, &shape).strides(&[columns * (rows + pad), 1, rows + pad]);
+        let input = input.offset(rng.pick(&[0, 0, 16, 2])).seed(rng.bits()).upload(client)?;
+        let output =
+            Input::new(to, &shape).strides(&[columns + pad, shape[0] * (columns + pad), 1]);
+        let mut output = output.poisoned().upload(client)?;
+        cast_into(client, &input.tensor, &mut output.tensor)?;
+        let expected = Vec::from_iter(input.values.iter().map(|&value| round_to(to, value)));
+        assert_close(&output.download(client)?, &expected, Tolerance::EXACT);
         Ok(())
     });
 }

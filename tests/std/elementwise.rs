@@ -6,8 +6,8 @@ use cubecl::std::testing::{Input, Rng, Sample, Tolerance, assert_close, download
 use cubecl::std::*;
 use cubecl::{Error, Result};
 
+use crate::cases::{assert_refused, dtypes, for_cases, is_number, random_shape};
 use crate::common::each_device;
-use crate::{assert_refused, dtypes, for_cases, is_number, random_shape};
 
 #[cube(operation(Softsign: FloatUnary))]
 fn softsign<F: Float>(x: Line<F>) -> Line<F> {

@@ -1,0 +1,190 @@
+//! Scans.
+
+use cubecl::Result;
+use cubecl::prelude::*;
+use cubecl::std::testing::{
+    Distribution, Input, Rng, Tolerance, assert_close, download_f64, round_to,
+};
+use cubecl::std::*;
+
+use crate::cases::{assert_refused, dtypes, for_cases, is_number, random_shape};
+use crate::common::each_device;
+
+/// The latest value that is not zero: associative, and not commutative.
+#[cube(operation(Latest: NumericBinary))]
+fn latest<N: Numeric>(a: Line<N>, b: Line<N>) -> Line<N> {
+    select_many(b.equal(Line::new(N::ZERO)), a, b)
+}
+
+#[cube]
+impl Identity for Latest {
+    fn identity<N: Numeric>(&self) -> N {
+        N::ZERO
+    }
+}
+
+/// Scans with a random type, operation and layout, on values that every order combines exactly.
+fn check(
+    client: &ComputeClient,
+    rng: &mut Rng,
+    shape: &[usize],
+    axis: usize,
+    options: ScanOptions,
+) -> Result<()> {
+    let dtype = rng.pick(&dtypes(client, is_number));
+    let is_exclusive = rng.pick(&[false, true]);
+    let options = if is_exclusive { options.exclusive() } else { options };
+    let sparse = (0..997).map(|_| if rng.below(100) == 0 { rng.below(100) as f64 } else { 0.0 });
+    let input = Input::new(dtype, shape).distribution(Distribution::Values(sparse.collect()));
+    let kind = rng.below(4);
+    let input = if kind == 0 {
+        Input::new(dtype, shape).distribution(Distribution::Integers(-3, 4))
+    } else {
+        input
+    };
+    let [input, output] = [input, Input::new(dtype, shape).poisoned()].map(|input| {
+        if rng.below(3) == 0 { input.scrambled() } else { input }.seed(rng.bits()).upload(client)
+    });
+    let (input, mut output) = (input?, output?);
+
+    let (from, to) = (&input.tensor, &mut output.tensor);
+    let (identity, combine): (_, fn(f64, f64) -> f64) = match kind {
+        0 => scan_into(client, from, to, axis, ops::Add, options)
+            .map(|()| (0.0, (|a, b| a + b) as _)),
+        1 => scan_into(client, from, to, axis, ops::Max, options)
+            .map(|()| (f64::NEG_INFINITY, f64::max as _)),
+        _ => scan_into(client, from, to, axis, Latest, options)
+            .map(|()| (0.0, (|a, b| if b == 0.0 { a } else { b }) as _)),
+    }?;
+
+    let inner: usize = shape[axis + 1..].iter().product();
+    let (mut inclusive, mut expected) = (input.values.clone(), Vec::new());
+    for index in 0..inclusive.len() {
+        let before = if (index / inner).is_multiple_of(shape[axis]) {
+            identity
+        } else {
+            inclusive[index - inner]
+        };
+        inclusive[index] = combine(before, inclusive[index]);
+        expected.push(wrap(dtype, if is_exclusive { before } else { inclusive[index] }));
+    }
+    let tolerance = if dtype.size() == 2 { Tolerance::of(dtype) } else { Tolerance::EXACT };
+    assert_close(&output.download(client)?, &expected, tolerance);
+    Ok(())
+}
+
+/// A sum as a type holds it.
+fn wrap(dtype: DType, value: f64) -> f64 {
+    if dtype.is_float() || dtype.size() > 2 || value.is_infinite() {
+        return round_to(dtype, value);
+    }
+    let min = round_to(dtype, f64::MIN);
+    (value - min).rem_euclid(f64::from(1 << dtype.bits())) + min
+}
+
+#[test]
+fn scans_along_any_axis() {
+    for_cases(6, |client, rng| {
+        let mut shape = random_shape(rng, 60);
+        let axis = rng.below(shape.len() + 1);
+        shape.insert(axis, rng.pick(&[1, 2, 31, 33, 64, 130, 300]));
+        check(client, rng, &shape, axis, ScanOptions::new())
+    });
+}
+
+#[test]
+fn long_rows_are_scanned_under_every_plan() {
+    for_cases(5, |client, rng| {
+        let shape = [rng.pick(&[1, 1, 3]), rng.pick(&[1024, 4099, 9008])];
+        let options = match rng.below(4) {
+            0 => ScanOptions::new(),
+            1 => ScanOptions::new().tile(rng.pick(&[2, 20, 64]), 3).multi_pass(),
+            _ => ScanOptions::new().tile(rng.pick(&[32, 48, 64]), rng.pick(&[1, 2])),
+        };
+        check(client, rng, &shape, 1, options)
+    });
+}
+
+#[test]
+#[cfg(feature = "cpu")]
+fn totals_are_relayed_through_deep_trees() {
+    crate::common::on_devices(&["cpu:plane=4", "cpu-check:plane=4"], |client| {
+        (0..8).try_for_each(|seed| {
+            let rng = &mut Rng::new(seed);
+            let shape = [2, rng.pick(&[2048, 2049, 5000])];
+            check(client, rng, &shape, 1, ScanOptions::new().tile(4, 1))
+        })
+    });
+}
+
+#[test]
+fn float_sums_are_accurate_and_repeat_bit_for_bit() {
+    each_device(|client| {
+        let len = if client.info().is_gpu { 1 << 22 } else { 40_000 };
+        let input = Input::new(DType::F32, &[len]).distribution(Distribution::Uniform(0.0, 1.0));
+        let input = input.upload(client)?;
+        let sums = || download_f64(client, &scan(client, &input.tensor, 0, ops::Add)?);
+        let expected = input.values.iter().scan(0.0, |sum, value| {
+            *sum += value;
+            Some(*sum)
+        });
+        let first = sums()?;
+        assert_close(&first, &Vec::from_iter(expected), Tolerance::of(DType::F32).times(8.0));
+        assert!(sums()? == first && sums()? == first);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_mask_is_counted_and_a_recording_replays() {
+    each_device(|client| {
+        let mask = Vec::from_iter((0..20_000).map(|index| index % 3 == 0));
+        let mask = TensorHandle::upload(client, &mask, &[20_000])?;
+        let mut places = TensorHandle::empty(client, DType::U32, &[20_000])?;
+        let options = ScanOptions::new().exclusive();
+        let recording =
+            client.record(|client| scan_into(client, &mask, &mut places, 0, ops::Add, options))?;
+        recording.replay()?;
+        let expected = (0..20_000u32).map(|index| index.div_ceil(3));
+        assert!(download::<u32>(client, &places)?.into_iter().eq(expected));
+        fill(client, &mut mask.clone(), true)?;
+        recording.replay()?;
+        assert!(download::<u32>(client, &places)?.into_iter().eq(0..20_000));
+        Ok(())
+    });
+}
+
+#[test]
+fn halves_accumulate_in_f32_and_nan_spreads_forward() {
+    each_device(|client| {
+        let ones = full(client, DType::BF16, &[4096], 1)?;
+        assert_eq!(download_f64(client, &scan(client, &ones, 0, ops::Add)?)?[4095], 4096.0);
+        let values = TensorHandle::upload(client, &[2.0, 3.0, f32::NAN, 1.0], &[4])?;
+        let least = download_f64(client, &scan(client, &values, 0, ops::Min)?)?;
+        assert_close(&least, &[2.0, 2.0, f64::NAN, f64::NAN], Tolerance::EXACT);
+        let products = download_f64(client, &exclusive_scan(client, &values, 0, ops::Mul)?)?;
+        assert_close(&products, &[1.0, 2.0, 6.0, f64::NAN], Tolerance::EXACT);
+        Ok(())
+    });
+}
+
+#[test]
+fn bad_scans_are_refused_and_write_nothing() {
+    each_device(|client| {
+        let sample = Input::new(DType::F32, &[2, 3]).upload(client)?;
+        let (mut output, options) = (sample.tensor.clone(), ScanOptions::new());
+        let input = TensorHandle::zeros(client, DType::Bool, &[2, 3])?;
+        let mut run =
+            |input, axis, options| scan_into(client, input, &mut output, axis, ops::Add, options);
+        assert_refused(run(&input, 2, options), &["[2, 3]", "axis 2"]);
+        assert_refused(run(&input, 0, options.tile(1, 40)), &["1 of 40"]);
+        assert_refused(run(&sample.tensor, 0, options), &["overlaps"]);
+        let turned = input.transpose(0, 1)?;
+        assert_refused(run(&turned, 0, options), &["[2, 3]", "[3, 2]"]);
+        assert_refused(scan(client, &input, 0, ops::Add), &["bool"]);
+        assert_refused(check::axes(&input, &[1, 0, 1]), &["axis 1 twice"]);
+        assert_eq!(sample.download(client)?, sample.values);
+        assert!(scan(client, &output.slice(1, ..0)?, 1, ops::Add)?.is_empty());
+        Ok(())
+    });
+}
