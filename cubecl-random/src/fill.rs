@@ -8,6 +8,11 @@ use cubecl_std::layout::{ViewMut, max_line_width};
 
 use crate::{Generator, Philox};
 
+/// Philox alone nearly fills a GPU's arithmetic units, so in a large tensor several blocks share a
+/// unit's set-up and round keys.
+const BLOCKS_PER_UNIT: usize = 4;
+const MANY_LINES: usize = 1 << 13;
+
 /// A distribution.
 #[cube]
 pub(crate) trait Sampler: Copy + 'static {
@@ -25,26 +30,32 @@ fn fill_random<T: Element, S: Sampler>(
     start: usize,
     philox: Philox,
     sampler: S,
+    #[comptime] lines_per_unit: usize,
     #[define(T)] dtype: DType,
 ) {
-    if ABSOLUTE_POS >= output.len() {
-        return;
-    }
     let (width, per_block) = (output.line_size(), sampler.per_block());
-    let mut line = Line::splat(T::default(), width);
-    if width == 1 {
-        let index = start + ABSOLUTE_POS;
-        line[0] = sampler.sample::<T>(philox, index / per_block)[index % per_block];
-    }
+    let first = CUBE_POS * lines_per_unit * CUBE_DIM as usize + UNIT_POS as usize;
     #[unroll]
-    for block in 0..width / per_block {
-        let values = sampler.sample::<T>(philox, ABSOLUTE_POS * (width / per_block) + block);
-        #[unroll]
-        for lane in 0..per_block {
-            line[block * per_block + lane] = values[lane];
+    for step in 0..lines_per_unit {
+        let index = first + step * CUBE_DIM as usize;
+        if index >= output.len() {
+            return;
         }
+        let mut line = Line::splat(T::default(), width);
+        if width == 1 {
+            let element = start + index;
+            line[0] = sampler.sample::<T>(philox, element / per_block)[element % per_block];
+        }
+        #[unroll]
+        for block in 0..width / per_block {
+            let values = sampler.sample::<T>(philox, index * (width / per_block) + block);
+            #[unroll]
+            for lane in 0..per_block {
+                line[block * per_block + lane] = values[lane];
+            }
+        }
+        output.write(index, line);
     }
-    output.write(ABSOLUTE_POS, line);
 }
 
 /// Fills a tensor, and moves the generator on if that succeeds.
@@ -56,10 +67,15 @@ pub(crate) fn fill<S: Sampler + Argument<S>>(
 ) -> Result<()> {
     let (dtype, per_block, mut next) = (output.dtype(), sampler.per_block(), generator.clone());
     let philox = next.reserve(output.len().div_ceil(per_block));
-    let plan = Elementwise::new().in_order().line_width(max_line_width(dtype).max(per_block));
-    plan.run(client, &[], output, |pass| {
-        let output = pass.output.view_mut();
-        fill_random::launch::<S>(client, pass.grid, output, pass.start, philox, sampler, dtype)
+    let width = max_line_width(dtype).max(per_block);
+    let units = client.info().limits.max_units_per_cube.min(256);
+    Elementwise::new().in_order().line_width(width).run(client, &[], output, |pass| {
+        let lines = pass.output.line_count();
+        let per_unit = if lines < MANY_LINES { 1 } else { BLOCKS_PER_UNIT * per_block / width };
+        let cubes = lines.div_ceil(per_unit * units as usize);
+        let (grid, output) =
+            (Grid::linear_cubes(cubes, CubeDim::new_1d(units)), pass.output.view_mut());
+        fill_random::launch::<S>(client, grid, output, pass.start, philox, sampler, per_unit, dtype)
     })?;
     *generator = next;
     Ok(())

@@ -65,6 +65,8 @@ struct Uniform<F: Float> {
 
 impl<F: Float> Uniform<F> {
     fn new([low, high, least, greatest]: [f64; 4], dropped_bits: u32) -> Self {
+        // Starting from a value of the type, sums cannot round to under the range.
+        let low = if dropped_bits == 0 { least } else { low };
         let scale = if high - low > f64::cast_from(F::MAX) { 2.0 } else { 1.0 };
         let numbers = [low / scale, high / scale - low / scale, scale, least, greatest];
         let [low, span, scale, least, greatest] = numbers.map(F::new);
@@ -87,11 +89,10 @@ impl<F: Float> Sampler for Uniform<F> {
         if self.dropped_bits > 0 {
             // Devices do not all convert to the nearest value, but all convert an exact one.
             let half = F::Bits::ONE << (self.dropped_bits - 1);
-            values = Line::from_bits(
-                (values.to_bits() + half) >> self.dropped_bits << self.dropped_bits,
-            );
+            let rounded = (values.to_bits() + half) >> self.dropped_bits << self.dropped_bits;
+            values = Line::from_bits(rounded).map(|x| select(x < self.least, self.least, x));
         }
-        values.min(Line::new(self.greatest)).max(Line::new(self.least)).cast()
+        values.map(|x| select(x > self.greatest, self.greatest, x)).cast()
     }
 }
 

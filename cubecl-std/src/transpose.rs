@@ -130,7 +130,7 @@ impl Transpose {
         };
         let width = widest(0, input)?.min(widest(1, output)?).min(MAX_WIDTH);
         let [first, second] = along.map(|axis| axes[axis].size / width);
-        let mut side = (64 / width).max(16).min(first.min(second).next_power_of_two());
+        let mut side = (32 / width).max(16).min(first.min(second).next_power_of_two());
         while (side * width).pow(2) * output.dtype().size()
             > device.limits.max_shared_bytes as usize
         {

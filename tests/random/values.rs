@@ -209,6 +209,17 @@ fn normal_floats_are_close() {
 }
 
 #[test]
+fn a_large_tensor_has_the_same_values() {
+    each_device(|client| {
+        let (start, len) = (Generator::new(5), 70_003);
+        let bits = random_bits(client, &mut start.clone(), DType::U16, &[len])?;
+        let expected = (0..len).map(|index| reference::word(&start, index, 32, 0) as u16);
+        assert!(download::<u16>(client, &bits)?.into_iter().eq(expected));
+        Ok(())
+    });
+}
+
+#[test]
 fn uniform_never_reaches_high_or_falls_under_low() {
     each_device(|client| {
         for dtype in dtypes(client, DType::is_float) {

@@ -121,6 +121,18 @@ fn long_tensors_with_odd_ends() {
 }
 
 #[test]
+fn a_large_transposed_input() {
+    each_device(|client| {
+        let mut a = Input::new(DType::I16, &[512, 520]).upload(client)?;
+        let b = Input::new(DType::I16, &[512, 520]).strides(&[1, 512]).seed(1).upload(client)?;
+        zip_in_place(client, &mut a.tensor, &b.tensor, ops::Sub)?;
+        let expected = Vec::from_iter(a.values.iter().zip(&b.values).map(|(a, b)| a - b));
+        assert_close(&a.download(client)?, &expected, Tolerance::EXACT);
+        Ok(())
+    });
+}
+
+#[test]
 fn an_operation_can_hold_a_buffer() {
     each_device(|client| {
         let table = client.upload(&[10u32, 20, 30])?;

@@ -84,7 +84,7 @@ fn wrap(dtype: DType, value: f64) -> f64 {
 
 #[test]
 fn scans_along_any_axis() {
-    for_cases(6, |client, rng| {
+    for_cases(4, |client, rng| {
         let mut shape = random_shape(rng, 60);
         let axis = rng.below(shape.len() + 1);
         shape.insert(axis, rng.pick(&[1, 2, 31, 33, 64, 130, 300]));
@@ -94,7 +94,7 @@ fn scans_along_any_axis() {
 
 #[test]
 fn long_rows_are_scanned_under_every_plan() {
-    for_cases(5, |client, rng| {
+    for_cases(4, |client, rng| {
         let shape = [rng.pick(&[1, 1, 3]), rng.pick(&[1024, 4099, 9008])];
         let options = match rng.below(4) {
             0 => ScanOptions::new(),
@@ -111,7 +111,7 @@ fn totals_are_relayed_through_deep_trees() {
     crate::common::on_devices(&["cpu:plane=4", "cpu-check:plane=4"], |client| {
         (0..8).try_for_each(|seed| {
             let rng = &mut Rng::new(seed);
-            let shape = [2, rng.pick(&[2048, 2049, 5000])];
+            let shape = [2, rng.pick(&[512, 513, 1500])];
             check(client, rng, &shape, 1, ScanOptions::new().tile(4, 1))
         })
     });

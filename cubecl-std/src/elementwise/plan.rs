@@ -7,11 +7,14 @@ use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result};
 use smallvec::SmallVec;
 
-use crate::check;
 use crate::layout::{Operand, max_line_width};
+use crate::transpose::Transpose;
+use crate::{check, contiguous};
 
 /// Below this many elements, one launch without lines is quicker than a second for the odd ones.
 const MIN_LEN_TO_SPLIT: usize = 1 << 14;
+/// From this many, a tiled copy of a transposed input costs less than reading it against the grain.
+const MIN_LEN_TO_TRANSPOSE: usize = 1 << 18;
 
 /// Runs a kernel of your own over tensors of any layouts and types, as [`map`](crate::map) and
 /// [`zip`](crate::zip) run theirs.
@@ -113,8 +116,14 @@ impl Elementwise {
             order.sort_by_key(|&axis| Reverse(output.strides()[axis]));
         }
         let inputs = inputs.iter().map(|input| input.broadcast(output.shape())?.permute(&order));
-        let inputs = inputs.collect::<Result<SmallVec<[_; 3]>>>()?;
+        let mut inputs = inputs.collect::<Result<SmallVec<[_; 3]>>>()?;
         let output = output.permute(&order)?;
+        for input in inputs.iter_mut().filter(|_| output.len() >= MIN_LEN_TO_TRANSPOSE) {
+            if !input.overlaps_itself() && Transpose::plan(client.info(), input, &output).is_some()
+            {
+                *input = contiguous(client, input)?;
+            }
+        }
 
         let widths = inputs.iter().map(|input| max_line_width(input.dtype()));
         let width =

@@ -170,6 +170,11 @@ impl Operand {
         self.data.dtype()
     }
 
+    /// The number of lines.
+    pub fn line_count(&self) -> usize {
+        self.addressing.len
+    }
+
     fn bound_width(&self) -> usize {
         if let Lanes::Whole = self.addressing.lanes { self.addressing.width } else { 1 }
     }

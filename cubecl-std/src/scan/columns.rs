@@ -6,7 +6,7 @@ use cubecl::{Argument, Result};
 use super::{Identity, Scan};
 use crate::Binary;
 use crate::elementwise::{AnyNumber, Domain};
-use crate::layout::{Divisor, Operand, View, ViewMut, max_line_width};
+use crate::layout::{Divisor, Operand, View, ViewMut};
 
 /// The lines that a unit loads before it uses the first.
 const LOADS: usize = 8;
@@ -75,8 +75,7 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A
     /// `columns` is the number of elements in the axes inside the scanned one.
     pub(super) fn columns(&self, columns: usize) -> Result<()> {
         let (client, dtypes, len, count) = (self.client, self.dtypes(), self.len, self.input.len());
-        let widest = max_line_width(dtypes[0]).min(max_line_width(dtypes[2]));
-        let width = 1 << (columns | widest).trailing_zeros();
+        let width = self.width(columns);
         let walkers = count / len / width;
         // Pieces cost a second read, so two are never worth it.
         let wanted = if walkers * 3 < BUSY_UNITS { BUSY_UNITS / walkers } else { 1 };

@@ -19,6 +19,7 @@ use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result};
 
 use crate::elementwise::Domain;
+use crate::layout::max_line_width;
 use crate::{Binary, check, ops};
 
 /// A cube has nothing to share in a row this short.
@@ -73,7 +74,7 @@ impl ScanOptions {
         Self { is_multi_pass: true, ..self }
     }
 
-    /// Scans long rows in cubes of `units` units, at least 2, that each hold 1 to 16 `lines`.
+    /// Scans long rows in cubes of `units` units, at least 2, that each hold 1 to 32 `lines`.
     #[must_use]
     pub fn tile(self, units: u32, lines: usize) -> Self {
         Self { tile: Some((units, lines)), ..self }
@@ -120,10 +121,10 @@ pub fn scan_into<D: Domain, O: Binary<D> + Identity>(
     check::output(output, output.dtype(), input.shape(), &[input])?;
     D::check("output", output.dtype())?;
     if let Some((units, lines)) = options.tile
-        && (units < 2 || !(1..=Line::<u8>::MAX_SIZE).contains(&lines))
+        && (units < 2 || !(1..=32).contains(&lines))
     {
         let message =
-            format!("a tile has 2 or more units of 1 to 16 lines, not {units} of {lines}");
+            format!("a tile has 2 or more units of 1 to 32 lines, not {units} of {lines}");
         return Err(Error::invalid_argument("options", message));
     }
     if input.is_empty() {
@@ -164,6 +165,12 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A
         let output = self.output.dtype();
         let is_half = matches!(output, DType::F16 | DType::BF16);
         [self.input.dtype(), if is_half { DType::F32 } else { output }, output]
+    }
+
+    /// The widest lines that divide a run of elements.
+    fn width(&self, run: usize) -> usize {
+        let widths = max_line_width(self.input.dtype()) | max_line_width(self.output.dtype());
+        1 << (run | widths).trailing_zeros()
     }
 
     /// What each piece starts from. The shape's axis 1 counts the pieces, and `write_totals` is the

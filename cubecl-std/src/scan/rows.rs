@@ -6,19 +6,21 @@ use cubecl::{Argument, Result};
 use super::relay::{Relay, RelayLaunch, RelayPlan};
 use super::{Identity, Scan};
 use crate::elementwise::{AnyNumber, Domain};
-use crate::layout::{Divisor, Operand, View, ViewMut, max_line_width};
+use crate::layout::{Divisor, Operand, View, ViewMut};
 use crate::{Binary, cube_scan};
 
-/// How rows are cut up. A tile is `stripes` stripes, and a stripe has one run for each unit.
+/// A unit's lines stay in registers, this many bytes of them.
+const UNIT_BYTES: usize = 256;
+const MAX_STRIPES: usize = 16;
+const MAX_UNITS: usize = 256;
+
+/// How rows are cut up. A tile is `stripes` stripes, and a stripe has one line for each unit.
 #[cube(launch)]
 #[derive(Clone, Copy)]
 struct Tiles {
     count: usize,
     per_row: Divisor,
-    /// The length of a row, in the views' lines: runs, or single elements if runs do not divide it.
     row_lines: usize,
-    #[comptime]
-    run: usize,
     #[comptime]
     stripes: usize,
     #[comptime]
@@ -44,73 +46,73 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
         Some(relay) => relay.take_ticket(),
         None => CUBE_POS,
     };
-    let (Tiles { run, stripes, row_lines, .. }, width) = (tiles, input.line_size());
+    let (stripes, width, unit) = (tiles.stripes, input.line_size(), UNIT_POS as usize);
+    let tile_lines = stripes * CUBE_DIM as usize;
     let (row, tile_in_row) = tiles.per_row.div_rem(tile);
-    let line_in_row = |stripe: usize, part: usize| {
-        let index = (tile_in_row * stripes + stripe) * CUBE_DIM as usize + UNIT_POS as usize;
-        index * (run / width) + part
-    };
+    let first = row * tiles.row_lines + tile_in_row * tile_lines;
+    let len = (tiles.row_lines - tile_in_row * tile_lines).min(tile_lines) as u32;
+    let index = |stripe: usize| stripe as u32 * CUBE_DIM + UNIT_POS;
     let identity = operation.identity::<A>();
     let combine = |a: A, b: A| operation.call(Line::splat(a, 1), Line::splat(b, 1))[0];
 
-    // Past the row's end, a unit loads the last line again, so that no branch separates the loads.
-    let mut runs = Array::<A>::new_lined(stripes, run);
-    #[unroll]
-    for stripe in 0..stripes {
-        #[unroll]
-        for part in 0..run / width {
-            let line = input.read(row * row_lines + line_in_row(stripe, part).min(row_lines - 1));
-            #[unroll]
-            for lane in 0..width {
-                runs[stripe][part * width + lane] = A::cast_from(line[lane]);
-            }
-        }
-    }
-    #[unroll]
-    for stripe in 0..stripes {
-        #[unroll]
-        for lane in 0..run {
-            let is_inside = line_in_row(stripe, lane / width) < row_lines;
-            let value = select(is_inside, runs[stripe][lane], identity);
-            runs[stripe][lane] =
-                if lane == 0 { value } else { combine(runs[stripe][lane - 1], value) };
-        }
-    }
+    // For each line of the tile: first its total, then that of the lines before it. A gap after
+    // every 32 spreads both ways of reading them over all banks.
+    let mut sums = SharedMemory::<A>::new(tile_lines + tile_lines / 32);
+    let place = |index: usize| index + index / 32;
 
-    // All stripes are scanned at once, each in a lane.
-    let ends = Line::from_fn(stripes, |stripe| runs[stripe][run - 1]);
-    let scanned = cube_scan(ends, Line::splat(identity, stripes), |a, b| operation.call(a, b));
-    let (mut starts, mut total) = (scanned.exclusive, scanned.total[0]);
+    // Past the row's end, a unit loads the last line again, so that no branch separates the loads.
+    let mut lines = Array::<A>::new_lined(stripes, width);
     #[unroll]
-    for stripe in 1..stripes {
-        starts[stripe] = combine(total, starts[stripe]);
-        total = combine(total, scanned.total[stripe]);
+    for stripe in 0..stripes {
+        lines[stripe] = input.read(first + index(stripe).min(len - 1) as usize).cast();
     }
+    #[unroll]
+    for stripe in 0..stripes {
+        #[unroll]
+        for lane in 1..width {
+            lines[stripe][lane] = combine(lines[stripe][lane - 1], lines[stripe][lane]);
+        }
+        let total = select(index(stripe) < len, lines[stripe][width - 1], identity);
+        sums[place(index(stripe) as usize)] = total;
+    }
+    sync_cube();
+
+    // Here a unit takes neighbouring lines, so the cube has only one value of each unit to scan.
+    let mut own = sums[place(unit * stripes)];
+    #[unroll]
+    for step in 1..stripes {
+        own = combine(own, sums[place(unit * stripes + step)]);
+    }
+    let scanned = cube_scan(own, identity, combine);
 
     if let Some(totals) = totals {
-        if UNIT_POS == 0 {
-            totals[tile] = total;
+        if unit == 0 {
+            totals[tile] = scanned.total;
         }
     } else if let Some(mut output) = output {
-        if let Some(carries) = carries {
-            starts = operation.call(Line::splat(carries[tile], stripes), starts);
-        } else if let Some(relay) = relay {
-            let carry = relay.exchange(tile, tile_in_row, total, identity, combine);
-            starts = operation.call(Line::splat(carry, stripes), starts);
+        let mut before = scanned.exclusive;
+        #[unroll]
+        for step in 0..stripes {
+            before = combine(
+                before,
+                core::mem::replace(&mut sums[place(unit * stripes + step)], before),
+            );
         }
+        let carry = match (carries, relay) {
+            (Some(carries), _) => carries[tile],
+            (_, Some(relay)) => relay.exchange(tile, tile_in_row, scanned.total, identity, combine),
+            _ => identity,
+        };
+        sync_cube();
         #[unroll]
         for stripe in 0..stripes {
-            let mut results = operation.call(Line::splat(starts[stripe], run), runs[stripe]);
-            if tiles.is_exclusive {
-                let shifted = |lane| if lane == 0 { starts[stripe] } else { results[lane - 1] };
-                results = Line::from_fn(run, shifted);
-            }
-            #[unroll]
-            for part in 0..run / width {
-                let line = Line::from_fn(width, |lane| results[part * width + lane]);
-                if line_in_row(stripe, part) < row_lines {
-                    output.write(row * row_lines + line_in_row(stripe, part), line.cast());
-                }
+            if index(stripe) < len {
+                let start = combine(carry, sums[place(index(stripe) as usize)]);
+                let inclusive = operation.call(Line::splat(start, width), lines[stripe]);
+                let shifted = |lane| if lane == 0 { start } else { inclusive[lane - 1] };
+                let line =
+                    if tiles.is_exclusive { Line::from_fn(width, shifted) } else { inclusive };
+                output.write(first + index(stripe) as usize, line.cast());
             }
         }
     }
@@ -118,29 +120,26 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
 
 impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A> {
     /// The units of a cube, and the stripes of its tile.
-    fn tile(&self, run: usize) -> (u32, usize) {
-        let (limits, runs) = (&self.client.info().limits, self.len.div_ceil(run));
-        let units = runs.div_ceil(4).next_power_of_two().clamp(32, 256);
+    fn tile(&self, width: usize) -> (u32, usize) {
+        let (limits, lines) = (&self.client.info().limits, self.len / width);
+        let units = lines.div_ceil(4).next_power_of_two().clamp(32, MAX_UNITS);
         let units = units.min(limits.max_units_per_cube as usize);
-        // A unit keeps its elements in registers, and without planes its totals in shared memory.
-        let size = self.dtypes()[1].size();
-        let sharers = units.div_ceil(limits.min_plane_size.max(1) as usize);
-        let fitting = limits.max_shared_bytes as usize / 2 / (sharers * size);
-        let stripes = runs.div_ceil(units).next_power_of_two().min(128 / (run * size.max(4)));
-        (units as u32, stripes.min(fitting).max(1))
+        let size = self.dtypes()[1].size().max(4);
+        let shared = limits.max_shared_bytes as usize / 2 / (units * size);
+        let most = MAX_STRIPES.min(UNIT_BYTES / (width * size)).min(shared).max(1);
+        (units as u32, lines.div_ceil(units).next_power_of_two().min(most))
     }
 
     pub(super) fn rows(&self) -> Result<()> {
         let (client, dtypes, count) = (self.client, self.dtypes(), self.input.len());
-        let run = max_line_width(dtypes[0]).min(max_line_width(dtypes[2]));
-        let width = if self.len.is_multiple_of(run) { run } else { 1 };
-        let (units, stripes) = self.options.tile.unwrap_or_else(|| self.tile(run));
-        let (rows, per_row) = (count / self.len, self.len.div_ceil(units as usize * stripes * run));
+        let width = self.width(self.len);
+        let (units, stripes) = self.options.tile.unwrap_or_else(|| self.tile(width));
+        let (rows, per_row) =
+            (count / self.len, self.len.div_ceil(units as usize * stripes * width));
         let tiles = Tiles {
             count: rows * per_row,
             per_row: Divisor::new(per_row, rows * per_row),
             row_lines: self.len / width,
-            run,
             stripes,
             is_exclusive: self.options.is_exclusive,
         };
