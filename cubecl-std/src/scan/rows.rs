@@ -6,13 +6,15 @@ use cubecl::{Argument, Result};
 use super::relay::{Relay, RelayLaunch, RelayPlan};
 use super::{Identity, Scan};
 use crate::elementwise::{AnyNumber, Domain};
-use crate::layout::{Divisor, Operand, View, ViewMut};
+use crate::layout::{Divisor, Operand, View, ViewMut, max_line_width};
 use crate::{Binary, cube_scan};
 
-/// A unit's lines stay in registers, this many bytes of them.
+/// The most that a unit holds: in bytes of the accumulator's type, and in lines.
 const UNIT_BYTES: usize = 256;
-const MAX_STRIPES: usize = 16;
+const MAX_STRIPES: usize = 32;
 const MAX_UNITS: usize = 256;
+/// Tiles stay small until there are this many, enough to fill a GPU.
+const BUSY_TILES: usize = 256;
 
 /// How rows are cut up. A tile is `stripes` stripes, and a stripe has one line for each unit.
 #[cube(launch)]
@@ -23,6 +25,9 @@ struct Tiles {
     row_lines: usize,
     #[comptime]
     stripes: usize,
+    /// How many of the stripes wait for the carry in shared memory, and not in registers.
+    #[comptime]
+    parked: usize,
     #[comptime]
     is_exclusive: bool,
 }
@@ -61,19 +66,19 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
     let place = |index: usize| index + index / 32;
 
     // Past the row's end, a unit loads the last line again, so that no branch separates the loads.
-    let mut lines = Array::<A>::new_lined(stripes, width);
+    let mut lines = Array::<I>::new_lined(stripes, width);
     #[unroll]
     for stripe in 0..stripes {
-        lines[stripe] = input.read(first + index(stripe).min(len - 1) as usize).cast();
+        lines[stripe] = input.read(first + index(stripe).min(len - 1) as usize);
     }
+    let mut parked = SharedMemory::<I>::new_lined((tiles.parked * CUBE_DIM as usize).max(1), width);
     #[unroll]
     for stripe in 0..stripes {
-        #[unroll]
-        for lane in 1..width {
-            lines[stripe][lane] = combine(lines[stripe][lane - 1], lines[stripe][lane]);
+        let total = lines[stripe].cast::<A>().reduce(combine);
+        sums[place(index(stripe) as usize)] = select(index(stripe) < len, total, identity);
+        if stripe < tiles.parked {
+            parked[index(stripe) as usize] = lines[stripe];
         }
-        let total = select(index(stripe) < len, lines[stripe][width - 1], identity);
-        sums[place(index(stripe) as usize)] = total;
     }
     sync_cube();
 
@@ -108,7 +113,14 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
         for stripe in 0..stripes {
             if index(stripe) < len {
                 let start = combine(carry, sums[place(index(stripe) as usize)]);
-                let inclusive = operation.call(Line::splat(start, width), lines[stripe]);
+                let is_parked = stripe < tiles.parked;
+                let line = if is_parked { parked[index(stripe) as usize] } else { lines[stripe] };
+                let mut within = line.cast::<A>();
+                #[unroll]
+                for lane in 1..width {
+                    within[lane] = combine(within[lane - 1], within[lane]);
+                }
+                let inclusive = operation.call(Line::splat(start, width), within);
                 let shifted = |lane| if lane == 0 { start } else { inclusive[lane - 1] };
                 let line =
                     if tiles.is_exclusive { Line::from_fn(width, shifted) } else { inclusive };
@@ -126,8 +138,17 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A
         let units = units.min(limits.max_units_per_cube as usize);
         let size = self.dtypes()[1].size().max(4);
         let shared = limits.max_shared_bytes as usize / 2 / (units * size);
-        let most = MAX_STRIPES.min(UNIT_BYTES / (width * size)).min(shared).max(1);
+        let busy = (self.input.len() / width / units / BUSY_TILES).clamp(4, MAX_STRIPES);
+        let most = (1 << busy.ilog2()).min(UNIT_BYTES / (width * size)).min(shared).max(1);
         (units as u32, lines.div_ceil(units).next_power_of_two().min(most))
+    }
+
+    /// While a cube waits for its carry it loads nothing, so speed depends on how many tiles a
+    /// multiprocessor can hold. It holds most if they are split between both kinds of memory.
+    fn parked(&self, units: u32, stripes: usize, width: usize) -> usize {
+        let stripe_bytes = units as usize * width * self.input.dtype().size();
+        let room = self.client.info().limits.max_shared_bytes as usize / 4 / stripe_bytes;
+        if width == max_line_width(self.input.dtype()) { room.min(stripes / 2) } else { 0 }
     }
 
     pub(super) fn rows(&self) -> Result<()> {
@@ -136,11 +157,14 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A
         let (units, stripes) = self.options.tile.unwrap_or_else(|| self.tile(width));
         let (rows, per_row) =
             (count / self.len, self.len.div_ceil(units as usize * stripes * width));
+        let relay = RelayPlan::new(client.info(), dtypes[1], units, rows, per_row);
+        let relay = relay.filter(|_| per_row > 1 && !self.options.is_multi_pass);
         let tiles = Tiles {
             count: rows * per_row,
             per_row: Divisor::new(per_row, rows * per_row),
             row_lines: self.len / width,
             stripes,
+            parked: if relay.is_some() { self.parked(units, stripes, width) } else { 0 },
             is_exclusive: self.options.is_exclusive,
         };
 
@@ -158,8 +182,7 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A
                 )
             };
         let output = &mut Operand::new(&self.output, 0..count, width)?;
-        let relay = RelayPlan::new(client.info(), dtypes[1], units, rows, per_row);
-        match relay.filter(|_| !self.options.is_multi_pass) {
+        match relay {
             _ if per_row == 1 => launch(Some(output), None, None, None),
             Some(plan) => {
                 let slots = &mut client.zeros(plan.slots())?;
