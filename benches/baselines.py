@@ -126,6 +126,7 @@ def elementwise() -> Offers:
         "add row": lambda x, y, row: torch.add(x, row, out=y),
         "add column": lambda x, y, row: torch.add(x, row[:, None], out=y),
         "add transposed": lambda x, y, row: torch.add(x, x.T, out=y),
+        "cumsum": lambda x, y, row: torch.cumsum(x.view(-1), 0, out=y.view(-1)),
         "cumsum rows": lambda x, y, row: torch.cumsum(x, 1, out=y),
         "cumsum columns": lambda x, y, row: torch.cumsum(x, 0, out=y),
         "transpose": lambda x, y, row: y.copy_(x.T),
@@ -135,7 +136,6 @@ def elementwise() -> Offers:
     for kind in ("f32", "bf16"):
         for name, function in operations.items():
             yield f"{name} {kind}", on_random(function, kind, SQUARE, SQUARE, SQUARE[:1])
-    yield "cumsum f32", on_random(lambda x, y: torch.cumsum(x, 0, out=y), "f32", [COUNT], [COUNT])
 
 
 def compiled(function: Callable[..., object]) -> Callable[..., object]:

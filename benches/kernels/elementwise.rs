@@ -1,15 +1,17 @@
 //! `cubecl::std`: broadcasts, transposes and scans.
 
+use std::cell::LazyCell;
+
+use cubecl::TensorElement;
 use cubecl::prelude::*;
 use cubecl::std::{ScanOptions, copy_into, fill, ops, scan_into, zip_into};
-use cubecl::{BufferElement, TensorElement};
 
 use crate::harness::{Measurement, Pattern, Result, Suite, device_time, spot_check};
 
 const SIDE: usize = 16384;
 const SQUARE: [usize; 2] = [SIDE; 2];
 
-trait Value: Float + TensorElement + BufferElement {}
+trait Value: Float + TensorElement {}
 
 impl<T: Float + TensorElement> Value for T {}
 
@@ -20,31 +22,43 @@ pub fn rows(suite: &mut Suite) {
     suite.row("write only", write_only);
     rows_of::<f32>(suite);
     rows_of::<bf16>(suite);
-    suite.row("cumsum f32", |client| cumsum::<f32>(client, [1, SIDE * SIDE], 1));
-    suite.row("cumsum f32 / odd length", |client| cumsum::<f32>(client, [1, SIDE * SIDE - 1], 1));
 }
 
 fn rows_of<T: Value>(suite: &mut Suite) {
-    let (dtype, odd) = (T::DTYPE, [SIDE - 1, SIDE + 1]);
-    suite.row(&format!("add row {dtype}"), |client| add::<T>(client, SQUARE, [0, 1]));
-    suite.row(&format!("add row {dtype} / odd sides"), |client| add::<T>(client, odd, [0, 1]));
-    suite.row(&format!("add column {dtype}"), |client| add::<T>(client, SQUARE, [1, 0]));
-    suite.row(&format!("add transposed {dtype}"), |client| add::<T>(client, SQUARE, [1, SIDE]));
-    suite.row(&format!("transpose {dtype}"), |client| transpose::<T>(client, SQUARE));
-    suite.row(&format!("transpose {dtype} / odd sides"), |client| transpose::<T>(client, odd));
-    suite.row(&format!("cumsum rows {dtype}"), |client| cumsum::<T>(client, SQUARE, 1));
-    suite.row(&format!("cumsum columns {dtype}"), |client| cumsum::<T>(client, SQUARE, 0));
+    let pattern = LazyCell::new(|| Pattern::new(1, T::cast_from));
+    let odd = [SIDE - 1, SIDE + 1];
+    let rows: [(_, _, _, Row<T>); _] = [
+        ("add row", "", SQUARE, |case| add(case, [0, 1])),
+        ("add row", " / odd sides", odd, |case| add(case, [0, 1])),
+        ("add column", "", SQUARE, |case| add(case, [1, 0])),
+        ("add transposed", "", SQUARE, |case| add(case, [1, SIDE])),
+        ("transpose", "", SQUARE, transpose),
+        ("transpose", " / odd sides", odd, transpose),
+        ("cumsum", "", [1, SIDE * SIDE], |case| cumsum(case, 1)),
+        ("cumsum", " / odd length", [1, SIDE * SIDE - 1], |case| cumsum(case, 1)),
+        ("cumsum rows", "", SQUARE, |case| cumsum(case, 1)),
+        ("cumsum columns", "", SQUARE, |case| cumsum(case, 0)),
+    ];
+    for (name, variant, shape, measure) in rows {
+        suite.row(&format!("{name} {}{variant}", T::DTYPE), |client| {
+            let input =
+                TensorHandle::from_buffer(pattern.upload(client, shape[0] * shape[1])?, &shape)?;
+            let output = TensorHandle::zeros(client, T::DTYPE, &shape)?;
+            measure(Case { client, pattern: &pattern, shape, input, output })
+        });
+    }
 }
 
-/// The values of an input, the input, and an output.
-fn operands<T: Value>(
-    client: &ComputeClient,
+struct Case<'a, T> {
+    client: &'a ComputeClient,
+    /// The input's values.
+    pattern: &'a Pattern<T>,
     shape: [usize; 2],
-) -> Result<(Pattern<T>, TensorHandle, TensorHandle)> {
-    let pattern = Pattern::new(1, T::cast_from);
-    let input = TensorHandle::from_buffer(pattern.upload(client, shape[0] * shape[1])?, &shape)?;
-    Ok((pattern, input, TensorHandle::zeros(client, T::DTYPE, &shape)?))
+    input: TensorHandle,
+    output: TensorHandle,
 }
+
+type Row<T> = fn(Case<'_, T>) -> Result<Measurement>;
 
 fn write_only(client: &ComputeClient) -> Result<Measurement> {
     let mut output = TensorHandle::zeros(client, DType::F32, &SQUARE)?;
@@ -54,12 +68,8 @@ fn write_only(client: &ComputeClient) -> Result<Measurement> {
 }
 
 /// Adds another view of the input, with these strides.
-fn add<T: Value>(
-    client: &ComputeClient,
-    shape: [usize; 2],
-    strides: [usize; 2],
-) -> Result<Measurement> {
-    let (pattern, input, mut output) = operands::<T>(client, shape)?;
+fn add<T: Value>(case: Case<'_, T>, strides: [usize; 2]) -> Result<Measurement> {
+    let Case { client, pattern, shape, input, mut output } = case;
     let other = input.as_strided(&shape, &strides, 0)?;
     let time = device_time(client, || zip_into(client, &input, &other, &mut output, ops::Add))?;
     spot_check(client, output.as_slice::<T>()?, |index, value| {
@@ -69,8 +79,8 @@ fn add<T: Value>(
     Ok(time.bytes((2 * input.len() + other.extent()) * size_of::<T>()))
 }
 
-fn transpose<T: Value>(client: &ComputeClient, [rows, columns]: [usize; 2]) -> Result<Measurement> {
-    let (pattern, input, output) = operands::<T>(client, [rows, columns])?;
+fn transpose<T: Value>(case: Case<'_, T>) -> Result<Measurement> {
+    let Case { client, pattern, shape: [rows, columns], input, output } = case;
     let (input, mut output) = (input.transpose(0, 1)?, output.reshape(&[columns, rows])?);
     let time = device_time(client, || copy_into(client, &input, &mut output))?;
     spot_check(client, output.as_slice::<T>()?, |index, value| {
@@ -79,8 +89,8 @@ fn transpose<T: Value>(client: &ComputeClient, [rows, columns]: [usize; 2]) -> R
     Ok(time.bytes(2 * input.len() * size_of::<T>()))
 }
 
-fn cumsum<T: Value>(client: &ComputeClient, shape: [usize; 2], axis: usize) -> Result<Measurement> {
-    let (pattern, input, mut output) = operands::<T>(client, shape)?;
+fn cumsum<T: Value>(case: Case<'_, T>, axis: usize) -> Result<Measurement> {
+    let Case { client, pattern, shape, input, mut output } = case;
     let options = ScanOptions::new();
     let time =
         device_time(client, || scan_into(client, &input, &mut output, axis, ops::Add, options))?;
@@ -99,7 +109,7 @@ fn cumsum<T: Value>(client: &ComputeClient, shape: [usize; 2], axis: usize) -> R
         cubecl::std::contiguous(client, &sums)?.as_slice::<T>()?,
         |index, value| {
             let expected = (index / count) as f64 * total + period[index % count + 1];
-            let allowed = 1e-5 * (index as f64 + 1.0).sqrt()
+            let allowed = 1e-3 * (index as f64 + 1.0).sqrt().min(10.0)
                 + 8.0 * f64::cast_from(T::EPSILON) * expected.abs();
             (f64::cast_from(value) - expected).abs() <= allowed
         },
