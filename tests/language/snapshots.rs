@@ -58,3 +58,15 @@ fn an_elementwise_kernel() {
 fn a_kernel_with_loops_and_a_barrier() {
     record(|client, input, output| cube_sum::launch(client, Grid::linear(1), input, output));
 }
+
+#[cube(launch)]
+fn dot_with_reverse(input: &[f32], output: &mut [f32]) {
+    output[0] = input.iter().copied().zip(input[1..].iter().rev()).map(|(x, y)| x * y).sum();
+}
+
+#[test]
+fn iterators_leave_a_loop_with_one_exit() {
+    record(|client, input, output| {
+        dot_with_reverse::launch(client, Grid::linear(1), input, output)
+    });
+}

@@ -73,7 +73,7 @@ impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
 adaptor! {
     [B, I: Iterator, F: FnMut(I::Item) -> B] Map<I, F>, (inner, function): (I, F);
     Iterator [] {
-        remaining { inner.remaining() }
+        remaining { I::remaining(inner) }
         fn pull(end) { function(inner.pull(end)) }
     }
     DoubleEndedIterator [I: DoubleEndedIterator] { fn pull_back(end) { function(inner.pull_back(end)) } }
@@ -85,7 +85,7 @@ macro_rules! dereferencing {
         adaptor! {
             ['a, T: $bound + 'a, I: Iterator<Item = &'a T>] $name<I>, (inner, get): (I, fn(&'a T) -> T);
             Iterator [] {
-                remaining { inner.remaining() }
+                remaining { I::remaining(inner) }
                 fn pull(end) { get(inner.pull(end)) }
                 fn pull_nth(end, n) { get(inner.pull_nth(end, n)) }
             }
@@ -211,7 +211,7 @@ adaptor! {
 adaptor! {
     [I: Iterator] Enumerate<I>, (inner, count): (I, usize);
     Iterator [] {
-        remaining { inner.remaining() }
+        remaining { I::remaining(inner) }
         fn pull(end) {
             let item = inner.pull(end);
             (replace(count, count.wrapping_add(1)), item)
@@ -288,7 +288,7 @@ adaptor! {
 adaptor! {
     [I: Iterator] Take<I>, (inner, left): (I, usize);
     Iterator [] {
-        remaining { inner.remaining().map(|count| count.min(*left)) }
+        remaining { I::remaining(inner).map(|count| count.min(*left)) }
         fn pull(end) {
             end.unless(*left != 0);
             *left -= 1;
@@ -323,7 +323,7 @@ adaptor! {
 adaptor! {
     [I: DoubleEndedIterator] Rev<I>, (inner,): (I,);
     Iterator [] {
-        remaining { inner.remaining() }
+        remaining { I::remaining(inner) }
         fn pull(end) { inner.pull_back(end) }
         fn pull_nth(end, n) { inner.pull_nth_back(end, n) }
     }

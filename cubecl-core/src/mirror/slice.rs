@@ -332,7 +332,7 @@ macro_rules! indexed {
         adaptor! {
             $generics $ty, (range, item): (Range<usize>, fn(usize) -> <Self as iter::Iterator>::Item);
             Iterator [] {
-                remaining { range.remaining() }
+                remaining { Range::remaining(range) }
                 fn pull(end) { item(range.pull(end)) }
                 fn pull_nth(end, n) { item(range.pull_nth(end, n)) }
             }
