@@ -68,7 +68,7 @@ fn scan_by_planes<T: CubeType + Copy>(
 ) -> Scanned<T> {
     let most_planes = CUBE_DIM.div_ceil(least_plane_dim);
     let mut totals = SharedMemory::new_like(most_planes as usize, value);
-    let mut inclusive = plane_scan(value, |a, b| combine(a, b));
+    let mut inclusive = plane_scan(value, &combine);
     let mut exclusive = plane_shuffle_up(inclusive, 1);
     if UNIT_POS_PLANE == PLANE_DIM - 1 || UNIT_POS == CUBE_DIM - 1 {
         totals[PLANE_POS as usize] = inclusive;

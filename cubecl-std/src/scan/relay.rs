@@ -114,7 +114,7 @@ impl<'a> Relay<'a> {
                 while value.is_none() {
                     value = self.peek(sibling(level));
                 }
-                let scanned = plane_scan(value.unwrap_or(identity), |a, b| combine(a, b));
+                let scanned = plane_scan(value.unwrap_or(identity), &combine);
                 carry = combine(plane_broadcast(scanned, children as u32 - 1), carry);
                 completes &= earlier == children - 1;
                 if level + 1 < levels && completes && lane == 0 {
