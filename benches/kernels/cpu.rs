@@ -17,7 +17,7 @@ pub fn rows(suite: &mut Suite) {
     suite.row("cpu gelu 2^24 f32 / plain loop", plain_gelu);
     let kernels: [(&str, Measure); _] = [
         ("gelu 2^24 f32", gelu_on),
-        ("tiled matmul 512 f32", matmul_on),
+        ("tiled product 512 f32", matmul_on),
         ("last-cube sum 2^24 u32", sum_on),
         ("fill 64 MiB of 512", |client| fill_on(client, 64, 0)),
         ("scatter 1 MiB of 512", |client| fill_on(client, 1, 1)),

@@ -1,5 +1,7 @@
 //! Tensors of shape `[batch axes…, rows, columns]`, on the host and in kernels.
 
+use core::marker::PhantomData;
+
 use cubecl::prelude::*;
 use cubecl_runtime::Result;
 use smallvec::SmallVec;
@@ -143,4 +145,49 @@ pub(crate) fn load_or_zero<T: Numeric>(data: &[Line<T>], index: usize, is_wanted
     } else {
         Line::splat(T::ZERO, data.line_size())
     }
+}
+
+/// Lines of `T` in a unit's registers, as the words that were loaded. Narrow lanes would be
+/// unpacked at once, and so wait for the load.
+#[cube]
+pub(crate) struct Fetched<T: Numeric> {
+    words: Array<Line<u32>>,
+    element: PhantomData<T>,
+}
+
+#[cube]
+impl<T: Numeric> Fetched<T> {
+    pub fn new(len: usize, width: usize) -> Self {
+        let words = Self::pack(Line::splat(T::ZERO, width)).size();
+        Self { words: Array::<u32>::new_lined(len, words), element: PhantomData }
+    }
+
+    fn pack(line: Line<T>) -> Line<u32> {
+        let size = Line::splat(T::ZERO, 1).reinterpret::<u8>().size();
+        Line::from_fn(line.size().max(4 / size), |lane| line[lane % line.size()]).reinterpret()
+    }
+
+    /// As [`load_or_zero()`], into a slot.
+    pub fn load(&mut self, slot: usize, data: &[Line<T>], index: usize, is_wanted: bool) {
+        self.words[slot] = if is_wanted & (index < data.len()) {
+            Self::pack(data[index])
+        } else {
+            Line::splat(0, self.words.line_size())
+        };
+    }
+
+    pub fn get(&self, slot: usize, lane: usize) -> T {
+        self.words[slot].reinterpret::<T>()[lane]
+    }
+}
+
+/// An index as it is. Telling the compiler that it fits 32 bits halves the work on it.
+#[cube]
+pub(crate) fn fit(index: usize, is_narrow: bool) -> usize {
+    if is_narrow { index as u32 as usize } else { index }
+}
+
+/// Whether [`fit()`] suits a tensor's indices, even some way past its edges.
+pub(crate) fn is_narrow(tensor: &TensorHandle) -> bool {
+    sides(tensor).into_iter().fold(tensor.extent(), usize::max) < 1 << 31
 }

@@ -24,11 +24,18 @@ pub fn matmul(client: &ComputeClient, a: &TensorHandle, b: &TensorHandle) -> Res
 ///
 /// `E` is the epilogue, and `A` its launch argument.
 #[must_use = "nothing happens until `run` or `run_into`"]
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Matmul<'a, E = Identity, A = E> {
     settings: Settings<'a>,
     epilogue: A,
     kind: PhantomData<fn(E)>,
+}
+
+// A derive would ask `E` to be `Clone` too.
+impl<E, A: Clone> Clone for Matmul<'_, E, A> {
+    fn clone(&self) -> Self {
+        Self { settings: self.settings.clone(), epilogue: self.epilogue.clone(), kind: PhantomData }
+    }
 }
 
 /// All but the epilogue, so that most code is compiled once.

@@ -81,6 +81,9 @@ pub(crate) fn copy(
         Major::Row => (from.clone(), view(to, to.shape(), to.strides())?),
         Major::Column => (transposed(from)?, transposed(to)?),
     };
+    if Layout::of(&from).major == Major::Column {
+        return transpose(client, &from, &mut to);
+    }
     let (width, [rows, columns]) = (Layout::of(&to).width, sides(&to));
     let units = units(client.info());
     let steps = (2 * LINE_BYTES / (width * to.dtype().size())).min(8);
@@ -100,6 +103,16 @@ pub(crate) fn copy(
         steps,
         dtype,
     )
+}
+
+/// [`copy`] between different majors, which needs tiles in shared memory to be fast.
+fn transpose(client: &ComputeClient, from: &TensorHandle, to: &mut TensorHandle) -> Result<()> {
+    let (axes, source, target) = (to.rank() - 2, sides(from), sides(to));
+    let [rows, columns] = [0, 1].map(|axis| source[axis].min(target[axis]));
+    let part = |it: &TensorHandle| it.slice(axes, ..rows)?.slice(axes + 1, ..columns);
+    cubecl_std::fill(client, &mut to.slice(axes, rows..)?, 0)?;
+    cubecl_std::fill(client, &mut to.slice(axes + 1, columns..)?, 0)?;
+    cubecl_std::copy_into(client, &part(from)?, &mut part(to)?)
 }
 
 fn units(device: &DeviceInfo) -> usize {

@@ -64,7 +64,8 @@ pub(crate) fn run<E: Epilogue + 'static>(
     add_parts::launch::<E>(
         client,
         Grid::linear(out.len() / width)
-            .with_units_per_cube(client.info().limits.max_units_per_cube.min(128)),
+            .with_units_per_cube(client.info().limits.max_units_per_cube.min(128))
+            .with_dependent_launch(),
         partials.lines(width),
         out.lines_mut(width),
         job.finish(),

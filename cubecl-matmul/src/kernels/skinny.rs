@@ -6,13 +6,14 @@
 use cubecl::Argument;
 use cubecl::mma::{self, Fragment, Left, Right};
 use cubecl::prelude::*;
+use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl_runtime::{DeviceInfo, Feature, Result};
 
 use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_room};
 use crate::epilogue::{Epilogue, Position};
 use crate::finish::Finish;
 use crate::job::Job;
-use crate::matrices::{LINE_BYTES, Layout, Major, Matrix, load_or_zero};
+use crate::matrices::{Fetched, LINE_BYTES, Layout, Major, Matrix, fit, is_narrow};
 use crate::problem::Problem;
 use crate::split;
 
@@ -70,20 +71,22 @@ impl Skinny {
         };
         let unit_n = unit_n.min(problem.n.next_power_of_two());
         let lines = problem.n.div_ceil(unit_n).next_power_of_two();
-        let unit_k = if m > 4 { line.min(4) } else { line };
-        let most = if is_gpu(device) && m <= 2 { 512 } else { 256 };
-        let units_k = problem.k.div_ceil(unit_k).next_power_of_two().min(most / units_n.min(lines));
-        // Where K is short, more columns make up the cube.
-        let units_n = units_n.max(64 / units_k).min(lines);
-        let plan =
-            Self { m, n: units_n * unit_n, unit_n, unit_k, units: units_n * units_k, mma: 0 };
+        // Memory answers slowly, so many units with few loads each beat few with many.
+        let is_wide = is_gpu(device) && m <= 2 && problem.b.major == Major::Row;
+        let (most, unit_k) = match is_wide {
+            true => (1024, line.min(4)),
+            false => (256, if m > 4 { line.min(4) } else { line }),
+        };
+        let units_n = units_n.min(lines);
+        let units = most.min(units_n * problem.k.div_ceil(unit_k).next_power_of_two());
+        let plan = Self { m, n: units_n * unit_n, unit_n, unit_k, units, mma: 0 };
         plan.shrunk(problem, device).filter(|_| problem.m <= 16)
     }
 
     fn with_mma(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let (m, unit_k) =
             (problem.m.next_power_of_two().max(16), LINE_BYTES / problem.input.size());
-        let units = 8 * problem.k.div_ceil(unit_k).next_power_of_two().clamp(4, 64);
+        let units = 8 * problem.k.div_ceil(unit_k).next_power_of_two().clamp(4, (2048 / m).max(4));
         Self { m, n: 32, unit_n: 4, unit_k, units, mma: 1 }.shrunk(problem, device)
     }
 
@@ -100,7 +103,8 @@ impl Kernel for Skinny {
         let problem = &upright(problem);
         let with_mma =
             Some(problem).filter(|it| it.m > 2).and_then(|it| Self::with_mma(it, device));
-        with_mma.or_else(|| Self::plain(problem, device))
+        // With few terms there is nothing for the units of a cube to share out.
+        with_mma.or_else(|| Self::plain(problem, device)).filter(|_| problem.k >= 64)
     }
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
@@ -140,7 +144,7 @@ impl Kernel for Skinny {
             "a unit's sides must be at most 16",
         )?;
         let sums = self.unit_m() * self.sums_n() * problem.accumulator().size();
-        require_room(device, units, (units / 2).max(n.max(32)).min(units) * sums)?;
+        require_room(device, units, units * sums)?;
         Ok(Needs::NOTHING)
     }
 
@@ -157,56 +161,101 @@ impl Kernel for Skinny {
         };
         skinny::launch::<E>(
             client,
-            Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units as u32)),
+            Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units as u32))
+                .with_dependent_launch(),
             job.operands.a.lines(width(problem.a, self.unit_m(), self.unit_k)),
             job.operands.b.lines(width(problem.b, self.unit_k, self.unit_n)),
             out.lines_mut(width(problem.out, 1, self.sums_n())),
             job.finish(),
             epilogue,
             problem.batch,
-            (*self, problem.a.major, problem.b.major),
+            (
+                *self,
+                (problem.a.major, is_narrow(&job.operands.a)),
+                (problem.b.major, is_narrow(&job.operands.b)),
+            ),
             job.dtypes(),
         )
     }
 }
 
-/// A block of a matrix, in registers and by rows. Past the edges it is zeros.
+/// A unit's block of a matrix, in registers. Past the edges it is zeros.
 #[cube]
-fn load_block<I: Numeric>(
-    data: &[Line<I>],
+struct Block<'a, I: Numeric> {
+    data: &'a [Line<I>],
     matrix: Matrix,
-    major: Major,
-    first: (usize, usize),
-    (rows, columns): (usize, usize),
-) -> Array<I> {
-    let (mut block, width) = (Array::<I>::new(rows * columns), data.line_size());
-    let (down, along) = if major == Major::Row { (1, width) } else { (width, 1) };
-    #[unroll]
-    for i in 0..rows / down {
-        #[unroll]
-        for j in 0..columns / along {
-            let (row, column) = (first.0 + i * down, first.1 + j * along);
-            let line =
-                load_or_zero(data, matrix.index(row, column) / width, matrix.contains(row, column));
-            #[unroll]
-            for lane in 0..width {
-                block[(i * down + lane % down) * columns + j * along + lane % along] = line[lane];
-            }
+    is_narrow: bool,
+    lines: Fetched<I>,
+    /// The rows and columns of a line.
+    line: (usize, usize),
+    rows: usize,
+    columns: usize,
+}
+
+#[cube]
+impl<'a, I: Numeric> Block<'a, I> {
+    fn new(
+        data: &'a [Line<I>],
+        matrix: Matrix,
+        (major, is_narrow): (Major, bool),
+        (rows, columns): (usize, usize),
+    ) -> Self {
+        let width = data.line_size();
+        let lines = Fetched::<I>::new(rows * columns / width, width);
+        let line = if major == Major::Row { (1, width) } else { (width, 1) };
+        Self {
+            data: &data[..fit(data.len(), is_narrow)],
+            matrix,
+            is_narrow,
+            lines,
+            line,
+            rows,
+            columns,
         }
     }
-    block
+
+    /// Starts to load the block whose corner is here.
+    fn load(&mut self, row: usize, column: usize) {
+        let (matrix, is_narrow, (down, along)) = (self.matrix, self.is_narrow, self.line);
+        let (narrow, width) = (|index: usize| fit(index, is_narrow), down * along);
+        let start = matrix.index(row, column) / width;
+        let row_step = if down > 1 { 1 } else { matrix.row_stride / width };
+        let column_step = if along > 1 { 1 } else { matrix.column_stride / width };
+        #[unroll]
+        for slot in 0..self.rows * self.columns / width {
+            let (i, j) = (slot / (self.columns / along), slot % (self.columns / along));
+            let is_inside = (narrow(row + i * down) < narrow(matrix.rows))
+                & (narrow(column + j * along) < narrow(matrix.columns));
+            self.lines.load(
+                slot,
+                self.data,
+                narrow(start + i * row_step + j * column_step),
+                is_inside,
+            );
+        }
+    }
+
+    fn at(&self, row: usize, column: usize) -> I {
+        let (down, along) = self.line;
+        self.lines
+            .get(row / down * (self.columns / along) + column / along, row % down + column % along)
+    }
 }
 
 /// Adds the product of a unit's blocks to its sums.
 #[cube]
-fn multiply<I: Numeric, A: Numeric>(plan: Skinny, left: &[I], right: &[I], sums: &mut [A]) {
+fn multiply<I: Numeric, A: Numeric>(
+    plan: Skinny,
+    left: &Block<'_, I>,
+    right: &Block<'_, I>,
+    sums: &mut [A],
+) {
     #[unroll]
     for k in 0..plan.unit_k {
         #[unroll]
         for index in 0..sums.len() {
             let (row, column) = (index / plan.unit_n, index % plan.unit_n);
-            sums[index] += A::cast_from(left[row * plan.unit_k + k])
-                * A::cast_from(right[k * plan.unit_n + column]);
+            sums[index] += A::cast_from(left.at(row, k)) * A::cast_from(right.at(k, column));
         }
     }
 }
@@ -216,8 +265,8 @@ fn multiply<I: Numeric, A: Numeric>(plan: Skinny, left: &[I], right: &[I], sums:
 #[cube]
 fn multiply_together<I: Numeric, A: Numeric>(
     plan: Skinny,
-    left: &[I],
-    right: &[I],
+    left: &Block<'_, I>,
+    right: &Block<'_, I>,
     sums: &mut [A],
 ) {
     let (depth, pairs_n) = (mma::depth::<I>() / 4, plan.unit_n / 2);
@@ -231,9 +280,8 @@ fn multiply_together<I: Numeric, A: Numeric>(
         let mut fragment = Fragment { values: core::array::from_fn(|index| sums[place(index)]) };
         #[unroll]
         for step in 0..plan.unit_k / depth {
-            let row = |i: usize| Line::from_fn(depth, |k| left[i * plan.unit_k + step * depth + k]);
-            let column =
-                |j: usize| Line::from_fn(depth, |k| right[(step * depth + k) * plan.unit_n + j]);
+            let row = |i: usize| Line::from_fn(depth, |k| left.at(i, step * depth + k));
+            let column = |j: usize| Line::from_fn(depth, |k| right.at(step * depth + k, j));
             fragment.multiply_add(
                 Left::from_rows(row(i), row(i + 1)),
                 Right::from_columns(column(j), column(j + 1)),
@@ -255,25 +303,29 @@ fn add_groups<A: Numeric>(
     member: usize,
     size: usize,
 ) {
-    let slots = (count / 2).max(1) * size;
-    let mut handed = SharedMemory::<A>::new(sums.len() * slots);
-    for round in 0..count.ilog2() {
-        let half = count >> (round + 1);
-        let slot = ((group & (half - 1)) * size + member) % slots;
-        if group >= half && group < 2 * half {
+    let units = count * size;
+    let mut handed = SharedMemory::<A>::new(sums.len() * units);
+    // Each round leaves a quarter of the groups. A group hands over once, so its slots are its own.
+    #[unroll]
+    for round in 0..count.ilog2().div_ceil(2) {
+        let before = count >> (2 * round);
+        let after = (before / 4).max(1);
+        if group >= after && group < before {
             #[unroll]
             for index in 0..sums.len() {
-                handed[index * slots + slot] = sums[index];
+                handed[index * units + group * size + member] = sums[index];
             }
         }
         sync_cube();
-        if group < half {
+        if group < after {
             #[unroll]
-            for index in 0..sums.len() {
-                sums[index] += handed[index * slots + slot];
+            for other in 1..before / after {
+                #[unroll]
+                for index in 0..sums.len() {
+                    sums[index] += handed[index * units + (other * after + group) * size + member];
+                }
             }
         }
-        sync_cube();
     }
 }
 
@@ -286,10 +338,10 @@ fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     finish: Finish<'_, B>,
     epilogue: E,
     batches: usize,
-    #[comptime] numbers: (Skinny, Major, Major),
+    #[comptime] numbers: (Skinny, (Major, bool), (Major, bool)),
     #[define(I, A, O, B)] _dtypes: [DType; 4],
 ) {
-    let (plan, a_major, b_major) = numbers;
+    let (plan, a_kind, b_kind) = numbers;
     let (down, across) =
         (finish.sides.0.div_ceil(plan.m).max(1), finish.sides.1.div_ceil(plan.n).max(1));
     let batch = CUBE_POS / down / across;
@@ -298,7 +350,7 @@ fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     }
     // Neighbouring units read neighbouring lines of B.
     let (unit, units_n, units_k) = (UNIT_POS as usize, plan.units_n(), plan.units_k());
-    let (own_k, own_n) = match b_major {
+    let (own_k, own_n) = match b_kind.0 {
         _ if plan.mma != 0 => (unit / 32 * 4 + unit % 4, unit / 4 % 8),
         Major::Row => (unit / units_n, unit % units_n),
         Major::Column => (unit % units_k, unit / units_k),
@@ -306,24 +358,30 @@ fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     let first_row =
         CUBE_POS % down * plan.m + if plan.mma == 0 { 0 } else { own_n * plan.unit_m() };
     let first_column = CUBE_POS / down % across * plan.n;
-    let (left, right) = (Matrix::of(a, batch), Matrix::of(b, batch));
+    let mut left = Block::new(a, Matrix::of(a, batch), a_kind, (plan.unit_m(), plan.unit_k));
+    let mut right = Block::new(b, Matrix::of(b, batch), b_kind, (plan.unit_k, plan.unit_n));
 
     let mut sums = Array::<A>::new(plan.unit_m() * plan.sums_n());
     #[unroll]
     for index in 0..sums.len() {
         sums[index] = A::ZERO;
     }
-    for step in 0..left.columns.div_ceil(units_k * plan.unit_k) {
-        let (k, column) =
-            ((step * units_k + own_k) * plan.unit_k, first_column + own_n * plan.unit_n);
-        let right = load_block(b, right, b_major, (k, column), (plan.unit_k, plan.unit_n));
-        let left = load_block(a, left, a_major, (first_row, k), (plan.unit_m(), plan.unit_k));
+    let column = first_column + own_n * plan.unit_n;
+    wait_for_previous_launch();
+    // Loading a step ahead keeps the compiler from waiting for some loads before it starts others.
+    right.load(own_k * plan.unit_k, column);
+    left.load(first_row, own_k * plan.unit_k);
+    for step in 0..left.matrix.columns.div_ceil(units_k * plan.unit_k) {
         if plan.mma == 0 {
             multiply(plan, &left, &right, &mut sums);
         } else {
             multiply_together(plan, &left, &right, &mut sums);
         }
+        let k = ((step + 1) * units_k + own_k) * plan.unit_k;
+        right.load(k, column);
+        left.load(first_row, k);
     }
+    start_next_launch();
 
     let (group, member, size, place) = match plan.mma {
         0 => (own_k, own_n, units_n, own_n),

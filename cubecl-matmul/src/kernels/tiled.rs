@@ -8,7 +8,7 @@ use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, r
 use crate::epilogue::{Epilogue, Position};
 use crate::finish::Finish;
 use crate::job::Job;
-use crate::matrices::{Layout, Major, Matrix, load_or_zero};
+use crate::matrices::{Fetched, Layout, Major, Matrix, fit, is_narrow};
 use crate::problem::Problem;
 use crate::split;
 
@@ -37,32 +37,37 @@ impl Tiled {
         (self.m / self.unit_m) * (self.n / self.unit_n)
     }
 
+    /// How many cubes keep the device busy.
+    fn cubes_at_once(&self, device: &DeviceInfo) -> usize {
+        multiprocessors(device) * if is_gpu(device) { 256usize.div_ceil(self.units()) } else { 1 }
+    }
+
     /// From the fastest on a large problem to the smallest.
     fn ladder(problem: &Problem, device: &DeviceInfo) -> impl Iterator<Item = Self> {
-        let rungs: &[_] = if is_gpu(device) {
-            &[
-                [128, 128, 8, 8, 8],
-                [64, 64, 16, 4, 4],
-                [32, 32, 16, 4, 4],
-                [16, 16, 8, 4, 4],
-                [4, 4, 4, 4, 4],
-            ]
-        } else {
-            &[[64, 64, 16, 8, 8], [32, 32, 16, 4, 4], [4, 4, 4, 4, 4]]
+        const SMALL: [[usize; 5]; 3] = [[32, 32, 16, 4, 4], [16, 16, 8, 4, 4], [4, 4, 4, 4, 4]];
+        // 128 sums need the 255 registers that a unit has on NVIDIA's cards.
+        let has_registers = device.compute_capability.is_some() && problem.input != DType::F64;
+        let large: &'static [_] = match (is_gpu(device), has_registers) {
+            (true, true) => &[[128, 128, 16, 8, 16], [128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
+            (true, false) => &[[128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
+            (false, _) => &[[64, 64, 16, 8, 8]],
         };
-        let unroll = is_gpu(device).into();
-        rungs.iter().filter_map(move |&[m, n, k, unit_m, unit_n]| {
+        // Elsewhere, unrolling costs more in compiling than it saves.
+        let unroll = device.is_gpu.into();
+        large.iter().copied().chain(SMALL).filter_map(move |[m, n, k, unit_m, unit_n]| {
             let plans = [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll });
             plans.into_iter().find(|plan| plan.check(problem, device).is_ok())
         })
     }
 
     /// How to stage an operand whose tile has `side` rows or columns.
-    fn staging(&self, side: usize, layout: Layout, along_k: Major) -> Staging {
+    fn staging(&self, side: usize, tensor: &TensorHandle, along_k: Major) -> Staging {
+        let layout = Layout::of(tensor);
         let is_along_k = layout.major == along_k;
         let most = if is_along_k { side * self.k / (SIDE * self.units()) } else { SIDE };
         let width = layout.width.min(most.clamp(1, SIDE));
-        Staging { side, k: self.k, width, depth: if is_along_k { width } else { 1 }, is_along_k }
+        let depth = if is_along_k { width } else { 1 };
+        Staging { side, k: self.k, width, depth, is_along_k, is_narrow: is_narrow(tensor) }
     }
 }
 
@@ -70,8 +75,8 @@ impl Kernel for Tiled {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let is_busy = |plan: &Self| {
             let fills = problem.m * 2 > plan.m && problem.n * 2 > plan.n;
-            plan.m <= 32
-                || (fills && problem.tiles(plan.m, plan.n) >= multiprocessors(device) * 3 / 4)
+            let cubes = problem.tiles(plan.m, plan.n) * plan.splits(problem, device);
+            plan.m <= 32 || (fills && cubes * 4 >= plan.cubes_at_once(device) * 3)
         };
         Self::ladder(problem, device).find(is_busy)
     }
@@ -81,7 +86,7 @@ impl Kernel for Tiled {
     }
 
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
-        split::even(problem, 2 * multiprocessors(device) / problem.tiles(self.m, self.n), 256)
+        split::even(problem, self.cubes_at_once(device) / problem.tiles(self.m, self.n), 512)
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
@@ -109,8 +114,8 @@ impl Kernel for Tiled {
         epilogue: impl Argument<E>,
     ) -> Result<()> {
         let (problem, mut out) = (&job.problem, job.operands.out.clone());
-        let a = self.staging(self.m, problem.a, Major::Row);
-        let b = self.staging(self.n, problem.b, Major::Column);
+        let a = self.staging(self.m, &job.operands.a, Major::Row);
+        let b = self.staging(self.n, &job.operands.b, Major::Column);
         tiled::launch::<E>(
             client,
             Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units() as u32)),
@@ -140,10 +145,15 @@ struct Staging {
     depth: usize,
     /// Whether the operand's lines run along K.
     is_along_k: bool,
+    is_narrow: bool,
 }
 
 #[cube]
 impl Staging {
+    fn fit(self, index: usize) -> usize {
+        fit(index, self.is_narrow)
+    }
+
     fn blocks(self) -> usize {
         self.side / SIDE * (self.k / self.depth)
     }
@@ -180,7 +190,7 @@ struct Feed<'a, I: Numeric, A: Numeric> {
     /// With K along its columns.
     matrix: Matrix,
     first_row: usize,
-    fetched: Array<Line<I>>,
+    fetched: Fetched<I>,
     tiles: SharedMemory<Line<A>>,
     staging: Staging,
 }
@@ -195,27 +205,33 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
         buffers: usize,
     ) -> Self {
         let loads = staging.blocks_per_unit() * SIDE * staging.depth / staging.width;
-        let fetched = Array::<I>::new_lined(loads, staging.width);
+        let fetched = Fetched::<I>::new(loads, staging.width);
         let tiles = SharedMemory::<A>::new_lined(buffers * staging.tile_len(), SIDE);
+        let data = &data[..staging.fit(data.len())];
         Self { data, matrix, first_row, fetched, tiles, staging }
     }
 
-    /// Starts to load the tile at `first_k`. Past the last K it is zeros.
-    fn fetch(&mut self, first_k: usize) {
+    /// Starts to load the tile of a step. Past the last K it is zeros.
+    fn fetch(&mut self, step: usize) {
         let (staging, matrix) = (self.staging, self.matrix);
         let rows_per_load = staging.width / staging.depth;
-        let (loads, advance) =
-            (SIDE / rows_per_load, first_k * matrix.column_stride / staging.width);
+        let stride = if staging.depth > 1 { 1 } else { matrix.column_stride };
+        let (loads, advance) = (SIDE / rows_per_load, step * (staging.k * stride / staging.width));
         #[unroll]
         for turn in 0..staging.blocks_per_unit() {
             let (line, k) = staging.block(turn);
+            let is_inside = staging.fit(step * staging.k + k) < staging.fit(matrix.columns);
             #[unroll]
             for load in 0..loads {
                 // Rows past the edge repeat the last, as their sums are never stored.
                 let row = self.first_row + line * SIDE + load * rows_per_load;
                 let index = matrix.index(row.min(matrix.rows - rows_per_load), k) / staging.width;
-                self.fetched[turn * loads + load] =
-                    load_or_zero(self.data, index + advance, first_k + k < matrix.columns);
+                self.fetched.load(
+                    turn * loads + load,
+                    self.data,
+                    staging.fit(index + advance),
+                    is_inside,
+                );
             }
         }
     }
@@ -231,8 +247,8 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
                 #[unroll]
                 for step in 0..staging.depth {
                     let values = Line::from_fn(SIDE, |row| {
-                        let load = self.fetched[(turn * SIDE + row) / rows_per_load];
-                        A::cast_from(load[row % rows_per_load + step])
+                        let load = (turn * SIDE + row) / rows_per_load;
+                        A::cast_from(self.fetched.get(load, row % rows_per_load + step))
                     });
                     let slot = staging.slot(line, k) + step * (staging.side / SIDE);
                     self.tiles[buffer * staging.tile_len() + slot] = values;
@@ -288,13 +304,14 @@ fn tiled<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
 
     a.fetch(0);
     b.fetch(0);
-    for step in 0..a.matrix.columns.div_ceil(plan.k) {
+    for step in 0..a.staging.fit(a.matrix.columns.div_ceil(plan.k)) {
         let buffer = step % plan.buffers;
         a.stash(buffer);
         b.stash(buffer);
+        // After the barrier, the compiler would put off these loads until they are nearly due.
+        a.fetch(step + 1);
+        b.fetch(step + 1);
         sync_cube();
-        a.fetch((step + 1) * plan.k);
-        b.fetch((step + 1) * plan.k);
         #[unroll(plan.unroll != 0)]
         for k in 0..plan.k {
             let mut right = Array::<A>::new_lined(squares_n, SIDE);
