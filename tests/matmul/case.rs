@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use cubecl::matmul::{Epilogue, Matmul, Plan, Position};
 use cubecl::prelude::*;
 use cubecl::{BackendKind, Feature, Result};
-use cubecl_ir::{Constant, eval};
+use cubecl_std::testing::{Rng, download_f64, offsets, round_to, upload_f64};
 
 use crate::common;
 
@@ -29,19 +29,9 @@ pub struct Mirror {
     pub storage: Vec<f64>,
 }
 
-fn constant(dtype: DType, value: f64) -> Constant {
-    eval::cast(Constant::from_float(DType::F64, value), dtype)
-}
-
-fn number(value: Constant) -> f64 {
-    eval::cast(value, DType::F64).to_float()
-}
-
 /// The storage index of each element, with the last axis counting fastest.
 fn indices(shape: &[usize], strides: &[usize], offset: usize) -> Vec<usize> {
-    shape.iter().zip(strides).fold(vec![offset], |starts, (&size, &stride)| {
-        starts.iter().flat_map(|start| (0..size).map(move |index| start + index * stride)).collect()
-    })
+    offsets(shape, strides).into_iter().map(|index| offset + index).collect()
 }
 
 impl Mirror {
@@ -74,16 +64,10 @@ impl Mirror {
         }
         let mut storage = vec![if dtype.is_float() { f64::NAN } else { 77.0 }; offset + step + 32];
         for (index, value) in indices(shape, &strides, offset).into_iter().zip(values) {
-            storage[index] = number(constant(dtype, value));
+            storage[index] = round_to(dtype, value);
         }
-        let bits = storage.iter().map(|&value| constant(dtype, value).bits());
-        let flat = match dtype.size() {
-            1 => TensorHandle::from(client.upload(&Vec::from_iter(bits.map(|it| it as u8)))?),
-            2 => client.upload(&Vec::from_iter(bits.map(|it| it as u16)))?.into(),
-            4 => client.upload(&Vec::from_iter(bits.map(|it| it as u32)))?.into(),
-            _ => client.upload(&Vec::from_iter(bits))?.into(),
-        };
-        Ok(Self { tensor: flat.reinterpret(dtype)?.as_strided(shape, &strides, offset)?, storage })
+        let flat = upload_f64(client, dtype, &storage, &[storage.len()])?;
+        Ok(Self { tensor: flat.as_strided(shape, &strides, offset)?, storage })
     }
 
     /// Its elements, as broadcast to a shape.
@@ -95,19 +79,8 @@ impl Mirror {
 
     /// What the device's storage now holds.
     pub fn download(&self, client: &ComputeClient) -> Result<Vec<f64>> {
-        download(client, &self.tensor.as_strided(&[self.storage.len()], &[1], 0)?)
+        download_f64(client, &self.tensor.as_strided(&[self.storage.len()], &[1], 0)?)
     }
-}
-
-/// The elements of a contiguous tensor.
-pub fn download(client: &ComputeClient, tensor: &TensorHandle) -> Result<Vec<f64>> {
-    let (dtype, words) = (tensor.dtype(), tensor.reinterpret(tensor.dtype().to_unsigned())?);
-    let bits: Vec<u64> = match dtype.size() {
-        2 => client.download(words.as_slice::<u16>()?)?.into_iter().map(u64::from).collect(),
-        4 => client.download(words.as_slice::<u32>()?)?.into_iter().map(u64::from).collect(),
-        _ => client.download(words.as_slice::<u64>()?)?,
-    };
-    Ok(bits.into_iter().map(|bits| number(Constant::from_bits(dtype, bits))).collect())
 }
 
 /// An epilogue that is not linear, and differs at each position.
@@ -136,6 +109,8 @@ pub struct Case {
     pub is_exact: bool,
     /// A plan to check in place of those that are offered.
     pub plan: Option<&'static str>,
+    /// Replaces each plan's own number of splits.
+    pub splits: Option<usize>,
 }
 
 impl Case {
@@ -155,14 +130,14 @@ impl Case {
             tf32: false,
             is_exact: false,
             plan: None,
+            splits: None,
         }
     }
 
     fn random(&self, seed: u64, dtype: DType) -> impl Iterator<Item = f64> + use<> {
-        let (mut state, is_exact) = (seed, self.is_exact);
+        let (mut rng, is_exact) = (Rng::new(seed), self.is_exact);
         std::iter::repeat_with(move || {
-            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            let uniform = (state >> 11) as f64 / (1u64 << 52) as f64 - 1.0;
+            let uniform = rng.unit() * 2.0 - 1.0;
             match (is_exact, dtype.is_float()) {
                 (true, _) => (uniform * 1.5).round(),
                 (false, true) => uniform,
@@ -206,6 +181,12 @@ impl Case {
             Some(plan) => vec![plan.parse()?],
             None => product.plans(&new_output()?.tensor)?,
         };
+        if let Some(splits) = self.splits {
+            plans = plans
+                .iter()
+                .map(|plan| format!("{plan},splits={splits}").parse())
+                .collect::<Result<_>>()?;
+        }
         plans.retain(|&plan| is_wanted(plan));
         if plans.is_empty() {
             return Ok(0);
@@ -275,7 +256,7 @@ impl Case {
             (value, size) = (value + old + added, size + old.abs() + added.abs());
             value = if self.has_epilogue { stamp(value, at) } else { value };
             expected[place] = match self.is_exact {
-                true => (number(constant(self.output, value)), 0.0),
+                true => (round_to(self.output, value), 0.0),
                 // The last term is for numbers that are subnormal as `f16`.
                 false => (value, size * noise + (value.abs() + 1e-4) * step(self.output)),
             };
@@ -285,15 +266,9 @@ impl Case {
 
     /// Checks every plan of every device, and of the checking device as each of its presets.
     pub fn sweep(&self) {
-        let mut clients = common::clients();
-        if std::env::var_os("CUBECL_DEVICE").is_none() {
-            clients.retain(|client| client.info().backend != BackendKind::Cpu);
-            let names = ["cpu-check", "cpu-check:webgpu", "cpu-check:ampere", "cpu-check:hopper"];
-            clients.extend(names.map(|name| cubecl::client(name).unwrap()));
-        }
         let only = std::env::var("CUBECL_TEST_KERNEL").ok();
         let mut done = HashSet::new();
-        for client in clients {
+        for client in clients() {
             let info = client.info();
             if self.input == DType::F64 && !info.supports(Feature::Float64) {
                 continue;
@@ -307,4 +282,15 @@ impl Case {
                 .unwrap_or_else(|error| panic!("on {}, for {self:?}: {error}", info.id));
         }
     }
+}
+
+/// Every device, with the checker and its presets standing for the CPU.
+pub fn clients() -> Vec<ComputeClient> {
+    let mut clients = common::clients();
+    if std::env::var_os("CUBECL_DEVICE").is_none() {
+        clients.retain(|client| client.info().backend != BackendKind::Cpu);
+        let names = ["cpu-check", "cpu-check:webgpu", "cpu-check:ampere", "cpu-check:hopper"];
+        clients.extend(names.map(|name| cubecl::client(name).unwrap()));
+    }
+    clients
 }

@@ -5,6 +5,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod api;
 mod case;
+mod errors;
 mod hopper;
 mod plans;
+#[cfg(feature = "cuda")]
+mod targets;

@@ -2,6 +2,8 @@
 
 use cubecl::DType::{BF16, F16, F32, F64, I8, I32};
 
+use cubecl_std::testing::Rng;
+
 use crate::case::Case;
 use crate::case::Order::{Columns, PaddedColumns, PaddedRows, Rows, Scattered, Unaligned};
 
@@ -81,4 +83,47 @@ fn alpha_beta_bias_and_epilogue() {
 #[test]
 fn nothing_to_sum() {
     Case { beta: 3.0, bias: Some((F16, vec![8])), ..Case::new(F16, [5, 0, 8]) }.sweep();
+}
+
+#[test]
+fn k_in_uneven_parts() {
+    let case = Case { splits: Some(3), has_epilogue: true, ..Case::new(BF16, [9, 328, 22]) };
+    Case { batches: [&[2, 1], &[2]], beta: 1.0, bias: Some((F32, vec![22])), ..case }.sweep();
+}
+
+#[test]
+fn seeded_mixtures_of_everything() {
+    let names = [
+        "cpu-check:webgpu,cubes=3x2x65535",
+        "cpu-check:ampere",
+        "cpu-check:hopper",
+        "cpu-check:units=16",
+    ];
+    let clients = names.map(|name| cubecl::client(name).unwrap());
+    for seed in 0..48 {
+        let rng = &mut Rng::new(seed);
+        let sizes = [(); 3].map(|()| rng.pick(&[1, 1, 2, 3, 8, 17, 24, 64, 70]));
+        let (input, output) =
+            rng.pick(&[(F32, F32), (F32, BF16), (F16, F16), (BF16, F32), (I8, I32), (I8, F32)]);
+        let orders = [Rows, Rows, Columns, PaddedRows, PaddedColumns, Unaligned, Scattered];
+        let bias = rng.pick(&[vec![sizes[2]], vec![sizes[0], 1], vec![sizes[0], sizes[2]], vec![]]);
+        let case = Case {
+            batches: [(); 2].map(|()| rng.pick(&[&[][..], &[], &[1], &[3], &[2, 1], &[2, 3]])),
+            output,
+            orders: [(); 3].map(|()| rng.pick(&orders)),
+            alpha: rng.pick(&[1.0, -2.0]),
+            beta: rng.pick(&[0.0, 0.0, 3.0]),
+            bias: rng.pick(&[None, Some((output, bias))]),
+            has_epilogue: output != I32 && rng.below(2) == 0,
+            splits: rng.pick(&[None, None, Some(2)]),
+            ..Case::new(input, sizes)
+        };
+        // A third of the plans, and always the default one.
+        let mut seen = 0;
+        let is_wanted = |_| {
+            seen += 1;
+            seen == 1 || rng.below(3) == 0
+        };
+        assert!(case.check(&clients[seed as usize % clients.len()], is_wanted).unwrap() > 0);
+    }
 }
