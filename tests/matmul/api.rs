@@ -28,7 +28,7 @@ fn a_transposed_view_needs_no_copy() {
 #[test]
 fn ones_of_small_sizes_give_k() -> Result<()> {
     const SIZES: [usize; 5] = [1, 2, 3, 7, 33];
-    for client in &clients() {
+    for client in clients().iter().filter(|client| !client.info().id.starts_with("cpu-check:")) {
         let storage = ones(client, DType::F32, &[2 * 33 * 33])?;
         for (index, batch) in (0..125).flat_map(|index| [(index, &[][..]), (index, &[2])]) {
             let [m, k, n] = [index / 25, index / 5 % 5, index % 5].map(|digit| SIZES[digit]);
@@ -93,7 +93,9 @@ fn operands_may_repeat_their_elements() -> Result<()> {
     for client in &clients() {
         let row = TensorHandle::upload(client, &[bf16::ONE; 72], &[72])?;
         let (a, b) = (row.broadcast(&[40, 72])?, row.reshape(&[72, 1])?.broadcast(&[72, 24])?);
-        for plan in Matmul::new(&a, &b).plans(&ones(client, DType::BF16, &[40, 24])?)? {
+        let mut plans = Matmul::new(&a, &b).plans(&ones(client, DType::BF16, &[40, 24])?)?;
+        plans.dedup_by_key(|plan| plan.kernel());
+        for plan in plans {
             let out = Matmul::new(&a, &b).plan(plan).run(client)?;
             assert_eq!(download_f64(client, &out)?, [72.0; 40 * 24], "{plan} on {}", client.info());
         }

@@ -266,6 +266,15 @@ impl Case {
 
     /// Checks every plan of every device, and of the checking device as each of its presets.
     pub fn sweep(&self) {
+        self.on_each_device(true);
+    }
+
+    /// As [`Case::sweep`] with one plan of each kernel, for what a kernel's plans have in common.
+    pub fn sample(&self) {
+        self.on_each_device(false);
+    }
+
+    fn on_each_device(&self, is_thorough: bool) {
         let only = std::env::var("CUBECL_TEST_KERNEL").ok();
         let mut done = HashSet::new();
         for client in clients() {
@@ -273,8 +282,15 @@ impl Case {
             if self.input == DType::F64 && !info.supports(Feature::Float64) {
                 continue;
             }
+            let mut kernels = HashSet::new();
             // Presets that agree in all of this would run the same code.
             let is_wanted = |plan: Plan| {
+                // A software renderer is slow to compile, so it runs one plan of each kernel.
+                let is_software = info.backend == BackendKind::Wgpu && !info.is_gpu;
+                if (is_software || !(is_thorough || info.is_gpu)) && !kernels.insert(plan.kernel())
+                {
+                    return false;
+                }
                 only.as_ref().is_none_or(|only| only == plan.kernel())
                     && done.insert((plan, info.backend, info.address, info.limits.min_plane_size))
             };

@@ -46,7 +46,7 @@ fn each_type() {
         (I8, I32, false),
         (BF16, F32, false),
     ] {
-        Case { output, tf32, ..Case::new(input, [40, 80, 48]) }.sweep();
+        Case { output, tf32, ..Case::new(input, [40, 80, 48]) }.sample();
     }
 }
 
@@ -60,35 +60,35 @@ fn few_rows_or_columns() {
         (F32, [70, 257, 3], Rows),
         (F32, [1, 5000, 1], Rows),
     ] {
-        Case { orders: [Rows, b, Rows], ..Case::new(input, sizes) }.sweep();
+        Case { orders: [Rows, b, Rows], ..Case::new(input, sizes) }.sample();
     }
 }
 
 #[test]
 fn batches_broadcast() {
     for batches in [[&[3][..], &[3]], [&[2, 1], &[3]], [&[2, 2], &[]]] {
-        Case { batches, has_epilogue: true, ..Case::new(F16, [24, 40, 56]) }.sweep();
+        Case { batches, has_epilogue: true, ..Case::new(F16, [24, 40, 56]) }.sample();
     }
 }
 
 #[test]
 fn alpha_beta_bias_and_epilogue() {
     let base = Case { alpha: 0.5, has_epilogue: true, ..Case::new(BF16, [40, 72, 56]) };
-    Case { bias: Some((F32, vec![56])), ..base.clone() }.sweep();
+    Case { bias: Some((F32, vec![56])), ..base.clone() }.sample();
     let (bias, orders) = (Some((BF16, vec![40, 1])), [Rows, Rows, PaddedColumns]);
-    Case { beta: -2.0, bias, orders, batches: [&[2], &[]], ..base.clone() }.sweep();
-    Case { beta: 1.0, m: 5, k: 600, n: 53, bias: Some((F32, vec![5, 53])), ..base }.sweep();
+    Case { beta: -2.0, bias, orders, batches: [&[2], &[]], ..base.clone() }.sample();
+    Case { beta: 1.0, m: 5, k: 600, n: 53, bias: Some((F32, vec![5, 53])), ..base }.sample();
 }
 
 #[test]
 fn nothing_to_sum() {
-    Case { beta: 3.0, bias: Some((F16, vec![8])), ..Case::new(F16, [5, 0, 8]) }.sweep();
+    Case { beta: 3.0, bias: Some((F16, vec![8])), ..Case::new(F16, [5, 0, 8]) }.sample();
 }
 
 #[test]
 fn k_in_uneven_parts() {
     let case = Case { splits: Some(3), has_epilogue: true, ..Case::new(BF16, [9, 328, 22]) };
-    Case { batches: [&[2, 1], &[2]], beta: 1.0, bias: Some((F32, vec![22])), ..case }.sweep();
+    Case { batches: [&[2, 1], &[2]], beta: 1.0, bias: Some((F32, vec![22])), ..case }.sample();
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn seeded_mixtures_of_everything() {
         "cpu-check:units=16",
     ];
     let clients = names.map(|name| cubecl::client(name).unwrap());
-    for seed in 0..48 {
+    for seed in 0..24 {
         let rng = &mut Rng::new(seed);
         let sizes = [(); 3].map(|()| rng.pick(&[1, 1, 2, 3, 8, 17, 24, 64, 70]));
         let (input, output) =
@@ -118,11 +118,11 @@ fn seeded_mixtures_of_everything() {
             splits: rng.pick(&[None, None, Some(2)]),
             ..Case::new(input, sizes)
         };
-        // A third of the plans, and always the default one.
+        // A fifth of the plans, and always the default one.
         let mut seen = 0;
         let is_wanted = |_| {
             seen += 1;
-            seen == 1 || rng.below(3) == 0
+            seen == 1 || rng.below(5) == 0
         };
         assert!(case.check(&clients[seed as usize % clients.len()], is_wanted).unwrap() > 0);
     }

@@ -12,7 +12,7 @@ fn each_architecture_compiles_its_default_plans() -> Result<()> {
         (80, "tiled"),
         (86, "tiled"),
         (89, "tiled"),
-        (90, "tiled"),
+        (90, "hopper"),
         (100, "tiled"),
         (120, "tiled"),
     ] {
