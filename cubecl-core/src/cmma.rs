@@ -173,7 +173,10 @@ fn transfer(cx: &mut Lowerer, matrix: &Value, slice: &Value, stride: &Value, sto
             _ => return cx.refuse("a matrix moves to and from buffers and shared memory only"),
         }
         if cx.checks.bounds {
-            check_alignment(cx, start, stride, granule as u64)?;
+            if !width.is_multiple_of(granule) {
+                check_alignment(cx, "start", start, granule)?;
+            }
+            check_alignment(cx, "stride", stride, granule)?;
             check_extent(cx, matrix, len, stride, stores)?;
         }
         let op = if stores { Cmma::Store([id, memory]) } else { Cmma::Load([id, memory]) };
@@ -181,15 +184,12 @@ fn transfer(cx: &mut Lowerer, matrix: &Value, slice: &Value, stride: &Value, sto
     })
 }
 
-fn check_alignment(cx: &mut Lowerer, start: Operand, stride: Operand, granule: u64) -> Flow<()> {
-    let (zero, granule) = (cx.ir.address(0), cx.ir.address(granule));
-    for (what, value) in [("start", start), ("stride", stride)] {
-        let rest = cx.ir.binary(Binary::Rem, value, granule);
-        let is_aligned = cx.ir.compare(Compare::Eq, rest, zero);
-        let message = format!("the {what} of a matrix must be a multiple of {{}}, and is {{}}");
-        cx.check(is_aligned, &message, &[granule, value])?;
-    }
-    Ok(())
+fn check_alignment(cx: &mut Lowerer, what: &str, value: Operand, granule: usize) -> Flow<()> {
+    let (zero, granule) = (cx.ir.address(0), cx.ir.address(granule as u64));
+    let rest = cx.ir.binary(Binary::Rem, value, granule);
+    let is_aligned = cx.ir.compare(Compare::Eq, rest, zero);
+    let message = format!("the {what} of a matrix must be a multiple of {{}}, and is {{}}");
+    cx.check(is_aligned, &message, &[granule, value])
 }
 
 fn check_extent(

@@ -66,14 +66,14 @@ pub(super) fn scalars(cx: &mut Lowerer, array: &Value) -> Flow<Vec<Operand>> {
 }
 
 /// The chunk that this unit names when a plane moves a tile as four blocks, numbered down each
-/// logical column first.
-fn own_chunk(cx: &mut Lowerer, view: View) -> Flow<Operand> {
+/// logical column first, or else along each row.
+fn own_chunk(cx: &mut Lowerer, view: View, by_rows: bool) -> Flow<Operand> {
     require_whole(cx, "plane", 32)?;
     let unit = cx.ir.position(Position::Unit);
     let [_, lane] = div_rem(cx, unit, 32);
     let [block, row] = div_rem(cx, lane, 8);
     let [across, down] = div_rem(cx, block, 2);
-    let [down, across] = oriented([down, across], view.transposed);
+    let [down, across] = oriented([down, across], view.transposed != by_rows);
     let row = mul_add(cx, down, 8, row);
     Ok(view.run(cx, row, across, view.chunk()))
 }
@@ -88,10 +88,11 @@ fn require_shape<T: Element>(tile: Tile<T>, rows: usize, columns: usize) {
 }
 
 #[cube(builtin)]
-fn load_blocks<T: Element>(tile: Tile<T>) -> [u32; 4] {
+fn load_blocks<T: Element>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
     intrinsic!(|cx, args| {
         let view = View::of(cx, &args[0])?;
-        let chunk = own_chunk(cx, view)?;
+        let by_rows = cx.known(&args[1], "")?.bits() != 0;
+        let chunk = own_chunk(cx, view, by_rows)?;
         let load = Matrix::Load { memory: view.memory, transposed: view.transposed };
         let words = cx.ir.emit(Op::Matrix(load), &[chunk], &[DType::U32; 4]);
         Ok(Value::node(Kind::Array, words.into_iter().map(Value::from).collect()))
@@ -107,7 +108,7 @@ fn store_blocks<T: Element>(tile: Tile<T>, values: [T; 8]) -> bool {
             return Ok(false.into());
         }
         let words = reinterpret(cx, &args[1], DType::U32)?;
-        let operands = [vec![own_chunk(cx, view)?], scalars(cx, &words)?].concat();
+        let operands = [vec![own_chunk(cx, view, false)?], scalars(cx, &words)?].concat();
         let store = Matrix::Store { memory: view.memory, transposed: view.transposed };
         effect(cx, Op::Matrix(store), &operands).map(|_| true.into())
     })
@@ -126,16 +127,18 @@ fn pack_words<T: Numeric>(first: Line<T>, second: Line<T>) -> [u32; 4] {
     [first[0], second[0], first[1], second[1]]
 }
 
-/// The words of a left operand.
+/// The words of a left operand, or if `by_rows` with the two of each row as neighbours. The hardware
+/// takes those of a right operand from neighbouring registers.
 #[cube(builtin)]
-fn load_words<T: Numeric>(tile: Tile<T>) -> [u32; 4] {
+fn load_words<T: Numeric>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
     if element_size::<T>() == 2 || !tile.is_transposed() {
-        return load_blocks(tile);
+        return load_blocks(tile, by_rows);
     }
     // The hardware transposes only 16-bit elements.
     let ((group, seat), per_word) = (group_and_seat(), depth::<T>() / 8);
     core::array::from_fn(|word| {
-        let (row, column) = (group + 8 * (word % 2), per_word * (seat + 4 * (word / 2)));
+        let (down, across) = if by_rows { (word / 2, word % 2) } else { (word % 2, word / 2) };
+        let (row, column) = (group + 8 * down, per_word * (seat + 4 * across));
         Line::from_fn(per_word, |lane| tile.get(row, column + lane)).reinterpret::<u32>()[0]
     })
 }
@@ -145,7 +148,7 @@ impl<T: Numeric> Left<T> {
     /// Reads a tile of this shape, row-major or column-major.
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, 16, depth::<T>());
-        Self { words: load_words(tile), element: PhantomData }
+        Self { words: load_words(tile, false), element: PhantomData }
     }
 
     /// An operand from registers. Units `4 * r` to `4 * r + 3` of the plane each give 8 bytes of
@@ -168,7 +171,7 @@ impl<T: Numeric> Right<T> {
     /// Reads a tile of this shape, row-major or column-major.
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, depth::<T>(), 16);
-        Self { words: load_words(tile.transposed()), element: PhantomData }
+        Self { words: load_words(tile.transposed(), true), element: PhantomData }
     }
 
     /// As [`Left::from_rows`], of columns `c` and `c + 8`.
@@ -186,7 +189,7 @@ fn multiply<T: Numeric, S: Numeric>(left: [u32; 4], right: [u32; 4], sums: [S; 8
         let (left, right) = (scalars(cx, &args[0])?, scalars(cx, &args[1])?);
         let mut results = Vec::new();
         for (half, sums) in scalars(cx, &args[2])?.chunks(4).enumerate() {
-            let operands = [&left, &[right[half], right[half + 2]][..], sums].concat();
+            let operands = [&left, &right[2 * half..][..2], sums].concat();
             results.extend(cx.ir.emit(Op::Matrix(Matrix::Multiply(input)), &operands, &[sum; 4]));
         }
         Ok(Value::node(Kind::Array, results.into_iter().map(Value::from).collect()))

@@ -225,13 +225,14 @@ impl Source {
         if cx.checks.bounds {
             let len = cx.len(&slice)?;
             let inside = cx.ir.compare(Compare::Lt, at, len);
-            let unread = cx.ir.compare(Compare::Eq, lanes, cx.ir.address(0));
-            let allowed = cx.ir.binary(Binary::Or, inside, unread);
-            cx.check(
-                allowed,
-                "index out of bounds: the len is {} but the index is {}",
-                &[len, at],
-            )?;
+            // As a branch, the check vanishes where `lanes` is `select(at < len, …, 0)`.
+            let beyond = |cx: &mut Lowerer| {
+                cx.ir.assume(inside, false);
+                let unread = cx.ir.compare(Compare::Eq, lanes, cx.ir.address(0));
+                let message = "index out of bounds: the len is {} but the index is {}";
+                cx.check(unread, message, &[len, at]).map(|()| Value::unit())
+            };
+            cx.branch(|cx, no| cx.exit_unless(inside, no), |_| Ok(Value::unit()), beyond)?;
         }
         let line = cx.element(&slice, at);
         let (memory, index, width) = find_line(cx, &line)?;
