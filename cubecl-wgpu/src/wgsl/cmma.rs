@@ -10,8 +10,9 @@ use super::expr::Expr;
 pub(super) const DIRECTIVES: &str =
     "enable wgpu_cooperative_matrix;\ndiagnostic(off, derivative_uniformity);\n";
 
-/// The longest side of a matrix.
+/// The longest side of a matrix, and the most elements.
 const MAX_SIDE: usize = 16;
+const MAX_LEN: usize = MAX_SIDE * MAX_SIDE;
 
 pub(super) fn type_name(matrix: Matrix, ty: DType) -> String {
     let (rows, columns) = matrix.size();
@@ -35,13 +36,13 @@ fn filled_types(kernel: &Kernel) -> Vec<DType> {
 }
 
 impl Printer<'_> {
-    /// WGSL constructs only zeros, so other fills scale a matrix that is loaded from a row of ones.
-    /// Declares those rows, and gives their size.
+    /// WGSL constructs only zeros, so other fills scale a matrix that is loaded from ones.
+    /// Declares those, and gives their size.
     pub(super) fn declare_ones(&mut self) -> u64 {
         let mut bytes = 0;
         for ty in filled_types(self.kernel) {
-            self.out.line(format_args!("var<workgroup> ones_{ty}_: array<{ty}, {MAX_SIDE}>;"));
-            bytes += (MAX_SIDE * ty.size()) as u64;
+            self.out.line(format_args!("var<workgroup> ones_{ty}_: array<{ty}, {MAX_LEN}>;"));
+            bytes += (MAX_LEN * ty.size()) as u64;
         }
         bytes
     }
@@ -49,7 +50,7 @@ impl Printer<'_> {
     pub(super) fn write_ones(&mut self) {
         let types = filled_types(self.kernel);
         for ty in &types {
-            let each = format!("var i_ = unit_; i_ < {MAX_SIDE}u; i_ += {}u", self.kernel.units());
+            let each = format!("var i_ = unit_; i_ < {MAX_LEN}u; i_ += {}u", self.kernel.units());
             self.out.line(format_args!("for ({each}) {{ ones_{ty}_[i_] = 1.0; }}"));
         }
         if !types.is_empty() {
@@ -65,7 +66,8 @@ impl Printer<'_> {
         let statement = match op {
             Cmma::Fill(_) if is_zero_fill(inst) => format!("{own} = {ty}();"),
             Cmma::Fill(_) => {
-                let ones = Expr::atom(format_args!("coopLoad<{ty}>(&ones_{element}_[0], 0u)"));
+                let ones =
+                    Expr::atom(format_args!("coopLoad<{ty}>(&ones_{element}_[0], {MAX_SIDE}u)"));
                 format!("{own} = {};", ones.infix("*", self.operand(inst.args[0])))
             }
             Cmma::Load([_, from]) => {

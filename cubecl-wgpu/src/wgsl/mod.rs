@@ -13,6 +13,7 @@ mod types;
 
 use core::cell::OnceCell;
 
+use cubecl_ir::cmma::ALIGNMENT;
 use cubecl_ir::text::{Namer, Outline, Syntax, Writer};
 use cubecl_ir::{Atomic, Constant, Inst, Kernel, MemoryId, Op, Space, ValidKernel};
 use cubecl_runtime::{Error, Result};
@@ -153,11 +154,16 @@ impl Printer<'_> {
     /// Declares shared memories and tables, and gives the size of the former.
     fn globals(&mut self) -> u64 {
         let mut shared_bytes = 0;
+        let has_matrices = holds(&self.kernel.body, |op| matches!(op, Op::Cmma(_)));
         for (index, memory) in self.kernel.memories.iter().enumerate() {
             let (Some(layout), name) = (self.layouts[index], &self.memory_names[index]) else {
                 continue;
             };
-            let cells = layout.cells(memory.static_len().unwrap_or(0));
+            let mut cells = layout.cells(memory.static_len().unwrap_or(0));
+            if has_matrices && matches!(memory.space, Space::Shared { .. }) {
+                // WGSL cannot align a variable, so none may push the next off a matrix's alignment.
+                cells = cells.next_multiple_of(ALIGNMENT as u32 / layout.cell_bytes());
+            }
             let array = format!("array<{}, {cells}>", layout.cell_type());
             match &memory.space {
                 Space::Shared { .. } => {
