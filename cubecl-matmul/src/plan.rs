@@ -78,6 +78,8 @@ macro_rules! kernels {
 kernels! {
     "skinny" => Skinny(kernels::skinny::Skinny),
     "hopper" => Hopper(kernels::hopper::Hopper),
+    "mma" => Mma(kernels::mma::Mma),
+    "cmma" => Cmma(kernels::cmma::Cmma),
     "tiled" => Tiled(kernels::tiled::Tiled),
 }
 

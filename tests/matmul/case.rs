@@ -305,6 +305,9 @@ pub fn clients() -> Vec<ComputeClient> {
     let mut clients = common::clients();
     if std::env::var_os("CUBECL_DEVICE").is_none() {
         clients.retain(|client| client.info().backend != BackendKind::Cpu);
+        for client in clients.iter_mut().filter(|it| it.info().backend == BackendKind::Wgpu) {
+            *client = cubecl::client(&format!("{},cmma", client.info().id)).unwrap();
+        }
         let names = ["cpu-check", "cpu-check:webgpu", "cpu-check:ampere", "cpu-check:hopper"];
         clients.extend(names.map(|name| cubecl::client(name).unwrap()));
     }

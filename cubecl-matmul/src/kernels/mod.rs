@@ -3,8 +3,11 @@
 //! A kernel is a module here with a `numbers!` struct that implements [`Kernel`], and a line in
 //! `kernels!` in `plan.rs`. The tests then run each of its candidates.
 
+pub(crate) mod cmma;
 pub(crate) mod hopper;
+pub(crate) mod mma;
 pub(crate) mod skinny;
+mod strip;
 pub(crate) mod tiled;
 
 use cubecl::Argument;
