@@ -9,7 +9,7 @@ pub use cubecl_core::__private;
 #[doc(inline)]
 pub use cubecl_core::{
     Argument, Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
-    SharedMemory, Tensor, cmma, comptime, cube, prelude, terminate,
+    SharedMemory, Tensor, cmma, compose, comptime, cube, prelude, terminate,
 };
 #[doc(inline)]
 pub use cubecl_core::{barrier, mma, schedule, tile, tma, wgmma};

@@ -7,6 +7,7 @@ extern crate self as cubecl;
 
 mod atomic;
 pub mod cmma;
+pub mod compose;
 mod containers;
 mod cube_type;
 mod element;

@@ -12,6 +12,7 @@ pub mod check;
 mod collective;
 mod copy;
 mod elementwise;
+mod expression;
 pub mod layout;
 mod scan;
 #[cfg(feature = "testing")]
@@ -21,4 +22,5 @@ mod transpose;
 pub use collective::{Scanned, cube_reduce, cube_scan, plane_scan};
 pub use copy::{cast, cast_into, contiguous, copy, copy_into, download, fill, full, write};
 pub use elementwise::*;
+pub use expression::Expression;
 pub use scan::{Identity, ScanOptions, exclusive_scan, scan, scan_into};

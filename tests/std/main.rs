@@ -7,6 +7,7 @@ mod collective;
 mod common;
 mod copy;
 mod elementwise;
+mod expression;
 mod huge;
 mod scan;
 mod testing;

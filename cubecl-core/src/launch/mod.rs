@@ -48,7 +48,7 @@ pub struct Definition {
 /// A launch whose arguments are being bound.
 pub struct Launch<'a> {
     pub(crate) inner: cubecl_runtime::launch::Launch<'a>,
-    defined: SmallVec<[DType; 8]>,
+    pub(crate) defined: SmallVec<[DType; 8]>,
 }
 
 impl Launch<'_> {

@@ -99,6 +99,20 @@ impl Lowerer {
         Err(Stop::Refused(Box::new((message.into(), self.ir.location))))
     }
 
+    /// Lowers something with other types in place of those that `#[define]` chose.
+    pub(crate) fn with_defined(
+        &mut self,
+        dtypes: &[DType],
+        lower: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        let outer = core::mem::replace(&mut self.defined, dtypes.into());
+        // The same loop holds other types here.
+        let hints = core::mem::take(&mut self.loop_hints);
+        let result = lower(self);
+        (self.defined, self.loop_hints) = (outer, hints);
+        result
+    }
+
     /// What a Rust type is on this device, in this launch.
     pub(crate) fn dtype(&self, ty: ScalarType) -> Flow<DType> {
         match ty.resolve(self.ir.kernel().address, &self.defined) {

@@ -25,6 +25,20 @@ pub enum Comparison {
     GreaterEqual,
 }
 
+#[cube]
+impl Comparison {
+    pub(crate) fn holds<T: Element>(self, a: Line<T>, b: Line<T>) -> Line<bool> {
+        match self {
+            Self::Equal => a.equal(b),
+            Self::NotEqual => a.not_equal(b),
+            Self::Less => a.less_than(b),
+            Self::LessEqual => a.less_equal(b),
+            Self::Greater => a.greater_than(b),
+            Self::GreaterEqual => a.greater_equal(b),
+        }
+    }
+}
+
 #[cube(launch)]
 fn compare_lines<T: Element>(
     a: View<'_, T>,
@@ -34,16 +48,7 @@ fn compare_lines<T: Element>(
     #[define(T)] dtype: DType,
 ) {
     if ABSOLUTE_POS < output.len() {
-        let (a, b) = (a.read(ABSOLUTE_POS), b.read(ABSOLUTE_POS));
-        let holds = match comparison {
-            Comparison::Equal => a.equal(b),
-            Comparison::NotEqual => a.not_equal(b),
-            Comparison::Less => a.less_than(b),
-            Comparison::LessEqual => a.less_equal(b),
-            Comparison::Greater => a.greater_than(b),
-            Comparison::GreaterEqual => a.greater_equal(b),
-        };
-        output.write(ABSOLUTE_POS, holds);
+        output.write(ABSOLUTE_POS, comparison.holds(a.read(ABSOLUTE_POS), b.read(ABSOLUTE_POS)));
     }
 }
 
