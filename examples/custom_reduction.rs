@@ -45,6 +45,8 @@ fn main() -> cubecl::Result<()> {
     let values = [3.0f32, -1.0, 4.0, 1.0, 5.0, 9.0, 2.0, 6.0];
     let input = TensorHandle::upload(&client, &values, &[2, 4])?;
     let spreads = reduce(&client, &input, PeakToPeak, &[1])?;
-    println!("{:?}", cubecl::std::download::<f32>(&client, &spreads)?);
+    let spreads = client.download(spreads.as_slice::<f32>()?)?;
+    assert_eq!(spreads, [5.0, 7.0]);
+    println!("{spreads:?}");
     Ok(())
 }

@@ -20,7 +20,8 @@ fn main() -> cubecl::Result<()> {
     let layer = Matmul::new(&input, &weights).bias(&bias).epilogue(Relu);
     let output = layer.run(&client)?;
 
-    println!("{:?}", client.download(output.as_slice::<f32>()?)?);
-    println!("on {}, with {}", client.info(), layer.plans(&output)?[0]);
+    let values = client.download(output.as_slice::<f32>()?)?;
+    assert_eq!(values, [6.5, 0.0, 0.5, 0.0]);
+    println!("{values:?} on {}, with {}", client.info(), layer.plans(&output)?[0]);
     Ok(())
 }
