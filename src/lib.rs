@@ -3,6 +3,8 @@
 
 mod devices;
 mod inspector;
+#[cfg(doctest)]
+mod manual;
 
 #[doc(hidden)]
 pub use cubecl_core::__private;
@@ -50,13 +52,3 @@ pub mod cpu {
         crate::client(&profile.to_string())
     }
 }
-
-/// Compiles and runs the Rust in the manual.
-#[cfg(doctest)]
-#[doc = include_str!("../docs/language.md")]
-struct Language;
-
-/// As above, for the page that poses as an H100.
-#[cfg(all(doctest, feature = "cpu"))]
-#[doc = include_str!("../docs/matrix-units.md")]
-struct MatrixUnits;

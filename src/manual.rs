@@ -1,0 +1,59 @@
+//! Makes the Rust in each page of the manual a doctest. `tests/project` fails if a page is missing.
+
+#[doc = include_str!("../docs/architecture.md")]
+mod architecture {}
+
+#[cfg(feature = "cpu")]
+#[doc = include_str!("../docs/cmma.md")]
+mod cmma {}
+
+#[doc = include_str!("../docs/cuda.md")]
+mod cuda {}
+
+#[cfg(feature = "cpu")]
+#[doc = include_str!("../docs/debugging.md")]
+mod debugging {}
+
+#[cfg(feature = "std-kernels")]
+#[doc = include_str!("../docs/elementwise.md")]
+mod elementwise {}
+
+#[doc = include_str!("../docs/install.md")]
+mod install {}
+
+#[doc = include_str!("../docs/language.md")]
+mod language {}
+
+#[cfg(feature = "matmul")]
+#[doc = include_str!("../docs/matmul.md")]
+mod matmul {}
+
+#[cfg(feature = "cpu")]
+#[doc = include_str!("../docs/matrix-units.md")]
+mod matrix_units {}
+
+#[cfg(feature = "std-kernels")]
+#[doc = include_str!("../docs/migrating.md")]
+mod migrating {}
+
+#[doc = include_str!("../docs/performance.md")]
+mod performance {}
+
+#[cfg(feature = "random")]
+#[doc = include_str!("../docs/random.md")]
+mod random {}
+
+#[cfg(feature = "reduce")]
+#[doc = include_str!("../docs/reduce.md")]
+mod reduce {}
+
+#[cfg(feature = "cuda")]
+#[doc = include_str!("../docs/runtime.md")]
+mod runtime {}
+
+#[cfg(feature = "cpu")]
+#[doc = include_str!("../docs/tutorial.md")]
+mod tutorial {}
+
+#[doc = include_str!("../docs/wgpu.md")]
+mod wgpu {}
