@@ -162,8 +162,8 @@ fn unrolled<const N: usize>(input: &[f32], output: &mut [f32]) {
         values[N - 1 - index] = input[index].erf();
     }
     #[unroll]
-    for index in 0..N {
-        output[index] = values[index];
+    for (index, value) in values.into_iter().enumerate() {
+        output[index] = value;
     }
 }
 

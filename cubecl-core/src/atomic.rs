@@ -67,20 +67,83 @@ impl<T: Numeric> Atomic<T> {
             access(cx, ir::Atomic::Add, &[args[0].clone(), negated])
         })
     }
+
+    /// Keeps the lesser value. A NaN is ignored.
+    pub fn fetch_min(&self, value: T) -> T {
+        if is_float::<T>() { self.update(|old| old.min(value)) } else { self.integer_min(value) }
+    }
+
+    /// Keeps the greater value. A NaN is ignored.
+    pub fn fetch_max(&self, value: T) -> T {
+        if is_float::<T>() { self.update(|old| old.max(value)) } else { self.integer_max(value) }
+    }
+
+    fn integer_min(&self, value: T) -> T {
+        intrinsic!(|cx, args| access(cx, ir::Atomic::Min, args))
+    }
+
+    fn integer_max(&self, value: T) -> T {
+        intrinsic!(|cx, args| access(cx, ir::Atomic::Max, args))
+    }
+
+    /// Writes `new` if the value has the bits of `current`, and gives the old value.
+    pub fn compare_and_swap(&self, current: T, new: T) -> T {
+        intrinsic!(|cx, args| access(cx, ir::Atomic::CompareExchange, args))
+    }
+
+    /// As [`Atomic::compare_and_swap`], with the old value in `Ok` if it was replaced.
+    pub fn compare_exchange(&self, current: T, new: T) -> Result<T, T> {
+        let old = self.compare_and_swap(current, new);
+        if have_same_bits(old, current) { Ok(old) } else { Err(old) }
+    }
+
+    /// The same as [`Atomic::compare_exchange`].
+    pub fn compare_exchange_weak(&self, current: T, new: T) -> Result<T, T> {
+        self.compare_exchange(current, new)
+    }
+
+    /// Replaces the value by a function of it, unless that gives `None`, and gives the old value,
+    /// in `Ok` if it was replaced. The function runs again whenever another unit came first.
+    pub fn try_update(&self, mut function: impl FnMut(T) -> Option<T>) -> Result<T, T> {
+        let mut old = self.load();
+        while let Some(new) = function(old) {
+            match self.compare_exchange(old, new) {
+                Ok(_) => return Ok(old),
+                Err(found) => old = found,
+            }
+        }
+        Err(old)
+    }
+
+    /// The same as [`Atomic::try_update`].
+    pub fn fetch_update(&self, function: impl FnMut(T) -> Option<T>) -> Result<T, T> {
+        self.try_update(function)
+    }
+
+    /// As [`Atomic::try_update`], with a function that always gives a value.
+    pub fn update(&self, mut function: impl FnMut(T) -> T) -> T {
+        let changed = |old| Some(function(old)).filter(|&new| !have_same_bits(new, old));
+        self.try_update(changed).unwrap_or_else(|old| old)
+    }
+}
+
+#[cube(builtin)]
+fn is_float<T: Numeric>() -> bool {
+    intrinsic!(|cx, _| Ok(cx.dtype(T::TYPE)?.is_float().into()))
+}
+
+#[cube(builtin)]
+fn have_same_bits<T: Numeric>(a: T, b: T) -> bool {
+    intrinsic!(|cx, args| {
+        let (a, b, ty) = (cx.scalar(&args[0])?, cx.scalar(&args[1])?, cx.dtype(T::TYPE)?);
+        let [a, b] =
+            [a, b].map(|it| if ty.is_float() { cx.ir.bitcast(it, ty.to_unsigned()) } else { it });
+        Ok(cx.ir.compare(ir::Compare::Eq, a, b).into())
+    })
 }
 
 #[cube(builtin)]
 impl<T: Int> Atomic<T> {
-    /// Keeps the lesser value.
-    pub fn fetch_min(&self, value: T) -> T {
-        intrinsic!(|cx, args| access(cx, ir::Atomic::Min, args))
-    }
-
-    /// Keeps the greater value.
-    pub fn fetch_max(&self, value: T) -> T {
-        intrinsic!(|cx, args| access(cx, ir::Atomic::Max, args))
-    }
-
     /// Applies `&`.
     pub fn fetch_and(&self, value: T) -> T {
         intrinsic!(|cx, args| access(cx, ir::Atomic::And, args))
@@ -94,16 +157,5 @@ impl<T: Int> Atomic<T> {
     /// Applies `^`.
     pub fn fetch_xor(&self, value: T) -> T {
         intrinsic!(|cx, args| access(cx, ir::Atomic::Xor, args))
-    }
-
-    /// Writes `new` if the value is `current`. Gives the old value, in `Ok` if it was.
-    pub fn compare_exchange(&self, current: T, new: T) -> Result<T, T> {
-        let old = self.compare_and_swap(current, new);
-        if old == current { Ok(old) } else { Err(old) }
-    }
-
-    /// Writes `new` if the value is `current`, and gives the old value.
-    pub fn compare_and_swap(&self, current: T, new: T) -> T {
-        intrinsic!(|cx, args| access(cx, ir::Atomic::CompareExchange, args))
     }
 }

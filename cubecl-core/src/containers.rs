@@ -1,6 +1,7 @@
 //! The owners of memory, which dereference to slices.
 
-use core::ops::{Deref, DerefMut};
+use core::ops::{self, Deref, DerefMut, Index, IndexMut};
+use core::slice::SliceIndex;
 
 use crate::lower::{Flow, Kind, Lowerer, Pointer, Step, Storage, Value, shapes};
 use crate::{CubeType, Element, Line, cube};
@@ -22,6 +23,9 @@ pub struct SharedMemory<T>(Vec<T>);
 ///
 /// It dereferences to the slice from its first element to the last that its strides reach. Over
 /// lines, shape and strides count elements, while `len` and indices count lines.
+///
+/// `tensor[[row, column]]` applies the strides and checks each axis. Over lines, it is the line that
+/// holds that element.
 #[derive(Debug)]
 pub struct Tensor<T> {
     data: Vec<T>,
@@ -168,6 +172,70 @@ impl<T> Tensor<T> {
     /// The distance in elements between neighbours along an axis.
     pub fn stride(&self, axis: usize) -> usize {
         self.steps()[axis]
+    }
+}
+
+/// What indexes a [`Tensor`]: an array with a coordinate for each axis, or what indexes a slice.
+#[diagnostic::on_unimplemented(
+    message = "a tensor cannot be indexed by `{Self}`",
+    note = "use a `usize`, a range of them, or an array of them with one for each axis"
+)]
+pub trait TensorIndex<T>: sealed::Locate<T> {}
+
+impl<T, I: sealed::Locate<T>> TensorIndex<T> for I {}
+
+mod sealed {
+    pub trait Locate<T> {
+        type Flat: core::slice::SliceIndex<[T]>;
+
+        fn locate(self, tensor: &super::Tensor<T>) -> Self::Flat;
+    }
+}
+
+macro_rules! flat_indices {
+    ($($index:ty),*) => {$(
+        impl<T> sealed::Locate<T> for $index {
+            type Flat = Self;
+
+            fn locate(self, _: &Tensor<T>) -> Self {
+                self
+            }
+        }
+    )*};
+}
+
+flat_indices! {
+    usize, ops::Range<usize>, ops::RangeInclusive<usize>, ops::RangeFrom<usize>,
+    ops::RangeTo<usize>, ops::RangeToInclusive<usize>, ops::RangeFull
+}
+
+impl<T: CubeType, const N: usize> sealed::Locate<T> for [usize; N] {
+    type Flat = usize;
+
+    #[track_caller]
+    fn locate(self, tensor: &Tensor<T>) -> usize {
+        let Tensor { data, shape, strides } = tensor;
+        let is_inside = N == shape.len() && self.iter().zip(shape).all(|(at, size)| at < size);
+        assert!(is_inside, "{self:?} is out of bounds for shape {shape:?}");
+        let offset: usize = self.iter().zip(strides).map(|(at, stride)| at * stride).sum();
+        offset / data.first().map_or(1, T::width_on_host)
+    }
+}
+
+impl<T, I: TensorIndex<T>> Index<I> for Tensor<T> {
+    type Output = <I::Flat as SliceIndex<[T]>>::Output;
+
+    #[track_caller]
+    fn index(&self, index: I) -> &Self::Output {
+        &self.data[index.locate(self)]
+    }
+}
+
+impl<T, I: TensorIndex<T>> IndexMut<I> for Tensor<T> {
+    #[track_caller]
+    fn index_mut(&mut self, index: I) -> &mut Self::Output {
+        let index = index.locate(self);
+        &mut self.data[index]
     }
 }
 

@@ -36,6 +36,12 @@ pub trait CubeType {
     fn describe(cx: &Lowerer, _in_buffer: bool) -> Flow<Type> {
         cx.refuse(format!("a `{}` cannot be in memory", type_name::<Self>()))
     }
+
+    /// How many of a tensor's elements this is.
+    #[doc(hidden)]
+    fn width_on_host(&self) -> usize {
+        1
+    }
 }
 
 /// A struct or an enum that kernels can construct.

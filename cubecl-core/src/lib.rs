@@ -25,14 +25,14 @@ mod sync;
 mod syntax;
 
 pub use atomic::Atomic;
-pub use containers::{Array, SharedMemory, Tensor};
+pub use containers::{Array, SharedMemory, Tensor, TensorIndex};
 pub use cube_type::{CubeType, select};
 pub use cubecl_macros::cube;
 pub use cubecl_runtime::{ComputeClient, Grid, Result};
 pub use element::Element;
 pub use hardware::{barrier, mma, schedule, tile, tma, wgmma};
 pub use launch::Argument;
-pub use line::{Lanes, Line, LineSlice, select_many};
+pub use line::{IntoLine, Lanes, Line, LineSlice, select_many};
 pub use number::{Float, Int, Numeric};
 
 /// What kernels, and the code that launches them, use most.

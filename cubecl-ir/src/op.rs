@@ -215,8 +215,8 @@ pub enum Compare {
     Le,
 }
 
-/// Atomic accesses, on 32- and 64-bit integers. `f32` has `Load`, `Store`, `Swap` and `Add`.
-/// Those without a note are `(index, T) -> T` and give the old value.
+/// Atomic accesses, on 32- and 64-bit integers. `f32` has `Load`, `Store`, `Swap`, `Add` and
+/// `CompareExchange`, which compares its bits. Those without a note are `(index, T) -> T` and give the old value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Atomic {

@@ -47,6 +47,9 @@ pub fn free_function(mut item: ItemFn, options: &Options, errors: &mut Errors) -
     }
 }
 
+/// The traits of `cubecl-std` that take lines. A function of scalars is applied to each lane.
+const ON_LINES: &str = "FloatUnary FloatBinary IntUnary IntBinary NumericUnary NumericBinary";
+
 /// A struct that hands a function to generic kernels, as the `apply` method of a trait.
 fn operation(item: &ItemFn, name: &Ident, implemented: &Path) -> TokenStream {
     let (vis, function, output) = (&item.vis, &item.sig.ident, &item.sig.output);
@@ -57,6 +60,20 @@ fn operation(item: &ItemFn, name: &Ident, implemented: &Path) -> TokenStream {
         syn::FnArg::Receiver(_) => None,
     });
     let (names, types): (Vec<_>, Vec<_>) = typed.unzip();
+    let called = quote!(#function::<#(#arguments),*>);
+    let mut rest =
+        quote!((&self, #(#names: #types),*) #output #where_clause { #called(#(#names),*) });
+    if let syn::ReturnType::Type(_, lane) = output
+        && names::is_among(&names::last(implemented), ON_LINES)
+        && !names::mentions(lane.to_token_stream(), &|word| word == "Line")
+    {
+        let body = match &names[..] {
+            [a, b] => quote!(#a.zip_map(#b, #called)),
+            _ => quote!(#(#names).*.map(#called)),
+        };
+        let line = quote!(::cubecl::Line);
+        rest = quote!((&self, #(#names: #line<#types>),*) -> #line<#lane> #where_clause { #body });
+    }
     let docs = format!("[`{}()`] as a value to launch kernels with.", function.unraw());
     quote! {
         #[doc = #docs]
@@ -66,9 +83,7 @@ fn operation(item: &ItemFn, name: &Ident, implemented: &Path) -> TokenStream {
 
         #[::cubecl::prelude::cube]
         impl #implemented for #name {
-            fn apply #generics(&self, #(#names: #types),*) #output #where_clause {
-                #function::<#(#arguments),*>(#(#names),*)
-            }
+            fn apply #generics #rest
         }
     }
 }
@@ -76,8 +91,7 @@ fn operation(item: &ItemFn, name: &Ident, implemented: &Path) -> TokenStream {
 pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) -> TokenStream {
     let implemented = item.trait_.as_ref().map(|(path, _)| path.clone());
     let is_user = matches!(options.role, Role::User);
-    let mirror =
-        implemented.as_ref().filter(|_| options.role.has_host_side()).and_then(names::mirror);
+    let mirror = names::mirror_of_impl(&item).filter(|_| options.role.has_host_side());
     if let Some(name) = implemented.as_ref().map(names::last).filter(|_| is_user) {
         check_implementable(&name, errors);
         if !errors.0.is_empty() {
@@ -137,8 +151,7 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             quote!(#quiet pub trait #header { #(#declared)* } #implementation)
         }
         (Role::Mirror, implemented, _) => beside(implemented.map(ToTokens::into_token_stream)),
-        (_, None, _) | (_, _, Some(_)) => {
-            let mirror = item.trait_.as_ref().and_then(|(path, _)| names::mirror(path));
+        (_, None, mirror) | (_, _, mirror @ Some(_)) => {
             let beside = beside(mirror.map(ToTokens::into_token_stream));
             quote!(#item #beside)
         }

@@ -225,7 +225,9 @@ pub fn argument(
 
     let itself = (!borrows).then(|| {
         let types = fields().map(|field| field.ty.clone()).collect::<Vec<_>>();
-        argument_impl(&generics, &param, &param, variants, &types)
+        let by_value = argument_impl(&generics, &param, &param, variants, &types);
+        let by_reference = reference_impl(&generics, &param);
+        quote!(#by_value #by_reference)
     });
     if !matches!(definition.data, Data::Struct(_)) {
         if borrows {
@@ -270,6 +272,28 @@ pub fn argument(
         #[allow(dead_code)]
         #vis struct #twin<#(#holders),*> #body
         #implementation
+    }
+}
+
+/// Lets a reference to a type that is passed as itself be an argument too.
+fn reference_impl(generics: &Generics, param: &Type) -> TokenStream {
+    let (private, quiet) = (private(Span::call_site()), quiet());
+    let (launch, cx, name) = (local("launch"), local("cx"), local("name"));
+    let by_value = quote!(::cubecl::Argument<#param, CubeMode>);
+    let mut generics = generics.clone();
+    generics.make_where_clause().predicates.push(parse_quote!(#param: #by_value));
+    let (generics, _, where_clause) = generics.split_for_impl();
+    quote! {
+        #quiet
+        impl #generics ::cubecl::Argument<&'static #param, CubeMode> for &#param #where_clause {
+            fn bind<'launch>(&'launch self, #name: &'static str, #launch: &mut #private::Launch<'launch>) {
+                <#param as #by_value>::bind(self, #name, #launch);
+            }
+
+            fn declare(&self, #name: &'static str, #cx: &mut #private::Lowerer) -> #private::Flow {
+                <#param as #by_value>::declare(self, #name, #cx).map(|value| #cx.borrow_value(value))
+            }
+        }
     }
 }
 

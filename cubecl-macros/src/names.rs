@@ -106,9 +106,25 @@ pub fn mirror(path: &Path) -> Option<Path> {
         SubAssign MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign \
         ShrAssign PartialEq PartialOrd Ord Clone Default From Into Iterator IntoIterator \
         DoubleEndedIterator ExactSizeIterator";
+    mirror_among(path, TRAITS)
+}
+
+/// As [`mirror`], for an impl. Users' own traits and types are often called `Sum` or `Product`, so
+/// only an impl's method shows that it is of std's.
+pub fn mirror_of_impl(item: &syn::ItemImpl) -> Option<Path> {
+    let (path, _) = item.trait_.as_ref()?;
+    let is_stds_method = |member: &syn::ImplItem| {
+        matches!(member, syn::ImplItem::Fn(method) if is_among(&method.sig.ident, "sum product")
+            && method.sig.receiver().is_none())
+    };
+    let total = || mirror_among(path, "Sum Product");
+    mirror(path).or_else(|| total().filter(|_| item.items.iter().any(is_stds_method)))
+}
+
+fn mirror_among(path: &Path, traits: &str) -> Option<Path> {
     const MODULES: &str = "core std ops cmp clone default convert iter";
     let mut segments = path.segments.iter().rev();
-    let name = segments.next().filter(|segment| is_among(&segment.ident, TRAITS))?;
+    let name = segments.next().filter(|segment| is_among(&segment.ident, traits))?;
     let private = private(name.ident.span());
     let is_std = segments.all(|segment| is_among(&segment.ident, MODULES));
     is_std.then(|| parse_quote_spanned!(name.ident.span()=> #private::mirror::#name))

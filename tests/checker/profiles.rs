@@ -36,7 +36,7 @@ fn planes_have_the_size_that_was_asked_for() -> Result<()> {
 
 #[test]
 fn a_missing_feature_is_refused() {
-    on_devices(&["cpu:plane=none", "cpu-check:webgpu", "cpu:hopper,-planes"], |client| {
+    on_devices(&["cpu:plane=none", "cpu-check:webgpu", "cpu:-planes"], |client| {
         assert!(!client.supports(Feature::Planes));
         let error = sum(client, 1, 8).unwrap_err().to_string();
         assert!(error.contains("Planes") && error.contains(file!()), "{error}");

@@ -243,3 +243,72 @@ fn bad_launches_are_errors_and_the_client_goes_on() {
         Ok(())
     });
 }
+
+#[cube]
+fn corner<T: CubeType + Copy>(tensor: &Tensor<T>, row: usize, column: usize) -> T {
+    tensor[[row, column]]
+}
+
+#[cube(launch)]
+fn by_axes(input: &Tensor<u32>, lines: &Tensor<Line<u32>>, output: &mut Tensor<u32>) {
+    let (row, column) = (ABSOLUTE_POS / output.shape(1), ABSOLUTE_POS % output.shape(1));
+    output[[row, column]] = corner(input, row, column);
+    output[[row, column]] += 100 * lines[[column, row]][0] + input[..1][0];
+}
+
+#[test]
+fn coordinates_index_a_tensor() {
+    let numbers = Vec::from_iter(0..12u32);
+    assert_eq!(corner(&Tensor::from_parts(numbers.clone(), &[4, 3], &[1, 4]), 1, 2), 9);
+    let pairs = Tensor::from_parts(vec![Line::from([0, 1]), Line::from([2, 3])], &[2, 2], &[2, 1]);
+    assert_eq!(corner(&pairs, 1, 1), Line::from([2, 3]));
+    each_device(|client| {
+        let matrix = TensorHandle::upload(client, &numbers, &[3, 4])?;
+        let (input, mut output) =
+            (matrix.transpose(0, 1)?, TensorHandle::zeros(client, DType::U32, &[4, 3])?);
+        by_axes::launch(client, cubes(1, 12), &input, matrix.lines(2), &mut output)?;
+        let expected = [0, 404, 808, 1, 405, 809, 202, 606, 1010, 203, 607, 1011];
+        assert_eq!(client.download(output.as_slice::<u32>()?)?, expected);
+
+        // Column 2 is inside the storage, but not inside the view.
+        by_axes::launch(client, cubes(1, 3), &matrix.slice(1, ..2)?, matrix.lines(2), &mut output)?;
+        let panic = client.sync().unwrap_err().to_string();
+        assert!(panic.contains("axis 1 has 2 elements but the index is 2"), "{panic}");
+
+        let flat = matrix.reshape(&[12])?;
+        let refusal = by_axes::launch(client, one(), &flat, matrix.lines(2), &mut output);
+        assert!(refusal.unwrap_err().to_string().contains("rank 1 is indexed along 2 axes"));
+        Ok(())
+    });
+}
+
+#[cube(launch)]
+struct Weights {
+    inside: u32,
+    outside: u32,
+}
+
+#[cube(launch)]
+fn weigh(values: &[f32], range: core::ops::Range<f32>, weights: &Weights, total: &Atomic<u32>) {
+    let is_inside = range.contains(&values[ABSOLUTE_POS]);
+    total.fetch_add(if is_inside { weights.inside } else { weights.outside });
+}
+
+#[test]
+fn ranges_references_and_lone_atomics_are_arguments() {
+    each_device(|client| {
+        let values = TensorHandle::upload(client, &[0.5f32, 1.0, 1.5, 2.0], &[2, 2])?;
+        let (weights, mut totals) = (Weights { inside: 10, outside: 1 }, client.zeros::<u32>(2)?);
+        weigh::launch(client, cubes(1, 4), &values, 1.0..2.0, &weights, totals.slice_mut(1..))?;
+        assert_eq!(client.download(&totals)?, [0, 22]);
+
+        let two = weigh::launch(client, one(), &values, 0.0..1.0, &weights, &mut totals);
+        assert!(two.unwrap_err().to_string().contains("one atomic, and this buffer has 2"));
+        for view in [values.transpose(0, 1)?, values.slice(1, ..1)?] {
+            let gaps =
+                weigh::launch(client, one(), &view, 0.0..1.0, &weights, totals.slice_mut(1..));
+            assert!(gaps.unwrap_err().to_string().contains("is not contiguous"));
+        }
+        Ok(())
+    });
+}

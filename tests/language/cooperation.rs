@@ -189,3 +189,28 @@ fn a_fence_hands_data_to_the_last_cube() {
         Ok(())
     });
 }
+
+#[cube(launch)]
+fn update_atomics(floats: &[Atomic<f32>], capped: &Atomic<u32>, refused: &Atomic<u32>) {
+    let value = ABSOLUTE_POS as f32 - 20.5;
+    floats[0].fetch_max(if UNIT_POS == 3 { f32::NAN } else { value });
+    floats[1].fetch_min(value);
+    floats[2].update(|old| old + 2.0);
+    // Zeros of two signs are equal, but have other bits.
+    let _ = floats[3].compare_exchange_weak(0.0, 1.0);
+    if capped.fetch_update(|old| (old < 50).then_some(old + 1)) == Err(50) {
+        refused.fetch_add(1);
+    }
+}
+
+#[test]
+fn atomics_update_by_any_function() {
+    each_device(|client| {
+        let mut floats = client.upload(&[f32::NAN, 0.0, 1.0, -0.0])?;
+        let (mut capped, mut refused) = (client.zeros::<u32>(1)?, client.zeros::<u32>(1)?);
+        update_atomics::launch(client, cubes(4, 16), &mut floats, &mut capped, &mut refused)?;
+        assert_eq!(client.download(&floats)?, [42.5, -20.5, 129.0, 0.0]);
+        assert_eq!((client.download(&capped)?[0], client.download(&refused)?[0]), (50, 14));
+        Ok(())
+    });
+}

@@ -207,7 +207,68 @@ pub fn slices_are_rearranged(a: u32, b: u32, xs: &[u32]) -> u32 {
     d.0
 }
 
+#[cube]
+#[derive(Clone, Copy)]
+struct Pair(u32, u32);
+
+#[cube]
+impl core::iter::Sum for Pair {
+    fn sum<I: Iterator<Item = Self>>(pairs: I) -> Self {
+        pairs.fold(Pair(0, 0), |sum, it| Pair(sum.0.wrapping_add(it.0), sum.1 ^ it.1))
+    }
+}
+
+#[cube]
+impl<'a> core::iter::Product<&'a u32> for Pair {
+    fn product<I: Iterator<Item = &'a u32>>(factors: I) -> Self {
+        factors.fold(Pair(1, 0), |product, &it| Pair(product.0.wrapping_mul(it | 1), product.1 + 1))
+    }
+}
+
+#[cube]
+fn totals_of_a_users_type(a: u32, b: u32, xs: &[u32]) -> u32 {
+    let sum: Pair = xs.iter().map(|&x| Pair(x, x.rotate_left(a % 32))).sum();
+    let product = xs[..b as usize % 8].iter().product::<Pair>();
+    sum.0 ^ sum.1 ^ product.0.wrapping_add(product.1)
+}
+
+#[cube]
+fn peeking_and_arrays_from_slices(a: u32, b: u32, xs: &[u32]) -> u32 {
+    let (mut d, mut items) = (Digest(0), xs[a as usize % 9..].iter().map(|x| x % 4).peekable());
+    while let Some(item) = items.next() {
+        d.option(items.peek().copied());
+        d.option(items.next_if(|&next| next > item));
+        d.option(items.next_if_eq(&(b % 4)));
+        if let Some(next) = items.peek_mut() {
+            *next += 1;
+        }
+    }
+    let pair: Result<[u32; 2], _> = xs[1..][..b as usize % 3].try_into();
+    d.option(pair.ok().map(|[x, y]| x ^ y));
+    let [x, y, z]: [u32; 3] = xs[2..5].try_into().unwrap();
+    d.0 ^ x ^ (y >> 1) ^ (z >> 2)
+}
+
+#[cube]
+fn shaped<F: Float>(x: Line<F>, bound: F) -> Line<F> {
+    let bent = select_many(x.less_than(3.0), x.max(1.0).mul_add(2.0, x), 0.5).min(bound);
+    bent.clamp(0.75, Line::new(bound + F::ONE)).copysign(-1.0)
+}
+
+#[cube]
+fn line_methods_take_scalars(a: u32, b: u32, xs: &[u32]) -> u32 {
+    let words = Line::from([xs[0], xs[1], xs[2], a]);
+    let floats = shaped((words % 8).cast::<f32>(), (b % 8) as f32);
+    let mut d = Digest(0);
+    d.all(floats.iter().map(|lane| lane.to_bits()));
+    d.all(select_many(words.greater_equal(b), 7, words.min(0xffff_0000)).iter().copied());
+    d.0
+}
+
 cases![
+    totals_of_a_users_type,
+    peeking_and_arrays_from_slices,
+    line_methods_take_scalars,
     methods_of_i8,
     methods_of_u8,
     methods_of_i32,

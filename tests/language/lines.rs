@@ -138,8 +138,8 @@ fn argmax<E: Numeric, A: Accumulate<E, Accumulator = (Line<E>, Line<u32>)>>(
     output: &mut [Line<u32>],
 ) {
     let mut acc = (Line::splat(E::min_value(), input.line_size()), Line::new(0));
-    for index in 0..input.len() {
-        A::accumulate(&mut acc, input[index], index as u32);
+    for (index, &value) in input.iter().enumerate() {
+        A::accumulate(&mut acc, value, index as u32);
     }
     output[0] = acc.1;
 }

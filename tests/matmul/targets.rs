@@ -8,13 +8,13 @@ use crate::common::note;
 #[test]
 fn each_architecture_compiles_its_default_plans() -> Result<()> {
     for (architecture, kernel) in [
-        (75, "tiled"),
-        (80, "tiled"),
-        (86, "tiled"),
-        (89, "tiled"),
+        (75, "cmma"),
+        (80, "mma"),
+        (86, "mma"),
+        (89, "mma"),
         (90, "hopper"),
-        (100, "tiled"),
-        (120, "tiled"),
+        (100, "mma"),
+        (120, "mma"),
     ] {
         let inspector = Inspector::new(&format!("cuda:sm_{architecture}"))?;
         let client = inspector.client();

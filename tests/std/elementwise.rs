@@ -10,8 +10,8 @@ use crate::cases::{assert_refused, dtypes, for_cases, is_number, random_shape};
 use crate::common::each_device;
 
 #[cube(operation(Softsign: FloatUnary))]
-fn softsign<F: Float>(x: Line<F>) -> Line<F> {
-    x / (x.abs() + 1.0)
+fn softsign<F: Float>(x: F) -> F {
+    x / (x.abs() + F::ONE)
 }
 
 #[cube(operation(LowBits: IntUnary))]
@@ -20,7 +20,7 @@ fn low_bits<I: Int>(x: Line<I>) -> Line<I> {
 }
 
 #[cube(operation(Xor: IntBinary))]
-fn xor<I: Int>(a: Line<I>, b: Line<I>) -> Line<I> {
+fn xor<I: Int>(a: I, b: I) -> I {
     a ^ b
 }
 

@@ -120,11 +120,10 @@ fn group_and_seat() -> (usize, usize) {
     ((UNIT_POS % 32 / 4) as usize, (UNIT_POS % 4) as usize)
 }
 
-/// The words of an operand of which the unit has a quarter of two rows.
+/// The words of a unit's quarter of a row.
 #[cube(builtin)]
-fn pack_words<T: Numeric>(first: Line<T>, second: Line<T>) -> [u32; 4] {
-    let [first, second] = [first, second].map(|line| line.reinterpret::<u32>().to_array::<2>());
-    [first[0], second[0], first[1], second[1]]
+fn quarter<T: Numeric>(line: Line<T>) -> [u32; 2] {
+    line.reinterpret::<u32>().to_array()
 }
 
 /// The words of a left operand, or if `by_rows` with the two of each row as neighbours. The hardware
@@ -156,7 +155,8 @@ impl<T: Numeric> Left<T> {
     ///
     /// The columns land in an order of their own, so multiply it by a [`Right::from_columns`].
     pub fn from_rows(first: Line<T>, second: Line<T>) -> Self {
-        Self { words: pack_words(first, second), element: PhantomData }
+        let ([a, b], [c, d]) = (quarter(first), quarter(second));
+        Self { words: [a, c, b, d], element: PhantomData }
     }
 
     /// A fragment of `f16` or `bf16` as the operand of a further product.
@@ -176,7 +176,8 @@ impl<T: Numeric> Right<T> {
 
     /// As [`Left::from_rows`], of columns `c` and `c + 8`.
     pub fn from_columns(first: Line<T>, second: Line<T>) -> Self {
-        Self { words: pack_words(first, second), element: PhantomData }
+        let ([a, b], [c, d]) = (quarter(first), quarter(second));
+        Self { words: [a, b, c, d], element: PhantomData }
     }
 }
 

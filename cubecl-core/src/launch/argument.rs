@@ -1,6 +1,7 @@
 //! What the host can pass for a kernel's parameter: the trait, and scalars and their compounds.
 
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use cubecl_ir::{Compare, DType, Operand, eval};
 
@@ -14,14 +15,15 @@ use crate::{Array, CubeType, Element};
 ///
 /// | Parameter | Argument |
 /// | --- | --- |
-/// | `&[T]`, `&Array<T>` | `&buffer`, `buffer.slice(range)`, `&handle` |
+/// | `&[T]`, `&Array<T>` | `&buffer`, `buffer.slice(range)`, `&handle` if it is contiguous |
 /// | `&mut [T]`, `&mut Array<T>`, or either kind of `Atomic<T>` | `&mut buffer`, `buffer.slice_mut(range)`, `&mut handle` |
+/// | `&Atomic<T>` | `&mut buffer` or `buffer.slice_mut(range)`, of one element |
 /// | `&Tensor<T>`, `&mut Tensor<T>` | `&handle`, `&mut handle` |
 /// | any of these of `Line<T>` | `.lines(width)`, `.lines_mut(width)` |
 /// | a scalar | its value |
-/// | an `Option`, tuple or array of these | the same of arguments |
+/// | an `Option`, range, tuple or array of these | the same of arguments |
 /// | an `Array` of these, by value | `Array::from(vec)` of arguments, however many |
-/// | a `#[cube(launch)]` struct or enum | its value, or for a struct with references its twin, `NameLaunch` |
+/// | a `#[cube(launch)]` struct or enum, or a reference to one | the same, or for a struct with references its twin, `NameLaunch` |
 ///
 /// Which variant an `Option` or an enum is, a tensor's rank, and the length of an `Array` passed by
 /// value are part of the kernel's identity.
@@ -29,7 +31,9 @@ use crate::{Array, CubeType, Element};
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot be passed for a kernel parameter of type `{P}`",
     note = "pass `&buffer` or `&mut buffer` for a slice, `.lines(n)` or `.lines_mut(n)` for lines, \
-            and a `TensorHandle` for a tensor; a struct needs `#[cube(launch)]`"
+            and a `TensorHandle` for a tensor",
+    note = "a struct in a buffer needs `#[cube]`; one that is passed itself needs \
+            `#[cube(launch)]`, and so does the type of each of its fields"
 )]
 pub trait Argument<P, Mode = SameElement>: Sync {
     /// Passes the buffers and scalars, and whatever else [`Argument::declare`] depends on.
@@ -106,6 +110,18 @@ impl<P, M, A: Argument<P, M>> Argument<Option<P>, M> for Option<A> {
         let payload =
             self.iter().map(|argument| argument.declare(name, cx)).collect::<Flow<_>>()?;
         Ok(Value::construct(shapes::OPTION, self.is_some().into(), payload))
+    }
+}
+
+impl<P, M, A: Argument<P, M>> Argument<Range<P>, M> for Range<A> {
+    fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+        self.start.bind(name, launch);
+        self.end.bind(name, launch);
+    }
+
+    fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+        let ends = vec![self.start.declare(name, cx)?, self.end.declare(name, cx)?];
+        Ok(Value::construct(shapes::RANGE, 0, ends))
     }
 }
 

@@ -17,6 +17,8 @@ struct Passed<'a> {
     binding: Binding<'a>,
     /// The tensor, if the kernel sees its shape.
     tensor: Option<&'a TensorHandle>,
+    /// The tensor, if the kernel sees only its elements.
+    flattened: Option<&'a TensorHandle>,
     /// The element type that the kernel takes, and the one that it is given.
     types: Option<(ScalarType, ScalarType)>,
     /// The size of a host element.
@@ -41,6 +43,14 @@ impl<'a> Passed<'a> {
         let alignment = (self.alignment << width.trailing_zeros()).min(16);
         launch.inner.buffer(name, self.binding, self.writable, alignment);
         launch.inner.address(name, self.binding.len());
+        if let Some(tensor) = self.flattened.filter(|tensor| !tensor.is_contiguous()) {
+            let (shape, strides) = (tensor.shape(), tensor.strides());
+            let message = format!(
+                "the kernel takes a slice, and shape {shape:?} with strides {strides:?} is not \
+                 contiguous; make it so first, or take a `Tensor`"
+            );
+            launch.reject(name, message);
+        }
         if let Some(tensor) = self.tensor {
             launch.identify(tensor.rank() as u32);
             tensor
@@ -113,6 +123,7 @@ impl<'a> Passed<'a> {
         Self {
             binding,
             tensor: None,
+            flattened: None,
             types,
             stride: size_of::<H>(),
             alignment: align_of::<H>(),
@@ -130,7 +141,17 @@ impl<'a> Passed<'a> {
         let (size, types) =
             (handle.dtype().size(), Some((T::TYPE, ScalarType::Fixed(handle.dtype()))));
         let (tensor, is_slice) = ((form == "tensor").then_some(handle), form == "slice");
-        Self { binding, tensor, types, stride: size, alignment: size, writable, is_slice }
+        let flattened = tensor.is_none().then_some(handle);
+        Self {
+            binding,
+            tensor,
+            flattened,
+            types,
+            stride: size,
+            alignment: size,
+            writable,
+            is_slice,
+        }
     }
 }
 
@@ -146,6 +167,29 @@ buffers! {
     [Numeric] (mut) Atomic<T>, true, &mut Buffer<H>;
     [Numeric] (mut) Atomic<T>, true, BufferSliceMut<'_, H>;
 }
+
+macro_rules! lone_atomics {
+    ($($holder:ty),*) => {$(
+        impl<M: Allows<T, H>, T: Numeric, H: Sync> Argument<&Atomic<T>, M> for $holder {
+            fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+                let len = self.binding().len();
+                if len != 1 {
+                    launch.reject(name, format!("the kernel takes one atomic, and this buffer has {len} elements"));
+                }
+                Argument::<&[Atomic<T>], M>::bind(self, name, launch);
+            }
+
+            fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+                let slice = Argument::<&[Atomic<T>], M>::declare(self, name, cx)?;
+                let slice = cx.slice_of(&slice)?;
+                let first = cx.element(&slice, cx.ir.address(0));
+                Ok(cx.reference(&first))
+            }
+        }
+    )*};
+}
+
+lone_atomics!(&mut Buffer<H>, BufferSliceMut<'_, H>);
 
 /// As `buffers!`, with the way from the holder to its tensor.
 macro_rules! tensors {

@@ -2,7 +2,7 @@
 
 use cubecl_ir::Binary;
 
-use super::{Line, select_many};
+use super::{IntoLine, Line, select_many};
 use crate::lower::Value;
 use crate::{Element, Float, Int, Numeric, cube};
 
@@ -20,8 +20,8 @@ macro_rules! each_lane {
         #[cube(builtin)]
         impl<T: $bound> Line<T> {$(
             #[doc = concat!("`", stringify!($name), "` of each pair of lanes.")]
-            pub fn $name(self, other: Self) -> Self {
-                self.zip_map(other, T::$name)
+            pub fn $name(self, other: impl IntoLine<T>) -> Self {
+                self.zip_map(other.into_line(), T::$name)
             }
         )*}
     };
@@ -46,8 +46,8 @@ macro_rules! comparisons {
         #[cube(builtin)]
         impl<T: Element> Line<T> {$(
             #[doc = concat!("`", stringify!($operator), "` on each pair of lanes.")]
-            pub fn $name(self, other: Self) -> Line<bool> {
-                self.zip_map(other, |a, b| a $operator b)
+            pub fn $name(self, other: impl IntoLine<T>) -> Line<bool> {
+                self.zip_map(other.into_line(), |a, b| a $operator b)
             }
         )*}
     };
@@ -68,7 +68,8 @@ impl<T: Numeric> Line<T> {
     }
 
     /// `clamp` of each lane.
-    pub fn clamp(self, min: Self, max: Self) -> Self {
+    pub fn clamp(self, min: impl IntoLine<T>, max: impl IntoLine<T>) -> Self {
+        let (min, max) = (min.into_line(), max.into_line());
         assert!(min.less_equal(max).all(), "min > max, or either was NaN");
         let below_max = select_many(self.greater_than(max), max, self);
         // See `clamped` for why a NaN has a test of its own.
@@ -79,7 +80,11 @@ impl<T: Numeric> Line<T> {
 #[cube(builtin)]
 impl<T: Float> Line<T> {
     /// `self * factor + addend` on each lane, rounded once.
-    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
+    pub fn mul_add(self, factor: impl IntoLine<T>, addend: impl IntoLine<T>) -> Self {
+        self.fused(factor.into_line(), addend.into_line())
+    }
+
+    fn fused(self, factor: Self, addend: Self) -> Self {
         intrinsic!(|cx, args| cx.lanewise(args, |cx, x| Ok(cx.ir.mul_add(x[0], x[1], x[2]))), {
             let size = self.common_size(&(factor + addend));
             Self::build(size, |lane| {

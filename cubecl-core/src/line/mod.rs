@@ -8,7 +8,7 @@ use core::ops::{Index, IndexMut};
 
 use cubecl_ir::{Binary, Constant, DType};
 
-use crate::element::{self, Builtin};
+use crate::element::{self, Accepts, Builtin};
 use crate::lower::{Flow, Kind, Lowerer, NO_WIDTH, Type, Value};
 use crate::{CubeType, Element, cube, select};
 
@@ -26,7 +26,7 @@ const MAX_SIZE: usize = 16;
 ///
 /// #[cube]
 /// fn leaky_relu<F: Float>(x: Line<F>) -> Line<F> {
-///     select_many(x.greater_than(Line::new(F::ZERO)), x, x * 0.25)
+///     select_many(x.greater_than(0.0), x, x * 0.25)
 /// }
 ///
 /// assert_eq!(leaky_relu(Line::from([-4.0f32, 2.0])), Line::from([-1.0, 2.0]));
@@ -58,6 +58,28 @@ impl<T: Element> Lanes for T {
 
 impl<T: Element> Lanes for Line<T> {
     type Lane = T;
+}
+
+/// What a method of `Line<T>` takes: such a line, or a scalar or a literal for every lane.
+#[cube(builtin)]
+#[diagnostic::on_unimplemented(message = "a line of `{T}` cannot be combined with a `{Self}`")]
+pub trait IntoLine<T: Element>: Lanes {
+    /// The line itself, or [`Line::new`] of the scalar.
+    fn into_line(self) -> Line<T>;
+}
+
+#[cube(builtin)]
+impl<T: Element> IntoLine<T> for Line<T> {
+    fn into_line(self) -> Self {
+        intrinsic!(|_, args| Ok(args[0].clone()), self)
+    }
+}
+
+#[cube(builtin)]
+impl<T: Element + Accepts<S>, S: Element> IntoLine<T> for S {
+    fn into_line(self) -> Line<T> {
+        Line::new(T::cast_from(self))
+    }
 }
 
 impl<T: Element> Line<T> {
@@ -145,6 +167,16 @@ impl<T: Element> Line<T> {
             },
             self.lanes().len()
         )
+    }
+
+    /// The lanes.
+    pub fn as_slice(&self) -> &[T] {
+        intrinsic!(|cx, args| cx.slice_of(&args[0]).map(|lanes| cx.reference(&lanes)), self.lanes())
+    }
+
+    /// An iterator over the lanes.
+    pub fn iter(&self) -> core::slice::Iter<'_, T> {
+        self.as_slice().iter()
     }
 
     /// Applies a function to each lane.
@@ -241,9 +273,14 @@ pub(crate) fn reinterpret(cx: &mut Lowerer, line: &Value, to: DType) -> Flow {
 #[cube(builtin)]
 pub fn select_many<T: Element>(
     condition: Line<bool>,
-    if_true: Line<T>,
-    if_false: Line<T>,
+    if_true: impl IntoLine<T>,
+    if_false: impl IntoLine<T>,
 ) -> Line<T> {
+    select_lanes(condition, if_true.into_line(), if_false.into_line())
+}
+
+#[cube(builtin)]
+fn select_lanes<T: Element>(condition: Line<bool>, if_true: Line<T>, if_false: Line<T>) -> Line<T> {
     intrinsic!(|cx, args| cx.lanewise(args, |cx, x| Ok(cx.ir.select(x[0], x[1], x[2]))), {
         let size = condition.common_size(&if_true.zip_map(if_false, |lane, _| lane));
         Line::build(size, |lane| {
@@ -334,5 +371,9 @@ impl<T: Element> CubeType for Line<T> {
 
     fn describe(cx: &Lowerer, in_buffer: bool) -> Flow<Type> {
         element::describe::<T>(cx, in_buffer).map(Type::Line)
+    }
+
+    fn width_on_host(&self) -> usize {
+        self.size.unwrap_or(1)
     }
 }

@@ -130,6 +130,9 @@ impl Lowerer {
 
     /// `sequence[index]`
     pub(crate) fn index(&mut self, sequence: Pointer, index: &Value) -> Flow<Pointer> {
+        if index.kind() == Some(&Kind::Array) {
+            return self.index_by_axes(sequence, index.parts());
+        }
         let slice = self.slice(sequence)?;
         let selection = self.select_from(&slice, index)?;
         let Selection { start, end, len, checks } = selection;
@@ -146,6 +149,37 @@ impl Lowerer {
             }
         }
         Ok(self.selected(slice, &selection))
+    }
+
+    /// `tensor[[row, column]]`
+    fn index_by_axes(&mut self, tensor: Pointer, coordinates: &[Value]) -> Flow<Pointer> {
+        let tensor = self.follow_all(tensor)?;
+        let shape = self.read(&tensor.clone().step(Step::Field(1)))?;
+        let strides = self.read(&tensor.clone().step(Step::Field(2)))?;
+        let (rank, given) = (shape.parts().len(), coordinates.len());
+        if rank != given {
+            return self.refuse(format!("a tensor of rank {rank} is indexed along {given} axes"));
+        }
+        let mut offset = self.ir.address(0);
+        for (axis, coordinate) in coordinates.iter().enumerate() {
+            let (at, size) = (self.scalar(coordinate)?, self.scalar(&shape.parts()[axis])?);
+            if self.checks.bounds {
+                let inside = self.ir.compare(Compare::Lt, at, size);
+                let message = format!(
+                    "index out of bounds: axis {axis} has {{}} elements but the index is {{}}"
+                );
+                self.check(inside, &message, &[size, at])?;
+            }
+            let stride = self.scalar(&strides.parts()[axis])?;
+            let step = self.ir.binary(Binary::Mul, at, stride);
+            offset = self.ir.binary(Binary::Add, offset, step);
+        }
+        let slice = self.slice(tensor)?;
+        let first = self.element(&slice, self.ir.address(0));
+        if let Value::Node(Kind::Line, lanes) = self.peek(&first) {
+            offset = self.ir.binary(Binary::Div, offset, self.ir.address(lanes.len() as u64));
+        }
+        Ok(self.element(&slice, offset))
     }
 
     /// Element `index` of a slice, which the caller knows to be there.

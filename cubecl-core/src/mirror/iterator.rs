@@ -3,15 +3,10 @@
 use core::cmp::Ordering;
 use core::iter;
 
-use cubecl_ir::Constant;
-
 use super::end::{End, attempt};
 use super::functions::{make, zip};
-use super::{Clone, Ord};
-use crate::element::{Builtin, Scalar};
-use crate::lower::{Flow, Kind, Lowerer, Value};
-use crate::syntax::Operator;
-use crate::{Lanes, cube, select};
+use super::{Clone, Ord, Product, Sum};
+use crate::{cube, select};
 
 #[cube(mirror)]
 #[diagnostic::on_unimplemented(
@@ -27,28 +22,6 @@ impl<I: Iterator> IntoIterator for I {
     fn into_iter(self) -> I {
         self
     }
-}
-
-/// The scalar or the line without a width that a sum or a product starts from.
-#[cube(mirror)]
-fn start<S: Lanes>(value: f32) -> S {
-    intrinsic!(|cx, args| {
-        let ty = cx.dtype(<S::Lane as Scalar>::TYPE)?;
-        let value = Constant::from_float(ty, cx.known(&args[0], "this")?.to_float()).into();
-        let is_line = matches!(S::describe(cx, false)?, crate::lower::Type::Line(_));
-        Ok(if is_line { Value::node(Kind::Broadcast, vec![value]) } else { value })
-    })
-}
-
-fn combine<S: Builtin>(cx: &mut Lowerer, args: &[Value]) -> Flow {
-    let op = if cx.known(&args[0], "this")?.bits() != 0 { Operator::Mul } else { Operator::Add };
-    cx.operator(op, S::IS_ADDRESS, &args[1..])
-}
-
-/// `total * item` or `total + item`, which `Product` or `Sum` has shown to make sense.
-#[cube(mirror)]
-fn accumulate<S: Builtin, T>(multiply: bool, total: S, item: T) -> S {
-    intrinsic!(combine::<S>)
 }
 
 #[cube(mirror)]
@@ -155,6 +128,10 @@ pub trait Iterator: iter::Iterator + Sized {
         make((self, function))
     }
 
+    fn peekable(self) -> iter::Peekable<Self> {
+        make((self, None::<Option<Self::Item>>))
+    }
+
     fn enumerate(self) -> iter::Enumerate<Self> {
         make((self, 0usize))
     }
@@ -225,12 +202,12 @@ pub trait Iterator: iter::Iterator + Sized {
         self.fold(None, |_, item| Some(item))
     }
 
-    fn sum<S: iter::Sum<Self::Item> + Lanes + Builtin>(self) -> S {
-        self.fold(start(-0.0), |total, item| accumulate(false, total, item))
+    fn sum<S: Sum<Self::Item>>(self) -> S {
+        <S as Sum<Self::Item>>::sum(self)
     }
 
-    fn product<P: iter::Product<Self::Item> + Lanes + Builtin>(self) -> P {
-        self.fold(start(1.0), |total, item| accumulate(true, total, item))
+    fn product<P: Product<Self::Item>>(self) -> P {
+        <P as Product<Self::Item>>::product(self)
     }
 
     fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut function: F) -> Option<B> {

@@ -15,14 +15,17 @@ pub mod functions;
 mod iterator;
 mod operators;
 mod option;
+mod peekable;
 mod range;
 mod scalars;
 mod slice;
+mod totals;
 
 pub use compare::{Ord, PartialEq, PartialOrd};
 pub use convert::{Clone, Default, From, Into};
 pub use iterator::{DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator};
 pub use operators::traits::*;
+pub use totals::{Product, Sum};
 
 /// Every trait that has companions, without its name.
 pub mod in_scope {
@@ -37,9 +40,10 @@ pub mod in_scope {
     pub use super::option::{
         OptionMethods as _, OptionOfOption as _, OptionOfRef as _, ResultMethods as _,
     };
+    pub use super::peekable::PeekableMethods as _;
     pub use super::range::{RangeInclusiveMethods as _, RangeMethods as _};
     pub use super::scalars::{
         BoolMethods as _, ByteMethods as _, FloatMethods as _, HalfMethods as _,
     };
-    pub use super::slice::{ArrayMethods as _, SliceMethods as _};
+    pub use super::slice::{ArrayMethods as _, SliceIntoArray as _, SliceMethods as _};
 }

@@ -302,6 +302,26 @@ impl<T, const N: usize> [T; N] {
     }
 }
 
+/// An array, for `try_into` to tell its length from its type.
+#[cube(mirror)]
+pub trait FromSlice<T>: Sized {
+    fn from_slice(slice: &[T]) -> Option<Self>;
+}
+
+#[cube(mirror)]
+impl<T: Copy, const N: usize> FromSlice<T> for [T; N] {
+    fn from_slice(slice: &[T]) -> Option<Self> {
+        (slice.len() == N).then(|| from_fn(|index| *part(slice, index)))
+    }
+}
+
+#[cube(extension = SliceIntoArray<T>)]
+impl<T> [T] {
+    fn try_into<A: FromSlice<T>>(&self) -> Result<A, core::array::TryFromSliceError> {
+        A::from_slice(self).ok_or(make(()))
+    }
+}
+
 macro_rules! into_iterators {
     ($([$($generics:tt)*] $ty:ty, $method:ident;)*) => {$(
         #[cube(mirror)]

@@ -214,16 +214,22 @@ impl Generator<'_> {
         };
         // CUDA has signed 64-bit forms only where the sign matters.
         let signed = matches!(op, Atomic::Load | Atomic::Store | Atomic::Min | Atomic::Max);
-        let carrier = if ty == DType::I64 && !signed { DType::U64 } else { ty };
+        let compares_floats = ty.is_float() && op == Atomic::CompareExchange;
+        let carrier =
+            if ty == DType::I64 && !signed || compares_floats { ty.to_unsigned() } else { ty };
+        let convert = |value: Expr, from, to| match compares_floats {
+            true => value.bit_cast(to),
+            false => value.convert(from, to),
+        };
         let mut address = self.element(id, inst.args[0], 0, 1).prefix("&");
         if carrier != ty {
             address = address.apply(format_args!("reinterpret_cast<{carrier}*>"));
         }
-        let values = inst.args[1..].iter().map(|&value| self.operand(value).convert(ty, carrier));
+        let values = inst.args[1..].iter().map(|&value| convert(self.operand(value), ty, carrier));
         let call = Expr::call(function, [address].into_iter().chain(values));
         match inst.results.first() {
             Some(&old) if self.outline.is_used(old) => {
-                self.bind(inst, old, call.convert(carrier, ty))
+                self.bind(inst, old, convert(call, carrier, ty))
             }
             _ => self.line(inst, format_args!("{call};")),
         }

@@ -307,7 +307,10 @@ fn is_atomic_access(op: Atomic, memory: &Memory, values: &[DType], results: &[DT
         _ => (1, 1),
     };
     let supported = match memory.ty {
-        DType::F32 => matches!(op, Atomic::Load | Atomic::Store | Atomic::Swap | Atomic::Add),
+        DType::F32 => matches!(
+            op,
+            Atomic::Load | Atomic::Store | Atomic::Swap | Atomic::Add | Atomic::CompareExchange
+        ),
         ty => ty.is_int() && ty.size() >= 4,
     };
     memory.atomic

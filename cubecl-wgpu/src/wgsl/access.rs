@@ -218,7 +218,7 @@ impl Printer<'_> {
         let access = self.access(id, inst.args[0], 1);
         let pointer = self.place(&access, 0).prefix('&');
         let name = match op {
-            Atomic::CompareExchange => return self.compare_exchange(inst, pointer),
+            Atomic::CompareExchange => return self.compare_exchange(inst, &access, pointer),
             Atomic::Add if access.layout.packed => return self.float_add(inst, pointer),
             Atomic::Swap => "atomicExchange".into(),
             _ => format!("atomic{op:?}"),
@@ -235,13 +235,13 @@ impl Printer<'_> {
     }
 
     /// WGSL's exchange may fail although the values are equal.
-    fn compare_exchange(&mut self, inst: &Inst, pointer: Expr) {
-        let [expected, new] = [1, 2].map(|index| self.operand(inst.args[index]));
+    fn compare_exchange(&mut self, inst: &Inst, access: &Access, pointer: Expr) {
+        let [expected, new] = [1, 2].map(|index| self.pack(access, &inst.args[index..=index]));
         let old = self.exchange_loop(expected.clone(), |_| {
             let call = Expr::call("atomicCompareExchangeWeak", [pointer, expected.clone(), new]);
             (call, Some(expected))
         });
-        self.define(inst.results[0], old);
+        self.define(inst.results[0], self.unpack(access, old, 0));
     }
 
     fn float_add(&mut self, inst: &Inst, pointer: Expr) {

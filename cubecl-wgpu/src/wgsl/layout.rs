@@ -4,7 +4,7 @@
 //! or several narrow ones.
 
 use cubecl_ir::DType::{self, F16, F32, U16, U32};
-use cubecl_ir::{Kernel, Memory, Op, Space, walk};
+use cubecl_ir::{Atomic, Kernel, Memory, Op, Space, walk};
 
 use crate::target::Abilities;
 
@@ -33,13 +33,20 @@ struct Accesses {
     narrowest_store: u32,
     /// Whether cooperative matrices are loaded from it or stored to it.
     has_matrices: bool,
+    /// Whether it has a compare-and-exchange, which WGSL offers only for integers.
+    compares: bool,
 }
 
 /// The layout of each memory, or `None` if nothing accesses it.
 pub(super) fn layouts(kernel: &Kernel, device: &Abilities) -> Vec<Option<Layout>> {
     let mut all = vec![None; kernel.memories.len()];
     walk(&kernel.body, &mut |inst| {
-        let none = Accesses { widest: 0, narrowest_store: MAX_CELL_BYTES, has_matrices: false };
+        let none = Accesses {
+            widest: 0,
+            narrowest_store: MAX_CELL_BYTES,
+            has_matrices: false,
+            compares: false,
+        };
         let (id, count, stores) = match inst.op {
             Op::Cmma(op) => {
                 for id in op.memories() {
@@ -56,6 +63,7 @@ pub(super) fn layouts(kernel: &Kernel, device: &Abilities) -> Vec<Option<Layout>
         let accesses = all[id.index()].get_or_insert(none);
         let alignment = alignment((count * kernel[id].ty.size()) as u32);
         accesses.widest = accesses.widest.max(alignment);
+        accesses.compares |= matches!(inst.op, Op::Atomic(Atomic::CompareExchange, _));
         if stores {
             accesses.narrowest_store = accesses.narrowest_store.min(alignment);
         }
@@ -71,7 +79,8 @@ pub(super) fn alignment(bytes: u32) -> u32 {
 
 impl Layout {
     fn new(memory: &Memory, accesses: Accesses, device: &Abilities) -> Self {
-        let (ty, Accesses { widest, narrowest_store, has_matrices }) = (memory.ty, accesses);
+        let (ty, Accesses { widest, narrowest_store, has_matrices, compares }) =
+            (memory.ty, accesses);
         let scalars = |word: DType, packed| {
             let element_bytes = word.size() as u32;
             Self { word, lanes: 1, atomic: memory.atomic, packed, element_bytes, alignment: widest }
@@ -82,7 +91,7 @@ impl Layout {
                 return scalars(super::types::word(ty), true);
             }
             Space::Local { .. } | Space::Constant(_) => return scalars(device.carrier(ty), false),
-            Space::Buffer { .. } if memory.atomic && device.float_atomics => ty,
+            Space::Buffer { .. } if memory.atomic && device.float_atomics && !compares => ty,
             _ if memory.atomic && ty == F32 => U32,
             _ if ty.size() >= 4 || has_matrices => ty,
             _ if ty == F16 && device.f16 && (widest < MAX_CELL_BYTES || narrowest_store < 4) => F16,

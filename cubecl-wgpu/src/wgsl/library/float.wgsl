@@ -36,8 +36,21 @@ fn max_$S(a: $F, b: $F) -> $F {
     return select(a, b, (a < b) | is_nan_$S(a));
 }
 
+// On some processors, lavapipe rounds a negative f64 to a positive zero.
+fn trunc_$S(x: $F) -> $F {
+    return copysign_$S(trunc(x), x);
+}
+
+// There it also rounds a tie toward zero.
+fn round_even_$S(x: $F) -> $F {
+    let whole = trunc_$S(x);
+    let rest = abs(x - whole);
+    let is_odd = trunc(whole * 0.5) != whole * 0.5;
+    return select(whole, whole + copysign_$S(1.0, x), (rest > 0.5) | ((rest == 0.5) & is_odd));
+}
+
 fn round_$S(x: $F) -> $F {
-    let whole = trunc(x);
+    let whole = trunc_$S(x);
     return select(whole, whole + copysign_$S(1.0, x), abs(x - whole) >= 0.5);
 }
 

@@ -1,0 +1,56 @@
+//! `Sum` and `Product`.
+
+use core::iter;
+
+use cubecl_ir::Constant;
+
+use super::Iterator;
+use crate::element::{Builtin, Scalar};
+use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::syntax::Operator;
+use crate::{Lanes, cube};
+
+/// The scalar or the line without a width that a sum or a product starts from.
+#[cube(mirror)]
+fn start<S: Lanes>(value: f32) -> S {
+    intrinsic!(|cx, args| {
+        let ty = cx.dtype(<S::Lane as Scalar>::TYPE)?;
+        let value = Constant::from_float(ty, cx.known(&args[0], "this")?.to_float()).into();
+        let is_line = matches!(S::describe(cx, false)?, crate::lower::Type::Line(_));
+        Ok(if is_line { Value::node(Kind::Broadcast, vec![value]) } else { value })
+    })
+}
+
+fn combine<S: Builtin>(cx: &mut Lowerer, args: &[Value]) -> Flow {
+    let op = if cx.known(&args[0], "this")?.bits() != 0 { Operator::Mul } else { Operator::Add };
+    cx.operator(op, S::IS_ADDRESS, &args[1..])
+}
+
+/// `total * item` or `total + item`, which `Product` or `Sum` has shown to make sense.
+#[cube(mirror)]
+fn accumulate<S: Builtin, T>(multiply: bool, total: S, item: T) -> S {
+    intrinsic!(combine::<S>)
+}
+
+macro_rules! totals {
+    ($($name:ident $method:ident $start:literal $multiplies:literal $message:literal;)*) => {$(
+        #[cube(mirror)]
+        #[diagnostic::on_unimplemented(message = $message, note = "put `#[cube]` on the impl")]
+        pub trait $name<A = Self>: iter::$name<A> {
+            fn $method<I: iter::Iterator<Item = A> + Iterator>(items: I) -> Self;
+        }
+
+        #[cube(mirror)]
+        #[diagnostic::do_not_recommend]
+        impl<A, S: iter::$name<A> + Lanes + Builtin> $name<A> for S {
+            fn $method<I: iter::Iterator<Item = A> + Iterator>(items: I) -> Self {
+                items.fold(start($start), |total, item| accumulate($multiplies, total, item))
+            }
+        }
+    )*};
+}
+
+totals! {
+    Sum sum -0.0 false "a kernel cannot sum `{A}` to a `{Self}`";
+    Product product 1.0 true "a kernel cannot multiply `{A}` to a `{Self}`";
+}
