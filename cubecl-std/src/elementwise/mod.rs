@@ -7,9 +7,10 @@ mod plan;
 
 pub use compare::{Comparison, compare, compare_into, mask_select, mask_select_into};
 pub use map::{map, map_in_place, map_into, zip, zip_in_place, zip_into};
-pub(crate) use operation::{AnyNumber, Domain};
+pub(crate) use operation::AnyNumber;
 pub use operation::{
-    Binary, FloatBinary, FloatUnary, IntBinary, IntUnary, NumericBinary, NumericUnary, Unary,
+    Binary, Domain, FloatBinary, FloatUnary, IntBinary, IntUnary, NumericBinary, NumericUnary,
+    Unary,
 };
 pub use plan::{Elementwise, Pass};
 

@@ -1,0 +1,34 @@
+//! `cubecl::tensor`, against the host, against finite differences, and for a script, PyTorch.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod fusion;
+mod gradients;
+mod memory;
+mod operations;
+mod pytorch;
+mod refusals;
+mod values;
+
+use cubecl::std::testing::{download_f64, upload_f64};
+use cubecl::tensor::Tensor;
+use cubecl::{ComputeClient, DType, Result};
+
+fn tensor(client: &ComputeClient, dtype: DType, values: &[f64], shape: &[usize]) -> Result<Tensor> {
+    Ok(Tensor::from_handle(client, upload_f64(client, dtype, values, shape)?))
+}
+
+/// A vector of `f32`.
+fn floats(client: &ComputeClient, values: &[f64]) -> Result<Tensor> {
+    tensor(client, DType::F32, values, &[values.len()])
+}
+
+fn read(tensor: &Tensor) -> Result<Vec<f64>> {
+    download_f64(tensor.client(), tensor.handle()?)
+}
+
+#[track_caller]
+fn assert_holds(tensor: Result<Tensor>, shape: &[usize], values: &[f64]) {
+    let tensor = tensor.unwrap();
+    assert_eq!((tensor.shape(), &read(&tensor).unwrap()[..]), (shape, values));
+}

@@ -1,0 +1,144 @@
+//! Errors, and what they say.
+
+use std::fmt::Debug;
+
+use cubecl::tensor::Tensor;
+use cubecl::{DType, Error, Feature, Result};
+
+use crate::common::{each_device, on_devices};
+use crate::{assert_holds, floats, read};
+
+#[track_caller]
+fn assert_refused(result: Result<impl Debug>, parts: &[&str]) {
+    let error = result.unwrap_err();
+    let says_all = parts.iter().all(|part| error.to_string().contains(part));
+    assert!(matches!(error, Error::InvalidArgument { .. }) && says_all, "{error}");
+}
+
+#[test]
+fn shape_errors_show_both_shapes() {
+    on_devices(&["cpu"], |client| {
+        let x = Tensor::ones(client, DType::F32, &[2, 3])?;
+        let y = Tensor::ones(client, DType::F32, &[4, 5])?;
+        let results = [
+            &x + &y,
+            x.powf(&y),
+            x.greater(&y),
+            x.mask_fill(&y.equal(0)?, 1),
+            x.equal(0)?.select(&x, &y),
+            x.matmul(&y),
+            x.linear(&y, None),
+            x.reshape(y.shape()),
+            x.broadcast(y.shape()),
+            x.exp()?.broadcast(y.shape()),
+            Tensor::cat(&[&x, &y], 0),
+            x.gather(0, &y.cast(DType::I32)?),
+            x.scatter_add(0, &x.cast(DType::I32)?, &y),
+        ];
+        results.into_iter().for_each(|result| assert_refused(result, &["[2, 3]", "[4, 5]"]));
+        assert_refused(x.with_grad()?.backward_with(&y), &["[2, 3]", "[4, 5]"]);
+        assert_refused(x.layer_norm(Some(&y), None, 0.1), &["[3]", "[4, 5]"]);
+        let wrong = x.with_grad()?;
+        let output = x.clone().with_rule(&wrong, [&y], |_, [y]| Ok(y.clone()));
+        assert_refused(output.sum()?.backward(), &["[2, 3]", "[4, 5]"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn axes_and_sizes() {
+    on_devices(&["cpu"], |client| {
+        let x = Tensor::ones(client, DType::F32, &[2, 3])?;
+        let indices = x.cast(DType::U32)?;
+        let results = [
+            x.sum_axis(2),
+            x.softmax(2),
+            x.log_softmax(2),
+            x.transpose(0, 2),
+            x.permute(&[0, 0]),
+            x.slice(0, 1..3),
+            x.flatten(1..3),
+            x.squeeze(0),
+            x.unsqueeze(3),
+            x.reshape(&[usize::MAX, 2]),
+            x.gather(2, &indices),
+            x.index_select(2, &indices),
+            Tensor::cat(&[&x], 2),
+        ];
+        results.into_iter().for_each(|result| assert_refused(result, &["[2, 3]"]));
+        assert_refused(x.item::<f32>(), &["6 elements"]);
+        assert_refused(Tensor::cat(&[], 0), &["empty"]);
+        assert_refused(x.slice(0, ..0)?.gather(0, &indices), &["empty axis"]);
+        assert_refused(Tensor::from_data(client, &[1, 2, 3], &[2, 2]), &["[2, 2]", "[3]"]);
+
+        let huge = Tensor::ones(client, DType::F32, &[1 << 40])?;
+        assert_refused(Tensor::ones(client, DType::F32, &[1 << 40; 2]), &["more elements"]);
+        assert_refused(
+            huge.add(Tensor::ones(client, DType::F32, &[1 << 40, 1])?),
+            &["more elements"],
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn types_numbers_and_devices() {
+    on_devices(&["cpu"], |client| {
+        let x = floats(client, &[1.0, 2.0])?;
+        let (bytes, mask) = (x.cast(DType::U8)?, x.greater(0)?);
+        assert_refused(x.add(x.cast(DType::F16)?), &["f32 [2]", "f16 [2]"]);
+        assert_refused(x.to_vec::<i32>(), &["f32", "i32"]);
+        assert_refused(bytes.exp(), &["u8", "floats"]);
+        assert_refused(bytes.with_grad(), &["u8", "floats"]);
+        assert_refused(bytes.mul(0.5), &["u8", "0.5"]);
+        assert_refused(bytes.add(256), &["u8", "256"]);
+        assert_refused(bytes.greater(-1), &["u8", "-1"]);
+        assert_refused(bytes.equal(f32::NAN), &["u8", "NaN"]);
+        assert_refused(Tensor::arange(client, DType::I8, 0..129), &["i8", "128"]);
+        assert_refused(x.clamp(2, 1), &["2..=1"]);
+        assert_refused(mask.add(&mask), &["bool"]);
+        assert_refused(x.select(&x, 0), &["f32", "bool"]);
+        assert_refused(x.and(&x), &["f32", "bool"]);
+        assert_refused(x.gather(0, &x), &["f32", "integers"]);
+
+        let elsewhere = floats(&cubecl::client("cpu-check")?, &[1.0, 2.0])?;
+        assert_refused(x.add(&elsewhere), &["cpu-check", "to_client"]);
+        assert_refused(x.matmul(&elsewhere), &["cpu-check", "to_client"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn gradients_need_a_variable_and_one_element() {
+    on_devices(&["cpu"], |client| {
+        let x = floats(client, &[1.0, 2.0])?.with_grad()?;
+        assert_refused(x.backward(), &["2 elements"]);
+        assert_refused(x.detach().sum()?.backward(), &["with_grad"]);
+        let y = x.exp()?;
+        assert_refused(y.sum()?.backward()?.get(&y), &["with_grad"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_index_out_of_range_is_a_kernel_panic_that_names_it() {
+    each_device(|client| {
+        let x = floats(client, &[1.0, 2.0, 3.0])?;
+        let mut cases = vec![(DType::I32, 3), (DType::I8, -1), (DType::U32, u32::MAX.into())];
+        if client.supports(Feature::Int64) {
+            cases.push((DType::I64, 1i64 << 32));
+        }
+        for (dtype, index) in cases {
+            let indices = Tensor::full(client, dtype, &[3], index)?;
+            for scatters in [false, true] {
+                let y =
+                    if scatters { x.scatter_add(0, &indices, &x) } else { x.gather(0, &indices) };
+                let error = read(&y?).unwrap_err().to_string();
+                let expected = format!("the index is {index}, but the axis has size 3");
+                assert!(error.contains(&expected), "{error}");
+            }
+        }
+        assert_holds(x.sum(), &[], &[6.0]);
+        Ok(())
+    });
+}
