@@ -17,6 +17,8 @@ pub use cubecl_core::{
 pub use cubecl_core::{barrier, mma, schedule, tile, tma, wgmma};
 #[cfg(feature = "cuda")]
 pub use cubecl_cuda::interop as cuda;
+#[doc(inline)]
+pub use cubecl_dlpack as dlpack;
 #[cfg(feature = "matmul")]
 #[doc(inline)]
 pub use cubecl_matmul as matmul;

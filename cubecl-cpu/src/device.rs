@@ -4,7 +4,9 @@ use core::time::Duration;
 use std::time::Instant;
 
 use cubecl_ir::ValidKernel;
-use cubecl_runtime::backend::{self, Backend, Dispatch, Readback, Span, Target, downcast};
+use cubecl_runtime::backend::{
+    self, AddressSpace, Addressing, Backend, Dispatch, Foreign, Readback, Span, Target, downcast,
+};
 use cubecl_runtime::{DeviceInfo, Result};
 
 use crate::Profile;
@@ -38,6 +40,34 @@ impl Backend for Device {
     fn create_stream(&self) -> Result<Box<dyn backend::Stream>> {
         Ok(Box::new(Stream { is_checked: self.profile.checked }))
     }
+
+    fn addressing(&self) -> Option<&dyn Addressing> {
+        Some(self)
+    }
+}
+
+/// No command is ever pending, here or in a library that works on the host's memory.
+impl Addressing for Device {
+    fn space(&self) -> Result<AddressSpace> {
+        Ok(AddressSpace::Host)
+    }
+
+    unsafe fn adopt(&self, foreign: Foreign, bytes: u64) -> Result<Box<dyn backend::Memory>> {
+        // SAFETY: the caller vouches for the bytes.
+        Ok(Box::new(unsafe { Allocation::adopt(foreign, bytes) }))
+    }
+
+    fn stream_handle(&self, _: &dyn backend::Stream) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    unsafe fn lead(&self, _: &mut dyn backend::Stream, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn follow_all(&self, _: &mut dyn backend::Stream) -> Result<()> {
+        Ok(())
+    }
 }
 
 struct Stream {
@@ -52,7 +82,7 @@ impl Stream {
         if self.is_checked {
             contents.written.mark(bytes.clone());
         }
-        fill(&mut contents.storage.bytes_mut()[bytes]);
+        fill(contents.storage.bytes_mut(bytes));
         Ok(())
     }
 }
@@ -68,7 +98,7 @@ impl backend::Stream for Stream {
 
     fn read(&mut self, from: Span<'_>) -> Result<Box<dyn Readback>> {
         let (memory, bytes) = resolve(from)?;
-        Ok(Box::new(memory.lock().storage.bytes_mut()[bytes].to_vec()))
+        Ok(Box::new(memory.lock().storage.bytes(bytes).to_vec()))
     }
 
     fn copy(&mut self, from: Span<'_>, to: Span<'_>) -> Result<()> {
@@ -77,7 +107,7 @@ impl backend::Stream for Stream {
         if self.is_checked {
             target.written.copy(to.start, &source.written, from.clone());
         }
-        target.storage.bytes_mut()[to].copy_from_slice(&source.storage.bytes_mut()[from]);
+        target.storage.bytes_mut(to).copy_from_slice(source.storage.bytes(from));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use core::ops::Range;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use cubecl_runtime::backend::{self, Span, downcast};
+use cubecl_runtime::backend::{self, ALLOCATION_ALIGNMENT, Foreign, Span, downcast};
 use cubecl_runtime::{Error, Result};
 
 use crate::check::Written;
@@ -15,16 +15,35 @@ pub(crate) struct Contents {
     pub written: Written,
 }
 
-pub(crate) struct Allocation(RwLock<Contents>);
+pub(crate) struct Allocation {
+    contents: RwLock<Contents>,
+    address: u64,
+    is_read_only: bool,
+}
 
 type Exclusive<'a> = RwLockWriteGuard<'a, Contents>;
 
 impl Allocation {
     pub fn new(bytes: u64) -> Result<Self> {
-        Ok(Self(RwLock::new(Contents {
-            storage: Storage::new(bytes)?,
-            written: Written::default(),
-        })))
+        Ok(Self::of(Storage::new(bytes)?, false))
+    }
+
+    /// # Safety
+    /// As for [`backend::Addressing::adopt`].
+    pub unsafe fn adopt(foreign: Foreign, bytes: u64) -> Self {
+        let offset = (foreign.address % ALLOCATION_ALIGNMENT) as usize;
+        let (start, end) = (foreign.address as usize - offset, offset + bytes as usize);
+        // SAFETY: the start is aligned, and the caller vouches for the bytes.
+        let storage = unsafe { Storage::adopt(start, offset..end, foreign.owner) };
+        let allocation = Self::of(storage, foreign.is_read_only);
+        allocation.lock().written.mark(0..end);
+        allocation
+    }
+
+    fn of(storage: Storage, is_read_only: bool) -> Self {
+        let address = storage.address();
+        let contents = RwLock::new(Contents { storage, written: Written::default() });
+        Self { contents, address, is_read_only }
     }
 
     /// Locks are taken in the order of this number.
@@ -33,7 +52,7 @@ impl Allocation {
     }
 
     pub fn lock(&self) -> Exclusive<'_> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+        self.contents.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn lock_with<'a>(&'a self, other: &'a Self) -> Result<(Exclusive<'a>, Exclusive<'a>)> {
@@ -50,6 +69,18 @@ impl Allocation {
 impl backend::Memory for Allocation {
     fn recycle(&self) {
         self.lock().written = Written::default();
+    }
+
+    fn lend(&self, bytes: Range<u64>) {
+        self.lock().written.mark(bytes.start as usize..bytes.end as usize);
+    }
+
+    fn address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.is_read_only
     }
 }
 
@@ -74,7 +105,9 @@ impl<'a> Locks<'a> {
         let lock = |(memory, writable): (&'a Allocation, bool)| {
             let guard = match writable {
                 true => Guard::Exclusive(memory.lock()),
-                false => Guard::Shared(memory.0.read().unwrap_or_else(PoisonError::into_inner)),
+                false => {
+                    Guard::Shared(memory.contents.read().unwrap_or_else(PoisonError::into_inner))
+                }
             };
             (memory.rank(), guard)
         };

@@ -2,15 +2,41 @@
 //!
 //! Kernels touch them only by relaxed atomic accesses, so a data race is no undefined behaviour.
 
+use core::any::Any;
 use core::ops::Range;
 use core::sync::atomic::{AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicU32, Ordering::Relaxed};
-use std::alloc::{Layout, alloc_zeroed};
+use std::alloc::{Layout, alloc_zeroed, dealloc};
 
 use cubecl_ir::{Constant, DType};
 use cubecl_runtime::{Error, Result};
 
 /// Zeroed at first. Threads that share one must use one element size for any byte that is written.
-pub(crate) struct Storage(Box<[AtomicI64]>);
+pub(crate) struct Storage {
+    /// A multiple of 8.
+    start: *mut u8,
+    /// The bytes that may be touched, counted from `start`.
+    bytes: Range<usize>,
+    owner: Owner,
+}
+
+enum Owner {
+    Ours(Layout),
+    Theirs { _keep_alive: Box<dyn Any + Send + Sync> },
+}
+
+// SAFETY: the pointer stands for a slice of atomics, which lives as long as the owner.
+unsafe impl Send for Storage {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Storage {}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Owner::Ours(layout) = self.owner {
+            // SAFETY: the global allocator gave the memory for this layout.
+            unsafe { dealloc(self.start, layout) };
+        }
+    }
+}
 
 impl Storage {
     pub fn new(bytes: u64) -> Result<Self> {
@@ -18,12 +44,38 @@ impl Storage {
         let words = usize::try_from(bytes.div_ceil(8).max(1)).map_err(|_| no_room())?;
         let layout = Layout::array::<AtomicI64>(words).map_err(|_| no_room())?;
         // SAFETY: the size is not zero.
-        let start = unsafe { alloc_zeroed(layout) }.cast::<AtomicI64>();
+        let start = unsafe { alloc_zeroed(layout) };
         if start.is_null() {
             return Err(no_room());
         }
-        // SAFETY: the global allocator gave the memory for this very layout, and zeros are atomics.
-        Ok(Self(unsafe { Box::from_raw(core::ptr::slice_from_raw_parts_mut(start, words)) }))
+        Ok(Self { start, bytes: 0..layout.size(), owner: Owner::Ours(layout) })
+    }
+
+    /// # Safety
+    /// `start` is a multiple of 8. The `bytes` after it are initialised, and stay allocated until
+    /// `owner` is dropped. Nothing else touches them during a command that writes them, or writes
+    /// them during one that reads them.
+    pub unsafe fn adopt(
+        start: usize,
+        bytes: Range<usize>,
+        owner: Box<dyn Any + Send + Sync>,
+    ) -> Self {
+        let start = core::ptr::with_exposed_provenance_mut(start);
+        Self { start, bytes, owner: Owner::Theirs { _keep_alive: owner } }
+    }
+
+    pub fn address(&self) -> u64 {
+        self.start.expose_provenance() as u64
+    }
+
+    /// Where some bytes are, which must be its own.
+    #[inline(always)]
+    fn locate<E>(&self, bytes: &Range<usize>) -> *mut E {
+        if bytes.is_empty() {
+            return core::ptr::dangling_mut();
+        }
+        assert!(self.bytes.start <= bytes.start && bytes.end <= self.bytes.end);
+        self.start.wrapping_add(bytes.start).cast()
     }
 
     pub fn table(ty: DType, values: &[Constant]) -> Result<Self> {
@@ -36,13 +88,20 @@ impl Storage {
 
     /// All of it, as a report buffer.
     pub fn words(&self) -> &[AtomicU32] {
-        // SAFETY: each atomic of 64 bits is the room for two of 32.
-        unsafe { core::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() * 2) }
+        // SAFETY: the bytes are in bounds, and aligned.
+        unsafe {
+            core::slice::from_raw_parts(self.locate(&(0..self.bytes.end)), self.bytes.end / 4)
+        }
     }
 
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the borrow is exclusive, and an atomic integer is laid out as its bytes.
-        unsafe { core::slice::from_raw_parts_mut(self.0.as_mut_ptr().cast(), self.0.len() * 8) }
+    pub fn bytes(&mut self, bytes: Range<usize>) -> &[u8] {
+        // SAFETY: they are in bounds, and the exclusive borrow keeps kernels from writing them.
+        unsafe { core::slice::from_raw_parts(self.locate(&bytes), bytes.len()) }
+    }
+
+    pub fn bytes_mut(&mut self, bytes: Range<usize>) -> &mut [u8] {
+        // SAFETY: they are in bounds, and the borrow is exclusive.
+        unsafe { core::slice::from_raw_parts_mut(self.locate(&bytes), bytes.len()) }
     }
 
     /// Some bytes, as the whole elements that they hold.
@@ -59,10 +118,11 @@ impl Storage {
     #[inline(always)]
     fn slice<E: Element>(&self, bytes: Range<usize>) -> &[E] {
         let size = size_of::<E>();
-        // SAFETY: every `Element` is an atomic integer whose size and alignment divide 8.
-        let all =
-            unsafe { core::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() * 8 / size) };
-        &all[bytes.start / size..][..bytes.len() / size]
+        let (first, len) = (bytes.start / size, bytes.len() / size);
+        // SAFETY: they are in bounds, and an `Element` is an atomic integer whose size divides 8.
+        unsafe {
+            core::slice::from_raw_parts(self.locate(&(first * size..(first + len) * size)), len)
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A CUDA context, through which every call that needs one goes.
 
 use core::ptr::null_mut;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::CudaContext;
@@ -26,6 +26,8 @@ pub(crate) struct Context {
     lost: OnceLock<String>,
     /// Untimed events that can be recorded again.
     spare_events: Mutex<Vec<Handle<CUevent>>>,
+    /// Keeps waits for the whole context apart from captures, which they would invalidate.
+    captures: RwLock<()>,
 }
 
 /// Calls a driver function within a context, and names it in the error.
@@ -40,8 +42,8 @@ impl Context {
     /// # Safety
     /// The driver was started, and `raw` is a context that lives as long as this does.
     pub unsafe fn new(raw: CUcontext, owner: Option<Arc<CudaContext>>) -> Arc<Self> {
-        let (lost, spare_events) = Default::default();
-        Arc::new(Self { raw: Handle(raw), owner, lost, spare_events })
+        let (lost, spare_events, captures) = Default::default();
+        Arc::new(Self { raw: Handle(raw), owner, lost, spare_events, captures })
     }
 
     /// Makes a driver call with this context current.
@@ -128,6 +130,16 @@ impl Context {
         // SAFETY: one attribute is asked for, which is a `u32`. For other memory it is 0.
         unsafe { call!(self, cuPointerGetAttributes(1, &mut attribute, &mut output, address))? };
         Ok(memory_type != 0)
+    }
+
+    /// To hold while a stream is captured.
+    pub fn capturing(&self) -> impl Sized {
+        self.captures.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// To hold while waiting for the whole context.
+    pub fn without_captures(&self) -> impl Sized {
+        self.captures.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn spare_events(&self) -> MutexGuard<'_, Vec<Handle<CUevent>>> {

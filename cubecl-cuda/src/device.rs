@@ -4,7 +4,7 @@ use core::ffi::CStr;
 use std::sync::Arc;
 
 use cubecl_ir::ValidKernel;
-use cubecl_runtime::backend::{Backend, Memory, Module, Pinned, Stream, Target};
+use cubecl_runtime::backend::{Addressing, Backend, Memory, Module, Pinned, Stream, Target};
 use cubecl_runtime::{DeviceInfo, Error, Result};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::{CudaContext, sys};
@@ -140,5 +140,9 @@ impl Backend for CudaDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(CudaStream::new(&self.context)?))
+    }
+
+    fn addressing(&self) -> Option<&dyn Addressing> {
+        Some(self)
     }
 }

@@ -28,7 +28,7 @@ enum Owner {
     /// The memory was allocated here, and is freed here.
     Ours(Arc<Context>),
     /// The memory is the application's, and lives at least as long as this value.
-    Theirs { _keep_alive: Box<dyn Any + Send + Sync> },
+    Theirs { _keep_alive: Box<dyn Any + Send + Sync>, is_read_only: bool },
 }
 
 impl CudaMemory {
@@ -46,12 +46,24 @@ impl CudaMemory {
         Err(Error::OutOfMemory { bytes, reason })
     }
 
-    pub fn adopt(address: CUdeviceptr, keep_alive: Box<dyn Any + Send + Sync>) -> Self {
-        Self { address, owner: Owner::Theirs { _keep_alive: keep_alive } }
+    pub fn adopt(
+        address: CUdeviceptr,
+        keep_alive: Box<dyn Any + Send + Sync>,
+        is_read_only: bool,
+    ) -> Self {
+        Self { address, owner: Owner::Theirs { _keep_alive: keep_alive, is_read_only } }
     }
 }
 
-impl Memory for CudaMemory {}
+impl Memory for CudaMemory {
+    fn address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+
+    fn is_read_only(&self) -> bool {
+        matches!(self.owner, Owner::Theirs { is_read_only: true, .. })
+    }
+}
 
 impl Drop for CudaMemory {
     fn drop(&mut self) {
@@ -210,9 +222,7 @@ pub(crate) struct CudaEvent {
 }
 
 impl CudaEvent {
-    /// # Safety
-    /// `stream` is a live stream of the context.
-    pub unsafe fn record(context: &Arc<Context>, stream: CUstream, timed: bool) -> Result<Self> {
+    fn new(context: &Arc<Context>, timed: bool) -> Result<Self> {
         let spare = if timed { None } else { context.spare_events().pop() };
         let mut raw = spare.unwrap_or(Handle(null_mut()));
         if spare.is_none() {
@@ -220,10 +230,27 @@ impl CudaEvent {
             // SAFETY: the pointer is to a local.
             unsafe { call!(context, cuEventCreate(&mut raw.0, flags))? };
         }
-        let event = Self { context: context.clone(), raw, timed };
+        Ok(Self { context: context.clone(), raw, timed })
+    }
+
+    /// # Safety
+    /// `stream` is a live stream of the context.
+    pub unsafe fn record(context: &Arc<Context>, stream: CUstream, timed: bool) -> Result<Self> {
+        let event = Self::new(context, timed)?;
         // SAFETY: the event is alive, and the caller vouches for the stream.
-        unsafe { call!(context, cuEventRecord(raw.0, stream))? };
+        unsafe { call!(context, cuEventRecord(event.raw.0, stream))? };
         Ok(event)
+    }
+
+    /// An event after the work of all the context's streams. Drivers before CUDA 12.5 have none.
+    pub fn record_context(context: &Arc<Context>) -> Result<Option<Self>> {
+        type Record = unsafe extern "C" fn(sys::CUcontext, CUevent) -> CUresult;
+        let Some(record) = driver::function::<Record>("cuCtxRecordEvent") else { return Ok(None) };
+        let event = Self::new(context, false)?;
+        // SAFETY: that is its signature, and the event is of that context.
+        let record = || unsafe { record(context.raw.0, event.raw.0) };
+        let unsupported = CUresult::CUDA_ERROR_NOT_SUPPORTED;
+        Ok(context.run_unless(unsupported, "cuCtxRecordEvent", record)?.then_some(event))
     }
 }
 

@@ -174,6 +174,7 @@ impl Stream for CudaStream {
         // A stream of its own leaves this one usable, even if it is the application's default
         // stream. The relaxed mode lets other threads go on allocating.
         let (context, mut recorder) = (&self.context, Self::without_owner(&self.context)?);
+        let _capturing = context.capturing();
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the stream is alive.
         unsafe { call!(context, cuStreamBeginCapture_v2(recorder.raw.0, mode))? };

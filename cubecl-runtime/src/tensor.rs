@@ -174,9 +174,15 @@ impl TensorHandle {
         self.region().overlaps(other.region())
     }
 
-    /// Whether no other handle or recording shares the storage, so that it can be written unseen.
+    /// Whether no other handle, recording or library shares the storage, so that it can be written
+    /// unseen.
     pub fn is_unique(&self) -> bool {
-        Arc::strong_count(&self.storage.storage) == 1
+        Arc::strong_count(&self.storage.storage) == 1 && !self.storage.storage.is_adopted()
+    }
+
+    /// Whether the storage was imported from a library that forbids writing it.
+    pub fn is_read_only(&self) -> bool {
+        self.storage.storage.block().is_read_only
     }
 
     /// Another layout over the same storage. `offset` counts from the storage's start.

@@ -11,6 +11,7 @@ fn may_use(user: &str, used: &str) -> bool {
         "cubecl-ir" | "cubecl-macros" => false,
         "cubecl-runtime" => used == "cubecl-ir",
         _ if BACK_ENDS.contains(&user) => matches!(used, "cubecl-ir" | "cubecl-runtime"),
+        "cubecl-dlpack" => used == "cubecl-runtime",
         "cubecl-core" => matches!(used, "cubecl-ir" | "cubecl-macros" | "cubecl-runtime"),
         "cubecl-std" => matches!(used, "cubecl-runtime" | "cubecl-core"),
         _ if KERNEL_CRATES.contains(&user) => used == "cubecl-std" || may_use("cubecl-std", used),

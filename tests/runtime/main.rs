@@ -7,6 +7,7 @@ mod autotune;
 mod common;
 mod devices;
 mod disk_cache;
+mod dlpack;
 mod failures;
 mod faults;
 mod kernels;

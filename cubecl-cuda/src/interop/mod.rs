@@ -6,6 +6,7 @@
 //! Memory can be shared within one context. The `cuda` devices use each card's primary context,
 //! as `CudaContext::new` and the CUDA runtime do.
 
+mod addressing;
 pub mod raw;
 
 use core::mem::ManuallyDrop;

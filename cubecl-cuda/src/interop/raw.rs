@@ -6,7 +6,7 @@ use core::ffi::c_void;
 use core::ptr::null_mut;
 use std::sync::Arc;
 
-use cubecl_runtime::backend::{self, ALLOCATION_ALIGNMENT, Memory, downcast};
+use cubecl_runtime::backend::{self, ALLOCATION_ALIGNMENT, Foreign, downcast};
 use cubecl_runtime::launch::Binding;
 use cubecl_runtime::{
     AsSlice, AsSliceMut, Buffer, BufferElement, ComputeClient, DType, Error, Result, TensorHandle,
@@ -16,7 +16,6 @@ use super::{adopt_stream, context_of, same_context};
 use crate::context::{Context, call};
 use crate::device::{CudaDevice, examine};
 use crate::driver;
-use crate::resources::CudaMemory;
 use crate::stream::{CudaStream, address};
 
 /// A client that queues its work on the application's stream, as [`adopt`](super::adopt) gives.
@@ -78,10 +77,11 @@ pub unsafe fn adopt_buffer<T: BufferElement>(
     len: usize,
     owner: impl Any + Send + Sync,
 ) -> Result<Buffer<T>> {
-    let (memory, offset) = foreign(client, address, Box::new(owner))?;
-    let buffer = backend::adopt_memory(client, memory, offset, len)?;
-    check_mapped(client, address, buffer.binding())?;
-    Ok(buffer)
+    context_of(client)?;
+    let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
+    // SAFETY: the caller vouches for these bytes.
+    let memory = unsafe { backend::addressing(client)?.adopt(foreign(address, owner), bytes)? };
+    backend::adopt_memory(client, memory, address % ALLOCATION_ALIGNMENT, len)
 }
 
 /// As [`adopt_buffer`], for the tensor whose first element is at `address`. Strides count elements.
@@ -96,10 +96,9 @@ pub unsafe fn adopt_tensor(
     strides: &[usize],
     owner: impl Any + Send + Sync,
 ) -> Result<TensorHandle> {
-    let (memory, offset) = foreign(client, address, Box::new(owner))?;
-    let tensor = backend::adopt_tensor(client, memory, offset, dtype, shape, strides)?;
-    check_mapped(client, address, tensor.binding())?;
-    Ok(tensor)
+    context_of(client)?;
+    // SAFETY: the caller vouches for the elements.
+    unsafe { backend::adopt_address(client, foreign(address, owner), dtype, shape, strides) }
 }
 
 /// Lends out the address of a buffer, or of a part of one, with the client's `CUstream`.
@@ -135,26 +134,6 @@ fn lend<R>(
     })
 }
 
-/// Foreign memory as the runtime wants it: an aligned start and an offset from there.
-fn foreign(
-    client: &ComputeClient,
-    address: u64,
-    owner: Box<dyn Any + Send + Sync>,
-) -> Result<(Box<dyn Memory>, u64)> {
-    context_of(client)?;
-    let offset = address % ALLOCATION_ALIGNMENT;
-    Ok((Box::new(CudaMemory::adopt(address - offset, owner)), offset))
-}
-
-/// Catches a host pointer or a length far too large, which would otherwise poison the context.
-fn check_mapped(client: &ComputeClient, address: u64, binding: Binding<'_>) -> Result<()> {
-    let (context, range) = (context_of(client)?, binding.byte_range());
-    let bytes = range.end - range.start;
-    if bytes == 0
-        || (context.knows(address)? && context.knows(address.saturating_add(bytes - 1))?)
-    {
-        return Ok(());
-    }
-    let message = format!("the {bytes} bytes at {address:#x} are not memory that CUDA allocated");
-    Err(Error::invalid_argument("address", message))
+fn foreign(address: u64, owner: impl Any + Send + Sync) -> Foreign {
+    Foreign { address, is_read_only: false, owner: Box::new(owner) }
 }

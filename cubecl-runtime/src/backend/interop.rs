@@ -119,6 +119,10 @@ pub fn export_memory<R>(
     let region = binding.region("buffer")?;
     region.check_device(&client.device, "buffer")?;
     crate::lock(&region.block().usage).writer().map_or(Ok(()), |write| write.known_fault())?;
+    if writable {
+        region.check_writable("buffer")?;
+        region.block().memory.lend(binding.byte_range());
+    }
     let mode = if writable { Mode::Write } else { Mode::Export };
     client.queue().submit(once((region.block(), mode)), |state| {
         // Not a marker: that would claim to follow what `visit` queues.

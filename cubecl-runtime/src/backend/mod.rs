@@ -26,15 +26,18 @@
 //! - an interop module, built on [`client`], [`backend_of`], [`adopt_stream`], [`with_stream`],
 //!   [`adopt_memory`] and [`export_memory`].
 
+mod addresses;
 mod interop;
 pub mod report;
 
 use core::any::Any;
+use core::ops::Range;
 use core::ptr::NonNull;
 use core::time::Duration;
 
 use cubecl_ir::ValidKernel;
 
+pub use addresses::*;
 pub use interop::*;
 
 use crate::{DeviceInfo, Error, Result};
@@ -114,6 +117,11 @@ pub trait Backend: Target {
     /// back and launches directly.
     fn launches_indirectly(&self) -> bool {
         false
+    }
+
+    /// How it shares memory with other libraries by address, if it can.
+    fn addressing(&self) -> Option<&dyn Addressing> {
+        None
     }
 }
 
@@ -226,6 +234,19 @@ pub trait Memory: Any + Send + Sync {
     /// Tells a checker that the pool is handing the memory out again, so that its contents count as
     /// never written.
     fn recycle(&self) {}
+
+    /// Tells a checker that another library may write these bytes.
+    fn lend(&self, _bytes: Range<u64>) {}
+
+    /// Where it starts, on a back end with [`Addressing`]. This never changes.
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether it is [`Foreign`] memory that the runtime must let nothing write.
+    fn is_read_only(&self) -> bool {
+        false
+    }
 }
 
 /// One allocation of page-locked host memory. Dropping it frees it.

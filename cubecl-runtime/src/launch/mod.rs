@@ -134,6 +134,9 @@ impl<'a> Launch<'a> {
     ) -> Result<Region<'a>> {
         let mut region = binding.region(name)?;
         region.check_device(&self.client.device, name)?;
+        if mode == Mode::Write {
+            region.check_writable(name)?;
+        }
         if region.len == 0 {
             region.offset = 0;
         }

@@ -18,12 +18,15 @@ use crate::{Error, Result, lock};
 pub(crate) struct Block {
     pub memory: Box<dyn Memory>,
     pub bytes: u64,
+    address: Option<u64>,
+    pub is_read_only: bool,
     pub usage: Mutex<Usage>,
 }
 
 impl Block {
     pub fn new(memory: Box<dyn Memory>, bytes: u64) -> Box<Self> {
-        Box::new(Self { memory, bytes, usage: Mutex::default() })
+        let (address, is_read_only) = (memory.address(), memory.is_read_only());
+        Box::new(Self { memory, bytes, address, is_read_only, usage: Mutex::default() })
     }
 
     /// Waits for all work that uses the block.
@@ -65,6 +68,10 @@ impl Storage {
 
     pub fn block(&self) -> &Block {
         self.block.as_ref().expect("storage has its block until it is dropped")
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.pooled_bytes.is_none()
     }
 
     /// A number that [`Storage::redeem`] turns back into this storage.
@@ -140,10 +147,14 @@ impl<'a> Region<'a> {
         Arc::ptr_eq(self.storage, other.storage)
     }
 
+    /// Memory that was adopted twice has two storages, so addresses decide where there are any.
     pub fn overlaps(self, other: Region<'_>) -> bool {
-        self.shares_storage(other)
-            && self.offset.max(other.offset)
-                < (self.offset + self.len).min(other.offset + other.len)
+        let (first, second) = match (self.block().address, other.block().address) {
+            (Some(first), Some(second)) => (first + self.offset, second + other.offset),
+            _ if self.shares_storage(other) => (self.offset, other.offset),
+            _ => return false,
+        };
+        first.max(second) < (first + self.len).min(second + other.len)
     }
 
     /// The region with both ends aligned, if that adds only bytes that belong to nobody.
@@ -157,6 +168,16 @@ impl<'a> Region<'a> {
     pub fn widened(self, alignment: u64) -> Self {
         let offset = self.offset - self.offset % alignment;
         Self { offset, len: (self.offset + self.len).next_multiple_of(alignment) - offset, ..self }
+    }
+
+    /// Refuses the region as the argument `name` if it must not be written.
+    #[inline]
+    pub fn check_writable(self, name: &str) -> Result<()> {
+        if self.block().is_read_only {
+            let message = "it was imported read-only; write to a copy of it";
+            return Err(Error::invalid_argument(name, message));
+        }
+        Ok(())
     }
 
     /// Refuses the region as the argument `name` unless it is on `device`.

@@ -96,6 +96,7 @@ impl ComputeClient {
     }
 
     pub(crate) fn write_bytes(&self, to: Region<'_>, data: &[u8]) -> Result<()> {
+        to.check_writable("to")?;
         if data.is_empty() {
             return Ok(());
         }
@@ -171,6 +172,7 @@ impl ComputeClient {
     }
 
     pub(crate) fn zero_bytes(&self, to: Region<'_>) -> Result<()> {
+        to.check_writable("to")?;
         if to.len == 0 {
             return Ok(());
         }
@@ -187,10 +189,11 @@ impl ComputeClient {
     }
 
     pub(crate) fn copy_bytes(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
+        to.check_writable("to")?;
         if to.len == 0 {
             return Ok(());
         }
-        if from.shares_storage(to) {
+        if from.shares_storage(to) || from.overlaps(to) {
             let between = self.allocate(to.len as usize, 1)?;
             self.copy_bytes(from, between.region())?;
             return self.copy_bytes(between.region(), to);

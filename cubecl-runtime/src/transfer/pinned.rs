@@ -59,6 +59,7 @@ impl ComputeClient {
         self.refuse_while_recording("write from the host")?;
         let to = to.as_slice();
         let to = self.own_exactly(to.binding(), "to", values.len)?;
+        to.check_writable("to")?;
         self.queue().submit(once((to.block(), Mode::Write)), |state| {
             values.note_use(self, state.serial);
             // SAFETY: the buffer has `to.len` bytes, and waits for this use before they change.

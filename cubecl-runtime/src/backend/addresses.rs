@@ -1,0 +1,100 @@
+//! Sharing memory with other libraries by its address, alike on every back end that has addresses.
+
+use core::any::Any;
+use core::iter::once;
+
+use super::{ALLOCATION_ALIGNMENT, Memory, Stream, adopt_tensor, backend_of};
+use crate::queue::Mode;
+use crate::{ComputeClient, DType, Error, Result, TensorHandle, tensor};
+
+/// Where a device's addresses point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressSpace {
+    /// Into the host's memory.
+    Host,
+    /// Into the memory of the card that the CUDA driver gives this number.
+    Cuda(u32),
+}
+
+/// Another library's memory.
+pub struct Foreign {
+    /// Where its first byte is.
+    pub address: u64,
+    /// Whether every write to it must be refused.
+    pub is_read_only: bool,
+    /// Keeps it allocated. It is dropped after the last work on the memory.
+    pub owner: Box<dyn Any + Send + Sync>,
+}
+
+/// What a back end whose memory has [addresses](Memory::address) can do with other libraries.
+pub trait Addressing {
+    /// Where its addresses point.
+    fn space(&self) -> Result<AddressSpace>;
+
+    /// Memory that starts at the last multiple of [`ALLOCATION_ALIGNMENT`] up to the foreign
+    /// address. Nothing before that address is touched.
+    ///
+    /// # Safety
+    /// The `bytes` from the address on stay allocated until the owner is dropped.
+    unsafe fn adopt(&self, foreign: Foreign, bytes: u64) -> Result<Box<dyn Memory>>;
+
+    /// The driver's handle of a stream, or `None` if the driver has no streams.
+    fn stream_handle(&self, stream: &dyn Stream) -> Result<Option<usize>>;
+
+    /// Makes what is queued on `other` from now on wait for the commands in `stream`.
+    ///
+    /// # Safety
+    /// `other` is the driver's handle of a live stream.
+    unsafe fn lead(&self, stream: &mut dyn Stream, other: usize) -> Result<()>;
+
+    /// Makes later commands of `stream` wait for all that any library has queued on the device.
+    fn follow_all(&self, stream: &mut dyn Stream) -> Result<()>;
+}
+
+/// The client's back end, if its memory has addresses.
+pub fn addressing(client: &ComputeClient) -> Result<&dyn Addressing> {
+    backend_of(client).addressing().ok_or_else(|| {
+        let device = client.info();
+        Error::Unsupported(format!(
+            "the memory of {device} has no addresses to share; use a `cuda` or `cpu` device"
+        ))
+    })
+}
+
+/// The tensor whose first element is at a foreign address. Strides count elements.
+///
+/// # Safety
+/// The elements from the first to the last stay allocated on the client's device until the owner is
+/// dropped. The other library's uses of them are ordered with the tensor's.
+pub unsafe fn adopt_address(
+    client: &ComputeClient,
+    foreign: Foreign,
+    dtype: DType,
+    shape: &[usize],
+    strides: &[usize],
+) -> Result<TensorHandle> {
+    let (address, extent) = (foreign.address, tensor::extent(shape, strides)?);
+    let fits = |&bytes: &u64| bytes <= isize::MAX as u64 && address.checked_add(bytes).is_some();
+    let Some(bytes) = (extent as u64).checked_mul(dtype.size() as u64).filter(fits) else {
+        let message = format!("{strides:?} for shape {shape:?} reach past the last address");
+        return Err(Error::invalid_argument("strides", message));
+    };
+    // SAFETY: the caller vouches for these bytes.
+    let memory = unsafe { addressing(client)?.adopt(foreign, bytes)? };
+    adopt_tensor(client, memory, address % ALLOCATION_ALIGNMENT, dtype, shape, strides)
+}
+
+/// Ends a loan that [`export_memory`](super::export_memory) began: the tensor's memory is not
+/// written again, or freed, before the work that other libraries have queued by now is done.
+pub fn reclaim(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
+    let (addressing, block) = (addressing(client)?, tensor.region().block());
+    client
+        .queue()
+        .submit(once((block, Mode::Export)), |state| addressing.follow_all(&mut *state.stream))
+}
+
+/// Counts what the client's stream has been made to wait for as a write of an adopted tensor, so
+/// that the other streams wait for it too.
+pub fn await_producer(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
+    client.queue().submit(once((tensor.region().block(), Mode::Write)), |_| Ok(()))
+}
