@@ -34,7 +34,7 @@ fn dropout(
     p: f32,
 ) -> cubecl::Result<TensorHandle> {
     let mut output = TensorHandle::empty(client, DType::F32, input.shape())?;
-    Elementwise::new().in_order().line_width(4).run(client, &[input], &mut output, |pass| {
+    Elementwise::new().in_order(true).line_width(4).run(client, &[input], &mut output, |pass| {
         let (input, output) = (pass.inputs[0].view(), pass.output.view_mut());
         drop_elements::launch(client, pass.grid, input, output, pass.start, philox, p)
     })?;

@@ -28,7 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         usage: BufferUsages::STORAGE,
     });
 
-    let client = interop::adopt_device(&device, &queue)?;
+    let client = interop::adopt(&device, &queue)?;
     let input = interop::adopt_buffer::<f32>(&client, &theirs, ..)?;
     let mut output = client.empty::<f32>(input.len())?;
     square::launch(&client, Grid::linear(input.len()), &input, &mut output)?;

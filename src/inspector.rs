@@ -9,6 +9,21 @@ use crate::{ComputeClient, Error, InspectedKernel, Result};
 ///
 /// Its client has that device's features and limits, so library kernels plan as they would there.
 /// Allocations take no memory, launches are checked and run nothing, and downloads are errors.
+///
+/// ```
+/// use cubecl::prelude::*;
+///
+/// #[cube(launch)]
+/// fn negate(values: &mut [f32]) {
+///     values[0] = -values[0];
+/// }
+///
+/// let inspector = cubecl::Inspector::new("wgsl")?;
+/// let client = inspector.client();
+/// negate::launch(client, Grid::linear(1), &mut client.empty::<f32>(1)?)?;
+/// assert!(inspector.kernels()[0].source.contains("@compute"));
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 pub struct Inspector(cubecl_runtime::Inspector);
 
 impl Inspector {

@@ -34,7 +34,7 @@ pub use cubecl_runtime::{
     CubeDim, DType, DeviceInfo, DiskCache, Download, Error, Feature, Features, Grid,
     InspectedKernel, KernelPanic, Limits, Lines, LinesMut, MemoryUsage, PinnedBuffer, Recording,
     Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut, Timings, TuneOutput, bf16,
-    f16,
+    bytemuck, f16,
 };
 #[cfg(feature = "std-kernels")]
 #[doc(inline)]

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use cubecl::TensorElement;
 use cubecl::prelude::*;
-use cubecl::std::{ScanOptions, copy_into, fill, ops, scan_into, zip_into};
+use cubecl::std::{Scan, copy_into, fill, ops, zip_into};
 
 use crate::harness::{Measurement, Pattern, Result, Suite, device_time, spot_check};
 
@@ -91,9 +91,8 @@ fn transpose<T: Value>(case: Case<'_, T>) -> Result<Measurement> {
 
 fn cumsum<T: Value>(case: Case<'_, T>, axis: usize) -> Result<Measurement> {
     let Case { client, pattern, shape, input, mut output } = case;
-    let options = ScanOptions::new();
-    let time =
-        device_time(client, || scan_into(client, &input, &mut output, axis, ops::Add, options))?;
+    let scan = Scan::new(ops::Add, axis);
+    let time = device_time(client, || scan.run_into(client, &input, &mut output))?;
 
     // The last row or column, summed in `f64`.
     let (len, step) = (shape[axis], input.strides()[axis]);

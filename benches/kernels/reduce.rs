@@ -104,7 +104,7 @@ fn reduction<F: Float + TensorElement>(
     op: Op,
     axis: usize,
 ) -> Result<Measurement> {
-    let reduce = Reduce::new(op).axes(&[axis]).keep_axes();
+    let reduce = Reduce::new(op).axes(&[axis]).keep_axes(true);
     let mut output = reduce.run(client, input)?;
     let time = device_time(client, || reduce.run_into(client, input, &mut output))?;
 

@@ -48,10 +48,10 @@ impl Position {
 /// The epilogue that changes nothing.
 #[cube(launch)]
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Identity;
+pub struct NoEpilogue;
 
 #[cube]
-impl Epilogue for Identity {
+impl Epilogue for NoEpilogue {
     fn apply<F: Float>(&self, value: F, _at: Position) -> F {
         value
     }

@@ -27,6 +27,6 @@ mod problem;
 mod repack;
 mod split;
 
-pub use epilogue::{Epilogue, Identity, Position};
+pub use epilogue::{Epilogue, NoEpilogue, Position};
 pub use options::{Matmul, matmul};
 pub use plan::Plan;

@@ -74,7 +74,7 @@ fn check_output(a: &TensorHandle, b: &TensorHandle, out: &TensorHandle) -> Resul
         return Ok(());
     };
     let message = format!("the product of {:?} and {:?} {why}", a.shape(), b.shape());
-    Err(Error::invalid_argument("out", message))
+    Err(Error::invalid_argument("output", message))
 }
 
 fn broadcast_bias(bias: &TensorHandle, out: &TensorHandle) -> Result<TensorHandle> {
@@ -109,7 +109,7 @@ impl Operands {
             if let Some(input) = input.filter(|input| input.overlaps(out)) {
                 let (out, input) = (out.shape(), input.shape());
                 let message = format!("the output {out:?} overlaps `{name}` {input:?} in memory");
-                return Err(Error::invalid_argument("out", message));
+                return Err(Error::invalid_argument("output", message));
             }
         }
         let bias = bias.map(|bias| broadcast_bias(bias, out)).transpose()?;

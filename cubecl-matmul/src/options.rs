@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use cubecl::Argument;
 use cubecl_runtime::{Autotune, ComputeClient, DType, Error, Result, TensorHandle};
 
-use crate::epilogue::{Epilogue, Identity};
+use crate::epilogue::{Epilogue, NoEpilogue};
 use crate::finish::Scales;
 use crate::job::Job;
 use crate::operands::{Operands, product_shape};
@@ -16,6 +16,17 @@ use crate::problem::Problem;
 ///
 /// As in NumPy, batch axes broadcast, and a tensor of one axis is a vector. The operands may have
 /// any strides. The result has their type, except that `i8` gives `i32`.
+///
+/// ```
+/// use cubecl::matmul::matmul;
+/// use cubecl::prelude::*;
+///
+/// # let client = cubecl::default_client()?;
+/// let a = TensorHandle::upload(&client, &[1.0f32, 2.0, 3.0, 4.0], &[2, 2])?;
+/// let product = matmul(&client, &a, &a.transpose(0, 1)?)?;
+/// assert_eq!(client.download(product.as_slice::<f32>()?)?, [5.0, 11.0, 11.0, 25.0]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 pub fn matmul(client: &ComputeClient, a: &TensorHandle, b: &TensorHandle) -> Result<TensorHandle> {
     Matmul::new(a, b).run(client)
 }
@@ -23,9 +34,28 @@ pub fn matmul(client: &ComputeClient, a: &TensorHandle, b: &TensorHandle) -> Res
 /// A product with options: `out = epilogue(alpha × a × b + beta × out + bias)`.
 ///
 /// `E` is the epilogue, and `A` its launch argument.
+///
+/// ```
+/// use cubecl::matmul::Matmul;
+/// use cubecl::prelude::*;
+/// use cubecl::std::FloatUnary;
+///
+/// #[cube(operation(Relu: FloatUnary))]
+/// fn relu<F: Float>(x: Line<F>) -> Line<F> {
+///     x.max(Line::new(F::ZERO))
+/// }
+///
+/// # let client = cubecl::default_client()?;
+/// let x = TensorHandle::upload(&client, &[1.0f32, 2.0], &[1, 2])?;
+/// let weight = TensorHandle::upload(&client, &[1.0f32, -1.0, 2.0, -2.0], &[2, 2])?;
+/// let bias = TensorHandle::upload(&client, &[0.5f32, 0.5], &[2])?;
+/// let y = Matmul::new(&x, &weight).bias(&bias).epilogue(Relu).run(&client)?;
+/// assert_eq!(client.download(y.as_slice::<f32>()?)?, [5.5, 0.0]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 #[must_use = "nothing happens until `run` or `run_into`"]
 #[derive(Debug)]
-pub struct Matmul<'a, E = Identity, A = E> {
+pub struct Matmul<'a, E = NoEpilogue, A = E> {
     settings: Settings<'a>,
     epilogue: A,
     kind: PhantomData<fn(E)>,
@@ -46,7 +76,7 @@ struct Settings<'a> {
     bias: Option<&'a TensorHandle>,
     alpha: f64,
     beta: f64,
-    output_type: Option<DType>,
+    dtype: Option<DType>,
     tf32: bool,
     plan: Option<Plan>,
     autotune: bool,
@@ -62,13 +92,13 @@ impl<'a> Matmul<'a> {
             bias: None,
             alpha: 1.0,
             beta: 0.0,
-            output_type: None,
+            dtype: None,
             tf32: false,
             plan: None,
             autotune: false,
             has_epilogue: false,
         };
-        Self { settings, epilogue: Identity, kind: PhantomData }
+        Self { settings, epilogue: NoEpilogue, kind: PhantomData }
     }
 
     /// Applies a function to each element before it is stored. The output must be of floats.
@@ -100,14 +130,14 @@ impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
 
     /// Sets the type of the output: `f64` for `f64`, and otherwise `f32`, `f16` or `bf16`, or
     /// `i32` for `i8`. [`Matmul::run_into`] takes it from the output.
-    pub fn output_type(mut self, dtype: DType) -> Self {
-        self.settings.output_type = Some(dtype);
+    pub fn dtype(mut self, dtype: DType) -> Self {
+        self.settings.dtype = Some(dtype);
         self
     }
 
     /// Lets matrix units round `f32` operands to tf32, which keeps 10 bits of the mantissa.
-    pub fn tf32(mut self, is_allowed: bool) -> Self {
-        self.settings.tf32 = is_allowed;
+    pub fn tf32(mut self, is_on: bool) -> Self {
+        self.settings.tf32 = is_on;
         self
     }
 
@@ -131,17 +161,17 @@ impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
         Ok(out)
     }
 
-    /// Queues the product into `out`, which may have any strides, and writes nothing outside it.
-    pub fn run_into(&self, client: &ComputeClient, out: &mut TensorHandle) -> Result<()> {
+    /// Queues the product into `output`, which may have any strides, and writes nothing outside it.
+    pub fn run_into(&self, client: &ComputeClient, output: &mut TensorHandle) -> Result<()> {
         self.settings
-            .run(client, out, &|client, job, plan| job.run(client, plan, self.epilogue.clone()))
+            .run(client, output, &|client, job, plan| job.run(client, plan, self.epilogue.clone()))
     }
 
     /// The plans that suit this product on the output's device, starting with the default one.
     /// There are none if the output is empty.
-    pub fn plans(&self, out: &TensorHandle) -> Result<Vec<Plan>> {
-        let job = self.settings.job(out)?;
-        job.map_or(Ok(Vec::new()), |job| Plan::candidates(&job.problem, out.device()))
+    pub fn plans(&self, output: &TensorHandle) -> Result<Vec<Plan>> {
+        let job = self.settings.job(output)?;
+        job.map_or(Ok(Vec::new()), |job| Plan::candidates(&job.problem, output.device()))
     }
 }
 
@@ -156,11 +186,7 @@ impl Settings<'_> {
             ));
         }
         let usual = if self.a.dtype() == DType::I8 { DType::I32 } else { self.a.dtype() };
-        TensorHandle::empty(
-            client,
-            self.output_type.unwrap_or(usual),
-            &product_shape(self.a, self.b)?,
-        )
+        TensorHandle::empty(client, self.dtype.unwrap_or(usual), &product_shape(self.a, self.b)?)
     }
 
     fn scales(&self, output: DType) -> Result<Scales> {
@@ -184,10 +210,10 @@ impl Settings<'_> {
 
     /// `None` if there is nothing to do.
     fn job(&self, out: &TensorHandle) -> Result<Option<Job>> {
-        if let Some(dtype) = self.output_type.filter(|&dtype| dtype != out.dtype()) {
+        if let Some(dtype) = self.dtype.filter(|&dtype| dtype != out.dtype()) {
             let message =
                 format!("{:?} holds {}, but {dtype} was asked for", out.shape(), out.dtype());
-            return Err(Error::invalid_argument("out", message));
+            return Err(Error::invalid_argument("output", message));
         }
         let operands = Operands::new(self.a, self.b, out, self.bias)?;
         let scales = self.scales(out.dtype())?;

@@ -7,7 +7,7 @@ use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::Result;
 
-use crate::epilogue::{Epilogue, Identity, Position};
+use crate::epilogue::{Epilogue, NoEpilogue, Position};
 use crate::finish::{Finish, Scales};
 use crate::job::Job;
 use crate::matrices::{Axes, LINE_BYTES, Layout, Major, load_or_zero, view};
@@ -109,7 +109,7 @@ fn multiply_parts(
         let (a, b) = (cut(a, 1, [m, length])?, cut(b, 2, [length, n])?);
         let out = sums.slice(outer.len(), first..first + count)?;
         let operands = Operands { a, b, out, bias: None, origin: *origin };
-        Job::new(operands, Scales::plain(output), tf32).run(client, plan, Identity)?;
+        Job::new(operands, Scales::plain(output), tf32).run(client, plan, NoEpilogue)?;
     }
     partials.slice(3, ..n)
 }

@@ -69,7 +69,7 @@ pub(crate) fn fill<S: Sampler + Argument<S>>(
     let philox = next.reserve(output.len().div_ceil(per_block));
     let width = max_line_width(dtype).max(per_block);
     let units = client.info().limits.max_units_per_cube.min(256);
-    Elementwise::new().in_order().line_width(width).run(client, &[], output, |pass| {
+    Elementwise::new().in_order(true).line_width(width).run(client, &[], output, |pass| {
         let lines = pass.output.line_count();
         let per_unit = if lines < MANY_LINES { 1 } else { BLOCKS_PER_UNIT * per_block / width };
         let cubes = lines.div_ceil(per_unit * units as usize);

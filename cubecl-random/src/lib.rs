@@ -5,14 +5,15 @@
 //! `docs/random.md` defines each one.
 //!
 //! ```
-//! # use cubecl_core::prelude::*;
-//! use cubecl_random::{Generator, random_bernoulli, random_normal};
+//! use cubecl::prelude::*;
+//! use cubecl::random::{Generator, random_bernoulli, random_normal};
 //!
-//! # fn run(client: &ComputeClient) -> cubecl_core::Result<()> {
+//! # let client = cubecl::default_client()?;
 //! let mut generator = Generator::new(42);
-//! let weights = random_normal(client, &mut generator, DType::BF16, &[768, 768], 0.0, 0.02)?;
-//! let mask = random_bernoulli(client, &mut generator, DType::Bool, &[768], 0.9)?;
-//! # Ok(()) }
+//! let weights = random_normal(&client, &mut generator, DType::BF16, &[64, 64], 0.0, 0.02)?;
+//! let mask = random_bernoulli(&client, &mut generator, DType::Bool, &[64], 0.9)?;
+//! assert_eq!(generator.offset(), (64 * 64 + 64) / 4);
+//! # Ok::<(), cubecl::Error>(())
 //! ```
 
 #![forbid(unsafe_code)]

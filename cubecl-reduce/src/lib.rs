@@ -1,14 +1,17 @@
 //! Reductions over any axes of a tensor of any layout, and fused softmax and normalisations.
 //!
 //! ```
-//! # use cubecl_core::prelude::*;
-//! use cubecl_reduce::{Op, Reduce, reduce, reduce_all};
+//! use cubecl::prelude::*;
+//! use cubecl::reduce::{Op, Reduce, reduce, reduce_all};
+//! use cubecl::std::download;
 //!
-//! # fn run(client: &ComputeClient, x: &TensorHandle, output: &mut TensorHandle) -> cubecl_core::Result<()> {
-//! let total = reduce_all(client, x, Op::Sum)?;
-//! let winners = reduce(client, x, Op::ArgMax, &[1])?;
-//! Reduce::new(Op::Mean).axes(&[0, 2]).keep_axes().run_into(client, x, output)?;
-//! # Ok(()) }
+//! # let client = cubecl::default_client()?;
+//! let x = TensorHandle::upload(&client, &[1.0f32, 5.0, 3.0, 8.0, 2.0, 2.0], &[2, 3])?;
+//! assert_eq!(download::<f32>(&client, &reduce_all(&client, &x, Op::Sum)?)?, [21.0]);
+//! assert_eq!(download::<u32>(&client, &reduce(&client, &x, Op::ArgMax, &[1])?)?, [1, 0]);
+//! let means = Reduce::new(Op::Mean).axes(&[0]).keep_axes(true).run(&client, &x)?;
+//! assert_eq!(means.shape(), [1, 3]);
+//! # Ok::<(), cubecl::Error>(())
 //! ```
 //!
 //! The same input on the same device gives the same bits.

@@ -193,7 +193,20 @@ pub fn rms_norm(
 }
 
 /// A softmax or a normalisation with options. It takes floats, and computes in `f32` or `f64`.
+///
+/// ```
+/// use cubecl::prelude::*;
+/// use cubecl::reduce::Normalize;
+///
+/// # let client = cubecl::default_client()?;
+/// let x = TensorHandle::upload(&client, &[1.0f32, 3.0], &[2])?;
+/// let y = Normalize::layer_norm(0.0).run(&client, &x)?;
+/// let y = client.download(y.as_slice::<f32>()?)?;
+/// assert!((y[0] + 1.0).abs() < 1e-5 && (y[1] - 1.0).abs() < 1e-5);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
+#[must_use = "nothing happens until `run` or `run_into`"]
 pub struct Normalize<'a> {
     kind: Kind,
     epsilon: f64,
@@ -231,25 +244,21 @@ impl<'a> Normalize<'a> {
     }
 
     /// Works along this axis, and not the last.
-    #[must_use]
     pub fn axis(self, axis: usize) -> Self {
         Self { axis: Some(axis), ..self }
     }
 
     /// Multiplies each row by a vector of its length, of any float type.
-    #[must_use]
     pub fn weight(self, weight: &'a TensorHandle) -> Self {
         Self { weight: Some(weight), ..self }
     }
 
     /// Then adds a vector to each row, of the weight's type if there is one.
-    #[must_use]
     pub fn bias(self, bias: &'a TensorHandle) -> Self {
         Self { bias: Some(bias), ..self }
     }
 
     /// Chooses how the work is shared out. A row always has one cube, and a unit one row.
-    #[must_use]
     pub fn strategy(self, strategy: Strategy) -> Self {
         Self { strategy, ..self }
     }

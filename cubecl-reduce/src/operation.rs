@@ -49,9 +49,15 @@ pub enum Op {
 }
 
 /// An [`Op`], or a [`Reduction`] that is `#[cube(launch)]` and `Clone`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a reduction",
+    note = "pass an `Op`, or a struct that implements `Reduction` and has `#[cube(launch)]` and \
+            `#[derive(Clone)]`"
+)]
 pub trait Operation: Sealed {}
 
-impl<O: Sealed> Operation for O {}
+impl Operation for Op {}
+impl<R: Reduction + Argument<R> + Clone> Operation for R {}
 
 pub trait Sealed {
     /// The result's type for `len` elements each, which is `chosen` if that suits.

@@ -62,14 +62,14 @@ impl Tuning {
 
     /// A power of two. Fewer are used if their states would not fit in shared memory.
     #[must_use]
-    pub fn units_per_cube(self, units: usize) -> Self {
-        Self { units: Some(units), ..self }
+    pub fn units_per_cube(self, units: u32) -> Self {
+        Self { units: Some(units as usize), ..self }
     }
 
     /// The units of a cube that share an output: a power of two, of which at most all are used.
     #[must_use]
-    pub fn units_per_output(self, units: usize) -> Self {
-        Self { sharers: Some(units), ..self }
+    pub fn units_per_output(self, units: u32) -> Self {
+        Self { sharers: Some(units as usize), ..self }
     }
 
     /// The lines that a unit loads at once for one output, from 1 to 16.

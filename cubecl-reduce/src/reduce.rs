@@ -28,6 +28,7 @@ pub fn reduce_all(
 
 /// A reduction with options.
 #[derive(Clone, Debug)]
+#[must_use = "nothing happens until `run` or `run_into`"]
 pub struct Reduce<O> {
     operation: O,
     axes: Option<Vec<usize>>,
@@ -44,26 +45,22 @@ impl<O: Operation> Reduce<O> {
     }
 
     /// Reduces along these axes only, given in any order. With none, each element is reduced alone.
-    #[must_use]
     pub fn axes(self, axes: &[usize]) -> Self {
         Self { axes: Some(axes.into()), ..self }
     }
 
     /// Leaves the reduced axes in the result, with size 1.
-    #[must_use]
-    pub fn keep_axes(self) -> Self {
-        Self { keeps_axes: true, ..self }
+    pub fn keep_axes(self, is_on: bool) -> Self {
+        Self { keeps_axes: is_on, ..self }
     }
 
     /// Gives the result this type. A built-in operation accumulates in 64 bits if it has 64, and in
     /// floats if it is a float.
-    #[must_use]
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
 
     /// Chooses how the work is shared out.
-    #[must_use]
     pub fn strategy(self, strategy: Strategy) -> Self {
         Self { strategy, ..self }
     }

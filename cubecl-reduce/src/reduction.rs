@@ -11,9 +11,8 @@ use cubecl_runtime::TensorElement;
 /// The fields of the struct are launch arguments.
 ///
 /// ```
-/// # extern crate cubecl_core as cubecl;
 /// use cubecl::prelude::*;
-/// use cubecl_reduce::{Reduction, reduce};
+/// use cubecl::reduce::{Reduction, reduce};
 ///
 /// #[cube(launch)]
 /// #[derive(Clone, Copy)]
@@ -42,9 +41,11 @@ use cubecl_runtime::TensorElement;
 ///     }
 /// }
 ///
-/// # fn run(client: &ComputeClient, input: &TensorHandle) -> cubecl::Result<()> {
-/// let counts = reduce(client, input, CountAbove(0.5), &[1])?;
-/// # Ok(()) }
+/// # let client = cubecl::default_client()?;
+/// let input = TensorHandle::upload(&client, &[0.1f32, 0.9, 0.6, 0.7], &[2, 2])?;
+/// let counts = reduce(&client, &input, CountAbove(0.5), &[1])?;
+/// assert_eq!(client.download(counts.as_slice::<u32>()?)?, [1, 2]);
+/// # Ok::<(), cubecl::Error>(())
 /// ```
 #[cube]
 pub trait Reduction: 'static {

@@ -11,6 +11,14 @@ use crate::{BufferElement, DeviceInfo};
 
 /// An array on a device. It owns its memory as a `Vec<T>` does; queued work that uses it stays valid
 /// after it is dropped.
+///
+/// ```
+/// # let client = cubecl::default_client()?;
+/// let mut buffer = client.zeros::<u32>(4)?;
+/// client.write(buffer.slice_mut(1..3), &[7, 8])?;
+/// assert_eq!(client.download(&buffer)?, [0, 7, 8, 0]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 pub struct Buffer<T> {
     pub(crate) allocation: Allocation,
     len: usize,
@@ -174,12 +182,22 @@ impl<T> Clone for Lines<'_, T> {
 }
 
 /// What a transfer can read: a [`Buffer`], a range of one, or a reference to either.
+#[diagnostic::on_unimplemented(
+    message = "a transfer cannot read a `{Self}` as elements of `{T}`",
+    note = "it takes a `&Buffer<T>` or `buffer.slice(range)`, where `T` is a `BufferElement`",
+    note = "for a `TensorHandle`, pass `tensor.as_slice::<T>()?`, or call `cubecl::std::download`"
+)]
 pub trait AsSlice<T>: sealed::Sealed {
     /// All of it.
     fn as_slice(&self) -> BufferSlice<'_, T>;
 }
 
 /// What a transfer can write: a `&mut` [`Buffer`], or a mutable range of one.
+#[diagnostic::on_unimplemented(
+    message = "a transfer cannot write a `{Self}` as elements of `{T}`",
+    note = "it takes a `&mut Buffer<T>` or `buffer.slice_mut(range)`, where `T` is a `BufferElement`",
+    note = "for a `TensorHandle`, pass `tensor.as_slice_mut::<T>()?`, or call `cubecl::std::write`"
+)]
 pub trait AsSliceMut<T>: AsSlice<T> {}
 
 mod sealed {

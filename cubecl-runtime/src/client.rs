@@ -49,6 +49,23 @@ impl Device {
 ///
 /// Work runs in the order that it was queued, and the host waits for it only in `download` and
 /// `sync`. Clones share the stream. Dropping the last one waits for the stream's work.
+///
+/// ```
+/// use cubecl::prelude::*;
+///
+/// #[cube(launch)]
+/// fn double(values: &mut [f32]) {
+///     if ABSOLUTE_POS < values.len() {
+///         values[ABSOLUTE_POS] *= 2.0;
+///     }
+/// }
+///
+/// let client = cubecl::default_client()?;
+/// let mut values = client.upload(&[1.0f32, 2.0, 3.0])?;
+/// double::launch(&client, Grid::linear(values.len()), &mut values)?;
+/// assert_eq!(client.download(&values)?, [2.0, 4.0, 6.0]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct ComputeClient {
     /// Before the device, whose kernels must outlive the stream's work.

@@ -11,8 +11,14 @@ use crate::{DType, Error, Result};
 /// What a [`Buffer`](crate::Buffer) can hold: every [`bytemuck::Pod`] type, and `bool`.
 ///
 /// A `bool` is one byte, and any value but zero downloads as `true`.
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot be moved between the host and a device",
+    note = "a struct needs `#[repr(C)]`, no padding, and `#[derive(Clone, Copy, Pod, Zeroable)]` from \
+            the crate `bytemuck`; to use it in kernels, put `#[cube]` above those"
+)]
 pub trait BufferElement: NoUninit + CheckedBitPattern + Send + Sync {}
 
+#[diagnostic::do_not_recommend]
 impl<T: NoUninit + CheckedBitPattern + Send + Sync> BufferElement for T {}
 
 /// A scalar type that a [`TensorHandle`](crate::TensorHandle) can hold.

@@ -54,6 +54,21 @@ extents! {
 }
 
 /// The geometry of a launch. One with no cubes launches nothing.
+///
+/// ```
+/// use cubecl::prelude::*;
+///
+/// #[cube(launch)]
+/// fn number(table: &mut [u32]) {
+///     table[(ABSOLUTE_POS_Y * 4 + ABSOLUTE_POS_X) as usize] = CUBE_POS_X;
+/// }
+///
+/// # let client = cubecl::default_client()?;
+/// let mut table = client.empty::<u32>(8)?;
+/// number::launch(&client, Grid::covering([4, 2], CubeDim::new_2d(2, 2)), &mut table)?;
+/// assert_eq!(client.download(&table)?, [0, 0, 1, 1, 0, 0, 1, 1]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
     extent: Extent,
@@ -68,6 +83,7 @@ enum Extent {
     Cubes(usize),
     Persistent(usize),
     Exact(CubeCount),
+    Covering([usize; 3]),
     /// The byte offset is `None` if the view did not hold three numbers.
     Indirect {
         ticket: u64,
@@ -117,6 +133,14 @@ impl Grid {
         Self::of(Extent::Cubes(cubes), Some(cube_dim))
     }
 
+    /// The fewest cubes that have at least `units` units along x, y and z, as `[width, height]` for
+    /// an image. `ABSOLUTE_POS_X` and its kin count them, and the kernel must test their bounds.
+    pub fn covering<const N: usize>(units: [usize; N], cube_dim: CubeDim) -> Self {
+        const { assert!(N <= 3, "a grid has at most three axes") };
+        let units = [0, 1, 2].map(|axis| units.get(axis).copied().unwrap_or(1));
+        Self::of(Extent::Covering(units), Some(cube_dim))
+    }
+
     /// Cubes along x that share `tasks` tasks: cube `CUBE_POS` takes every `CUBE_COUNT`th.
     ///
     /// There are no more than the device runs at once, given the kernel's registers and shared
@@ -147,7 +171,7 @@ impl Grid {
         self.with_cube_dim(CubeDim::new_1d(units))
     }
 
-    /// The grid with another shape of cube. A linear grid keeps its number of units.
+    /// The grid with another shape of cube. A linear or covering grid keeps its number of units.
     #[must_use]
     pub const fn with_cube_dim(self, cube_dim: CubeDim) -> Self {
         Self { cube_dim: Some(cube_dim), ..self }
@@ -211,6 +235,10 @@ impl Grid {
             Extent::Units(1..) | Extent::Cubes(1..) | Extent::Persistent(1..) if units == 0 => {
                 return Err(Error::invalid_argument("grid", "a linear grid's cubes need a unit"));
             }
+            Extent::Covering(wanted) if wanted.contains(&0) => [0; 3],
+            Extent::Covering(_) if units == 0 => {
+                return Err(Error::invalid_argument("grid", "a covering grid's cubes need a unit"));
+            }
             _ if units == 0 => [0; 3],
             Extent::Units(wanted) => spread((wanted as u64).div_ceil(units), units, info)?,
             Extent::Cubes(cubes) => spread(cubes as u64, 1, info)?,
@@ -220,7 +248,11 @@ impl Grid {
                 [tasks.div_ceil(size as usize).min(most as usize) as u32 * size, 1, 1]
             }
             Extent::Exact(count) if count.to_array().contains(&0) => [0; 3],
-            Extent::Exact(count) => check_cube_count(count.to_array(), info)?,
+            Extent::Exact(count) => check_cube_count(count.to_array().map(u64::from), info)?,
+            Extent::Covering(wanted) => {
+                let cubes = |axis: usize| (wanted[axis] as u64).div_ceil(cube_dim[axis].into());
+                check_cube_count([0, 1, 2].map(cubes), info)?
+            }
             Extent::Indirect { ticket, offset } => {
                 let refuse = |message| Error::invalid_argument("cube count", message);
                 let offset = offset.ok_or_else(|| refuse("it must be three `u32`: x, y and z"))?;
@@ -232,13 +264,13 @@ impl Grid {
     }
 }
 
-pub(crate) fn check_cube_count(count: [u32; 3], info: &DeviceInfo) -> Result<[u32; 3]> {
+pub(crate) fn check_cube_count(count: [u64; 3], info: &DeviceInfo) -> Result<[u32; 3]> {
     let limits = info.limits.max_cube_count;
-    match (0..3).find(|&axis| count[axis] > limits[axis]) {
-        None => Ok(count),
+    match (0..3).find(|&axis| count[axis] > limits[axis].into()) {
+        None => Ok(count.map(|cubes| cubes as u32)),
         Some(axis) => Err(Error::LimitExceeded {
             what: format!("the number of cubes along {}", ["x", "y", "z"][axis]),
-            requested: count[axis].into(),
+            requested: count[axis],
             limit: limits[axis].into(),
             remedy: "use `Grid::linear`, which spreads cubes over all three axes",
         }),
@@ -284,6 +316,22 @@ mod tests {
             assert!(x <= 7 && y <= 5 && z <= 3 && u64::from(x * y * z) >= cubes, "{cubes}");
         }
         assert!(spread(7 * 5 * 3 + 1, 1, &info).is_err());
+    }
+
+    #[test]
+    fn covering_grids_round_up_and_respect_the_limits() {
+        let info = DeviceInfo::new(BackendKind::Cpu, "test", "test");
+        let cubes = |grid: Grid| match grid.resolve(&info)?.0 {
+            Count::Direct(cubes) => Result::<_>::Ok(cubes),
+            Count::Indirect(_) => unreachable!(),
+        };
+        let dim = CubeDim::new_2d(16, 8);
+        assert_eq!(cubes(Grid::covering([33, 8], dim)), Ok([3, 1, 1]));
+        assert_eq!(cubes(Grid::covering([33, 8, 5], dim).with_units_per_cube(4)), Ok([9, 8, 5]));
+        assert_eq!(cubes(Grid::covering([usize::MAX, 0], dim)), Ok([0; 3]));
+        assert!(cubes(Grid::covering([1], CubeDim::new_1d(0))).is_err());
+        let error = cubes(Grid::covering([1, usize::MAX], dim)).unwrap_err();
+        assert!(error.to_string().contains("along y"), "{error}");
     }
 
     #[test]

@@ -29,14 +29,17 @@ pub struct DeviceInfo {
     /// The major and minor compute capability of a CUDA device, or of a device posing as one.
     pub compute_capability: Option<(u32, u32)>,
     /// Whether kernels keep their bounds checks under `launch_unchecked`.
+    #[doc(hidden)]
     pub always_check_bounds: bool,
     /// Whether `usize` arithmetic that overflows is a kernel panic.
+    #[doc(hidden)]
     pub report_usize_overflow: bool,
 }
 
 impl DeviceInfo {
     /// A device with no features, 32-bit addresses and the default limits, for a back end to
     /// fill in.
+    #[doc(hidden)]
     pub fn new(backend: BackendKind, id: impl Into<String>, name: impl Into<String>) -> Self {
         Self {
             id: id.into(),

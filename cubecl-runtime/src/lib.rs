@@ -9,6 +9,7 @@
 mod autotune;
 pub mod backend;
 mod buffer;
+mod check_report;
 mod client;
 mod cmma;
 mod disk_cache;
@@ -30,11 +31,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use autotune::{Autotune, TuneOutput};
 pub use buffer::{AsSlice, AsSliceMut, Buffer, BufferSlice, BufferSliceMut, Lines, LinesMut};
+pub use bytemuck;
+pub use check_report::{Access, AccessKind, CheckKind, CheckReport};
 pub use client::ComputeClient;
 pub use cubecl_ir::{DType, Feature, Features};
 pub use disk_cache::DiskCache;
 pub use element::{BufferElement, TensorElement};
-pub use error::{Access, AccessKind, CheckKind, CheckReport, Error, KernelPanic, Result};
+pub use error::{Error, KernelPanic, Result};
 pub use grid::{CubeCount, CubeDim, Grid};
 pub use half::{bf16, f16};
 pub use info::{BackendKind, DeviceInfo, Limits};
@@ -49,6 +52,11 @@ pub use transfer::{Download, PinnedBuffer};
 /// ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether the work that was waited for is known to have stopped, so that what it used can be freed.
+fn has_ended(waited: Result<()>) -> bool {
+    matches!(waited, Ok(()) | Err(Error::DeviceLost(_)))
 }
 
 /// The value of an environment variable, unless it is unset or empty.

@@ -11,7 +11,7 @@ use crate::kernels::Loaded;
 use crate::launch::{self, Argument};
 use crate::memory::{Allocation, Storage};
 use crate::queue::{Mode, Speaker};
-use crate::{ComputeClient, Error, Result, lock, timing};
+use crate::{ComputeClient, Error, Result, has_ended, lock, timing};
 
 /// The commands so far, or `None` once the recording has ended.
 pub(crate) type Recorder = Mutex<Option<Vec<Command>>>;
@@ -95,6 +95,16 @@ impl ComputeClient {
     ///
     /// Allocations and `upload` happen at once, so their buffers serve every replay. A `write`,
     /// `download` or `sync` on that client is an error.
+    ///
+    /// ```
+    /// # let client = cubecl::default_client()?;
+    /// let (mut input, mut output) = (client.zeros::<u32>(2)?, client.zeros::<u32>(2)?);
+    /// let recording = client.record(|client| client.copy(&input, &mut output))?;
+    /// client.write(&mut input, &[3, 4])?;
+    /// recording.replay()?;
+    /// assert_eq!(client.download(&output)?, [3, 4]);
+    /// # Ok::<(), cubecl::Error>(())
+    /// ```
     pub fn record(&self, commands: impl FnOnce(&Self) -> Result<()>) -> Result<Recording> {
         self.refuse_while_recording("start another recording")?;
         let recorder = Arc::new(Mutex::new(Some(Vec::new())));
@@ -204,12 +214,11 @@ impl Recording {
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        if let Some(Captured { graph, last_replay, .. }) = self.captured.take() {
-            let waited = self.client.queue().wait_until(last_replay.into_inner());
-            if !matches!(waited, Ok(()) | Err(Error::DeviceLost(_))) {
-                // The device may still be running it.
-                core::mem::forget(graph);
-            }
+        if let Some(Captured { graph, last_replay, .. }) = self.captured.take()
+            && !has_ended(self.client.queue().wait_until(last_replay.into_inner()))
+        {
+            // The device may still be running it.
+            core::mem::forget(graph);
         }
     }
 }

@@ -20,7 +20,7 @@ impl Tensor {
     pub fn log_softmax(&self, axis: usize) -> Result<Self> {
         self.check_float()?;
         let x = self.detach();
-        let reduce = Reduce::new(Op::LogSumExp).axes(&[axis]).keep_axes();
+        let reduce = Reduce::new(Op::LogSumExp).axes(&[axis]).keep_axes(true);
         let total = reduce.dtype(working_type(x.dtype())).run(x.client(), x.handle()?)?;
         let output = x.widened()?.sub(x.sibling(total))?;
         Ok(output.cast(x.dtype())?.with_rule(self, [&output], move |g, [y]| {

@@ -42,7 +42,8 @@ reductions! {
 impl Tensor {
     /// Reduces along one axis, which stays with size 1, or else to a tensor of no axes.
     pub(crate) fn reduce(&self, op: Op, axis: Option<usize>) -> Result<Self> {
-        let reduce = axis.map_or(Reduce::new(op), |axis| Reduce::new(op).axes(&[axis]).keep_axes());
+        let reduce =
+            axis.map_or(Reduce::new(op), |axis| Reduce::new(op).axes(&[axis]).keep_axes(true));
         let output = self.sibling(reduce.run(self.client(), self.handle()?)?);
         let shape = Axes::from(self.shape());
         Ok(match op {

@@ -25,7 +25,7 @@ pub const FEATURES: wgpu::Features = crate::target::USEFUL_FEATURES;
 /// the device was created with. The device's error and loss handlers stay as they are.
 ///
 /// Each call gives a device with a memory pool of its own; clone the client to share one.
-pub fn adopt_device(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<ComputeClient> {
+pub fn adopt(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<ComputeClient> {
     let context = Context::sharing("wgpu:adopted", device.clone(), queue.clone())?;
     backend::client(Arc::new(Device(Arc::new(context))))
 }
@@ -59,7 +59,7 @@ pub fn adopt_buffer<T: BufferElement>(
         Bound::Excluded(&end) => end,
         Bound::Unbounded => buffer.size(),
     };
-    let memory = adopt(client, buffer, start..end)?;
+    let memory = foreign(client, buffer, start..end)?;
     let size = size_of::<T>() as u64;
     if size == 0 || !(end - start).is_multiple_of(size) {
         let message = format!("{start}..{end} is not a whole number of elements of {size} bytes");
@@ -77,7 +77,7 @@ pub fn adopt_tensor(
     shape: &[usize],
     strides: &[usize],
 ) -> Result<TensorHandle> {
-    let memory = adopt(client, buffer, offset..offset)?;
+    let memory = foreign(client, buffer, offset..offset)?;
     let tensor = backend::adopt_tensor(client, memory, offset, dtype, shape, strides)?;
     check_range(buffer, tensor.binding().byte_range()).map(|()| tensor)
 }
@@ -129,7 +129,7 @@ fn context(client: &ComputeClient) -> Result<&Arc<Context>> {
     Ok(&device.0)
 }
 
-fn adopt(
+fn foreign(
     client: &ComputeClient,
     buffer: &wgpu::Buffer,
     bytes: Range<u64>,

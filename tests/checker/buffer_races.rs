@@ -75,7 +75,8 @@ fn a_histogram_with_one_collision() {
         client.download(&atomic)
     };
     let counts = (0..64).map(|bin| 1 + u32::from(bin == 9) - u32::from(bin == 50));
-    expect(DataRace).on("bins", 9).by(0, 50).by(0, 9).check(run, counts);
+    let report = expect(DataRace).on("bins", 9).by(0, 50).by(0, 9).check(run, counts);
+    assert!(report.is_none_or(|report| report.note.contains("use `Atomic`")));
 }
 
 #[cube(launch)]

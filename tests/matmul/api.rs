@@ -140,7 +140,7 @@ impl Epilogue for RowScales<'_> {
 fn epilogues_are_functions_or_structs_with_buffers() {
     each_device(|client| {
         let (a, b) = (ones(client, DType::I8, &[2, 3])?, ones(client, DType::I8, &[3, 1])?);
-        let product = Matmul::new(&a, &b).output_type(DType::F32).alpha(0.5);
+        let product = Matmul::new(&a, &b).dtype(DType::F32).alpha(0.5);
         let squares = product.clone().epilogue(Square).run(client)?;
         assert_eq!(download::<f32>(client, &squares)?, [2.25, 2.25]);
         let factors = client.upload(&[2f32, -4.0])?;

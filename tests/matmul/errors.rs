@@ -1,7 +1,7 @@
 //! What is refused, and how it is said.
 
 use cubecl::DType::{self, BF16, F16, F32, F64, I8, I32};
-use cubecl::matmul::{Identity, Matmul, Plan, matmul};
+use cubecl::matmul::{Matmul, NoEpilogue, Plan, matmul};
 use cubecl::{Error, Result, TensorHandle};
 use cubecl_std::testing::{Rng, download_f64};
 
@@ -40,7 +40,7 @@ fn unfit_tensors_are_shown() -> Result<()> {
         product.clone().bias(&out.clone()).run_into(client, &mut out),
         &["overlaps `bias`"],
     );
-    assert_says(product.clone().output_type(F16).run_into(client, &mut out), &["f16", "f32"]);
+    assert_says(product.clone().dtype(F16).run_into(client, &mut out), &["f16", "f32"]);
     assert_says(product.clone().bias(&zeros(F32, &[3])).run(client), &["[3]", "[3, 5]"]);
     assert_says(product.clone().beta(1.0).run(client), &["run_into"]);
 
@@ -48,7 +48,7 @@ fn unfit_tensors_are_shown() -> Result<()> {
     let product = Matmul::new(&small, &small);
     assert_says(product.clone().alpha(0.5).run(client), &["alpha", "0.5"]);
     assert_says(product.clone().bias(&a).run(client), &["bias", "f32", "i32"]);
-    assert_says(product.epilogue(Identity).run(client), &["epilogue", "floats"]);
+    assert_says(product.epilogue(NoEpilogue).run(client), &["epilogue", "floats"]);
     Ok(())
 }
 

@@ -51,7 +51,7 @@ fn check(client: &ComputeClient, rng: &mut Rng, shape: &[usize]) -> Result<()> {
     println!("{op:?} over {axes:?} of {input:?}, {strategy:?}");
 
     let reduce = Reduce::new(op).axes(&axes).strategy(strategy);
-    let reduce = if rng.below(2) == 0 { reduce.keep_axes() } else { reduce };
+    let reduce = reduce.keep_axes(rng.below(2) == 0);
     let result = reduce.run(client, &input)?;
     let rows = reference::rows(&download_f64(client, &input)?, shape, &axes);
     let expected = rows.iter().map(|row| reference::apply(op, row));

@@ -58,6 +58,20 @@ fn candidates_that_fail_or_disagree_are_not_chosen() {
 }
 
 #[test]
+fn without_room_to_tune_the_reference_runs_and_tuning_waits() {
+    each_untuned_device(|client| {
+        let (input, mut output) = (client.upload(&[1, 2, 3])?, client.zeros(3)?);
+        let tune = Autotune::new("copy", (), slow(&input)).candidate("quick", plus(&input, 0));
+        client.set_memory_budget(Some(client.memory_usage().used_bytes))?;
+        assert_eq!(tune.run(client, &mut output)?, "reference");
+        assert_eq!(client.download(&output)?, [1, 2, 3]);
+        client.set_memory_budget(None)?;
+        assert_eq!(tune.run(client, &mut output)?, "quick");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_winner_that_declines_gives_way() {
     each_untuned_device(|client| {
         for (width, winner) in [(8, "by fours"), (7, "reference")] {

@@ -201,7 +201,7 @@ fn a_users_kernel_runs_under_any_plan() {
         let (input, values) = broadcasting(client, rng, DType::I16, &shape)?;
         let output = Input::new(DType::I32, &shape).seed(rng.bits());
         let mut output = output.scrambled().poisoned().upload(client)?;
-        let plan = Elementwise::new().in_order().line_width(rng.pick(&[1, 2, 3, 4, 8, 16]));
+        let plan = Elementwise::new().in_order(true).line_width(rng.pick(&[1, 2, 3, 4, 8, 16]));
         plan.units_per_cube(rng.pick(&[7, 64])).run(
             client,
             &[&input],

@@ -23,17 +23,27 @@ impl Identity for Latest {
     }
 }
 
+/// A forced tile, and whether several passes are forced.
+#[derive(Clone, Copy, Default)]
+struct Plan(Option<(u32, usize)>, bool);
+
+impl Plan {
+    fn scan<A: Copy>(self, operation: A, axis: usize, is_exclusive: bool) -> Scan<A> {
+        let scan = Scan::new(operation, axis).exclusive(is_exclusive).multi_pass(self.1);
+        self.0.map_or(scan, |(units, lines)| scan.tile(units, lines))
+    }
+}
+
 /// Scans with a random type, operation and layout, on values that every order combines exactly.
 fn check(
     client: &ComputeClient,
     rng: &mut Rng,
     shape: &[usize],
     axis: usize,
-    options: ScanOptions,
+    plan: Plan,
 ) -> Result<()> {
     let dtype = rng.pick(&dtypes(client, is_number));
     let is_exclusive = rng.pick(&[false, true]);
-    let options = if is_exclusive { options.exclusive() } else { options };
     let sparse = (0..997).map(|_| if rng.below(100) == 0 { rng.below(100) as f64 } else { 0.0 });
     let input = Input::new(dtype, shape).distribution(Distribution::Values(sparse.collect()));
     let kind = rng.below(4);
@@ -49,11 +59,17 @@ fn check(
 
     let (from, to) = (&input.tensor, &mut output.tensor);
     let (identity, combine): (_, fn(f64, f64) -> f64) = match kind {
-        0 => scan_into(client, from, to, axis, ops::Add, options)
+        0 => plan
+            .scan(ops::Add, axis, is_exclusive)
+            .run_into(client, from, to)
             .map(|()| (0.0, (|a, b| a + b) as _)),
-        1 => scan_into(client, from, to, axis, ops::Max, options)
+        1 => plan
+            .scan(ops::Max, axis, is_exclusive)
+            .run_into(client, from, to)
             .map(|()| (f64::NEG_INFINITY, f64::max as _)),
-        _ => scan_into(client, from, to, axis, Latest, options)
+        _ => plan
+            .scan(Latest, axis, is_exclusive)
+            .run_into(client, from, to)
             .map(|()| (0.0, (|a, b| if b == 0.0 { a } else { b }) as _)),
     }?;
 
@@ -88,7 +104,7 @@ fn scans_along_any_axis() {
         let mut shape = random_shape(rng, 60);
         let axis = rng.below(shape.len() + 1);
         shape.insert(axis, rng.pick(&[1, 2, 31, 33, 64, 130, 300]));
-        check(client, rng, &shape, axis, ScanOptions::new())
+        check(client, rng, &shape, axis, Plan::default())
     });
 }
 
@@ -96,12 +112,12 @@ fn scans_along_any_axis() {
 fn long_rows_are_scanned_under_every_plan() {
     for_cases(4, |client, rng| {
         let shape = [rng.pick(&[1, 1, 3]), rng.pick(&[1024, 4099, 9008])];
-        let options = match rng.below(4) {
-            0 => ScanOptions::new(),
-            1 => ScanOptions::new().tile(rng.pick(&[2, 20, 64]), 3).multi_pass(),
-            _ => ScanOptions::new().tile(rng.pick(&[32, 48, 64]), rng.pick(&[1, 2])),
+        let plan = match rng.below(4) {
+            0 => Plan::default(),
+            1 => Plan(Some((rng.pick(&[2, 20, 64]), 3)), true),
+            _ => Plan(Some((rng.pick(&[32, 48, 64]), rng.pick(&[1, 2]))), false),
         };
-        check(client, rng, &shape, 1, options)
+        check(client, rng, &shape, 1, plan)
     });
 }
 
@@ -112,7 +128,7 @@ fn totals_are_relayed_through_deep_trees() {
         (0..8).try_for_each(|seed| {
             let rng = &mut Rng::new(seed);
             let shape = [2, rng.pick(&[512, 513, 1500])];
-            check(client, rng, &shape, 1, ScanOptions::new().tile(4, 1))
+            check(client, rng, &shape, 1, Plan(Some((4, 1)), false))
         })
     });
 }
@@ -123,7 +139,7 @@ fn float_sums_are_accurate_and_repeat_bit_for_bit() {
         let len = if client.info().is_gpu { 1 << 22 } else { 40_000 };
         let input = Input::new(DType::F32, &[len]).distribution(Distribution::Uniform(0.0, 1.0));
         let input = input.upload(client)?;
-        let sums = || download_f64(client, &scan(client, &input.tensor, 0, ops::Add)?);
+        let sums = || download_f64(client, &scan(client, &input.tensor, ops::Add, 0)?);
         let expected = input.values.iter().scan(0.0, |sum, value| {
             *sum += value;
             Some(*sum)
@@ -141,9 +157,8 @@ fn a_mask_is_counted_and_a_recording_replays() {
         let mask = Vec::from_iter((0..20_000).map(|index| index % 3 == 0));
         let mask = TensorHandle::upload(client, &mask, &[20_000])?;
         let mut places = TensorHandle::empty(client, DType::U32, &[20_000])?;
-        let options = ScanOptions::new().exclusive();
-        let recording =
-            client.record(|client| scan_into(client, &mask, &mut places, 0, ops::Add, options))?;
+        let scan = Scan::new(ops::Add, 0).exclusive(true);
+        let recording = client.record(|client| scan.run_into(client, &mask, &mut places))?;
         recording.replay()?;
         let expected = (0..20_000u32).map(|index| index.div_ceil(3));
         assert!(download::<u32>(client, &places)?.into_iter().eq(expected));
@@ -158,11 +173,11 @@ fn a_mask_is_counted_and_a_recording_replays() {
 fn halves_accumulate_in_f32_and_nan_spreads_forward() {
     each_device(|client| {
         let ones = full(client, DType::BF16, &[4096], 1)?;
-        assert_eq!(download_f64(client, &scan(client, &ones, 0, ops::Add)?)?[4095], 4096.0);
+        assert_eq!(download_f64(client, &scan(client, &ones, ops::Add, 0)?)?[4095], 4096.0);
         let values = TensorHandle::upload(client, &[2.0, 3.0, f32::NAN, 1.0], &[4])?;
-        let least = download_f64(client, &scan(client, &values, 0, ops::Min)?)?;
+        let least = download_f64(client, &scan(client, &values, ops::Min, 0)?)?;
         assert_close(&least, &[2.0, 2.0, f64::NAN, f64::NAN], Tolerance::EXACT);
-        let products = download_f64(client, &exclusive_scan(client, &values, 0, ops::Mul)?)?;
+        let products = download_f64(client, &exclusive_scan(client, &values, ops::Mul, 0)?)?;
         assert_close(&products, &[1.0, 2.0, 6.0, f64::NAN], Tolerance::EXACT);
         Ok(())
     });
@@ -172,19 +187,19 @@ fn halves_accumulate_in_f32_and_nan_spreads_forward() {
 fn bad_scans_are_refused_and_write_nothing() {
     each_device(|client| {
         let sample = Input::new(DType::F32, &[2, 3]).upload(client)?;
-        let (mut output, options) = (sample.tensor.clone(), ScanOptions::new());
+        let (mut output, sums) = (sample.tensor.clone(), Scan::new(ops::Add, 0));
         let input = TensorHandle::zeros(client, DType::Bool, &[2, 3])?;
-        let mut run =
-            |input, axis, options| scan_into(client, input, &mut output, axis, ops::Add, options);
-        assert_refused(run(&input, 2, options), &["[2, 3]", "axis 2"]);
-        assert_refused(run(&input, 0, options.tile(1, 40)), &["1 of 40"]);
-        assert_refused(run(&sample.tensor, 0, options), &["overlaps"]);
+        let mut run = |input, scan: Scan<ops::Add>| scan.run_into(client, input, &mut output);
+        assert_refused(run(&input, Scan::new(ops::Add, 2)), &["[2, 3]", "axis 2"]);
+        assert_refused(run(&input, sums.tile(1, 40)), &["1 of 40"]);
+        assert_refused(run(&input, sums.dtype(DType::U32)), &["f32", "u32"]);
+        assert_refused(run(&sample.tensor, sums), &["overlaps"]);
         let turned = input.transpose(0, 1)?;
-        assert_refused(run(&turned, 0, options), &["[2, 3]", "[3, 2]"]);
-        assert_refused(scan(client, &input, 0, ops::Add), &["bool"]);
+        assert_refused(run(&turned, sums), &["[2, 3]", "[3, 2]"]);
+        assert_refused(scan(client, &input, ops::Add, 0), &["bool"]);
         assert_refused(check::axes(&input, &[1, 0, 1]), &["axis 1 twice"]);
         assert_eq!(sample.download(client)?, sample.values);
-        assert!(scan(client, &output.slice(1, ..0)?, 1, ops::Add)?.is_empty());
+        assert!(scan(client, &output.slice(1, ..0)?, ops::Add, 1)?.is_empty());
         Ok(())
     });
 }

@@ -12,7 +12,7 @@ use crate::element::{Accepts, Builtin, Scalar, ScalarType};
 use crate::lower::{Flow, Lowerer, Type, Value};
 use crate::{CubeType, Element, cube};
 
-/// The `INDEX`th defined type, or an integer of its size: see [`ScalarType::Defined`].
+/// The `INDEX`th defined type, or an integer of its size: see `ScalarType::Defined`.
 ///
 /// On the host its values can be named, converted and compared, but arithmetic would need the type.
 #[derive(Clone, Copy, Debug)]

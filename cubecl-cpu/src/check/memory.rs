@@ -88,6 +88,10 @@ impl Lines<'_> {
             [a, b] if (a.kind, a.file, a.line) == (b.kind, b.file, b.line) => {
                 "let one unit write each element, use atomics, or put a barrier between the writes"
             }
+            [a, b] if (a.file, a.line) == (b.file, b.line) => {
+                "to update one element from several units, use `Atomic`; to read a neighbour's, \
+                 put a barrier between the read and the write"
+            }
             _ if is_shared => {
                 "put `sync_cube()` between them; not even the units of a plane run in step"
             }

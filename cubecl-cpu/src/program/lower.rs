@@ -3,21 +3,19 @@
 use std::collections::HashMap;
 
 use cubecl_ir::{
-    Atomic, Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op,
-    Operand, Plane, Space, ValidKernel, Value, walk,
+    Atomic, Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, MemoryId, Op, Operand,
+    Plane, Space, ValidKernel, Value,
 };
 use cubecl_runtime::{Error, Result};
 
 use super::allocate::{Kind, Scope, Virtual, allocate};
+use super::locals::{check_local_size, indexed_at_run_time, warpgroup_sums};
 use super::{Action, Pc, Place, Program, Step};
 use crate::Profile;
 use crate::check::Watch;
 use crate::lanes::{self, Combine};
 use crate::registers::Reg;
 use crate::storage::Storage;
-
-/// The most local memory of one unit, as on CUDA.
-const MAX_LOCAL_BYTES: u64 = 512 << 10;
 
 pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program> {
     check_local_size(kernel)?;
@@ -57,48 +55,6 @@ pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program
         plane_size,
         cluster_size: kernel.settings.cluster_size as usize,
     })
-}
-
-fn check_local_size(kernel: &Kernel) -> Result<()> {
-    let bytes = |memory: &cubecl_ir::Memory| match memory.space {
-        Space::Local { len, .. } if len > 1 => u64::from(len) * memory.ty.size() as u64,
-        _ => 0,
-    };
-    let indexed = indexed_at_run_time(kernel);
-    let arrays = kernel.memories.iter().zip(indexed).filter(|&(_, indexed)| indexed);
-    match arrays.map(|(memory, _)| bytes(memory)).sum() {
-        ..=MAX_LOCAL_BYTES => Ok(()),
-        requested => Err(Error::LimitExceeded {
-            what: format!("the size of the local arrays of kernel `{}`, in bytes,", kernel.name),
-            requested,
-            limit: MAX_LOCAL_BYTES,
-            remedy: "use smaller arrays, or a buffer",
-        }),
-    }
-}
-
-/// For each memory, whether a warpgroup's products go into it.
-fn warpgroup_sums(kernel: &Kernel) -> Vec<bool> {
-    let mut are_sums = vec![false; kernel.memories.len()];
-    walk(&kernel.body, &mut |inst| {
-        if let Op::Matrix(Matrix::WarpgroupMultiply { sums, .. }) = inst.op {
-            are_sums[sums.index()] = true;
-        }
-    });
-    are_sums
-}
-
-/// For each memory, whether it is accessed other than by constant indices within its bounds.
-fn indexed_at_run_time(kernel: &Kernel) -> Vec<bool> {
-    let mut indexed = warpgroup_sums(kernel);
-    walk(&kernel.body, &mut |inst| {
-        if let Op::Load(id) | Op::Store(id) = inst.op {
-            let width = inst.results.len().max(inst.args.len() - 1) as u64;
-            let lines = u64::from(kernel[id].static_len().unwrap_or(0)) / width;
-            indexed[id.index()] |= inst.args[0].constant().is_none_or(|at| at.bits() >= lines);
-        }
-    });
-    indexed
 }
 
 /// The jumps that wait to learn where a label's region ends.

@@ -7,6 +7,7 @@ mod allocate;
 mod arithmetic;
 mod cmma;
 mod hardware;
+mod locals;
 mod lower;
 mod watch;
 

@@ -3,7 +3,7 @@
 mod output;
 
 use core::cell::Cell;
-use core::fmt::Debug;
+use core::fmt::{self, Debug};
 use core::time::Duration;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -25,6 +25,32 @@ const TIMING_BUDGET: Duration = Duration::from_millis(20);
 ///
 /// A candidate writes only the output that it is given, through the client that it is given. It
 /// declines a problem by returning an error before it writes, and the next in the ranking runs.
+///
+/// ```
+/// use cubecl::Autotune;
+/// use cubecl::prelude::*;
+///
+/// #[cube(launch)]
+/// fn count(output: &mut [u32]) {
+///     if ABSOLUTE_POS < output.len() {
+///         output[ABSOLUTE_POS] = ABSOLUTE_POS as u32;
+///     }
+/// }
+///
+/// # let client = cubecl::default_client()?;
+/// # client.set_disk_cache(cubecl::DiskCache::off());
+/// let mut output = client.empty::<u32>(1000)?;
+/// let with_units = |units| {
+///     move |client: &ComputeClient, output: &mut Buffer<u32>| {
+///         count::launch(client, Grid::linear(output.len()).with_units_per_cube(units), output)
+///     }
+/// };
+/// Autotune::new("count", output.len().next_power_of_two(), with_units(256))
+///     .candidate("small cubes", with_units(64))
+///     .run(&client, &mut output)?;
+/// assert_eq!(client.download(output.slice(998..))?, [998, 999]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 pub struct Autotune<'a, O> {
     operation: &'a str,
     key: String,
@@ -101,10 +127,10 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
     /// gives that candidate's name.
     ///
     /// While recording, the inputs may not have been computed, so a new key gets the reference. Run
-    /// the work once before recording it.
+    /// the work once before recording it. The reference also runs while there is no memory for the
+    /// scratch outputs.
     pub fn run(&self, client: &ComputeClient, output: &mut O) -> Result<&str> {
-        let names = Vec::from_iter(self.candidates.iter().map(|candidate| &candidate.name));
-        let id = format!("{:?}", (self.operation, &self.key, names, self.tolerance));
+        let id = format!("{:?}", (self.operation, &self.key, self.names(), self.tolerance));
         let entry = lock(&client.device.rankings.0).entry_ref(&id).or_default().clone();
         if entry.ranking.get().is_none() && !client.device.offline {
             // A thread that is tuning never waits for another, so nested operations cannot deadlock.
@@ -162,7 +188,11 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         let queue = client.queue();
         let serial = queue.lock().serial;
         queue.wait_until(serial)?;
-        let ranking = self.tune(client, output)?;
+        let ranking = match self.tune(client, output) {
+            // The operation itself may still fit.
+            Err(Error::OutOfMemory { .. }) => return Ok(None),
+            ranking => ranking?,
+        };
         cache.put(&key, Vec::from_iter(ranking.iter().map(usize::to_string)).join(" ").as_bytes());
         Ok(Some(ranking))
     }
@@ -203,6 +233,18 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         }
         times.sort();
         Ok(times.into_iter().map(|(_, index)| index).collect())
+    }
+}
+
+impl<O> Debug for Autotune<'_, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Autotune({}, {}, {:?})", self.operation, self.key, self.names())
+    }
+}
+
+impl<O> Autotune<'_, O> {
+    fn names(&self) -> Vec<&str> {
+        self.candidates.iter().map(|candidate| &*candidate.name).collect()
     }
 }
 

@@ -9,7 +9,10 @@ use crate::{Buffer, ComputeClient, DType, Result, TensorElement, TensorHandle};
 /// [`TensorHandle`], or a pair or `Vec` of outputs.
 pub trait TuneOutput: Tensors {}
 
-impl<O: Tensors> TuneOutput for O {}
+impl TuneOutput for TensorHandle {}
+impl<T: TensorElement> TuneOutput for Buffer<T> {}
+impl<A: TuneOutput, B: TuneOutput> TuneOutput for (A, B) {}
+impl<O: TuneOutput> TuneOutput for Vec<O> {}
 
 /// Public in a private module, which seals [`TuneOutput`].
 pub trait Tensors: Sized {

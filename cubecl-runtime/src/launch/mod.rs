@@ -222,7 +222,7 @@ pub(crate) fn dispatch(
                 if count.contains(&0) {
                     return Ok(());
                 }
-                check_cube_count(count, client.info())?;
+                check_cube_count(count.map(u64::from), client.info())?;
                 kernel.check_clusters(count)?;
                 (Cubes::Direct(count), None)
             } else if buffers.iter().any(is_written) {

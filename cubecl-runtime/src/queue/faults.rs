@@ -6,45 +6,12 @@
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use cubecl_ir::{Kernel, Message, Op, walk};
-
+use super::messages::{Culprit, Speaker};
 use super::{Driver, Incoming, Marker, Point, Queue, State};
-use crate::backend::report::*;
+use crate::backend::report::{FAULT, PRINT_USED, WORDS};
 use crate::backend::{Cubes, Dispatch, Graph, Memory, Span, Stream};
 use crate::kernels::Loaded;
-use crate::{Error, KernelPanic, Result, lock};
-
-/// Set in the kernel id of a captured launch, whose serial says nothing about its replays.
-const CAPTURED: u32 = 1 << 31;
-
-/// What is needed to put a kernel's reports into words.
-pub(crate) struct Speaker {
-    id: u32,
-    pub name: String,
-    messages: Vec<Message>,
-    checks: bool,
-    prints: bool,
-}
-
-impl Speaker {
-    pub fn register(driver: &Driver, kernel: &Kernel) -> Arc<Self> {
-        let (mut checks, mut prints) = (false, false);
-        walk(&kernel.body, &mut |inst| {
-            checks |= matches!(inst.op, Op::Check(_));
-            prints |= matches!(inst.op, Op::Print(_));
-        });
-        let (name, messages) = (kernel.name.clone(), kernel.messages.clone());
-        let mut speakers = lock(&driver.speakers);
-        let speaker = Arc::new(Self { id: speakers.len() as u32, name, messages, checks, prints });
-        speakers.push(speaker.clone());
-        speaker
-    }
-
-    /// The tag of a launch that is being captured into a graph.
-    pub fn captured_tag(&self) -> [u32; 2] {
-        [self.id | CAPTURED, 0]
-    }
-}
+use crate::{Error, Result};
 
 #[derive(Clone)]
 struct Fault {
@@ -181,7 +148,7 @@ impl State {
         let serial = self.serial;
         let (stream, report) = self.stream_and_report(driver)?;
         let mut dispatch = Dispatch::new(&*kernel.module, cubes, buffers, scalars, report);
-        dispatch.tag = [kernel.speaker.id, serial as u32];
+        dispatch.tag = kernel.speaker.tag(serial);
         match stream.launch(&dispatch) {
             Err(error @ Error::Check(_)) => {
                 _ = self.reports.held.get_or_insert(Fault { serial, error })
@@ -293,7 +260,7 @@ impl Queue {
             let mut report = Vec::new();
             incoming.finish(&mut |bytes| report = to_words(bytes))?;
             self.deliver_prints(&report);
-            faults.extend(self.decode_panic(&report, &inquiry));
+            faults.extend(self.recorded_fault(&report, &inquiry));
         }
         let mut is_complete = true;
         for import in &inquiry.imports {
@@ -343,58 +310,28 @@ impl Queue {
         Err(fault.error)
     }
 
-    /// The kernel and message with these ids. An unchecked kernel can have written anything here.
-    fn message(&self, kernel: u32, message: u32) -> Option<(Arc<Speaker>, usize)> {
-        let speaker = lock(&self.driver.speakers).get((kernel & !CAPTURED) as usize)?.clone();
-        ((message as usize) < speaker.messages.len()).then_some((speaker, message as usize))
-    }
-
-    fn decode_panic(&self, report: &[u32], inquiry: &Inquiry) -> Option<Fault> {
-        if report[FAULT] == 0 {
-            return None;
-        }
+    /// The fault in a report buffer, with the command that it goes back to.
+    fn recorded_fault(&self, report: &[u32], inquiry: &Inquiry) -> Option<Fault> {
+        let (error, culprit) = self.driver.decode_panic(report)?;
         let unexamined = inquiry.epoch.examined.load(Ordering::Acquire) + 1;
-        let (kernel, low_serial) = (report[FAULT_TAG], report[FAULT_TAG + 1]);
-        let Some((speaker, index)) = self.message(kernel, report[FAULT_MESSAGE]) else {
-            let message = "it holds no valid record; did a kernel write out of bounds?".into();
-            let error = Error::Driver { operation: "reading the report buffer", message };
-            return Some(Fault { serial: unexamined, error });
+        let serial = match culprit {
+            Culprit::Unknown => unexamined,
+            Culprit::Replay => inquiry.first_replay.max(unexamined),
+            Culprit::Launch { low_serial } => {
+                let now = inquiry.marker.serial;
+                now.saturating_sub((now as u32).wrapping_sub(low_serial).into())
+            }
         };
-        let serial = if kernel & CAPTURED != 0 {
-            inquiry.first_replay.max(unexamined)
-        } else {
-            let now = inquiry.marker.serial;
-            now.saturating_sub((now as u32).wrapping_sub(low_serial).into())
-        };
-        let message = &speaker.messages[index];
-        let panic = KernelPanic {
-            kernel: speaker.name.clone(),
-            message: render(message, &report[FAULT_ARGS..PRINT_USED]),
-            file: message.location.file,
-            line: message.location.line,
-            cube: [0, 1, 2].map(|axis| report[FAULT_CUBE + axis]),
-            unit: report[FAULT_UNIT],
-        };
-        Some(Fault { serial, error: Error::KernelPanic(Box::new(panic)) })
+        Some(Fault { serial, error })
     }
 
     fn deliver_prints(&self, report: &[u32]) {
-        let Some(mut area) = report.get(PRINTS..) else { return };
+        if report.len() < WORDS {
+            return;
+        }
         let sink = self.lock().reports.print_sink.clone();
         let emit = |text: &str| sink.as_ref().map_or_else(|| print!("{text}"), |sink| sink(text));
-        while let [message @ 1..=u32::MAX, kernel, rest @ ..] = area
-            && let Some((speaker, index)) = self.message(*kernel, message - 1)
-            && let Some((args, rest)) =
-                rest.split_at_checked(2 * speaker.messages[index].args.len())
-        {
-            emit(&render(&speaker.messages[index], args));
-            area = rest;
-        }
-        if let dropped @ 1.. = report[PRINT_DROPPED] {
-            emit(&format!(
-                "cubecl: {dropped} more prints were dropped; print less between syncs\n"
-            ));
-        }
+        self.driver.decode_prints(report, emit);
     }
 }
 
@@ -402,9 +339,4 @@ fn to_words(bytes: &[u8]) -> Vec<u32> {
     let mut words = vec![0; bytes.len() / 4];
     bytemuck::cast_slice_mut(&mut words).copy_from_slice(bytes);
     words
-}
-
-fn render(message: &Message, args: &[u32]) -> String {
-    let bits = args.chunks_exact(2).map(|pair| u64::from(pair[0]) | u64::from(pair[1]) << 32);
-    message.render(&bits.collect::<Vec<_>>())
 }

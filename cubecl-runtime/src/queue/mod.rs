@@ -6,6 +6,7 @@
 //! Locks nest in this order: a queue, then a block. No thread holds two queues.
 
 mod faults;
+mod messages;
 mod staging;
 mod usage;
 
@@ -15,13 +16,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use smallvec::SmallVec;
 
-pub(crate) use faults::{Inquiry, Speaker, Write};
+pub(crate) use faults::{Inquiry, Write};
+pub(crate) use messages::Speaker;
 pub(crate) use staging::{CHUNK, Incoming, Staging};
 pub(crate) use usage::{Mode, Point, Usage};
 
 use crate::backend::{Backend, Event, Stream};
 use crate::memory::Block;
-use crate::{Error, Result, lock};
+use crate::{Result, has_ended, lock};
 
 /// A batch of work ends after this many commands, or this many bytes written from the host.
 const BATCH_COMMANDS: u64 = 256;
@@ -216,7 +218,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         let serial = self.lock().serial;
-        if !matches!(self.wait_until(serial), Ok(()) | Err(Error::DeviceLost(_))) {
+        if !has_ended(self.wait_until(serial)) {
             // Kernels may still be writing the report buffer.
             core::mem::forget(core::mem::take(&mut self.lock().reports));
         }

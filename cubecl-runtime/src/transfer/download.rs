@@ -1,5 +1,7 @@
 //! Downloads that do not block.
 
+use core::any::type_name;
+use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 use std::sync::{Arc, Mutex};
@@ -25,7 +27,7 @@ struct Progress<T> {
 impl ComputeClient {
     /// As [`ComputeClient::download`], without blocking. The read is queued by this call, so later
     /// work may change or drop the buffer.
-    pub fn download_async<T: BufferElement, S: AsSlice<T>>(&self, from: S) -> Download<T> {
+    pub fn download_async<T: BufferElement>(&self, from: impl AsSlice<T>) -> Download<T> {
         let shared = Arc::new(Mutex::new(Progress { outcome: None, waker: None }));
         let started = self.start_download(from.as_slice(), shared.clone());
         let client = started.is_ok().then(|| self.clone());
@@ -91,5 +93,11 @@ impl<T> Future for Download<T> {
         // The fault is taken only now, so that a future that is dropped does not swallow it.
         let fault = self.client.as_ref().map_or(Ok(()), |client| client.queue().take_fault());
         Poll::Ready(fault.and(outcome))
+    }
+}
+
+impl<T> fmt::Debug for Download<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Download<{}>", type_name::<T>())
     }
 }

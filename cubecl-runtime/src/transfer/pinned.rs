@@ -11,7 +11,7 @@ use crate::backend::Pinned;
 use crate::client::Device;
 use crate::element::receive;
 use crate::queue::{Mode, Point};
-use crate::{AsSlice, AsSliceMut, BufferElement, ComputeClient, Error, Result, lock};
+use crate::{AsSlice, AsSliceMut, BufferElement, ComputeClient, Result, has_ended, lock};
 
 /// A slice in page-locked host memory, which transfers use without staging it.
 ///
@@ -118,7 +118,7 @@ impl<T> PinnedBuffer<T> {
 
     /// Whether the device may still be using the memory, after trying to wait for it.
     fn is_stuck(&mut self) -> bool {
-        !matches!(self.wait(), Ok(()) | Err(Error::DeviceLost(_)))
+        !has_ended(self.wait())
     }
 
     /// Leaves the memory to a transfer whose end cannot be known, and goes on with `values`.

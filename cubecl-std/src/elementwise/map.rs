@@ -47,18 +47,18 @@ fn zip_lines<T: AnyNumber, D: Domain, O: Binary<D>>(
 /// A function of each element.
 ///
 /// ```
-/// # extern crate cubecl_core as cubecl;
 /// use cubecl::prelude::*;
-/// use cubecl_std::{FloatUnary, map};
+/// use cubecl::std::{FloatUnary, download, map};
 ///
-/// #[cube(operation(Silu: FloatUnary))]
-/// fn silu<F: Float>(x: Line<F>) -> Line<F> {
-///     x / ((-x).exp() + 1.0)
+/// #[cube(operation(Square: FloatUnary))]
+/// fn square<F: Float>(x: Line<F>) -> Line<F> {
+///     x * x
 /// }
 ///
-/// # fn run(client: &ComputeClient, input: &TensorHandle) -> cubecl::Result<()> {
-/// let output = map(client, input, Silu)?;
-/// # Ok(()) }
+/// # let client = cubecl::default_client()?;
+/// let input = TensorHandle::upload(&client, &[1.0f32, -2.0, 3.0], &[3])?;
+/// assert_eq!(download::<f32>(&client, &map(&client, &input, Square)?)?, [1.0, 4.0, 9.0]);
+/// # Ok::<(), cubecl::Error>(())
 /// ```
 pub fn map<D: Domain, O: Unary<D>>(
     client: &ComputeClient,

@@ -9,8 +9,12 @@ pub trait AnyNumber: Float + Int {}
 
 impl<T: Float + Int> AnyNumber for T {}
 
-/// The element types that an operation takes.
-pub trait Domain: 'static {
+/// The element types that an operation takes: floats, integers or both. A function that passes on
+/// any operation has it as a parameter, as [`map`](crate::map) does.
+pub trait Domain: Admits {}
+
+/// Public in a private module, which seals [`Domain`].
+pub trait Admits: 'static {
     /// Fails unless the argument `name` has one of them.
     fn check(name: &str, dtype: DType) -> Result<()>;
 }
@@ -58,7 +62,9 @@ macro_rules! domains {
 
         pub struct $domain;
 
-        impl Domain for $domain {
+        impl Domain for $domain {}
+
+        impl Admits for $domain {
             fn check(name: &str, dtype: DType) -> Result<()> {
                 if $admits(dtype) {
                     return Ok(());

@@ -23,10 +23,9 @@ const MIN_LEN_TO_TRANSPOSE: usize = 1 << 18;
 /// picks a line width. Odd lengths and offsets become further passes of width 1.
 ///
 /// ```
-/// # extern crate cubecl_core as cubecl;
 /// use cubecl::prelude::*;
-/// use cubecl_std::Elementwise;
-/// use cubecl_std::layout::{View, ViewMut};
+/// use cubecl::std::Elementwise;
+/// use cubecl::std::layout::{View, ViewMut};
 ///
 /// #[cube(launch)]
 /// fn dequantize(codes: View<'_, i8>, scales: View<'_, f32>, mut output: ViewMut<'_, f32>) {
@@ -36,14 +35,19 @@ const MIN_LEN_TO_TRANSPOSE: usize = 1 << 18;
 ///     }
 /// }
 ///
-/// # fn run(client: &ComputeClient, codes: &TensorHandle, scales: &TensorHandle, output: &mut TensorHandle) -> cubecl::Result<()> {
-/// Elementwise::new().run(client, &[codes, scales], output, |pass| {
+/// # let client = cubecl::default_client()?;
+/// let codes = TensorHandle::upload(&client, &[1i8, -2, 3, 4], &[2, 2])?;
+/// let scales = TensorHandle::upload(&client, &[0.5f32, 2.0], &[2, 1])?;
+/// let mut output = TensorHandle::empty(&client, DType::F32, &[2, 2])?;
+/// Elementwise::new().run(&client, &[&codes, &scales], &mut output, |pass| {
 ///     let (codes, scales) = (pass.inputs[0].view(), pass.inputs[1].view());
-///     dequantize::launch(client, pass.grid, codes, scales, pass.output.view_mut())
-/// })
-/// # }
+///     dequantize::launch(&client, pass.grid, codes, scales, pass.output.view_mut())
+/// })?;
+/// assert_eq!(client.download(output.as_slice::<f32>()?)?, [0.5, -1.0, 6.0, 8.0]);
+/// # Ok::<(), cubecl::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use = "nothing happens until `run`"]
 pub struct Elementwise {
     line_width: Option<usize>,
     units_per_cube: Option<u32>,
@@ -71,22 +75,19 @@ impl Elementwise {
     }
 
     /// Uses lines of this width, from 1 to 16, in place of 16 bytes of the largest type.
-    #[must_use]
     pub fn line_width(self, width: usize) -> Self {
         Self { line_width: Some(width), ..self }
     }
 
     /// Uses cubes of this many units.
-    #[must_use]
     pub fn units_per_cube(self, units: u32) -> Self {
         Self { units_per_cube: Some(units), ..self }
     }
 
     /// Keeps the axes in their order, for a kernel that needs each element's index: line `i` then
     /// starts at element `pass.start + i * width`, a multiple of the width.
-    #[must_use]
-    pub fn in_order(self) -> Self {
-        Self { in_order: true, ..self }
+    pub fn in_order(self, is_on: bool) -> Self {
+        Self { in_order: is_on, ..self }
     }
 
     /// Calls `launch` for each pass: at most three times, and never for an empty output.

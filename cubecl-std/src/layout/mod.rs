@@ -7,7 +7,7 @@ mod view;
 use cubecl_runtime::{DType, Error, Result, TensorHandle};
 pub use divisor::Divisor;
 pub use offsets::Layout;
-pub use view::{Operand, View, ViewLaunch, ViewMut, ViewMutLaunch};
+pub use view::{Addressing, Operand, View, ViewLaunch, ViewMut, ViewMutLaunch};
 
 /// The most bytes that a device moves with one instruction.
 const LINE_BYTES: usize = 16;
@@ -26,7 +26,7 @@ pub struct Axis<const N: usize = 1> {
 /// Axes of size 1 vanish, so one element has no axes. Neighbours merge where all tensors allow it.
 ///
 /// ```
-/// use cubecl_std::layout::{Axis, merge_axes};
+/// use cubecl::std::layout::{Axis, merge_axes};
 ///
 /// let merged = merge_axes(&[2, 3, 1, 4], [&[12, 4, 4, 1], &[0, 0, 0, 1]]);
 /// assert_eq!(merged, [Axis { size: 6, strides: [4, 0] }, Axis { size: 4, strides: [1, 1] }]);
@@ -43,7 +43,7 @@ pub fn merge_axes<const N: usize>(shape: &[usize], strides: [&[usize]; N]) -> Ve
             Some(outer)
                 if outer.strides.map(Some) == strides.map(|step| step.checked_mul(size)) =>
             {
-                *outer = Axis { size: outer.size * size, strides };
+                *outer = Axis { size: outer.size.saturating_mul(size), strides };
             }
             _ => merged.push(Axis { size, strides }),
         }

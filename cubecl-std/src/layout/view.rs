@@ -21,7 +21,7 @@ enum Lanes {
     Scattered,
 }
 
-/// Finds the lines of a [`View`] in its buffer.
+/// The part of a [`View`]'s argument that finds its lines in the buffer.
 #[cube(launch)]
 #[derive(Clone, Debug)]
 pub struct Addressing {

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use cubecl::{Argument, Result};
 
-use super::{Identity, Scan};
+use super::{Identity, Job};
 use crate::Binary;
 use crate::elementwise::{AnyNumber, Domain};
 use crate::layout::{Divisor, Operand, View, ViewMut};
@@ -71,7 +71,7 @@ fn scan_columns<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + 
     }
 }
 
-impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A> {
+impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A> {
     /// `columns` is the number of elements in the axes inside the scanned one.
     pub(super) fn columns(&self, columns: usize) -> Result<()> {
         let (client, dtypes, len, count) = (self.client, self.dtypes(), self.len, self.input.len());

@@ -48,118 +48,157 @@ macro_rules! identities {
 // An infinity converts to an integer type's extreme.
 identities!(Add 0.0f32; Mul 1.0f32; Min f32::INFINITY; Max f32::NEG_INFINITY;);
 
-/// How [`scan_into`] scans. The default is an inclusive scan, with a plan that suits the device.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ScanOptions {
-    is_exclusive: bool,
-    is_multi_pass: bool,
-    tile: Option<(u32, usize)>,
-}
-
-impl ScanOptions {
-    /// The default.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Leaves each element out of its own result, so that the first is the identity.
-    #[must_use]
-    pub fn exclusive(self) -> Self {
-        Self { is_exclusive: true, ..self }
-    }
-
-    /// Lets no cube wait for another, even on a device that allows it.
-    #[must_use]
-    pub fn multi_pass(self) -> Self {
-        Self { is_multi_pass: true, ..self }
-    }
-
-    /// Scans long rows in cubes of `units` units, at least 2, that each hold 1 to 32 `lines`.
-    #[must_use]
-    pub fn tile(self, units: u32, lines: usize) -> Self {
-        Self { tile: Some((units, lines)), ..self }
-    }
-}
-
 /// Each element combined with all those before it along an axis: with [`ops::Add`], a running sum.
 pub fn scan<D: Domain, O: Binary<D> + Identity>(
     client: &ComputeClient,
     input: &TensorHandle,
-    axis: usize,
     operation: impl Argument<O> + Copy,
+    axis: usize,
 ) -> Result<TensorHandle> {
-    let mut output = TensorHandle::empty(client, input.dtype(), input.shape())?;
-    scan_into(client, input, &mut output, axis, operation, ScanOptions::new())?;
-    Ok(output)
+    Scan::new(operation, axis).run(client, input)
 }
 
 /// As [`scan`], leaving each element out of its own result.
 pub fn exclusive_scan<D: Domain, O: Binary<D> + Identity>(
     client: &ComputeClient,
     input: &TensorHandle,
-    axis: usize,
     operation: impl Argument<O> + Copy,
+    axis: usize,
 ) -> Result<TensorHandle> {
-    let mut output = TensorHandle::empty(client, input.dtype(), input.shape())?;
-    scan_into(client, input, &mut output, axis, operation, ScanOptions::new().exclusive())?;
-    Ok(output)
+    Scan::new(operation, axis).exclusive(true).run(client, input)
 }
 
-/// [`scan`] into a tensor of the input's shape.
+/// A scan with options.
 ///
 /// The input can have any type, `bool` too. It is converted to the output's type and accumulated in
 /// that, or in `f32` for a 16-bit float.
-pub fn scan_into<D: Domain, O: Binary<D> + Identity>(
-    client: &ComputeClient,
-    input: &TensorHandle,
-    output: &mut TensorHandle,
+///
+/// ```
+/// use cubecl::prelude::*;
+/// use cubecl::std::{Scan, download, ops};
+///
+/// # let client = cubecl::default_client()?;
+/// let mask = TensorHandle::upload(&client, &[true, false, true, true], &[4])?;
+/// let places = Scan::new(ops::Add, 0).exclusive(true).dtype(DType::U32).run(&client, &mask)?;
+/// assert_eq!(download::<u32>(&client, &places)?, [0, 1, 1, 2]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use = "nothing happens until `run` or `run_into`"]
+pub struct Scan<A> {
+    operation: A,
     axis: usize,
-    operation: impl Argument<O> + Copy,
-    options: ScanOptions,
-) -> Result<()> {
-    check::axis(input, axis)?;
-    check::output(output, output.dtype(), input.shape(), &[input])?;
-    D::check("output", output.dtype())?;
-    if let Some((units, lines)) = options.tile
-        && (units < 2 || !(1..=32).contains(&lines))
-    {
-        let message =
-            format!("a tile has 2 or more units of 1 to 32 lines, not {units} of {lines}");
-        return Err(Error::invalid_argument("options", message));
-    }
-    if input.is_empty() {
-        return Ok(());
+    dtype: Option<DType>,
+    options: Options,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Options {
+    is_exclusive: bool,
+    is_multi_pass: bool,
+    tile: Option<(u32, usize)>,
+}
+
+impl<A: Copy> Scan<A> {
+    /// The scan that [`scan`] computes, with a plan that suits the device.
+    pub fn new(operation: A, axis: usize) -> Self {
+        Self { operation, axis, dtype: None, options: Options::default() }
     }
 
-    let mut order = Vec::from_iter(0..input.rank());
-    order.sort_by_key(|&axis| Reverse(output.strides()[axis]));
-    let inner = order.iter().rev().take_while(|&&other| other != axis);
-    let (len, columns) = (input.shape()[axis], inner.map(|&axis| input.shape()[axis]).product());
-    let scan = Scan {
-        client,
-        input: input.permute(&order)?,
-        output: output.permute(&order)?,
-        len,
-        operation,
-        options,
-        types: PhantomData,
-    };
-    if columns == 1 && len > MAX_SHORT_ROW { scan.rows() } else { scan.columns(columns) }
+    /// Leaves each element out of its own result, so that the first is the identity.
+    pub fn exclusive(mut self, is_on: bool) -> Self {
+        self.options.is_exclusive = is_on;
+        self
+    }
+
+    /// Gives the result this type, and not the input's. [`Scan::run_into`] takes it from the output.
+    pub fn dtype(self, dtype: DType) -> Self {
+        Self { dtype: Some(dtype), ..self }
+    }
+
+    /// Lets no cube wait for another, even on a device that allows it.
+    pub fn multi_pass(mut self, is_on: bool) -> Self {
+        self.options.is_multi_pass = is_on;
+        self
+    }
+
+    /// Scans long rows in cubes of `units` units, at least 2, that each hold 1 to 32 `lines`.
+    pub fn tile(mut self, units: u32, lines: usize) -> Self {
+        self.options.tile = Some((units, lines));
+        self
+    }
+
+    /// The result, as a new contiguous tensor.
+    pub fn run<D: Domain, O: Binary<D> + Identity>(
+        &self,
+        client: &ComputeClient,
+        input: &TensorHandle,
+    ) -> Result<TensorHandle>
+    where
+        A: Argument<O>,
+    {
+        let dtype = self.dtype.unwrap_or(input.dtype());
+        let mut output = TensorHandle::empty(client, dtype, input.shape())?;
+        self.run_into(client, input, &mut output)?;
+        Ok(output)
+    }
+
+    /// Writes the result to a tensor of the input's shape, with any strides.
+    pub fn run_into<D: Domain, O: Binary<D> + Identity>(
+        &self,
+        client: &ComputeClient,
+        input: &TensorHandle,
+        output: &mut TensorHandle,
+    ) -> Result<()>
+    where
+        A: Argument<O>,
+    {
+        let Self { operation, axis, dtype, options } = *self;
+        check::axis(input, axis)?;
+        check::output(output, dtype.unwrap_or(output.dtype()), input.shape(), &[input])?;
+        D::check("output", output.dtype())?;
+        if let Some((units, lines)) = options.tile
+            && (units < 2 || !(1..=32).contains(&lines))
+        {
+            let message =
+                format!("it has 2 or more units of 1 to 32 lines, not {units} of {lines}");
+            return Err(Error::invalid_argument("tile", message));
+        }
+        if input.is_empty() {
+            return Ok(());
+        }
+
+        let mut order = Vec::from_iter(0..input.rank());
+        order.sort_by_key(|&axis| Reverse(output.strides()[axis]));
+        let inner = order.iter().rev().take_while(|&&other| other != axis);
+        let (len, columns) =
+            (input.shape()[axis], inner.map(|&axis| input.shape()[axis]).product());
+        let job = Job {
+            client,
+            input: input.permute(&order)?,
+            output: output.permute(&order)?,
+            len,
+            operation,
+            options,
+            types: PhantomData,
+        };
+        if columns == 1 && len > MAX_SHORT_ROW { job.rows() } else { job.columns(columns) }
+    }
 }
 
 /// A checked scan, with its tensors' axes in the order of the output's memory.
-struct Scan<'a, D, O, A> {
+struct Job<'a, D, O, A> {
     client: &'a ComputeClient,
     input: TensorHandle,
     output: TensorHandle,
     /// The size of the axis.
     len: usize,
     operation: A,
-    options: ScanOptions,
+    options: Options,
     types: PhantomData<fn(D, O)>,
 }
 
-impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A> {
+impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A> {
     /// The types of the input, the accumulator and the output.
     fn dtypes(&self) -> [DType; 3] {
         let output = self.output.dtype();
@@ -180,11 +219,9 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A
         shape: &[usize],
         write_totals: impl FnOnce(&mut TensorHandle) -> Result<()>,
     ) -> Result<TensorHandle> {
-        let empty = || TensorHandle::empty(self.client, self.dtypes()[1], shape);
-        let (mut totals, mut carries) = (empty()?, empty()?);
+        let mut totals = TensorHandle::empty(self.client, self.dtypes()[1], shape)?;
         write_totals(&mut totals)?;
-        let options = self.options.exclusive();
-        scan_into::<D, O>(self.client, &totals, &mut carries, 1, self.operation, options)?;
-        Ok(carries)
+        let scan = Scan { options: self.options, ..Scan::new(self.operation, 1) };
+        scan.exclusive(true).run::<D, O>(self.client, &totals)
     }
 }

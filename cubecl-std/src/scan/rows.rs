@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use cubecl::{Argument, Result};
 
 use super::relay::{Relay, RelayLaunch, RelayPlan};
-use super::{Identity, Scan};
+use super::{Identity, Job};
 use crate::elementwise::{AnyNumber, Domain};
 use crate::layout::{Divisor, Operand, View, ViewMut, max_line_width};
 use crate::{Binary, cube_scan};
@@ -130,7 +130,7 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
     }
 }
 
-impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Scan<'_, D, O, A> {
+impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A> {
     /// The units of a cube, and the stripes of its tile.
     fn tile(&self, width: usize) -> (u32, usize) {
         let (limits, lines) = (&self.client.info().limits, self.len / width);

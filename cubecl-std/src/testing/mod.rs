@@ -3,15 +3,15 @@
 //! Nothing here launches a kernel, so a fault in one cannot hide itself.
 //!
 //! ```
-//! # use cubecl_core::prelude::*;
-//! use cubecl_std::testing::{Input, Tolerance, assert_close};
+//! use cubecl::prelude::*;
+//! use cubecl::std::testing::{Input, Tolerance, assert_close};
 //!
-//! # fn run(client: &ComputeClient) -> cubecl_core::Result<()> {
-//! let input = Input::new(DType::F16, &[3, 5]).seed(7).scrambled().upload(client)?;
-//! let mut output = Input::new(DType::F32, &[3, 5]).scrambled().poisoned().upload(client)?;
-//! cubecl_std::cast_into(client, &input.tensor, &mut output.tensor)?;
-//! assert_close(&output.download(client)?, &input.values, Tolerance::EXACT);
-//! # Ok(()) }
+//! # let client = cubecl::default_client()?;
+//! let input = Input::new(DType::F16, &[3, 5]).seed(7).scrambled().upload(&client)?;
+//! let mut output = Input::new(DType::F32, &[3, 5]).scrambled().poisoned().upload(&client)?;
+//! cubecl::std::cast_into(&client, &input.tensor, &mut output.tensor)?;
+//! assert_close(&output.download(&client)?, &input.values, Tolerance::EXACT);
+//! # Ok::<(), cubecl::Error>(())
 //! ```
 
 mod close;

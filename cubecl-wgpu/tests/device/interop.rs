@@ -33,7 +33,7 @@ impl Application {
     }
 
     fn client(&self) -> ComputeClient {
-        interop::adopt_device(&self.device, &self.queue).unwrap()
+        interop::adopt(&self.device, &self.queue).unwrap()
     }
 
     fn buffer(&self, values: &[u32], usage: Usages) -> wgpu::Buffer {
@@ -119,7 +119,7 @@ fn unfit_objects_are_refused_and_the_client_goes_on() -> Result<()> {
     refuses(adopt(&app.buffer(&[1], Usages::UNIFORM), 0..4), "STORAGE");
     refuses(adopt(&other.buffer(&[1], ALL), 0..4), "Device");
     refuses(interop::adopt_tensor(&client, &good, 0, DType::U32, &[2], &[2]).map(drop), "0..12");
-    refuses(interop::adopt_device(&app.device, &other.queue).map(drop), "another device");
+    refuses(interop::adopt(&app.device, &other.queue).map(drop), "another device");
 
     let sealed = interop::adopt_buffer::<u32>(&client, &app.buffer(&[1, 2], Usages::STORAGE), ..)?;
     refuses(client.download(&sealed).map(drop), "COPY_SRC");

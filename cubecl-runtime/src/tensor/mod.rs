@@ -1,12 +1,16 @@
 //! Strided views of device memory, with the element type as a run-time value.
 
+mod lines;
+mod views;
+
 use core::fmt;
-use core::ops::RangeBounds;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::launch::{Binding, Flaw, resolve};
+pub use lines::{TensorLines, TensorLinesMut};
+
+use crate::launch::Binding;
 use crate::memory::{Allocation, Region};
 use crate::{
     Buffer, BufferSlice, BufferSliceMut, ComputeClient, DType, DeviceInfo, Error, Result,
@@ -19,6 +23,17 @@ type Axes = SmallVec<[usize; 6]>;
 /// clones and views share. Strides and the offset count elements.
 ///
 /// Every element of a handle lies within its storage. Making a view copies no data.
+///
+/// ```
+/// use cubecl::prelude::*;
+///
+/// # let client = cubecl::default_client()?;
+/// let matrix = TensorHandle::upload(&client, &[1, 2, 3, 4, 5, 6], &[2, 3])?;
+/// let columns = matrix.transpose(0, 1)?.slice(0, 1..)?;
+/// assert_eq!((columns.shape(), columns.strides()), (&[2, 2][..], &[1, 3][..]));
+/// assert_eq!(cubecl::std::download::<i32>(&client, &columns)?, [2, 5, 3, 6]);
+/// # Ok::<(), cubecl::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct TensorHandle {
     storage: Allocation,
@@ -185,110 +200,6 @@ impl TensorHandle {
         self.storage.storage.block().is_read_only
     }
 
-    /// Another layout over the same storage. `offset` counts from the storage's start.
-    pub fn as_strided(&self, shape: &[usize], strides: &[usize], offset: usize) -> Result<Self> {
-        Self::new(self.storage.clone(), self.dtype, shape, strides, offset)
-    }
-
-    /// The same bits as another type of the same size.
-    pub fn reinterpret(&self, dtype: DType) -> Result<Self> {
-        if dtype.size() != self.dtype.size() {
-            let message = format!("{dtype} has another size than the tensor's {}", self.dtype);
-            return Err(Error::invalid_argument("dtype", message));
-        }
-        Ok(Self { dtype, ..self.clone() })
-    }
-
-    fn check_axis(&self, axis: usize) -> Result<()> {
-        if axis < self.rank() {
-            return Ok(());
-        }
-        Err(Error::invalid_argument("axis", format!("shape {:?} has no axis {axis}", self.shape)))
-    }
-
-    /// A range of the indices along one axis.
-    pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
-        self.check_axis(axis)?;
-        let range = resolve(range, self.shape[axis]).map_err(|flaw| {
-            Error::invalid_argument("range", format!("on axis {axis} of {:?}, {flaw}", self.shape))
-        })?;
-        let mut shape = self.shape.clone();
-        shape[axis] = range.len();
-        // This can overflow only if the result is empty, and then it is ignored.
-        let offset = self.offset.wrapping_add(range.start.wrapping_mul(self.strides[axis]));
-        self.as_strided(&shape, &self.strides, offset)
-    }
-
-    /// The tensor whose axis `i` is this one's axis `axes[i]`.
-    pub fn permute(&self, axes: &[usize]) -> Result<Self> {
-        if axes.len() != self.rank() || !(0..self.rank()).all(|axis| axes.contains(&axis)) {
-            let message = format!("{axes:?} does not name each axis of {:?} once", self.shape);
-            return Err(Error::invalid_argument("axes", message));
-        }
-        let pick = |from: &Axes| axes.iter().map(|&axis| from[axis]).collect();
-        Ok(Self { shape: pick(&self.shape), strides: pick(&self.strides), ..self.clone() })
-    }
-
-    /// The tensor with two axes exchanged.
-    pub fn transpose(&self, first: usize, second: usize) -> Result<Self> {
-        self.check_axis(first.max(second))?;
-        let mut view = self.clone();
-        view.shape.swap(first, second);
-        view.strides.swap(first, second);
-        Ok(view)
-    }
-
-    /// The same elements in the same order, in another shape. It is an error if no strides can
-    /// express that; they always can for a contiguous tensor.
-    pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
-        let refuse = |why: String| {
-            let message = format!("cannot view {:?} as {shape:?}: {why}", self.shape);
-            Err(Error::invalid_argument("shape", message))
-        };
-        let mut strides = contiguous_strides(shape)?;
-        let len: usize = shape.iter().product();
-        if len != self.len() {
-            return refuse(format!("they have {} and {len} elements", self.len()));
-        }
-        if !self.is_contiguous() {
-            // Each new axis, from the last, takes its elements off a run of evenly spaced ones.
-            let mut old = self.long_axes().rev();
-            let (mut run, mut step) = (1, 1);
-            for (axis, &size) in shape.iter().enumerate().rev() {
-                while run % size != 0 {
-                    match old.next() {
-                        Some((_, more, stride)) if run == 1 => (run, step) = (more, stride),
-                        Some((_, more, stride)) if Some(stride) == step.checked_mul(run) => {
-                            run *= more
-                        }
-                        _ => return refuse(format!("its strides {:?} need a copy", self.strides)),
-                    }
-                }
-                strides[axis] = step;
-                (run, step) = (run / size, step.saturating_mul(size));
-            }
-        }
-        self.as_strided(shape, &strides, self.offset)
-    }
-
-    /// The tensor repeated along its axes of size 1 and along new leading axes, as in NumPy.
-    pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
-        let refuse = || {
-            let message = format!("cannot broadcast {:?} to {shape:?}", self.shape);
-            Error::invalid_argument("shape", message)
-        };
-        let added = shape.len().checked_sub(self.rank()).ok_or_else(refuse)?;
-        let mut strides: Axes = smallvec![0; shape.len()];
-        for (axis, &size) in self.shape.iter().enumerate() {
-            if size == shape[added + axis] {
-                strides[added + axis] = self.strides[axis];
-            } else if size != 1 {
-                return Err(refuse());
-            }
-        }
-        self.as_strided(shape, &strides, self.offset)
-    }
-
     /// The elements of a contiguous tensor, for a transfer or a kernel that takes a slice.
     pub fn as_slice<T: TensorElement>(&self) -> Result<BufferSlice<'_, T>> {
         self.flat::<T>().map(BufferSlice::new)
@@ -311,34 +222,10 @@ impl TensorHandle {
         Err(Error::invalid_argument("tensor", message))
     }
 
-    /// The [`extent`](TensorHandle::extent) as a tensor of one axis, gaps included.
-    pub fn flat_extent(&self) -> Self {
-        Self { shape: smallvec![self.extent], strides: smallvec![1], ..self.clone() }
-    }
-
     /// The elements of a contiguous tensor of `T` as a buffer, without a copy. Other handles to the
     /// storage go on sharing it.
     pub fn into_buffer<T: TensorElement>(self) -> Result<Buffer<T>> {
         Ok(Buffer::new(self.flat::<T>()?.region("tensor")?.to_owned(), self.extent))
-    }
-
-    /// Whether a launch accepts [`lines`](TensorHandle::lines) of this width.
-    pub fn fits_lines(&self, width: usize) -> bool {
-        self.lines(width).binding().is_fit()
-    }
-
-    /// The argument for a `&Tensor<Line<T>>`.
-    ///
-    /// The launch fails unless `width` is from 1 to 16 and divides the offset and the extent. If the
-    /// tensor has gaps or repeats, it must also divide the size of each axis of stride 1, and every
-    /// other stride.
-    pub fn lines(&self, width: usize) -> TensorLines<'_> {
-        TensorLines { tensor: self, width }
-    }
-
-    /// The argument for a `&mut Tensor<Line<T>>`; see [`TensorHandle::lines`].
-    pub fn lines_mut(&mut self, width: usize) -> TensorLinesMut<'_> {
-        TensorLinesMut(self.lines(width))
     }
 
     /// What a launch binds: the extent.
@@ -380,54 +267,6 @@ impl fmt::Debug for TensorHandle {
             .field("offset", &self.offset)
             .field("device", &self.device().id)
             .finish()
-    }
-}
-
-/// A [`TensorHandle`] as lines to read.
-#[derive(Clone, Copy, Debug)]
-pub struct TensorLines<'a> {
-    tensor: &'a TensorHandle,
-    width: usize,
-}
-
-/// A [`TensorHandle`] as lines to write.
-#[derive(Debug)]
-pub struct TensorLinesMut<'a>(TensorLines<'a>);
-
-impl<'a> TensorLines<'a> {
-    /// The tensor.
-    pub fn tensor(&self) -> &'a TensorHandle {
-        self.tensor
-    }
-
-    /// What a launch binds.
-    #[doc(hidden)]
-    pub fn binding(&self) -> Binding<'a> {
-        let Self { tensor, width } = *self;
-        let binding = tensor.binding().lines(width);
-        let is_dense = || tensor.extent == tensor.len() && !tensor.overlaps_itself();
-        if width == 1 || !binding.is_fit() || is_dense() {
-            return binding;
-        }
-        let splits_lines =
-            |&(_, size, stride): &_| if stride == 1 { size } else { stride } % width != 0;
-        match tensor.long_axes().find(splits_lines) {
-            Some((axis, size, stride)) => binding.flawed(Flaw::Axis { axis, size, stride, width }),
-            None => binding,
-        }
-    }
-}
-
-impl<'a> TensorLinesMut<'a> {
-    /// The tensor.
-    pub fn tensor(&self) -> &'a TensorHandle {
-        self.0.tensor
-    }
-
-    /// What a launch binds.
-    #[doc(hidden)]
-    pub fn binding(&self) -> Binding<'a> {
-        self.0.binding()
     }
 }
 

@@ -1,0 +1,179 @@
+//! The kernel for few rows or few columns, whose speed is that of reading the large operand.
+//!
+//! Operands go straight into registers. The units of a cube share out K, and add up their sums at
+//! the end in a fixed order.
+
+mod kernel;
+
+use cubecl::Argument;
+use cubecl::prelude::*;
+use cubecl_runtime::{DeviceInfo, Feature, Result};
+
+use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_room};
+use crate::epilogue::Epilogue;
+use crate::job::Job;
+use crate::matrices::{LINE_BYTES, Layout, Major, is_narrow};
+use crate::problem::Problem;
+use crate::split;
+
+numbers! {
+    /// A cube computes `m × n` outputs, where `m` is along the shorter side.
+    Skinny {
+        m = 1,
+        n = 32,
+        /// The columns that a unit loads.
+        unit_n = 8,
+        /// The terms that a unit loads at a time.
+        unit_k = 8,
+        units = 256,
+        /// Whether planes multiply with `mma`. A plane then spans 8 units along M and N, and 4
+        /// along K.
+        mma = 0,
+    }
+}
+
+#[cube]
+impl Skinny {
+    fn units_n(self) -> usize {
+        self.n / self.unit_n
+    }
+
+    fn units_k(self) -> usize {
+        self.units / self.units_n()
+    }
+
+    /// The rows that a unit loads.
+    fn unit_m(self) -> usize {
+        if self.mma == 0 { self.m } else { self.m / 8 }
+    }
+
+    /// The columns of a unit's sums.
+    fn sums_n(self) -> usize {
+        if self.mma == 0 { self.unit_n } else { 2 * self.unit_n }
+    }
+}
+
+/// The problem with its shorter side as M.
+fn upright(problem: &Problem) -> Problem {
+    if problem.n < problem.m { problem.transposed() } else { *problem }
+}
+
+impl Skinny {
+    /// The variant of an upright problem for any device.
+    fn plain(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
+        let (m, line) =
+            (problem.m.next_power_of_two().min(8), (LINE_BYTES / problem.input.size()).min(8));
+        let (unit_n, units_n) = match problem.b.major {
+            // Four lines side by side are the least that memory delivers at full speed.
+            Major::Row => (line, 4),
+            Major::Column => (4, 2),
+        };
+        let unit_n = unit_n.min(problem.n.next_power_of_two());
+        let lines = problem.n.div_ceil(unit_n).next_power_of_two();
+        // Memory answers slowly, so many units with few loads each beat few with many.
+        let is_wide = is_gpu(device) && m <= 2 && problem.b.major == Major::Row;
+        let (most, unit_k) = match is_wide {
+            true => (1024, line.min(4)),
+            false => (256, if m > 4 { line.min(4) } else { line }),
+        };
+        let units_n = units_n.min(lines);
+        let units = most.min(units_n * problem.k.div_ceil(unit_k).next_power_of_two());
+        let plan = Self { m, n: units_n * unit_n, unit_n, unit_k, units, mma: 0 };
+        plan.shrunk(problem, device).filter(|_| problem.m <= 16)
+    }
+
+    fn with_mma(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
+        let (m, unit_k) =
+            (problem.m.next_power_of_two().max(16), LINE_BYTES / problem.input.size());
+        let units = 8 * problem.k.div_ceil(unit_k).next_power_of_two().clamp(4, (2048 / m).max(4));
+        Self { m, n: 32, unit_n: 4, unit_k, units, mma: 1 }.shrunk(problem, device)
+    }
+
+    /// With as many of its units as the device has room for.
+    fn shrunk(self, problem: &Problem, device: &DeviceInfo) -> Option<Self> {
+        let mut plans =
+            (0..=self.units_k().ilog2()).map(|shift| Self { units: self.units >> shift, ..self });
+        plans.find(|plan| plan.check(problem, device).is_ok())
+    }
+}
+
+impl Kernel for Skinny {
+    fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
+        let problem = &upright(problem);
+        let with_mma =
+            Some(problem).filter(|it| it.m > 2).and_then(|it| Self::with_mma(it, device));
+        // With few terms there is nothing for the units of a cube to share out.
+        with_mma.or_else(|| Self::plain(problem, device)).filter(|_| problem.k >= 64)
+    }
+
+    fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
+        let problem = &upright(problem);
+        [Self::with_mma(problem, device), Self::plain(problem, device)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
+        let cubes = upright(problem).tiles(self.m, self.n);
+        split::even(problem, multiprocessors(device) / cubes, 4 * self.units_k() * self.unit_k)
+    }
+
+    fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
+        let &Self { m, n, unit_n, unit_k, units, mma } = self;
+        require(
+            [m, n, unit_n, unit_k, units].iter().all(|it| it.is_power_of_two()),
+            "its sizes must be powers of two",
+        )?;
+        require((1..=units).contains(&self.units_n()), "n must hold from one to all of its units")?;
+        if mma != 0 {
+            require(device.supports(Feature::Mma), "the device has no mma")?;
+            require(problem.tf32 || problem.input.size() < 4, "mma would round the operands")?;
+            require(
+                matches!(m, 16 | 32) && self.units_n() == 8,
+                "with mma, m must be 16 or 32, and n 8 times unit_n",
+            )?;
+            require(
+                units >= 32 && unit_n >= 2 && unit_k * problem.input.size() >= 8,
+                "its blocks are too small for mma",
+            )?;
+        }
+        require(
+            self.unit_m().max(self.sums_n()).max(unit_k) <= 16,
+            "a unit's sides must be at most 16",
+        )?;
+        let sums = self.unit_m() * self.sums_n() * problem.accumulator().size();
+        require_room(device, units, units * sums)?;
+        Ok(Needs::NOTHING)
+    }
+
+    fn launch<E: Epilogue + 'static>(
+        &self,
+        client: &ComputeClient,
+        job: &Job,
+        epilogue: impl Argument<E>,
+    ) -> Result<()> {
+        let job = &if job.problem.n < job.problem.m { job.transposed()? } else { job.clone() };
+        let (problem, mut out) = (&job.problem, job.operands.out.clone());
+        let width = |layout: Layout, rows: usize, columns: usize| {
+            layout.width.min(if layout.major == Major::Row { columns } else { rows })
+        };
+        kernel::skinny::launch::<E>(
+            client,
+            Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units as u32))
+                .with_dependent_launch(),
+            job.operands.a.lines(width(problem.a, self.unit_m(), self.unit_k)),
+            job.operands.b.lines(width(problem.b, self.unit_k, self.unit_n)),
+            out.lines_mut(width(problem.out, 1, self.sums_n())),
+            job.finish(),
+            epilogue,
+            problem.batch,
+            (
+                *self,
+                (problem.a.major, is_narrow(&job.operands.a)),
+                (problem.b.major, is_narrow(&job.operands.b)),
+            ),
+            job.dtypes(),
+        )
+    }
+}
