@@ -83,8 +83,7 @@ fn edges(image: &[u8], size: (u32, u32), output: &mut [u8]) {
 fn find_edges(client: &ComputeClient, image: &GrayImage) -> cubecl::Result<Vec<u8>> {
     let (width, height) = image.dimensions();
     let (input, mut output) = (client.upload(image)?, client.empty(image.len())?);
-    let count = CubeCount::new_2d(width.div_ceil(TILE), height.div_ceil(TILE));
-    let grid = Grid::new(count, CubeDim::new_2d(TILE, TILE));
+    let grid = Grid::covering([width as usize, height as usize], CubeDim::new_2d(TILE, TILE));
     edges::launch(client, grid, &input, (width, height), &mut output)?;
     client.download(&output)
 }

@@ -6,7 +6,7 @@ use cubecl::std::FloatUnary;
 
 #[cube(operation(Relu: FloatUnary))]
 fn relu<F: Float>(x: Line<F>) -> Line<F> {
-    x.map(|lane| lane.max(F::ZERO))
+    x.max(0.0)
 }
 
 fn main() -> cubecl::Result<()> {

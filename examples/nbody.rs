@@ -1,6 +1,7 @@
 //! Moves bodies under each other's gravity. The physics is plain Rust on the program's own types, so
 //! the host checks the device with the same functions.
 
+use std::iter::Sum;
 use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
@@ -49,6 +50,13 @@ impl Mul<f32> for Vector {
 }
 
 #[cube]
+impl Sum for Vector {
+    fn sum<I: Iterator<Item = Self>>(vectors: I) -> Self {
+        vectors.fold(Self::default(), Add::add)
+    }
+}
+
+#[cube]
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 struct Body {
@@ -65,7 +73,7 @@ impl Body {
             let nearness = (offset.length_squared() + SOFTENING * SOFTENING).inverse_sqrt();
             offset * (other.mass * nearness.powi(3))
         });
-        pulls.fold(Vector::default(), Add::add)
+        pulls.sum()
     }
 
     fn after(self, time: f32, acceleration: Vector) -> Self {
