@@ -198,6 +198,27 @@ def generators() -> Offers:
     yield "bernoulli f32", on_random(lambda y: y.bernoulli_(0.3), "f32", [COUNT])
 
 
+def chain(x: Tensor, y: Tensor) -> Tensor:
+    return x * (1 + torch.erf(x / 2**0.5)) / 2 + y
+
+
+def row_lookup() -> float:
+    ids = torch.arange(1 << 16, device="cuda") * 40503 % (1 << 16)
+    return device_time(partial(functional.embedding, ids, random([1 << 16, 1024], "f16")))
+
+
+def small_addition() -> float:
+    x = random([32])
+    return host_time(partial(torch.add, x, x), 1000, wait=True)
+
+
+def tensors() -> Offers:
+    yield "fused chain f32 eager", on_random(chain, "f32", [COUNT], [COUNT])
+    yield "fused chain f32 compiled", on_random(compiled(chain), "f32", [COUNT], [COUNT])
+    yield "row lookup f16", row_lookup
+    yield "tensor operation, launched", small_addition
+
+
 def product(label: str, batches: int, m: int, n: int, k: int) -> float:
     """Row-major A and B. The operand sets together span at least four times the L2."""
     kind = "f32" if label == "tf32" else label
@@ -279,7 +300,7 @@ def runtime() -> Offers:
         yield f"{name} 1 GiB pinned", partial(transfer, upload, True)
 
 
-SECTIONS = [ceilings, elementwise, reductions, normalisations, generators, matmul, runtime]
+SECTIONS = [ceilings, elementwise, reductions, normalisations, generators, tensors, matmul, runtime]
 
 
 def measure(is_wanted: Callable[[str], bool]) -> Iterator[Row]:

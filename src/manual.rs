@@ -47,6 +47,10 @@ mod random {}
 #[doc = include_str!("../docs/reduce.md")]
 mod reduce {}
 
+#[cfg(feature = "tensor")]
+#[doc = include_str!("../docs/tensor.md")]
+mod tensor {}
+
 #[cfg(feature = "cuda")]
 #[doc = include_str!("../docs/runtime.md")]
 mod runtime {}

@@ -19,6 +19,8 @@ mod random;
 #[cfg(feature = "reduce")]
 mod reduce;
 mod runtime;
+#[cfg(feature = "tensor")]
+mod tensor;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,8 @@ const AREAS: &[(&str, harness::Area)] = &[
     ("std", elementwise::rows),
     #[cfg(feature = "random")]
     ("random", random::rows),
+    #[cfg(feature = "tensor")]
+    ("tensor", tensor::rows),
 ];
 
 fn main() -> ExitCode {
