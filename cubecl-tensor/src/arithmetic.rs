@@ -6,6 +6,7 @@ use cubecl_runtime::{Error, Result};
 use cubecl_std::{Binary, Domain, FloatUnary, IntUnary, NumericUnary, Unary, ops};
 
 use crate::fusion::{fuse, working_type};
+use crate::operand::Sealed;
 use crate::tensor::require;
 use crate::{Operand, Tensor};
 
@@ -60,7 +61,7 @@ impl Tensor {
         &self,
         operation: impl Argument<O> + Copy + Send + 'static,
     ) -> Result<Self> {
-        fuse(self.dtype(), [self], |[x]| x.map(operation))
+        fuse(self.client(), self.dtype(), [self], |[x]| x.map(operation))
     }
 
     pub(crate) fn binary<D: Domain, O: Binary<D>>(
@@ -68,7 +69,7 @@ impl Tensor {
         other: &Self,
         operation: impl Argument<O> + Copy + Send + 'static,
     ) -> Result<Self> {
-        fuse(self.dtype(), [self, other], |[a, b]| a.zip(&b, operation))
+        fuse(self.client(), self.dtype(), [self, other], |[a, b]| a.zip(&b, operation))
     }
 
     /// Each element converted as `as` does. Anything but zero is `true`.
@@ -76,7 +77,7 @@ impl Tensor {
         if dtype == self.dtype() {
             return Ok(self.clone());
         }
-        let output = fuse(dtype, [self], |[x]| {
+        let output = fuse(self.client(), dtype, [self], |[x]| {
             Ok(x.cast(self.dtype()).cast(dtype).cast(working_type(dtype)))
         })?;
         Ok(output.with_rule(self, [], |g, []| Ok(g.clone())))
@@ -126,8 +127,6 @@ impl Tensor {
 
     /// Each element moved into `min..=max`; NaN stays. The slope at either end is 1.
     pub fn clamp<T: Element>(&self, min: T, max: T) -> Result<Self> {
-        use crate::operand::Sealed;
-
         require(min <= max, "max", || format!("{min}..={max} is empty"))?;
         let output = self.binary(&min.like(self)?, ops::Max)?.binary(&max.like(self)?, ops::Min)?;
         Ok(output.with_rule(self, [self], move |g, [x]| {
@@ -160,7 +159,7 @@ macro_rules! operators {
             type Output = Result<Tensor>;
 
             fn $method(self, other: $tensor) -> Result<Tensor> {
-                Tensor::$method(&crate::operand::Sealed::like(self, &other)?, other)
+                Tensor::$method(&self.like(&other)?, other)
             }
         }
     };

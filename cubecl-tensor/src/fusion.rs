@@ -149,6 +149,7 @@ impl Formula {
 /// A tensor of `dtype` whose formula `build` makes from those of its operands. All of these
 /// expressions have their tensors' [`working_type`].
 pub(crate) fn fuse<const N: usize>(
+    client: &ComputeClient,
     dtype: DType,
     operands: [&Tensor; N],
     build: impl FnOnce([Expression; N]) -> Result<Expression>,
@@ -166,7 +167,7 @@ pub(crate) fn fuse<const N: usize>(
         if size <= MAX_SIZE && inputs.len() <= MAX_INPUTS {
             let values = operands.iter().map(|operand| operand.value.clone()).collect();
             let formula = Formula { expression: build(expressions)?, operands: values, inputs };
-            return Value::pending(operands[0].client(), dtype, formula).map(Tensor::new);
+            return Value::pending(client, dtype, formula).map(Tensor::new);
         }
         let pending = (0..N).filter(|&index| !operands[index].value.is_stored());
         if let Some(largest) = pending.max_by_key(|&index| expressions[index].size()) {

@@ -4,6 +4,7 @@ use cubecl_runtime::{DType, Result};
 use cubecl_std::Comparison;
 
 use crate::fusion::fuse;
+use crate::operand::Sealed;
 use crate::tensor::require;
 use crate::{Operand, Tensor};
 
@@ -31,7 +32,9 @@ impl Tensor {
     fn compare(&self, other: &Self, comparison: Comparison) -> Result<Self> {
         // 16-bit floats are rounded first, so the answer is the same whether or not they are stored.
         let dtype = self.dtype();
-        fuse(DType::Bool, [self, other], |[a, b]| a.cast(dtype).compare(&b.cast(dtype), comparison))
+        fuse(self.client(), DType::Bool, [self, other], |[a, b]| {
+            a.cast(dtype).compare(&b.cast(dtype), comparison)
+        })
     }
 
     /// Whether both masks hold.
@@ -41,7 +44,7 @@ impl Tensor {
 
     /// Whether either mask holds.
     pub fn or(&self, other: impl Operand) -> Result<Self> {
-        other.like(self)?.mask_fill(self, true)
+        self.select(self, other)
     }
 
     /// The opposite mask.
@@ -53,17 +56,22 @@ impl Tensor {
     /// Each element from `if_true` where this mask holds, and from `if_false` elsewhere. All three
     /// broadcast.
     pub fn select(&self, if_true: &Self, if_false: impl Operand) -> Result<Self> {
-        if_false.like(if_true)?.mask_fill(self, if_true)
+        self.choose(self, if_true, &if_false.like(if_true)?)
     }
 
     /// This tensor with `value` wherever the mask holds. All three broadcast.
     pub fn mask_fill(&self, mask: &Self, value: impl Operand) -> Result<Self> {
-        let value = &value.like(self)?;
+        self.choose(mask, &value.like(self)?, self)
+    }
+
+    /// Runs on this tensor's stream, whichever of the three it is.
+    fn choose(&self, mask: &Self, if_true: &Self, if_false: &Self) -> Result<Self> {
         mask.check_mask()?;
-        self.check_device("mask", mask)?;
-        let output = fuse(self.dtype(), [self, mask, value], |[x, mask, y]| mask.select(&y, &x))?;
-        let output = output.with_rule(self, [mask], |g, [mask]| g.mask_fill(mask, 0));
-        Ok(output.with_rule(value, [mask], |g, [mask]| mask.select(g, 0)))
+        if_true.check_device("mask", mask)?;
+        let operands = [mask, if_true, if_false];
+        let output = fuse(self.client(), if_true.dtype(), operands, |[m, a, b]| m.select(&a, &b))?;
+        let output = output.with_rule(if_true, [mask], |g, [mask]| g.choose(mask, g, &0.like(g)?));
+        Ok(output.with_rule(if_false, [mask], |g, [mask]| g.mask_fill(mask, 0)))
     }
 
     fn check_mask(&self) -> Result<()> {

@@ -72,7 +72,7 @@ impl Tensor {
         let view = match self.value.is_stored() {
             _ if shape == self.shape() => return Ok(self.clone()),
             true => self.sibling(self.handle()?.broadcast(shape)?),
-            false => fuse(self.dtype(), [self], |[x]| x.broadcast(shape))?,
+            false => fuse(self.client(), self.dtype(), [self], |[x]| x.broadcast(shape))?,
         };
         Ok(view.with_rule(self, [], |g, []| Ok(g.clone())))
     }

@@ -65,6 +65,26 @@ fn views_launch_nothing_and_a_stored_result_is_not_computed_again() {
 }
 
 #[test]
+fn a_recording_holds_the_operations_of_its_tensors() {
+    each_device(|client| {
+        let (x, outside) = (floats(client, &[0.0, 0.0])?, floats(client, &[5.0, 6.0])?);
+        let mut output = None;
+        let recording = client.record(|client| {
+            let chosen = x.to_client(client)?.greater(0)?.select(&outside, outside.neg()?)?;
+            output = Some(chosen.sum()?.to_client(x.client()));
+            Ok(())
+        })?;
+        let output = output.unwrap()?;
+        for (values, sum) in [([1f32, 0.0], -1.0), ([1.0, 1.0], 11.0)] {
+            cubecl::std::write(client, &mut x.handle()?.clone(), &values)?;
+            recording.replay()?;
+            assert_eq!(output.item::<f32>()?, sum);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn new_shapes_and_scalars_compile_nothing() -> Result<()> {
     let inspector = Inspector::new("wgsl")?;
     for (shape, scalar) in [([4, 8], 2.0), ([100, 64], -0.5), ([3, 4096], 0.0)] {
