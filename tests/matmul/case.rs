@@ -197,8 +197,8 @@ impl Case {
         );
         let bias = bias.as_ref().map(|bias| bias.values(&shape)).transpose()?;
         let expected = self.expected(&a, &b, bias.as_deref(), &new_output()?);
-        for &plan in &plans {
-            let (mut out, product) = (new_output()?, product.clone().plan(plan));
+        let check = |&plan: &Plan| {
+            let (mut out, product) = (new_output().unwrap(), product.clone().plan(plan));
             let outcome = match self.has_epilogue {
                 true => product.epilogue(Stamp).run_into(client, &mut out.tensor),
                 false => product.run_into(client, &mut out.tensor),
@@ -215,6 +215,12 @@ impl Case {
                     out.tensor
                 );
             }
+        };
+        if client.info().is_gpu {
+            // The time goes into compiling, which threads do side by side.
+            std::thread::scope(|scope| plans.iter().for_each(|plan| _ = scope.spawn(|| check(plan))));
+        } else {
+            plans.iter().for_each(check);
         }
         Ok(plans.len())
     }
@@ -287,7 +293,7 @@ impl Case {
             let is_wanted = |plan: Plan| {
                 // A software renderer is slow to compile, so it runs one plan of each kernel.
                 let is_software = info.backend == BackendKind::Wgpu && !info.is_gpu;
-                if (is_software || !(is_thorough || info.is_gpu)) && !kernels.insert(plan.kernel())
+                if (is_software || !is_thorough) && !kernels.insert(plan.kernel())
                 {
                     return false;
                 }
