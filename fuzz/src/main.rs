@@ -6,6 +6,8 @@
 mod cases;
 
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use cubecl::Feature;
 use cubecl::prelude::*;
@@ -48,6 +50,23 @@ fn check(
     Ok(())
 }
 
+/// Most of the time goes into compiling, so each core takes seeds on a stream of its own.
+fn count_failures(client: &ComputeClient, inputs: &[[u32; WORDS]]) -> usize {
+    let (next, failures) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = || {
+        let client = client.new_stream().unwrap_or_else(|_| client.clone());
+        while let Some(&seed) = cases::SEEDS.get(next.fetch_add(1, Relaxed)) {
+            if let Err(error) = check(&client, seed, inputs) {
+                println!("seed {seed} on {}: {error}", client.info().id);
+                failures.fetch_add(1, Relaxed);
+            }
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
+    failures.into_inner()
+}
+
 /// Runs every function on the named devices, or else on all, and gives the number of failures.
 fn run(mut names: Vec<String>) -> cubecl::Result<usize> {
     if names.is_empty() {
@@ -60,14 +79,8 @@ fn run(mut names: Vec<String>) -> cubecl::Result<usize> {
             println!("not run on {}, which has no 64-bit integers", client.info());
             continue;
         }
-        let before = failures;
-        for &seed in cases::SEEDS {
-            if let Err(error) = check(&client, seed, &inputs) {
-                println!("seed {seed} on {name}: {error}");
-                failures += 1;
-            }
-        }
-        let failed = failures - before;
+        let failed = count_failures(&client, &inputs);
+        failures += failed;
         println!("{}: {} agree, {failed} do not", client.info(), cases::SEEDS.len() - failed);
     }
     if failures > 0 {

@@ -218,7 +218,9 @@ impl Case {
         };
         if client.info().is_gpu {
             // The time goes into compiling, which threads do side by side.
-            std::thread::scope(|scope| plans.iter().for_each(|plan| _ = scope.spawn(|| check(plan))));
+            std::thread::scope(|scope| {
+                plans.iter().for_each(|plan| _ = scope.spawn(|| check(plan)))
+            });
         } else {
             plans.iter().for_each(check);
         }
@@ -293,8 +295,7 @@ impl Case {
             let is_wanted = |plan: Plan| {
                 // A software renderer is slow to compile, so it runs one plan of each kernel.
                 let is_software = info.backend == BackendKind::Wgpu && !info.is_gpu;
-                if (is_software || !is_thorough) && !kernels.insert(plan.kernel())
-                {
+                if (is_software || !is_thorough) && !kernels.insert(plan.kernel()) {
                     return false;
                 }
                 only.as_ref().is_none_or(|only| only == plan.kernel())
