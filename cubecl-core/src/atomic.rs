@@ -86,12 +86,11 @@ impl<T: Numeric> Atomic<T> {
         intrinsic!(|cx, args| access(cx, ir::Atomic::Max, args))
     }
 
-    /// Writes `new` if the value has the bits of `current`, and gives the old value.
-    pub fn compare_and_swap(&self, current: T, new: T) -> T {
+    fn compare_and_swap(&self, current: T, new: T) -> T {
         intrinsic!(|cx, args| access(cx, ir::Atomic::CompareExchange, args))
     }
 
-    /// As [`Atomic::compare_and_swap`], with the old value in `Ok` if it was replaced.
+    /// Writes `new` if the value has the bits of `current`. Gives the old value, in `Ok` if so.
     pub fn compare_exchange(&self, current: T, new: T) -> Result<T, T> {
         let old = self.compare_and_swap(current, new);
         if have_same_bits(old, current) { Ok(old) } else { Err(old) }

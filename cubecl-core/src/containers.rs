@@ -3,7 +3,7 @@
 use core::ops::{self, Deref, DerefMut, Index, IndexMut};
 use core::slice::SliceIndex;
 
-use crate::lower::{Flow, Kind, Lowerer, Pointer, Step, Storage, Value, shapes};
+use crate::lower::{Flow, Kind, LINES_ACROSS, Lowerer, Pointer, Step, Storage, Value, shapes};
 use crate::{CubeType, Element, Line, cube};
 
 /// A sequence whose length is chosen at launch or at comptime.
@@ -25,7 +25,7 @@ pub struct SharedMemory<T>(Vec<T>);
 /// lines, shape and strides count elements, while `len` and indices count lines.
 ///
 /// `tensor[[row, column]]` applies the strides and checks each axis. Over lines, it is the line that
-/// holds that element.
+/// holds that element, and the last axis must have stride 1.
 #[derive(Debug)]
 pub struct Tensor<T> {
     data: Vec<T>,
@@ -93,11 +93,6 @@ impl<T: CubeType> SharedMemory<T> {
     ///
     /// Each call that is inlined or unrolled has memory of its own.
     pub fn new(len: usize) -> Self {
-        intrinsic!(|cx, args| allocate::<T>(cx, args, Storage::Shared))
-    }
-
-    /// As [`SharedMemory::new`], for a type that has lines of this comptime width in it.
-    pub fn with_line_size(len: usize, line_size: usize) -> Self {
         intrinsic!(|cx, args| allocate::<T>(cx, args, Storage::Shared))
     }
 
@@ -218,7 +213,9 @@ impl<T: CubeType, const N: usize> sealed::Locate<T> for [usize; N] {
         let is_inside = N == shape.len() && self.iter().zip(shape).all(|(at, size)| at < size);
         assert!(is_inside, "{self:?} is out of bounds for shape {shape:?}");
         let offset: usize = self.iter().zip(strides).map(|(at, stride)| at * stride).sum();
-        offset / data.first().map_or(1, T::width_on_host)
+        let width = data.first().map_or(1, T::width_on_host);
+        assert!(width == 1 || strides.last() == Some(&1), "{LINES_ACROSS}");
+        offset / width
     }
 }
 

@@ -67,6 +67,7 @@ pub struct Config {
 
 impl Config {
     /// The product with this `m`, `n` and `k`, and these types.
+    #[doc(hidden)]
     pub const fn new([m, n, k]: [u32; 3], input: DType, accumulator: DType) -> Self {
         Self { m, n, k, input, accumulator }
     }

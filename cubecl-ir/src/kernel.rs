@@ -217,6 +217,13 @@ pub fn walk<'a>(region: &'a [Inst], visit: &mut impl FnMut(&'a Inst)) {
     }
 }
 
+/// Whether some instruction of a region, at any depth, has an operation that passes `test`.
+pub fn holds(region: &[Inst], test: impl Fn(&Op) -> bool) -> bool {
+    let mut found = false;
+    walk(region, &mut |inst| found |= test(&inst.op));
+    found
+}
+
 /// As [`walk`], for rewriting.
 pub fn walk_mut(region: &mut [Inst], visit: &mut impl FnMut(&mut Inst)) {
     for inst in region {

@@ -275,6 +275,9 @@ fn coordinates_index_a_tensor() {
         let panic = client.sync().unwrap_err().to_string();
         assert!(panic.contains("axis 1 has 2 elements but the index is 2"), "{panic}");
 
+        by_axes::launch(client, one(), &matrix, input.lines(2), &mut output)?;
+        assert!(client.sync().unwrap_err().to_string().contains("last axis has stride 1"));
+
         let flat = matrix.reshape(&[12])?;
         let refusal = by_axes::launch(client, one(), &flat, matrix.lines(2), &mut output);
         assert!(refusal.unwrap_err().to_string().contains("rank 1 is indexed along 2 axes"));

@@ -21,7 +21,7 @@ const COUNT_LIMIT: u32 = 1 << 20;
 /// all the bytes that it expects have landed. What a unit wrote before it arrived is visible to
 /// those that wait for that phase.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Barrier {
     memory: u32,
     index: usize,
@@ -29,7 +29,7 @@ pub struct Barrier {
 
 /// Barriers in one allocation.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Barriers {
     memory: u32,
     count: usize,
@@ -160,7 +160,7 @@ fn assume(holds: bool) {
 /// Each side has a copy of its own, and moves it on after every stage. In a cluster a stage is
 /// filled again only when the consumers of all cubes have released it, so loads may be multicast.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Ring {
     full: Barriers,
     empty: Barriers,

@@ -29,7 +29,7 @@ pub fn depth<T: Element>() -> usize {
 
 /// The left operand of a product: 16 rows of [`depth()`] columns.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Left<T: Numeric> {
     pub(super) words: [u32; 4],
     element: PhantomData<T>,
@@ -37,7 +37,7 @@ pub struct Left<T: Numeric> {
 
 /// The right operand of a product: [`depth()`] rows of 16 columns.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Right<T: Numeric> {
     words: [u32; 4],
     element: PhantomData<T>,
@@ -45,7 +45,7 @@ pub struct Right<T: Numeric> {
 
 /// A 16 by 16 matrix, of which each unit of a plane holds eight elements.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Fragment<S: Numeric> {
     /// This unit's elements. [`Fragment::position`] says which they are. Each even one is followed
     /// by its neighbour to the right.

@@ -17,7 +17,7 @@ use crate::{Element, Line, cube};
 /// This is a handle: its copies, blocks and transposes all mean the same elements. In memory it has
 /// a multiple of 8 rows, of a multiple of 16 bytes each. It is fastest with a multiple of 128 bytes.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Tile<T: Element> {
     memory: u32,
     form: [u32; 5],
@@ -28,7 +28,7 @@ pub struct Tile<T: Element> {
 
 /// Tiles of one shape in one allocation, such as the stages of a pipeline.
 #[cube]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Tiles<T: Element> {
     first: Tile<T>,
     count: usize,

@@ -22,12 +22,13 @@ const MAX_RANK: usize = 5;
 
 /// A tensor whose last two axes are copied a [`Tile`] at a time, as a kernel's parameter.
 ///
-/// Pass `&handle` for a `&TensorMap<T>`, and `&mut handle` for a `&mut TensorMap<T>`. [`check`] says
+/// Pass `&handle` for a `&TensorMap<T>`, and `&mut handle` for a `&mut TensorMap<T>`. [`is_transposed`] says
 /// which tensors can be passed. The hardware's descriptors are derived from the tiles in use.
 ///
 /// Coordinates are listed outermost first. Any that come before the tensor's first axis are ignored,
 /// so one kernel can serve several ranks.
 #[cube]
+#[derive(Debug)]
 pub struct TensorMap<T: Element> {
     buffer: u32,
     /// The first of the parameters that hold the sizes and then the strides, in memory's order.
@@ -38,13 +39,13 @@ pub struct TensorMap<T: Element> {
     element: PhantomData<T>,
 }
 
-/// Whether a tensor can be passed as a [`TensorMap`], to read or to write. If so, this gives
-/// [`TensorMap::is_transposed`], and otherwise the reason.
+/// What [`TensorMap::is_transposed`] would be for a tensor that is passed to read or to write, or
+/// the reason why it cannot be a [`TensorMap`].
 ///
 /// It has 2 to 5 axes, none empty, and one of the last two is contiguous. Its start and its other
 /// strides are multiples of 16 bytes. To be written, so is the length of the contiguous axis, as
 /// the hardware would write past the end of any other.
-pub fn check(tensor: &TensorHandle, writable: bool) -> Result<bool, Error> {
+pub fn is_transposed(tensor: &TensorHandle, writable: bool) -> Result<bool, Error> {
     orient(tensor, writable).map_err(|flaw| refusal("tensor", tensor, flaw))
 }
 
@@ -284,7 +285,7 @@ impl<T: Element> TensorMap<T> {
 
     /// As [`TensorMap::load_multicast`], into those cubes whose ranks are the set bits of `ranks`, a
     /// comptime value.
-    pub fn load_into<const N: usize>(
+    pub fn load_multicast_to<const N: usize>(
         &self,
         tile: Tile<T>,
         at: [i32; N],

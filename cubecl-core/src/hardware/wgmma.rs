@@ -28,6 +28,7 @@ pub const ROWS: usize = 64;
 /// They stay in the same registers for as long as they live, since the hardware writes them while
 /// the units go on. Touch them only after a [`wait()`] that covers every product into them.
 #[cube]
+#[derive(Debug)]
 pub struct Accumulator<S: Numeric> {
     memory: u32,
     columns: usize,

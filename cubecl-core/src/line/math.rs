@@ -36,7 +36,7 @@ each_lane!(Float {
 } -> T);
 each_lane!(Float { is_nan is_infinite is_finite is_sign_negative is_sign_positive } -> bool);
 each_lane!(Float { to_bits } -> T::Bits);
-each_lane!(Float, other { powf log atan2 hypot copysign });
+each_lane!(Float, other { powf atan2 hypot copysign });
 each_lane!(Int { wrapping_neg reverse_bits swap_bytes } -> T);
 each_lane!(Int { count_ones leading_zeros trailing_zeros } -> u32);
 each_lane!(Int, other { wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub mul_high });
@@ -91,6 +91,11 @@ impl<T: Float> Line<T> {
                 self.lanes[lane].mul_add(factor.lanes[lane], addend.lanes[lane])
             })
         })
+    }
+
+    /// The logarithm of each lane to a base.
+    pub fn log(self, base: impl IntoLine<T>) -> Self {
+        self.zip_map(base.into_line(), T::log)
     }
 
     /// Each lane to an integer power.

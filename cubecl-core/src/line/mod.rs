@@ -52,6 +52,8 @@ impl<T: Element> sealed::Sealed for T {}
 
 impl<T: Element> sealed::Sealed for Line<T> {}
 
+impl<T: Element> sealed::Sealed for [Line<T>] {}
+
 impl<T: Element> Lanes for T {
     type Lane = T;
 }
@@ -291,7 +293,7 @@ fn select_lanes<T: Element>(condition: Line<bool>, if_true: Line<T>, if_false: L
 
 /// Slices of lines, and what dereferences to them.
 #[cube(builtin)]
-pub trait LineSlice {
+pub trait LineSlice: sealed::Sealed {
     /// The width of the lines, which is a comptime value.
     fn line_size(&self) -> usize;
 }

@@ -26,7 +26,7 @@ pub use host::Captures;
 pub(crate) use memory::Storage;
 pub use memory::Type;
 pub(crate) use place::{Pointer, Step};
-pub(crate) use sequence::NO_WIDTH;
+pub(crate) use sequence::{LINES_ACROSS, NO_WIDTH};
 pub(crate) use value::shapes;
 pub use value::{Kind, Value};
 

@@ -176,7 +176,12 @@ impl Lowerer {
         }
         let slice = self.slice(tensor)?;
         let first = self.element(&slice, self.ir.address(0));
-        if let Value::Node(Kind::Line, lanes) = self.peek(&first) {
+        if let Value::Node(Kind::Line, lanes) = self.peek(&first)
+            && let Some(last) = strides.parts().last().filter(|_| lanes.len() > 1)
+        {
+            let last = self.scalar(last)?;
+            let is_along = self.ir.compare(Compare::Eq, last, self.ir.address(1));
+            self.check(is_along, LINES_ACROSS, &[])?;
             offset = self.ir.binary(Binary::Div, offset, self.ir.address(lanes.len() as u64));
         }
         Ok(self.element(&slice, offset))
@@ -213,3 +218,6 @@ impl Lowerer {
 
 pub(crate) const NO_WIDTH: &str = "this line has no width yet: `Line::new` takes the width of \
      what it is first combined with; use `Line::splat(value, width)` to give it one";
+
+pub(crate) const LINES_ACROSS: &str = "coordinates index a tensor of lines only if its last axis \
+     has stride 1; transpose it, or use lines of width 1";

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use cubecl_ir::{
     Barrier, Binary, Compare, Constant, DType, Inst, Kernel, Matrix, Memory, MemoryId, Op, Operand,
-    Position, Region, Schedule, Space, Sync, Unary, walk,
+    Position, Region, Schedule, Space, Sync, Unary, holds,
 };
 
 const WARPGROUP: u32 = 128;
@@ -47,12 +47,6 @@ fn team(op: &Op) -> Option<Team> {
         }
         _ => None,
     }
-}
-
-fn holds(region: &[Inst], is_wanted: impl Fn(&Op) -> bool) -> bool {
-    let mut found = false;
-    walk(region, &mut |inst| found |= is_wanted(&inst.op));
-    found
 }
 
 fn may_panic(region: &[Inst]) -> bool {

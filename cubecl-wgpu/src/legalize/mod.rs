@@ -14,9 +14,9 @@ mod nesting;
 mod panics;
 mod waits;
 
+pub(crate) use cubecl_ir::holds;
 use cubecl_ir::{
     Constant, DType, Inst, Kernel, Location, Memory, MemoryId, Op, Operand, Region, Space, eval,
-    walk,
 };
 
 /// A kernel that is ready to print.
@@ -48,13 +48,6 @@ fn fold_constants(region: &mut Region, known: &mut [Option<Constant>]) {
         known[inst.results[0].index()] = Some(result);
         false
     });
-}
-
-/// Whether some instruction of a region, at any depth, has an operation that passes `test`.
-pub(crate) fn holds(region: &[Inst], test: impl Fn(&Op) -> bool) -> bool {
-    let mut found = false;
-    walk(region, &mut |inst| found |= test(&inst.op));
-    found
 }
 
 fn ends_with_exit(region: &[Inst]) -> bool {

@@ -131,7 +131,7 @@ impl Sharers {
             if (first / self.apart).is_multiple_of(self.count)
                 && cluster_rank() - self.own * self.apart == first
             {
-                tensor.load_into(slice, at, landed, ranks << first);
+                tensor.load_multicast_to(slice, at, landed, ranks << first);
             }
         }
     }

@@ -146,7 +146,10 @@ impl Kernel for Hopper {
 
         let is_upright = problem.out.major == Major::Row;
         let is_mappable = problem.out.width * problem.output.size() == LINE_BYTES && is_upright;
-        let out = if is_mappable && !problem.reads_output && tma::check(&out, true) == Ok(false) {
+        let out = if is_mappable
+            && !problem.reads_output
+            && tma::is_transposed(&out, true) == Ok(false)
+        {
             OutputLaunch { mapped: Some(&mut out), lined: None }
         } else {
             let width = if is_upright { problem.out.width.min(4) } else { 1 };
