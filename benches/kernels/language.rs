@@ -169,7 +169,8 @@ fn unrolled<const N: usize>(input: &[f32], output: &mut [f32]) {
 
 type Launch = fn(&ComputeClient, &Buffer<f32>, &mut Buffer<f32>) -> cubecl::Result<()>;
 
-/// From a launch to the kernel's source, without the vendor's compiler.
+/// From a launch to the kernel's source, without the vendor's compiler. WGSL is also parsed and
+/// validated by naga.
 fn lowering(target: &str, samples: usize, launch: Launch) -> Result<Measurement> {
     let mut times = Vec::new();
     for _ in 0..samples {

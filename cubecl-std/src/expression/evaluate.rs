@@ -144,18 +144,23 @@ impl<'a> Graph<'a> {
         output: &mut TensorHandle,
     ) -> Result<()> {
         let dtype = output.dtype();
-        let step_of = |index: &usize| kernel.partition_point(|part| part.index < *index);
-        Elementwise::new().run(client, &inputs(kernel), output, |pass| {
+        // All loads come first, so that they are in flight together.
+        let (inputs, mut loads) = (inputs(kernel), 0..);
+        let mut calls = inputs.len()..;
+        let next = |part: &Part| if part.tensor.is_some() { loads.next() } else { calls.next() };
+        let order = SmallVec::<[_; 32]>::from_iter(kernel.iter().filter_map(next));
+        let step_of = |index: &usize| order[kernel.partition_point(|part| part.index < *index)];
+        Elementwise::new().run(client, &inputs, output, |pass| {
             let loads = Vec::from_iter(pass.inputs.iter().map(steps::load));
-            let (mut program, mut loaded) = (Program::new(), 0);
+            let mut program = Program::new();
+            for load in &loads {
+                program.push(load, &[])?;
+            }
             for part in kernel {
                 let (node, operands) = &self.0[part.index];
                 if let (None, Source::Call(call)) = (&part.tensor, &node.source) {
                     program
                         .push(call, &SmallVec::<[_; 3]>::from_iter(operands.iter().map(step_of)))?;
-                } else {
-                    program.push(&loads[loaded], &[])?;
-                    loaded += 1;
                 }
             }
             expression::launch(client, pass.grid, &program, pass.output.view_mut(), dtype)
