@@ -30,23 +30,28 @@ const UNORDERED: isize = -1;
 impl<'a> Export<'a> {
     /// An export in the versioned form. It is read-only if the tensor is.
     pub fn new(tensor: &'a TensorHandle) -> Self {
-        let is_read_only = tensor.is_read_only();
-        Self { tensor, is_read_only, is_copied: false, is_legacy: false, stream: None }
+        Self {
+            tensor,
+            is_read_only: tensor.is_read_only(),
+            is_copied: false,
+            is_legacy: false,
+            stream: None,
+        }
     }
 
-    /// Forbids the consumer to write.
-    pub fn read_only(self) -> Self {
-        Self { is_read_only: true, ..self }
+    /// Forbids the consumer to write. A read-only tensor stays so either way.
+    pub fn read_only(self, is_read_only: bool) -> Self {
+        Self { is_read_only: is_read_only || self.tensor.is_read_only(), ..self }
     }
 
     /// Tells the consumer that the tensor is a copy which was made for it alone.
-    pub fn copied(self) -> Self {
-        Self { is_copied: true, ..self }
+    pub fn copied(self, is_copied: bool) -> Self {
+        Self { is_copied, ..self }
     }
 
     /// Gives the form from before DLPack 1.0, which cannot be read-only.
-    pub fn legacy(self) -> Self {
-        Self { is_legacy: true, ..self }
+    pub fn legacy(self, is_legacy: bool) -> Self {
+        Self { is_legacy, ..self }
     }
 
     /// Makes the consumer's CUDA stream wait for the work on the tensor, and not the host. 1 is the

@@ -206,7 +206,7 @@ fn nothing_writes_a_read_only_import() {
             client.write_pinned(&mut buffer, &client.pinned(2)?),
             client.clear(&mut buffer),
             client.record(|client| client.clear(&mut buffer)).map(drop),
-            Export::new(&tensor).legacy().run(client).map(drop),
+            Export::new(&tensor).legacy(true).run(client).map(drop),
         ];
         refusals.into_iter().for_each(|outcome| assert_error(outcome, &["read-only"]));
         assert_eq!(Consumer::new(Export::new(&tensor).run(client)?).get().flags, 1);
@@ -238,7 +238,7 @@ fn an_export_describes_its_view_and_holds_its_storage() {
         let tensor = TensorHandle::zeros(client, DType::U32, &[4, 6])?;
         let start = Consumer::new(Export::new(&tensor).run(client)?).get().dl_tensor.data.addr();
         let view = tensor.slice(1, 1..4)?.transpose(0, 1)?;
-        let consumer = Consumer::new(Export::new(&view).read_only().copied().run(client)?);
+        let consumer = Consumer::new(Export::new(&view).read_only(true).copied(true).run(client)?);
         drop((tensor, view));
         let DLManagedTensorVersioned { version, flags, dl_tensor, .. } = consumer.get();
         assert_eq!((version.major, *flags, consumer.axes()), (1, 3, [&[3, 4][..], &[1, 6]]));
@@ -267,7 +267,7 @@ fn each_type_returns_in_either_form_on_another_stream() {
                 // SAFETY: the other client is alive.
                 export = unsafe { export.stream(stream) };
             }
-            let managed = if is_legacy { export.legacy() } else { export }.run(client)?;
+            let managed = export.legacy(is_legacy).run(client)?;
             assert_eq!(managed.is_versioned(), !is_legacy);
             // SAFETY: the export ordered that stream, and nothing writes the tensor again.
             let back = unsafe { dlpack::import(&other, managed)? };

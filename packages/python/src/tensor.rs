@@ -76,13 +76,9 @@ impl Tensor {
         }
         let copy = (copy == Some(true)).then(|| cubecl::std::copy(&self.client, &self.handle));
         let copy = copy.transpose().map_err(exception)?;
-        let mut export = match &copy {
-            Some(copy) => Export::new(copy).copied(),
-            None => Export::new(&self.handle),
-        };
-        if max_version.is_none_or(|(major, _)| major < DLPackVersion::CURRENT.major) {
-            export = export.legacy();
-        }
+        let is_legacy = max_version.is_none_or(|(major, _)| major < DLPackVersion::CURRENT.major);
+        let tensor = copy.as_ref().unwrap_or(&self.handle);
+        let mut export = Export::new(tensor).copied(copy.is_some()).legacy(is_legacy);
         let default = (device.0 == DLDevice::CUDA).then_some(dlpack::LEGACY_STREAM);
         if let Some(stream) = stream.or(default) {
             // SAFETY: the protocol has the consumer pass a live stream.
