@@ -18,6 +18,10 @@ mod debugging {}
 #[doc = include_str!("../docs/elementwise.md")]
 mod elementwise {}
 
+#[cfg(all(feature = "cpu", feature = "std-kernels"))]
+#[doc = include_str!("../docs/embedding.md")]
+mod embedding {}
+
 #[doc = include_str!("../docs/install.md")]
 mod install {}
 
