@@ -5,6 +5,9 @@ use cubecl_runtime::{DType, Error, Result, TensorHandle};
 use crate::finish::Origin;
 use crate::matrices::{Axes, Layout, Major, sides, transposed, view};
 
+/// Only a broadcast has more, and the planner's arithmetic would overflow.
+const MAX_TERMS: u64 = 1 << 48;
+
 /// Views with the same batch axes, of which there is at least one.
 #[derive(Clone)]
 pub(crate) struct Operands {
@@ -41,6 +44,9 @@ pub(crate) fn product_shape(a: &TensorHandle, b: &TensorHandle) -> Result<Axes> 
         [rows] => (&[][..], rows, None),
         [batch @ .., rows, n] => (batch, rows, Some(*n)),
     };
+    if *k as u64 > MAX_TERMS {
+        return refuse("a", format!("a sum can have at most {MAX_TERMS} terms"));
+    }
     if k != rows {
         return refuse("b", format!("the first has {k} columns, and the second {rows} rows"));
     }

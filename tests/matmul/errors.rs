@@ -26,6 +26,8 @@ fn unfit_tensors_are_shown() -> Result<()> {
     refused(zeros(F16, &[2, 3]), zeros(BF16, &[3, 5]), &["f16 [2, 3]", "bf16 [3, 5]"]);
     refused(zeros(I32, &[2, 3]), zeros(I32, &[3, 5]), &["i32 [2, 3]", "i8"]);
     refused(zeros(F32, &[]), zeros(F32, &[3]), &["scalar"]);
+    let endless = zeros(F16, &[1]).broadcast(&[1 << 63])?;
+    refused(endless.clone(), endless, &["at most", "terms"]);
 
     let (a, b) = (zeros(F32, &[3, 3]), zeros(F32, &[3, 5]));
     let product = Matmul::new(&a, &b);

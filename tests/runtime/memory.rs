@@ -53,6 +53,16 @@ fn a_budget_refuses_only_what_exceeds_it() {
 }
 
 #[test]
+#[cfg(feature = "cuda")]
+fn an_inspector_refuses_more_than_it_can_count() -> cubecl::Result<()> {
+    let inspector = cubecl::Inspector::new("cuda")?;
+    let buffers = Vec::from_iter((0..20).map(|_| inspector.client().empty::<u8>(1 << 60)));
+    assert_eq!(buffers.iter().flatten().count(), 4);
+    assert!(matches!(buffers[19], Err(Error::OutOfMemory { .. })));
+    Ok(())
+}
+
+#[test]
 fn an_impossible_size_is_an_error() {
     everywhere(|client| {
         assert_error(client.empty::<u64>(usize::MAX), &["cannot allocate", "largest buffer"]);

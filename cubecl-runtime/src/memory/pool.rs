@@ -16,6 +16,8 @@ use crate::{Error, Result, lock};
 const PAGE: u64 = 2 << 20;
 /// The cache may exceed twice the peak of used memory by this much before it is emptied.
 const SPARE_CACHE: u64 = 256 << 20;
+/// No pool holds more, not even an inspector's, which keeps sums of sizes from overflowing.
+const MOST_BYTES: u64 = 1 << 62;
 
 /// The memory that a device's pool holds. Sizes are rounded up, as the pool rounds them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,8 +41,12 @@ impl MemoryUsage {
         self.used_bytes + self.cached_bytes
     }
 
+    fn limit(&self) -> u64 {
+        self.budget_bytes.unwrap_or(u64::MAX).min(MOST_BYTES)
+    }
+
     fn fits(&self, more: u64) -> bool {
-        self.budget_bytes.is_none_or(|budget| self.reserved_bytes().saturating_add(more) <= budget)
+        self.reserved_bytes() + more <= self.limit()
     }
 
     fn add(&mut self, bytes: u64) {
@@ -69,7 +75,7 @@ impl Pool {
     pub fn allocate(device: &Arc<Device>, queue: &Arc<Queue>, bytes: u64) -> Result<Allocation> {
         let limit =
             device.info.limits.max_buffer_bytes / ALLOCATION_ALIGNMENT * ALLOCATION_ALIGNMENT;
-        if bytes > limit.min(1 << 62) {
+        if bytes > limit.min(MOST_BYTES) {
             let reason = format!(
                 "the largest buffer on {} has {limit} bytes; split the data into smaller buffers",
                 device.info
@@ -109,8 +115,8 @@ impl Pool {
         }
         let attempt = |size| {
             let usage = self.usage();
-            if let Some(budget) = usage.budget_bytes.filter(|_| !usage.fits(size)) {
-                let reason = format!("the memory budget is {budget} bytes");
+            if !usage.fits(size) {
+                let reason = format!("the memory budget is {} bytes", usage.limit());
                 return Err(Error::OutOfMemory { bytes, reason });
             }
             device.backend().allocate(size).map(|memory| Block::new(memory, size))
