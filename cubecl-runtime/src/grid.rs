@@ -278,15 +278,21 @@ pub(crate) fn check_cube_count(count: [u64; 3], info: &DeviceInfo) -> Result<[u3
 }
 
 /// Lays out at least `cubes` cubes, with few to spare. Each takes `positions` values of a `usize`.
+#[inline]
 fn spread(cubes: u64, positions: u64, info: &DeviceInfo) -> Result<[u32; 3]> {
+    // Both factors have 32 bits by then.
+    if cubes <= info.limits.max_cube_count[0].into() && cubes * positions <= info.max_address() {
+        return Ok([cubes as u32, 1, 1]);
+    }
+    spread_over_axes(cubes, positions, info)
+}
+
+#[cold]
+fn spread_over_axes(cubes: u64, positions: u64, info: &DeviceInfo) -> Result<[u32; 3]> {
     let [max_x, max_y, max_z] = info.limits.max_cube_count.map(u64::from);
-    let [x, y, z] = if cubes <= max_x {
-        [cubes, 1, 1]
-    } else {
-        let z = cubes.div_ceil(max_x * max_y);
-        let y = cubes.div_ceil(z).div_ceil(max_x);
-        [cubes.div_ceil(z).div_ceil(y), y, z]
-    };
+    let z = cubes.div_ceil(max_x * max_y).max(1);
+    let y = cubes.div_ceil(z).div_ceil(max_x).max(1);
+    let x = cubes.div_ceil(z).div_ceil(y);
     let total = u128::from(x * y) * u128::from(z) * u128::from(positions);
     let capacity = u128::from(max_x * max_y) * u128::from(max_z) * u128::from(positions);
     let limit = capacity.min(u128::from(info.max_address()) + 1);

@@ -18,7 +18,7 @@ use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, lock, setting};
 pub(crate) struct Key<'a> {
     pub kernel: TypeId,
     pub cube_dim: [u32; 3],
-    pub identity: &'a [u8],
+    pub identity: &'a [u64],
 }
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ pub(crate) struct KernelCache {
 struct Entry {
     kernel: TypeId,
     cube_dim: [u32; 3],
-    identity: Box<[u8]>,
+    identity: Box<[u64]>,
     loaded: OnceLock<Arc<Loaded>>,
     /// Threads that want the same kernel wait here for the first. Failures are not kept.
     building: Mutex<()>,

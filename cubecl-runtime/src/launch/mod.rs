@@ -5,6 +5,7 @@
 
 mod binding;
 pub(crate) mod builtin;
+mod identity;
 
 use core::any::TypeId;
 use core::hash::Hasher;
@@ -14,6 +15,7 @@ use smallvec::SmallVec;
 
 pub use binding::Binding;
 pub(crate) use binding::{Flaw, resolve};
+use identity::Identity;
 
 use crate::backend::Cubes;
 use crate::grid::{Count, check_cube_count};
@@ -45,20 +47,6 @@ pub struct Launch<'a> {
 /// A buffer argument.
 pub(crate) type Argument<'a> = (Region<'a>, Mode);
 
-/// Keeps the bytes that it is given, so that no two kernels can collide.
-struct Identity(SmallVec<[u8; 512]>);
-
-impl Hasher for Identity {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&self.0)
-    }
-}
-
 impl<'a> Launch<'a> {
     /// Starts a launch of the kernel that `kernel` stands for.
     #[inline]
@@ -68,7 +56,7 @@ impl<'a> Launch<'a> {
             grid,
             kernel,
             name,
-            identity: Identity(SmallVec::new()),
+            identity: Identity::default(),
             scalars: SmallVec::new(),
             buffers: SmallVec::new(),
             names: SmallVec::new(),
@@ -83,7 +71,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Takes whatever else the lowered kernel depends on, beside its type, the device and the
-    /// cube's dimensions. The bytes are compared exactly.
+    /// cube's dimensions. It is compared exactly.
     #[inline]
     pub fn identity(&mut self) -> &mut (impl Hasher + use<>) {
         &mut self.identity
@@ -235,8 +223,8 @@ pub(crate) fn dispatch(
             }
         }
     };
-    let spans: SmallVec<[_; INLINE_BUFFERS]> =
-        buffers.iter().map(|(region, _)| region.span()).collect();
+    let mut spans = SmallVec::<[_; INLINE_BUFFERS]>::new();
+    buffers.iter().for_each(|(region, _)| spans.push(region.span()));
     let blocks = buffers.iter().chain(&count_region).map(|&(region, mode)| (region.block(), mode));
     let run = || {
         let driver = &client.device.driver;

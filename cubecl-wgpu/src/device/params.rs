@@ -13,25 +13,24 @@ pub(super) const MAX_BYTES: u64 = 16 << 10;
 /// The last offset at which a block may start in the uniform buffer.
 const LAST_START: u64 = 128 << 10;
 
-/// Replaces `block` by the bytes of a launch's parameters.
+/// Replaces `block` by the words of a launch's parameters.
 pub(super) fn encode(
-    block: &mut Vec<u8>,
+    block: &mut Vec<[u8; 4]>,
     interface: &Interface,
     dispatch: &Dispatch,
     offsets: &[u64],
 ) {
     block.clear();
-    for word in &interface.params {
-        let word = match *word {
+    block.extend(interface.params.iter().map(|word| {
+        u32::to_le_bytes(match *word {
             Word::Scalar { index, high } => {
                 (dispatch.scalars[index] >> (32 * u32::from(high))) as u32
             }
-            Word::Offset(slot) => offsets[slot] as u32 / interface.buffers[slot].offset_unit,
+            Word::Offset(slot) => (offsets[slot] >> interface.buffers[slot].offset_shift) as u32,
             Word::Zero => 0,
             Word::Tag(half) => dispatch.tag[half],
-        };
-        block.extend_from_slice(&word.to_le_bytes());
-    }
+        })
+    }));
 }
 
 pub(super) fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {

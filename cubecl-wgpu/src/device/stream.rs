@@ -25,7 +25,7 @@ pub(super) struct Commands {
     /// The submission that the latest batch is part of.
     submitted: u64,
     binder: Binder,
-    params: Vec<u8>,
+    params: Vec<[u8; 4]>,
     uniforms: Option<Uniforms>,
     uploads: Uploads,
 }
@@ -112,7 +112,7 @@ impl Commands {
             Some(uniforms) => uniforms,
             none => none.insert(Uniforms::new(&self.context)?),
         };
-        Ok((uniforms.group.clone(), uniforms.push(&self.params)))
+        Ok((uniforms.group.clone(), uniforms.push(self.params.as_flattened())))
     }
 }
 
@@ -131,7 +131,7 @@ impl Stream for Commands {
         self.binder.bind(&self.context, program, dispatch, pass)?;
         match uniforms {
             Some((group, offset)) => pass.set_bind_group(1, &group, &[offset]),
-            None => pass.set_immediates(0, &self.params),
+            None => pass.set_immediates(0, self.params.as_flattened()),
         }
         match &dispatch.cubes {
             &Cubes::Direct([x, y, z]) => pass.dispatch_workgroups(x, y, z),

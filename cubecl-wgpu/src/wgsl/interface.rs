@@ -22,8 +22,8 @@ pub(crate) struct Binding {
     /// Its index among the kernel's buffers, of which only those in use are bound.
     pub argument: usize,
     pub writable: bool,
-    /// The bytes that its offset counts in.
-    pub offset_unit: u32,
+    /// Its offset counts in `1 << offset_shift` bytes.
+    pub offset_shift: u32,
     /// The size of an element of its WGSL array.
     pub cell_bytes: u32,
 }
@@ -98,8 +98,9 @@ impl Printer<'_> {
             .filter(|&((id, _), _)| Some(MemoryId(id)) != self.watched_report)
             .filter_map(|((id, memory), layout)| {
                 let (argument, writable) = (id as usize, memory.is_writable());
-                let (offset_unit, cell_bytes) = layout.map(|it| (it.alignment, it.cell_bytes()))?;
-                Some(Binding { argument, writable, offset_unit, cell_bytes })
+                let (offset_shift, cell_bytes) =
+                    layout.map(|it| (it.alignment.ilog2(), it.cell_bytes()))?;
+                Some(Binding { argument, writable, offset_shift, cell_bytes })
             })
             .collect();
 
