@@ -128,7 +128,8 @@ pub enum Error {
         /// The driver's reason.
         message: String,
     },
-    /// The device was lost or its context is poisoned. All later use of it gives this error.
+    /// The device was lost or its context is poisoned. All later use of its clients and buffers
+    /// gives this error. On wgpu, `cubecl::client` then opens the device anew.
     #[error("the device was lost: {0}")]
     DeviceLost(String),
 }

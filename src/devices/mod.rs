@@ -66,7 +66,8 @@ pub fn unavailable_backends() -> Vec<Error> {
 /// do not matter.
 ///
 /// Each call gives a stream of its own; clone a client to share one. All clients of a device share
-/// its memory pool and kernels, and can use each other's buffers.
+/// its memory pool and kernels, and can use each other's buffers. A device that was lost is opened
+/// anew, which on CUDA fails until the process ends.
 pub fn client(name: &str) -> Result<ComputeClient> {
     static OPEN: Mutex<BTreeMap<String, ComputeClient>> = Mutex::new(BTreeMap::new());
     let unknown = || Error::UnknownDevice {
@@ -84,9 +85,14 @@ pub fn client(name: &str) -> Result<ComputeClient> {
     let connect = || {
         let (id, open) = (family.select)(name)?;
         let mut clients = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        match clients.get(&id) {
-            Some(first) => first.new_stream(),
-            None => clients.entry(id).or_insert(backend::client(open()?)?).new_stream(),
+        match clients.get(&id).map(ComputeClient::new_stream) {
+            None | Some(Err(Error::DeviceLost(_))) => {
+                let first = backend::client(open()?)?;
+                let client = first.new_stream();
+                clients.insert(id, first);
+                client
+            }
+            Some(client) => client,
         }
     };
     connect().map_err(
@@ -99,15 +105,16 @@ pub fn client(name: &str) -> Result<ComputeClient> {
 ///
 /// Passing over a GPU that is there but cannot be used prints one warning with the cause.
 pub fn default_client() -> Result<ComputeClient> {
-    static BEST: OnceLock<Result<ComputeClient>> = OnceLock::new();
+    static BEST: OnceLock<Result<String>> = OnceLock::new();
     let name = std::env::var_os("CUBECL_DEVICE").unwrap_or_default();
     match name.to_string_lossy().trim() {
-        "" => BEST.get_or_init(best_client).as_ref().map_err(Error::clone)?.new_stream(),
+        "" => client(BEST.get_or_init(best_device).as_ref().map_err(Error::clone)?),
         name => client(name),
     }
 }
 
-fn best_client() -> Result<ComputeClient> {
+/// The name of the best device that opens.
+fn best_device() -> Result<String> {
     let (mut failures, mut software_renderers) = (Vec::new(), Vec::new());
     let mut open = |device: Result<DeviceInfo>| {
         device.and_then(|device| client(&device.id)).map_err(|error| failures.push(error)).ok()
@@ -145,7 +152,7 @@ fn best_client() -> Result<ComputeClient> {
     if !failures.is_empty() {
         eprintln!("cubecl: using {}, because {}", client.info(), reasons(&failures));
     }
-    Ok(client)
+    Ok(client.info().id.clone())
 }
 
 /// What stands before a name's colon and what follows it, trimmed and in lower case.

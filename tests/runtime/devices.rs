@@ -127,3 +127,25 @@ fn the_environment_asks_for_a_dump() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+#[cfg(feature = "wgpu")]
+fn a_lost_wgpu_device_is_opened_anew() -> Result<()> {
+    if let Err(error) = cubecl::client("wgpu") {
+        crate::common::note(format_args!("no device was lost: {error}"));
+        return Ok(());
+    }
+    // The other tests need their device.
+    if in_child(&[]).is_some() {
+        return Ok(());
+    }
+    let first = cubecl::client("wgpu")?;
+    let old = filled(&first, 2, 1)?;
+    cubecl::wgpu::device(&first)?.destroy();
+    assert!(matches!(first.sync(), Err(Error::DeviceLost(_))));
+    let second = cubecl::client("wgpu")?;
+    assert_eq!(second.download(&filled(&second, 2, 7)?)?, [7, 7]);
+    assert_error(second.download(&old), &["another device"]);
+    assert!(matches!(first.download(&old), Err(Error::DeviceLost(_))));
+    Ok(())
+}
