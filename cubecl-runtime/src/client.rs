@@ -85,6 +85,7 @@ impl Drop for StreamOwner {
         {
             eprintln!("cubecl: a client was dropped before it could report this: {error}");
         }
+        self.0.retire();
     }
 }
 

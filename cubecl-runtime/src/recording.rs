@@ -10,7 +10,7 @@ use crate::grid::Count;
 use crate::kernels::Loaded;
 use crate::launch::{self, Argument};
 use crate::memory::{Allocation, Storage};
-use crate::queue::{Mode, Speaker};
+use crate::queue::{Mode, Speaker, State};
 use crate::{ComputeClient, Error, Result, has_ended, lock, timing};
 
 /// The commands so far, or `None` once the recording has ended.
@@ -150,7 +150,7 @@ fn capture(client: &ComputeClient, commands: &[Command]) -> Result<Option<Captur
     {
         return Ok(None);
     }
-    let graph = client.queue().submit(core::iter::empty(), |state| {
+    let record = |state: &mut State| {
         let (stream, report) = state.stream_and_report(&client.device.driver)?;
         stream.capture(&mut |stream: &mut dyn Stream| {
             commands.iter().try_for_each(|command| match command {
@@ -168,7 +168,9 @@ fn capture(client: &ComputeClient, commands: &[Command]) -> Result<Option<Captur
                 Command::Zero(to) => stream.zero(to.region().span()),
             })
         })
-    })?;
+    };
+    let graph =
+        client.device.pool.making_room(|| client.queue().submit(core::iter::empty(), record))?;
     let Some(graph) = graph else { return Ok(None) };
 
     let (mut storages, mut speakers) = (BTreeMap::new(), BTreeMap::new());

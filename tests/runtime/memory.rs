@@ -1,7 +1,7 @@
-use cubecl::Error;
+use cubecl::{Error, Grid};
 
 use crate::common::{each_device, each_private_device, note};
-use crate::kernels::{added, filled};
+use crate::kernels::{added, fill, filled};
 use crate::{Random, assert_error, each_mock, everywhere, in_child};
 
 const MIB: usize = 1 << 20;
@@ -169,4 +169,34 @@ fn a_loop_that_never_syncs_does_not_grow() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn buffers_that_outlive_their_streams_hold_only_their_own_memory() {
+    each_mock(|mock, client| {
+        mock.world().capacity = 4 << 20;
+        let buffers = (0..20).map(|value| filled(&client.new_stream()?, 2, value));
+        let buffers = buffers.collect::<cubecl::Result<Vec<_>>>()?;
+        assert_eq!(client.download(&buffers[19])?, [19, 19]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_first_launch_frees_the_cache_to_make_room() {
+    for is_recorded in [false, true] {
+        each_mock(|mock, client| {
+            mock.world().capacity = 4 << 20;
+            let mut output = client.empty::<u32>(2)?;
+            drop(client.empty::<u8>(7 * MIB / 2)?);
+            let mut launch = |client: &_| fill::launch(client, Grid::linear(2), &mut output, 7);
+            if is_recorded {
+                client.record(launch)?.replay()?
+            } else {
+                launch(client)?
+            }
+            assert_eq!(client.download(&output)?, [7, 7]);
+            Ok(())
+        });
+    }
 }

@@ -21,7 +21,7 @@ use crate::backend::Cubes;
 use crate::grid::{Count, check_cube_count};
 use crate::kernels::{Key, Loaded};
 use crate::memory::Region;
-use crate::queue::Mode;
+use crate::queue::{Mode, State};
 use crate::recording::Command;
 use crate::{ComputeClient, DeviceInfo, Error, Grid, Result, element, timing};
 
@@ -226,10 +226,9 @@ pub(crate) fn dispatch(
     let mut spans = SmallVec::<[_; INLINE_BUFFERS]>::new();
     buffers.iter().for_each(|(region, _)| spans.push(region.span()));
     let blocks = buffers.iter().chain(&count_region).map(|&(region, mode)| (region.block(), mode));
-    let run = || {
-        let driver = &client.device.driver;
-        client.queue().submit(blocks, |state| state.launch(driver, kernel, cubes, &spans, scalars))
-    };
+    let (driver, pool) = (&client.device.driver, &client.device.pool);
+    let launch = |state: &mut State| state.launch(driver, kernel, cubes, &spans, scalars);
+    let run = || pool.making_room(|| client.queue().submit(blocks.clone(), launch));
     match timing::Summary::enabled() {
         Some(summary) => summary.time(client, &kernel.speaker.name, run),
         None => run(),

@@ -158,6 +158,16 @@ impl Pool {
         if self.usage().fits(0) { Ok(()) } else { self.trim() }
     }
 
+    /// Runs a command for which the back end may allocate, and again with the cache freed if there
+    /// was no room.
+    #[inline]
+    pub fn making_room<R>(&self, command: impl Fn() -> Result<R>) -> Result<R> {
+        match command() {
+            Err(Error::OutOfMemory { .. }) => self.trim().and_then(|()| command()),
+            outcome => outcome,
+        }
+    }
+
     /// Frees every cached block.
     pub fn trim(&self) -> Result<()> {
         let free = core::mem::take(&mut lock(&self.state).free);

@@ -11,7 +11,7 @@ use super::{Driver, Incoming, Marker, Point, Queue, State};
 use crate::backend::report::{FAULT, PRINT_USED, WORDS};
 use crate::backend::{Cubes, Dispatch, Graph, Memory, Span, Stream};
 use crate::kernels::Loaded;
-use crate::{Error, Result};
+use crate::{Error, Result, has_ended};
 
 #[derive(Clone)]
 struct Fault {
@@ -217,6 +217,18 @@ pub(crate) struct Inquiry {
 impl Queue {
     pub fn set_print_sink(&self, sink: PrintSink) {
         self.lock().reports.print_sink = Some(sink);
+    }
+
+    /// Frees the report buffer of a queue that will launch nothing more, if it has nothing to tell.
+    /// Otherwise each buffer that outlives its client would hold on to one.
+    pub fn retire(&self) {
+        let mut state = self.lock();
+        let buffer = if state.reports.is_settled() { state.reports.buffer.take() } else { None };
+        let serial = state.serial;
+        drop(state);
+        if buffer.is_some() && !has_ended(self.wait_until(serial)) {
+            core::mem::forget(buffer);
+        }
     }
 
     /// Queues a read of as much of the report buffer as kernels could have written.
