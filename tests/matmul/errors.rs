@@ -2,25 +2,16 @@
 
 use cubecl::DType::{self, BF16, F16, F32, F64, I8, I32};
 use cubecl::matmul::{Matmul, NoEpilogue, Plan, matmul};
-use cubecl::{Error, Result, TensorHandle};
+use cubecl::{Result, TensorHandle};
 use cubecl_std::testing::{Rng, download_f64};
 
-#[track_caller]
-fn assert_says<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
-    match result {
-        Err(error @ Error::InvalidArgument { .. }) => {
-            let missing = parts.iter().find(|part| !error.to_string().contains(**part));
-            assert_eq!(missing, None, "{error}");
-        }
-        other => panic!("{other:?}"),
-    }
-}
+use crate::cases::assert_refused;
 
 #[test]
 fn unfit_tensors_are_shown() -> Result<()> {
     let client = &cubecl::client("cpu")?;
     let zeros = |dtype: DType, shape: &[usize]| TensorHandle::zeros(client, dtype, shape).unwrap();
-    let refused = |a, b, parts| assert_says(matmul(client, &a, &b), parts);
+    let refused = |a, b, parts| assert_refused(matmul(client, &a, &b), parts);
     refused(zeros(F32, &[2, 3]), zeros(F32, &[4, 5]), &["[2, 3]", "[4, 5]", "3 columns"]);
     refused(zeros(F32, &[2, 2, 3]), zeros(F32, &[7, 3, 5]), &["[2, 2, 3]", "[7, 3, 5]", "batch"]);
     refused(zeros(F16, &[2, 3]), zeros(BF16, &[3, 5]), &["f16 [2, 3]", "bf16 [3, 5]"]);
@@ -32,25 +23,25 @@ fn unfit_tensors_are_shown() -> Result<()> {
     let (a, b) = (zeros(F32, &[3, 3]), zeros(F32, &[3, 5]));
     let product = Matmul::new(&a, &b);
     let into =
-        |mut out: TensorHandle, parts| assert_says(product.run_into(client, &mut out), parts);
+        |mut out: TensorHandle, parts| assert_refused(product.run_into(client, &mut out), parts);
     into(zeros(F32, &[5, 3]), &["[3, 5]", "[5, 3]"]);
     into(zeros(F64, &[3, 5]), &["f32", "f64"]);
     into(zeros(F32, &[5]).broadcast(&[3, 5])?, &["[0, 1]", "repeat"]);
     into(b.clone(), &["[3, 5]", "overlaps `b`"]);
     let mut out = zeros(F32, &[3, 5]);
-    assert_says(
+    assert_refused(
         product.clone().bias(&out.clone()).run_into(client, &mut out),
         &["overlaps `bias`"],
     );
-    assert_says(product.clone().dtype(F16).run_into(client, &mut out), &["f16", "f32"]);
-    assert_says(product.clone().bias(&zeros(F32, &[3])).run(client), &["[3]", "[3, 5]"]);
-    assert_says(product.clone().beta(1.0).run(client), &["run_into"]);
+    assert_refused(product.clone().dtype(F16).run_into(client, &mut out), &["f16", "f32"]);
+    assert_refused(product.clone().bias(&zeros(F32, &[3])).run(client), &["[3]", "[3, 5]"]);
+    assert_refused(product.clone().beta(1.0).run(client), &["run_into"]);
 
     let small = zeros(I8, &[3, 3]);
     let product = Matmul::new(&small, &small);
-    assert_says(product.clone().alpha(0.5).run(client), &["alpha", "0.5"]);
-    assert_says(product.clone().bias(&a).run(client), &["bias", "f32", "i32"]);
-    assert_says(product.epilogue(NoEpilogue).run(client), &["epilogue", "floats"]);
+    assert_refused(product.clone().alpha(0.5).run(client), &["alpha", "0.5"]);
+    assert_refused(product.clone().bias(&a).run(client), &["bias", "f32", "i32"]);
+    assert_refused(product.epilogue(NoEpilogue).run(client), &["epilogue", "floats"]);
     Ok(())
 }
 
@@ -67,12 +58,12 @@ fn a_plan_that_cannot_run_says_why_and_writes_nothing() -> Result<()> {
         ("tiled:splits=0", "at least 1"),
     ] {
         let outcome = Matmul::new(&a, &a).plan(plan.parse()?).run_into(client, &mut out);
-        assert_says(outcome, &[why, "[1, 8, 8]"]);
+        assert_refused(outcome, &[why, "[1, 8, 8]"]);
     }
     assert_eq!(download_f64(client, &out)?, [7.0; 64]);
-    assert_says("quick".parse::<Plan>(), &["quick", "tiled"]);
-    assert_says("tiled:size=4".parse::<Plan>(), &["size", "unit_m"]);
-    assert_says("tiled:m=-1".parse::<Plan>(), &["`m`", "65535"]);
+    assert_refused("quick".parse::<Plan>(), &["quick", "tiled"]);
+    assert_refused("tiled:size=4".parse::<Plan>(), &["size", "unit_m"]);
+    assert_refused("tiled:m=-1".parse::<Plan>(), &["`m`", "65535"]);
     Ok(())
 }
 
@@ -92,7 +83,7 @@ fn any_numbers_are_refused_or_right() -> Result<()> {
                 let changed = format!("{text},{key}={value}").parse()?;
                 match Matmul::new(&a, &b).plan(changed).run(client) {
                     Ok(out) => assert_eq!(download_f64(client, &out)?, [72.0; 256], "{changed}"),
-                    refused => assert_says(refused, &["cannot multiply"]),
+                    refused => assert_refused(refused, &["cannot multiply"]),
                 }
             }
         }

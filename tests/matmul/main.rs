@@ -2,6 +2,8 @@
 //!
 //! `CUBECL_TEST_KERNEL=tiled` narrows the sweeps to the plans of one kernel.
 
+#[path = "../common/cases.rs"]
+mod cases;
 #[path = "../common/mod.rs"]
 mod common;
 

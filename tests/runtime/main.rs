@@ -66,13 +66,3 @@ fn in_child(variables: &[(&str, &std::ffi::OsStr)]) -> Option<String> {
     assert!(output.status.success() && out.contains("1 passed"), "{out}\n{err}");
     Some(err)
 }
-
-/// A small seeded generator.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
-    }
-}

@@ -1,8 +1,9 @@
 use cubecl::{Error, Grid};
+use cubecl_std::testing::Rng;
 
 use crate::common::{each_device, each_private_device, note};
 use crate::kernels::{added, fill, filled};
-use crate::{Random, assert_error, each_mock, everywhere, in_child};
+use crate::{assert_error, each_mock, everywhere, in_child};
 
 const MIB: usize = 1 << 20;
 
@@ -113,7 +114,7 @@ fn one_buffer_can_take_most_of_the_card() {
 #[test]
 fn ever_new_sizes_do_not_fill_the_cache() {
     each_mock(|_, client| {
-        let mut random = Random(1);
+        let mut random = Rng::new(1);
         for step in 1..100 {
             drop(client.empty::<u8>(step * MIB + random.below(MIB))?);
             let usage = client.memory_usage();

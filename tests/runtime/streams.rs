@@ -1,9 +1,10 @@
 use std::sync::mpsc::sync_channel;
 
 use cubecl::{Buffer, Grid, Result};
+use cubecl_std::testing::Rng;
 
 use crate::kernels::{add, added, fill, filled, increment, slow_copy};
-use crate::{Random, each_mock, everywhere};
+use crate::{each_mock, everywhere};
 
 #[test]
 fn memory_that_another_stream_still_reads_is_not_overwritten() {
@@ -50,7 +51,7 @@ fn memory_that_another_stream_still_reads_is_not_overwritten() {
 fn random_work_on_three_streams_matches_a_model() {
     everywhere(|client| {
         let streams = [client.clone(), client.new_stream()?, client.new_stream()?];
-        let mut random = Random(9);
+        let mut random = Rng::new(9);
         let mut slots = Vec::new();
         for _ in 0..4 {
             slots.push((client.zeros::<u32>(8)?, 0));

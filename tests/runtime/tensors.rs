@@ -1,6 +1,7 @@
 use cubecl::{ComputeClient, DType, Result, TensorHandle};
+use cubecl_std::testing::Rng;
 
-use crate::{Random, assert_error, everywhere};
+use crate::{assert_error, everywhere};
 
 fn cpu() -> ComputeClient {
     cubecl::client("cpu").unwrap()
@@ -30,7 +31,7 @@ fn views_pick_the_right_elements() -> Result<()> {
 
 #[test]
 fn random_views_agree_with_their_elements() -> Result<()> {
-    let (client, mut random) = (cpu(), Random(3));
+    let (client, mut random) = (cpu(), Rng::new(3));
     let (mut viewed, mut refused) = (0, 0);
     for _ in 0..2000 {
         let shape = Vec::from_iter((0..1 + random.below(4)).map(|_| 1 + random.below(4)));

@@ -3,9 +3,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake};
 
 use cubecl::{Buffer, TensorHandle, bf16};
+use cubecl_std::testing::Rng;
 
 use crate::kernels::{added, filled, looked_up};
-use crate::{Random, assert_error, common, everywhere};
+use crate::{assert_error, common, everywhere};
 
 pub fn block_on<F: Future>(future: F) -> F::Output {
     struct Unpark(std::thread::Thread);
@@ -67,7 +68,7 @@ fn any_byte_but_zero_is_true() {
 fn random_transfers_of_byte_ranges_match_a_model() {
     const LEN: usize = 43;
     everywhere(|client| {
-        let mut random = Random(5);
+        let mut random = Rng::new(5);
         let mut models = [pattern(LEN), vec![0; LEN]];
         let mut buffers = [client.upload(&models[0])?, client.zeros(LEN)?];
         for step in 0..150 {

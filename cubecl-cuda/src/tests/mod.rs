@@ -3,6 +3,7 @@
 
 mod card;
 mod compiled;
+mod harness;
 mod interop;
 mod kernels;
 mod source;
