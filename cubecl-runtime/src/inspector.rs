@@ -44,19 +44,25 @@ impl Inspector {
 
     /// Each distinct kernel that has been launched, in the order of their first launches.
     pub fn kernels(&self) -> Vec<InspectedKernel> {
-        lock(&self.backend.kernels).iter().map(|(code, _)| code.clone()).collect()
+        let inspect = |(source, kernel): &(String, ValidKernel)| InspectedKernel {
+            name: kernel.name.clone(),
+            ir: (**kernel).to_string(),
+            source: source.clone(),
+        };
+        lock(&self.backend.kernels).iter().map(inspect).collect()
     }
 
     /// Compiles each of [`Inspector::kernels`] with the device's compiler: to a cubin, for CUDA.
     pub fn compile(&self) -> Result<Vec<Vec<u8>>> {
         let Offline { target, kernels } = &*self.backend;
-        lock(kernels).iter().map(|(code, kernel)| target.compile(kernel, &code.source)).collect()
+        lock(kernels).iter().map(|(source, kernel)| target.compile(kernel, source)).collect()
     }
 }
 
 struct Offline {
     target: Arc<dyn Target>,
-    kernels: Mutex<Vec<(InspectedKernel, ValidKernel)>>,
+    /// Each with its source.
+    kernels: Mutex<Vec<(String, ValidKernel)>>,
 }
 
 impl Target for Offline {
@@ -71,9 +77,8 @@ impl Target for Offline {
 
 impl Backend for Offline {
     fn load(&self, kernel: &ValidKernel, _: &[u8]) -> Result<Box<dyn Module>> {
-        let (name, ir) = (kernel.name.clone(), (**kernel).to_string());
-        let code = InspectedKernel { name, ir, source: self.source(kernel)? };
-        lock(&self.kernels).push((code, kernel.clone()));
+        let source = self.source(kernel)?;
+        lock(&self.kernels).push((source, kernel.clone()));
         Ok(Box::new(Nothing))
     }
 

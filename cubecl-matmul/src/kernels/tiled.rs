@@ -49,7 +49,7 @@ impl Tiled {
         let has_registers = device.compute_capability.is_some() && problem.input != DType::F64;
         let large: &'static [_] = match (is_gpu(device), has_registers) {
             (true, true) => &[[128, 128, 16, 8, 16], [128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
-            (true, false) => &[[128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
+            (true, false) => &[[128, 128, 16, 8, 8], [128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
             (false, _) => &[[64, 64, 16, 8, 8]],
         };
         // Elsewhere, unrolling costs more in compiling than it saves.
