@@ -48,6 +48,22 @@ def latency(work: Callable[[], object], wait: Callable[[], object], samples: int
     return 1e6 * statistics.median(times[-samples:])
 
 
+def device_time(work: Callable[[], object]) -> float:
+    """The median in microseconds on CUDA's clock, with the host given a head start."""
+    import torch
+
+    times: list[float] = []
+    for _ in range(7):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        torch.cuda._sleep(40_000_000)
+        start.record()
+        work()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end))
+    return 1e3 * statistics.median(times)
+
+
 def compare(folder: Path) -> bool:
     """Prints a table, and says whether all outputs agree."""
     import torch
@@ -75,6 +91,8 @@ def compare(folder: Path) -> bool:
             theirs = latency(forward, wait, 100 if has_gpu else 1)
             ratios = f"{theirs / row['eager']:7.2f}{theirs / row['recorded']:10.2f}"
             print(f"{row['name']:8}{row['eager']:11.0f}{theirs:12.0f}{ratios}  {cosine:.6f}")
+            if has_gpu:
+                print(f"{'':8}PyTorch without its host's delays: {device_time(forward):.0f} us")
             all_agree &= cosine >= LEAST_COSINE
     return all_agree
 
