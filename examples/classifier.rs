@@ -113,7 +113,7 @@ fn draw(network: &Network, points: &Tensor, classes: &Tensor) -> Result<RgbImage
     let xs = steps.add(0.5)?.mul(2.0 * REACH / SAMPLES as f32)?.sub(REACH)?;
     let xs = xs.unsqueeze(1)?.broadcast(&[SAMPLES, SAMPLES, 1])?;
     let grid = Tensor::cat(&[&xs, &xs.transpose(0, 1)?.neg()?], 2)?;
-    let chances = network.scores(&grid)?.softmax(2)?.to_vec::<f32>()?;
+    let chances = network.scores(&grid)?.softmax(2)?.download::<f32>()?;
     let chances = Rgb32FImage::from_raw(SAMPLES as u32, SAMPLES as u32, chances);
     let chances = chances.expect("there are three classes");
     let chances = resize(&chances, PIXELS, PIXELS, FilterType::Triangle);
@@ -128,7 +128,7 @@ fn draw(network: &Network, points: &Tensor, classes: &Tensor) -> Result<RgbImage
         shade(class, 0.35 * chances[class])
     });
     let to_pixel = |coordinate: f32| ((coordinate / REACH + 1.0) * PIXELS as f32 / 2.0) as i32;
-    for (point, class) in points.to_vec::<f32>()?.chunks(2).zip(classes.to_vec::<u32>()?) {
+    for (point, class) in points.download::<f32>()?.chunks(2).zip(classes.download::<u32>()?) {
         let square = (-4..=4).flat_map(|dx| (-4..=4).map(move |dy| (dx, dy)));
         for (dx, dy) in square.filter(|(dx, dy)| dx * dx + dy * dy <= 18) {
             let (x, y) = (to_pixel(point[0]) + dx, to_pixel(-point[1]) + dy);

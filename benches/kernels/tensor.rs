@@ -49,7 +49,7 @@ fn row_lookup(client: &ComputeClient) -> Result<Measurement> {
     let pattern = Pattern::new(1, f16::from_f32);
     let table = TensorHandle::from_buffer(pattern.upload(client, rows * width)?, &[rows, width])?;
     let ids = Vec::from_iter((0..tokens).map(|token| (token * 40503 % rows) as u32));
-    let indices = Tensor::from_data(client, &ids, &[tokens])?;
+    let indices = Tensor::upload(client, &ids, &[tokens])?;
     let table = Tensor::from_handle(client, table);
     let time = device_time(client, || table.index_select(0, &indices).map(drop))?;
     spot_check(client, table.index_select(0, &indices)?.handle()?.as_slice()?, |index, value| {
@@ -71,6 +71,6 @@ fn host_cost(client: &ComputeClient, is_launched: bool) -> Result<Measurement> {
         }
         Ok(())
     })?;
-    ensure(x.add(&x)?.to_vec::<f32>()?[31] == 62.0, "31 + 31")?;
+    ensure(x.add(&x)?.download::<f32>()?[31] == 62.0, "31 + 31")?;
     Ok(time.per(CALLS))
 }

@@ -121,7 +121,7 @@ impl Tensor {
     /// The magnitude. Its slope at 0 is 0.
     pub fn abs(&self) -> Result<Self> {
         Ok(self.unary(Abs)?.with_rule(self, [self], |g, [x]| {
-            x.lower(0)?.select(&g.neg()?, x.greater(0)?.select(g, 0)?)
+            x.less_than(0)?.select(&g.neg()?, x.greater_than(0)?.select(g, 0)?)
         }))
     }
 
@@ -130,7 +130,7 @@ impl Tensor {
         require(min <= max, "max", || format!("{min}..={max} is empty"))?;
         let output = self.binary(&min.like(self)?, ops::Max)?.binary(&max.like(self)?, ops::Min)?;
         Ok(output.with_rule(self, [self], move |g, [x]| {
-            x.greater_equal(min)?.and(x.lower_equal(max)?)?.select(g, 0)
+            x.greater_equal(min)?.and(x.less_equal(max)?)?.select(g, 0)
         }))
     }
 

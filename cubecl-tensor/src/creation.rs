@@ -20,7 +20,7 @@ fn count_from<I: Int, T: Element>(start: I, output: &mut [T], #[define(I, T)] dt
 
 impl Tensor {
     /// A tensor of these values, with the last axis counting fastest.
-    pub fn from_data<T: TensorElement>(
+    pub fn upload<T: TensorElement>(
         client: &ComputeClient,
         values: &[T],
         shape: &[usize],
@@ -66,15 +66,16 @@ impl Tensor {
         Ok(Self::from_handle(client, output))
     }
 
-    /// Random floats, spread evenly over a range.
+    /// Random floats, spread evenly from `low` up to but not including `high`.
     pub fn uniform(
         client: &ComputeClient,
         generator: &mut Generator,
         dtype: DType,
         shape: &[usize],
-        range: Range<f64>,
+        low: f64,
+        high: f64,
     ) -> Result<Self> {
-        let handle = random_uniform(client, generator, dtype, shape, range.start, range.end)?;
+        let handle = random_uniform(client, generator, dtype, shape, low, high)?;
         Ok(Self::from_handle(client, handle))
     }
 

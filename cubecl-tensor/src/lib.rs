@@ -4,10 +4,10 @@
 //! use cubecl_tensor::Tensor;
 //!
 //! # fn run(client: &cubecl_runtime::ComputeClient) -> cubecl_runtime::Result<()> {
-//! let x = Tensor::from_data(client, &[1.0f32, 2.0, 3.0], &[3])?.with_grad()?;
+//! let x = Tensor::upload(client, &[1.0f32, 2.0, 3.0], &[3])?.with_grad()?;
 //! let loss = x.mul(&x)?.add(1.0)?.sum()?;
 //! assert_eq!(loss.item::<f32>()?, 17.0);
-//! assert_eq!(loss.backward()?.get(&x)?.to_vec::<f32>()?, [2.0, 4.0, 6.0]);
+//! assert_eq!(loss.backward()?.get(&x)?.download::<f32>()?, [2.0, 4.0, 6.0]);
 //! # Ok(()) }
 //! ```
 

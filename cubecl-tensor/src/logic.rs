@@ -22,10 +22,10 @@ macro_rules! comparisons {
 comparisons! {
     equal Equal "==",
     not_equal NotEqual "!=",
-    greater Greater ">",
+    greater_than Greater ">",
     greater_equal GreaterEqual ">=",
-    lower Less "<",
-    lower_equal LessEqual "<=",
+    less_than Less "<",
+    less_equal LessEqual "<=",
 }
 
 impl Tensor {

@@ -37,7 +37,7 @@ functions! {
     /// `e` to the power of each element.
     exp Exp: |x| x.exp(), |g, y| g.mul(y);
     /// The natural logarithm.
-    log Log: |x| x.ln(), |g, x| g.div(x);
+    ln Ln: |x| x.ln(), |g, x| g.div(x);
     /// The square root.
     sqrt Sqrt: |x| x.sqrt(), |g, y| g.div(y.mul(2)?);
     /// The sine.
@@ -79,7 +79,7 @@ impl Tensor {
             });
         Ok(output.with_rule(exponent, [self, exponent], |g, [x, e]| {
             let is_flat = x.equal(0)?.and(e.greater_equal(0)?)?;
-            g.mul(x.powf(e)?)?.mul(x.log()?)?.mask_fill(&is_flat, 0)
+            g.mul(x.powf(e)?)?.mul(x.ln()?)?.mask_fill(&is_flat, 0)
         }))
     }
 }

@@ -14,7 +14,11 @@ use crate::tensor::require;
 /// type or `bool` and cannot hold it. A new number does not compile a new kernel.
 pub trait Operand: Sealed {}
 
-impl<T: Sealed> Operand for T {}
+impl Operand for Tensor {}
+
+impl Operand for &Tensor {}
+
+impl<T: Element> Operand for T {}
 
 pub trait Sealed {
     /// The operand as a tensor with the type and device of `other`.

@@ -48,14 +48,14 @@ impl Tensor {
     }
 
     /// The elements, with the last axis counting fastest. `T` must be their type.
-    pub fn to_vec<T: TensorElement>(&self) -> Result<Vec<T>> {
+    pub fn download<T: TensorElement>(&self) -> Result<Vec<T>> {
         cubecl_std::download(self.client(), self.handle()?)
     }
 
     /// The only element. `T` must be its type.
     pub fn item<T: TensorElement>(&self) -> Result<T> {
         self.check_single()?;
-        Ok(self.to_vec()?[0])
+        Ok(self.download()?[0])
     }
 
     /// The same elements, for operations to run on another client. They are copied only if that is

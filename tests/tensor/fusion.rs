@@ -35,7 +35,7 @@ fn a_chain_is_one_launch() {
         let x = floats(client, &[-1.0, 0.0, 1.0, 2.0])?;
         let chain = |x: &Tensor| {
             let y = x.cast(DType::F16)?.map(Scale(3.0))?.zip(1, ops::Max)?.cast(DType::F32)?;
-            y.mask_fill(&x.lower(0)?, Tensor::full(x.client(), DType::F32, &[4], 7)?)?.add(x)
+            y.mask_fill(&x.less_than(0)?, Tensor::full(x.client(), DType::F32, &[4], 7)?)?.add(x)
         };
         assert_eq!(launches(&x, chain)?, 1);
         assert_holds(chain(&x), &[4], &[6.0, 1.0, 4.0, 8.0]);
@@ -70,7 +70,7 @@ fn a_recording_holds_the_operations_of_its_tensors() {
         let (x, outside) = (floats(client, &[0.0, 0.0])?, floats(client, &[5.0, 6.0])?);
         let mut output = None;
         let recording = client.record(|client| {
-            let chosen = x.to_client(client)?.greater(0)?.select(&outside, outside.neg()?)?;
+            let chosen = x.to_client(client)?.greater_than(0)?.select(&outside, outside.neg()?)?;
             output = Some(chosen.sum()?.to_client(x.client()));
             Ok(())
         })?;

@@ -105,10 +105,10 @@ fn comparisons_indices_and_detached_tensors_pass_nothing() {
     each_device(|client| {
         let x = floats(client, &[1.0, 3.0])?.with_grad()?;
         let y = floats(client, &[2.0, 2.0])?.with_grad()?;
-        for cut in [x.greater(&y)?, x.argmax()?, x.cast(DType::I32)?, x.detach()] {
+        for cut in [x.greater_than(&y)?, x.argmax()?, x.cast(DType::I32)?, x.detach()] {
             assert!(!cut.cast(DType::F32)?.has_grad());
         }
-        let gradients = x.mul(x.detach())?.mask_fill(&x.lower(&y)?, 0)?.sum()?.backward()?;
+        let gradients = x.mul(x.detach())?.mask_fill(&x.less_than(&y)?, 0)?.sum()?.backward()?;
         assert_holds(gradients.get(&x), &[2], &[0.0, 3.0]);
         assert_holds(gradients.get(&y), &[2], &[0.0, 0.0]);
         assert!(!gradients.get(&x)?.has_grad());

@@ -23,7 +23,7 @@ fn shape_errors_show_both_shapes() {
         let results = [
             &x + &y,
             x.powf(&y),
-            x.greater(&y),
+            x.greater_than(&y),
             x.mask_fill(&y.equal(0)?, 1),
             x.equal(0)?.select(&x, &y),
             x.matmul(&y),
@@ -69,7 +69,7 @@ fn axes_and_sizes() {
         assert_refused(x.item::<f32>(), &["6 elements"]);
         assert_refused(Tensor::cat(&[], 0), &["empty"]);
         assert_refused(x.slice(0, ..0)?.gather(0, &indices), &["empty axis"]);
-        assert_refused(Tensor::from_data(client, &[1, 2, 3], &[2, 2]), &["[2, 2]", "[3]"]);
+        assert_refused(Tensor::upload(client, &[1, 2, 3], &[2, 2]), &["[2, 2]", "[3]"]);
 
         let huge = Tensor::ones(client, DType::F32, &[1 << 40])?;
         assert_refused(Tensor::ones(client, DType::F32, &[1 << 40; 2]), &["more elements"]);
@@ -85,14 +85,14 @@ fn axes_and_sizes() {
 fn types_numbers_and_devices() {
     on_devices(&["cpu"], |client| {
         let x = floats(client, &[1.0, 2.0])?;
-        let (bytes, mask) = (x.cast(DType::U8)?, x.greater(0)?);
+        let (bytes, mask) = (x.cast(DType::U8)?, x.greater_than(0)?);
         assert_refused(x.add(x.cast(DType::F16)?), &["f32 [2]", "f16 [2]"]);
-        assert_refused(x.to_vec::<i32>(), &["f32", "i32"]);
+        assert_refused(x.download::<i32>(), &["f32", "i32"]);
         assert_refused(bytes.exp(), &["u8", "floats"]);
         assert_refused(bytes.with_grad(), &["u8", "floats"]);
         assert_refused(bytes.mul(0.5), &["u8", "0.5"]);
         assert_refused(bytes.add(256), &["u8", "256"]);
-        assert_refused(bytes.greater(-1), &["u8", "-1"]);
+        assert_refused(bytes.greater_than(-1), &["u8", "-1"]);
         assert_refused(bytes.equal(f32::NAN), &["u8", "NaN"]);
         assert_refused(Tensor::arange(client, DType::I8, 0..129), &["i8", "128"]);
         assert_refused(x.clamp(2, 1), &["2..=1"]);

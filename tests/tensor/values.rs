@@ -21,7 +21,7 @@ fn has(client: &ComputeClient, dtype: DType) -> bool {
 #[test]
 fn creation() {
     each_device(|client| {
-        assert_holds(Tensor::from_data(client, &[true, false], &[2, 1]), &[2, 1], &[1.0, 0.0]);
+        assert_holds(Tensor::upload(client, &[true, false], &[2, 1]), &[2, 1], &[1.0, 0.0]);
         assert_holds(Tensor::full(client, DType::I8, &[2], -128), &[2], &[-128.0; 2]);
         assert_holds(Tensor::zeros(client, DType::BF16, &[]), &[], &[0.0]);
         assert_holds(Tensor::ones(client, DType::Bool, &[3]), &[3], &[1.0; 3]);
@@ -29,17 +29,17 @@ fn creation() {
         assert_holds(Tensor::arange(client, DType::U8, 254..256), &[2], &[254.0, 255.0]);
         assert_holds(Tensor::arange(client, DType::I32, 3..3), &[0], &[]);
         let past_i32 = Tensor::arange(client, DType::U32, (1 << 31) - 1..(1 << 31) + 1)?;
-        assert_eq!(past_i32.to_vec::<u32>()?, [(1 << 31) - 1, 1 << 31]);
+        assert_eq!(past_i32.download::<u32>()?, [(1 << 31) - 1, 1 << 31]);
         if has(client, DType::I64) {
             let large = Tensor::arange(client, DType::I64, i64::MAX - 2..i64::MAX)?;
-            assert_eq!(large.add(1)?.to_vec::<i64>()?, [i64::MAX - 1, i64::MAX]);
+            assert_eq!(large.add(1)?.download::<i64>()?, [i64::MAX - 1, i64::MAX]);
         }
 
         let (ours, theirs) = (&mut Generator::new(7), &mut Generator::new(7));
         let values = |handle| read(&Tensor::from_handle(client, handle));
         let uniform = values(random_uniform(client, theirs, DType::F32, &[5], 2.0, 3.0)?)?;
         let normal = values(random_normal(client, theirs, DType::F32, &[5], 1.0, 4.0)?)?;
-        assert_holds(Tensor::uniform(client, ours, DType::F32, &[5], 2.0..3.0), &[5], &uniform);
+        assert_holds(Tensor::uniform(client, ours, DType::F32, &[5], 2.0, 3.0), &[5], &uniform);
         assert_holds(Tensor::normal(client, ours, DType::F32, &[5], 1.0, 4.0), &[5], &normal);
         Ok(())
     });
@@ -52,7 +52,7 @@ fn functions_of_floats() {
         (Tensor::neg, |x| -x),
         (Tensor::abs, f64::abs),
         (Tensor::exp, f64::exp),
-        (Tensor::log, f64::ln),
+        (Tensor::ln, f64::ln),
         (Tensor::sqrt, f64::sqrt),
         (Tensor::erf, libm::erf),
         (Tensor::sin, f64::sin),
@@ -93,11 +93,11 @@ fn arithmetic_and_comparisons_broadcast_in_each_kind_of_type() {
             check(x.clamp(2, 5), [2, 5, 3, 5, 2, 5]);
             check(x.equal(&y), [1, 0, 0, 0, 1, 0]);
             check(x.not_equal(6), [1, 1, 1, 0, 1, 0]);
-            check(x.greater(3), [0, 1, 0, 1, 0, 1]);
+            check(x.greater_than(3), [0, 1, 0, 1, 0, 1]);
             check(x.greater_equal(3), [0, 1, 1, 1, 0, 1]);
-            check(x.lower(3), [1, 0, 0, 0, 1, 0]);
-            check(x.lower_equal(3), [1, 0, 1, 0, 1, 0]);
-            check(x.greater(2)?.select(&y, &x), [1, 1, 1, 2, 2, 2]);
+            check(x.less_than(3), [1, 0, 0, 0, 1, 0]);
+            check(x.less_equal(3), [1, 0, 1, 0, 1, 0]);
+            check(x.greater_than(2)?.select(&y, &x), [1, 1, 1, 2, 2, 2]);
             check(x.mask_fill(&y.equal(2)?, 9), [1, 5, 3, 9, 9, 9]);
         }
         Ok(())
@@ -107,15 +107,15 @@ fn arithmetic_and_comparisons_broadcast_in_each_kind_of_type() {
 #[test]
 fn integers_masks_and_casts() {
     each_device(|client| {
-        let x = Tensor::from_data(client, &[-7, i32::MIN, 0], &[3])?;
-        assert_eq!(x.div(2)?.to_vec::<i32>()?, [-3, i32::MIN / 2, 0]);
-        assert_eq!(x.neg()?.to_vec::<i32>()?, [7, i32::MIN, 0]);
-        assert_eq!(x.cast(DType::Bool)?.to_vec::<bool>()?, [true, true, false]);
+        let x = Tensor::upload(client, &[-7, i32::MIN, 0], &[3])?;
+        assert_eq!(x.div(2)?.download::<i32>()?, [-3, i32::MIN / 2, 0]);
+        assert_eq!(x.neg()?.download::<i32>()?, [7, i32::MIN, 0]);
+        assert_eq!(x.cast(DType::Bool)?.download::<bool>()?, [true, true, false]);
         let truncated = floats(client, &[-1.9, 300.0])?.cast(DType::I8)?;
-        assert_eq!(truncated.to_vec::<i8>()?, [-1, 127]);
+        assert_eq!(truncated.download::<i8>()?, [-1, 127]);
 
-        let a = Tensor::from_data(client, &[false, true], &[2, 1])?;
-        let b = Tensor::from_data(client, &[false, true], &[2])?;
+        let a = Tensor::upload(client, &[false, true], &[2, 1])?;
+        let b = Tensor::upload(client, &[false, true], &[2])?;
         assert_holds(a.and(&b), &[2, 2], &[0.0, 0.0, 0.0, 1.0]);
         assert_holds(a.or(&b)?.not(), &[2, 2], &[1.0, 0.0, 0.0, 0.0]);
         assert_eq!(a.or(&b)?.sum()?.item::<u32>()?, 3);
@@ -130,7 +130,7 @@ fn a_chain_of_half_floats_rounds_once() {
         assert_holds(x.add(4096)?.sub(4096), &[2], &[1.0, 300.0]);
         assert_holds(x.mul(&x)?.div(&x), &[2], &[1.0, 300.0]);
         assert_holds(x.add(4096)?.cast(DType::F32)?.sub(4096), &[2], &[0.0, 300.0]);
-        let tenth = Tensor::from_data(client, &[f16::from_f32(0.1)], &[])?;
+        let tenth = Tensor::upload(client, &[f16::from_f32(0.1)], &[])?;
         assert!(tenth.equal(0.1)?.item::<bool>()?);
         Ok(())
     });
@@ -253,7 +253,7 @@ fn gather_and_scatter_add_take_any_layout_and_type() {
 #[test]
 fn index_select_looks_up_rows_and_columns() {
     each_device(|client| {
-        let indices = Tensor::from_data(client, &[2u32, 0, 2], &[3, 1])?;
+        let indices = Tensor::upload(client, &[2u32, 0, 2], &[3, 1])?;
         let rows = Vec::from_iter((32..48).chain(0..16).chain(32..48).map(f64::from));
         for dtype in [DType::F32, DType::F16, DType::U8] {
             let table = Tensor::arange(client, dtype, 0..48)?.reshape(&[3, 16])?;
@@ -263,7 +263,7 @@ fn index_select_looks_up_rows_and_columns() {
         assert_holds(x.index_select(1, &indices), &[2, 3, 1], &[3.0, 1.0, 3.0, 6.0, 6.0, 6.0]);
         assert_holds(x.index_select(1, &indices.max()?), &[2], &[3.0, 6.0]);
         assert_holds(x.index_select(0, &indices.slice(0, ..0)?), &[0, 1, 3], &[]);
-        assert_holds(x.greater(4)?.index_select(1, &indices.min()?), &[2], &[0.0, 1.0]);
+        assert_holds(x.greater_than(4)?.index_select(1, &indices.min()?), &[2], &[0.0, 1.0]);
         Ok(())
     });
 }

@@ -61,10 +61,10 @@ fn measure(
 ) -> Result<(Tensor, Value), Box<dyn Error>> {
     let ids =
         Vec::from_iter((0..size[0] * size[1]).map(|at| (at * 7919 % CONFIG.vocab_size) as u32));
-    let tokens = Tensor::from_data(client, &ids, &size)?;
-    let is_padding = Tensor::from_data(client, &vec![false; ids.len()], &size)?;
+    let tokens = Tensor::upload(client, &ids, &size)?;
+    let is_padding = Tensor::upload(client, &vec![false; ids.len()], &size)?;
     let hidden = encoder.forward(&tokens, &is_padding)?;
-    let (expected, mut replayed) = (hidden.to_vec::<f16>()?, hidden.clone());
+    let (expected, mut replayed) = (hidden.download::<f16>()?, hidden.clone());
     let recording = client.record(|client| {
         replayed = encoder.forward(&tokens.to_client(client)?, &is_padding)?;
         Ok(())
@@ -73,7 +73,7 @@ fn measure(
     let samples = if client.info().is_gpu { 100 } else { 1 };
     let eager = latency(client, samples, || encoder.forward(&tokens, &is_padding).map(drop))?;
     let recorded = latency(client, samples, || recording.replay())?;
-    if !expected.iter().all(|value| value.is_finite()) || replayed.to_vec::<f16>()? != expected {
+    if !expected.iter().all(|value| value.is_finite()) || replayed.download::<f16>()? != expected {
         Err(format!("the output of {name} is not finite, or differs between runs"))?;
     }
     let launches = recording.len();
@@ -159,7 +159,7 @@ fn save(
     tensors: &[(String, Tensor)],
     rows: Vec<Value>,
 ) -> Result<(), Box<dyn Error>> {
-    let values = tensors.iter().map(|(_, tensor)| tensor.to_vec::<f16>());
+    let values = tensors.iter().map(|(_, tensor)| tensor.download::<f16>());
     let (values, mut views) = (values.collect::<Result<Vec<_>>>()?, Vec::new());
     for ((name, tensor), values) in tensors.iter().zip(&values) {
         let view = TensorView::new(Dtype::F16, tensor.shape().into(), bytemuck::cast_slice(values));

@@ -82,12 +82,12 @@ impl Model {
         let slots = batch.iter().flat_map(|tokens| (0..len).map(|at| tokens.get(at).copied()));
         let (tokens, is_padding): (Vec<_>, Vec<_>) =
             slots.map(|token| (token.unwrap_or(0), token.is_none())).unzip();
-        let tokens = Tensor::from_data(&self.client, &tokens, &[batch.len(), len])?;
-        let is_padding = Tensor::from_data(&self.client, &is_padding, tokens.shape())?;
+        let tokens = Tensor::upload(&self.client, &tokens, &[batch.len(), len])?;
+        let is_padding = Tensor::upload(&self.client, &is_padding, tokens.shape())?;
         let hidden = self.encoder.forward(&tokens, &is_padding)?;
         // The sum points where the mean does.
         let sums = hidden.mask_fill(&is_padding.unsqueeze(2)?, 0.0)?.sum_axis(1)?;
-        sums.div(sums.mul(&sums)?.sum_axis(2)?.sqrt()?)?.to_vec()
+        sums.div(sums.mul(&sums)?.sum_axis(2)?.sqrt()?)?.download()
     }
 }
 

@@ -41,5 +41,5 @@ fn upload<T: TensorElement + Pod>(
 ) -> cubecl::Result<Tensor> {
     let mut values = vec![T::zeroed(); bytes.len() / size_of::<T>()];
     bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
-    Tensor::from_data(client, &values, shape)
+    Tensor::upload(client, &values, shape)
 }

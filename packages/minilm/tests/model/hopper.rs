@@ -22,8 +22,8 @@ fn hidden(
     let slots = 0..size[0] * size[1];
     let tokens = Vec::from_iter(slots.clone().map(|at| (at * 7 % 50) as u32));
     let is_padding = Vec::from_iter(slots.map(|at| at % size[1] + 3 * (at / size[1]) >= size[1]));
-    let tokens = Tensor::from_data(client, &tokens, &size)?;
-    Ok(encoder.forward(&tokens, &Tensor::from_data(client, &is_padding, &size)?)?)
+    let tokens = Tensor::upload(client, &tokens, &size)?;
+    Ok(encoder.forward(&tokens, &Tensor::upload(client, &is_padding, &size)?)?)
 }
 
 #[test]
@@ -36,7 +36,9 @@ fn they_pass_the_checker_and_agree_with_f32() -> Result<()> {
     };
     for size in [[1, 32], [2, 128], [3, 13]] {
         let values = |device, dtype| -> Result<Vec<f32>> {
-            Ok(hidden(&cubecl::client(device)?, dtype, narrow, size)?.cast(DType::F32)?.to_vec()?)
+            Ok(hidden(&cubecl::client(device)?, dtype, narrow, size)?
+                .cast(DType::F32)?
+                .download()?)
         };
         let (got, expected) = (values("cpu-check:hopper", DType::F16)?, values("cpu", DType::F32)?);
         let is_close = |(got, expected): (&f32, &f32)| (got - expected).abs() < 0.02;
