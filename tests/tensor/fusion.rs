@@ -1,7 +1,7 @@
 //! How many kernels are launched and compiled.
 
 use cubecl::prelude::*;
-use cubecl::std::{FloatUnary, ops};
+use cubecl::std::{FloatBinary, FloatUnary, ops};
 use cubecl::tensor::Tensor;
 use cubecl::{Inspector, Result};
 
@@ -140,6 +140,31 @@ fn threads_share_a_chain() {
                 });
             }
         });
+        Ok(())
+    });
+}
+
+#[cube(operation(One: FloatUnary))]
+fn one<F: Float>(_x: Line<F>) -> Line<F> {
+    Line::new(F::ONE)
+}
+
+#[cube(operation(Zero: FloatBinary))]
+fn zero<F: Float>(_a: Line<F>, _b: Line<F>) -> Line<F> {
+    Line::new(F::ZERO)
+}
+
+#[cube(operation(NextByLane: FloatUnary))]
+fn next_by_lane<F: Float>(x: Line<F>) -> Line<F> {
+    Line::from_fn(x.size(), |lane| x[lane] + F::ONE)
+}
+
+#[test]
+fn an_operation_can_index_the_constant_that_another_gave() {
+    each_device(|client| {
+        let x = floats(client, &[5.0; 4])?;
+        assert_holds(x.map(One)?.map(NextByLane), &[4], &[2.0; 4]);
+        assert_holds(x.zip(&x, Zero)?.map(NextByLane), &[4], &[1.0; 4]);
         Ok(())
     });
 }

@@ -50,8 +50,8 @@ struct Map<D, O> {
 
 #[cube]
 impl<D: Domain, O: Unary<D>> Step for Map<D, O> {
-    fn run(&self, operands: &[Line<In>], _: usize, _: usize) -> Line<Out> {
-        self.operation.call(operands[0]).cast()
+    fn run(&self, operands: &[Line<In>], _: usize, line_size: usize) -> Line<Out> {
+        with_width(self.operation.call(operands[0]).cast(), line_size)
     }
 }
 
@@ -70,8 +70,8 @@ struct Zip<D, O> {
 
 #[cube]
 impl<D: Domain, O: Binary<D>> Step for Zip<D, O> {
-    fn run(&self, operands: &[Line<In>], _: usize, _: usize) -> Line<Out> {
-        self.operation.call(operands[0], operands[1]).cast()
+    fn run(&self, operands: &[Line<In>], _: usize, line_size: usize) -> Line<Out> {
+        with_width(self.operation.call(operands[0], operands[1]).cast(), line_size)
     }
 }
 
@@ -125,4 +125,10 @@ impl Step for Cast {
 
 pub fn cast(from: DType, to: DType) -> Call<'static> {
     Call::new::<Cast>(Cast, from, to)
+}
+
+/// An operation may give a `Line::new`, which has no width, and the next may ask for its lanes.
+#[cube]
+fn with_width(line: Line<Out>, line_size: usize) -> Line<Out> {
+    line.zip_map(Line::splat(true, line_size), |lane, _| lane)
 }
