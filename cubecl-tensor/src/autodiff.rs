@@ -123,8 +123,7 @@ impl Tensor {
         let mut open = BTreeMap::from([(root.id, (root, gradient.detach()))]);
         while let Some((id, (node, gradient))) = open.pop_last() {
             for Edge { input, rule } in &node.edges {
-                let mut share =
-                    rule(&gradient)?.detach().sum_to(&input.shape)?.cast(input.dtype)?;
+                let mut share = rule(&gradient)?.detach().sum_to(input.dtype, &input.shape)?;
                 if let Some((_, earlier)) = open.get(&input.id) {
                     share = earlier.add(share)?;
                 }

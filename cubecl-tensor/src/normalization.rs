@@ -22,7 +22,9 @@ impl Tensor {
         let x = self.detach();
         let reduce = Reduce::new(Op::LogSumExp).axes(&[axis]).keep_axes(true);
         let total = reduce.dtype(working_type(x.dtype())).run(x.client(), x.handle()?)?;
-        let output = x.widened()?.sub(x.sibling(total))?;
+        let shifted = x.widened()?.sub(x.sibling(total))?;
+        // A large total has rounded away the logarithm of the sum, which a second pass finds.
+        let output = shifted.sub(shifted.reduce(Op::LogSumExp, Some(axis))?)?;
         Ok(output.cast(x.dtype())?.with_rule(self, [&output], move |g, [y]| {
             let g = g.widened()?;
             g.sub(y.exp()?.mul(g.sum_axis(axis)?)?)

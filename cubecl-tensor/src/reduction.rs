@@ -1,7 +1,7 @@
 //! Sums, means and extremes.
 
 use cubecl_reduce::{Op, Reduce};
-use cubecl_runtime::Result;
+use cubecl_runtime::{DType, Result};
 
 use crate::fusion::working_type;
 use crate::tensor::require;
@@ -63,10 +63,11 @@ impl Tensor {
         })
     }
 
-    /// Undoes a broadcast from `shape`, by summing along the axes that it stretched or added.
-    pub(crate) fn sum_to(self, shape: &[usize]) -> Result<Self> {
+    /// Undoes a broadcast from `shape`, by summing along the axes that it stretched or added. The sums
+    /// are rounded only to `dtype`, which may hold what this tensor's type cannot.
+    pub(crate) fn sum_to(self, dtype: DType, shape: &[usize]) -> Result<Self> {
         if self.shape() == shape {
-            return Ok(self);
+            return self.cast(dtype);
         }
         let added = self.rank().saturating_sub(shape.len());
         let fits = |(&from, &to): (&usize, &usize)| from == to || from == 1;
@@ -76,10 +77,10 @@ impl Tensor {
         let is_summed = |&axis: &usize| axis < added || shape[axis - added] == 1;
         let axes = (0..self.rank()).filter(is_summed).filter(|&axis| self.shape()[axis] != 1);
         match Axes::from_iter(axes) {
-            axes if axes.is_empty() => self.reshape(shape),
+            axes if axes.is_empty() => self.reshape(shape)?.cast(dtype),
             axes => {
-                let sums = cubecl_reduce::reduce(self.client(), self.handle()?, Op::Sum, &axes)?;
-                Ok(self.sibling(sums.reshape(shape)?))
+                let sum = Reduce::new(Op::Sum).axes(&axes).dtype(dtype);
+                Ok(self.sibling(sum.run(self.client(), self.handle()?)?.reshape(shape)?))
             }
         }
     }

@@ -101,7 +101,10 @@ impl Tensor {
             require(part.rank() == first.rank() && (0..first.rank()).all(agrees), "parts", || {
                 format!("cannot join {first} and {part} along axis {axis}: their other axes differ")
             })?;
-            shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
+            shape[axis] = shape[axis].checked_add(part.shape()[axis]).ok_or_else(|| {
+                let message = format!("with {part}, axis {axis} is longer than a `usize` counts");
+                Error::invalid_argument("parts", message)
+            })?;
         }
         let joined = TensorHandle::empty(first.client(), first.dtype(), &shape)?;
         let (mut output, mut end) = (first.sibling(joined.clone()), 0);

@@ -101,6 +101,20 @@ fn kinks_and_ties_have_the_documented_slopes() {
 }
 
 #[test]
+fn a_wider_bias_gets_a_sum_that_half_floats_cannot_hold() {
+    each_device(|client| {
+        let x = Tensor::ones(client, DType::F16, &[3, 2])?;
+        let bias = floats(client, &[0.0, 0.0])?.with_grad()?;
+        let gradient = Tensor::full(client, DType::F16, &[3, 2], 30_000)?;
+        let product = x.linear(&x.slice(0, ..2)?, Some(&bias))?;
+        for output in [product, x.layer_norm(None, Some(&bias), 1e-5)?] {
+            assert_holds(output.backward_with(&gradient)?.get(&bias), &[2], &[90_000.0; 2]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn comparisons_indices_and_detached_tensors_pass_nothing() {
     each_device(|client| {
         let x = floats(client, &[1.0, 3.0])?.with_grad()?;

@@ -71,6 +71,8 @@ fn axes_and_sizes() {
         assert_refused(x.slice(0, ..0)?.gather(0, &indices), &["empty axis"]);
         assert_refused(Tensor::upload(client, &[1, 2, 3], &[2, 2]), &["[2, 2]", "[3]"]);
 
+        let long = Tensor::upload::<f32>(client, &[], &[usize::MAX, 0])?;
+        assert_refused(Tensor::cat(&[&long, &long], 0), &["axis 0", "longer"]);
         let huge = Tensor::ones(client, DType::F32, &[1 << 40])?;
         assert_refused(Tensor::ones(client, DType::F32, &[1 << 40; 2]), &["more elements"]);
         assert_refused(

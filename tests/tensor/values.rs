@@ -158,6 +158,12 @@ fn reductions_and_normalisations() {
         let (x, third) = (floats(client, &[0.0, 2f64.ln(), -200.0])?, 1.0 / 3f64);
         close(x.softmax(0), &[third, 2.0 * third, 0.0]);
         close(x.log_softmax(0), &[third.ln(), (2.0 * third).ln(), third.ln() - 200.0]);
+        for offset in [-1e9, 1e4, 1e30] {
+            close(floats(client, &[offset; 2])?.log_softmax(0), &[-2f64.ln(); 2]);
+        }
+        let masked = read(&floats(client, &[f64::NEG_INFINITY, 3.0])?.log_softmax(0)?)?;
+        assert_eq!(masked, [f64::NEG_INFINITY, 0.0]);
+        assert_holds(x.slice(0, ..0)?.log_softmax(0), &[0], &[]);
         let (x, weight) = (floats(client, &[1.0, 7.0])?, floats(client, &[2.0, 4.0])?);
         close(x.layer_norm(None, None, 7.0), &[-0.75, 0.75]);
         close(x.layer_norm(Some(&weight), Some(&x), 7.0), &[-0.5, 10.0]);
