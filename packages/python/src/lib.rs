@@ -20,8 +20,8 @@ fn gelu_line<F: Float>(x: Line<F>) -> Line<F> {
 
 /// The gelu of each element of `x`, in a new tensor or in `out`.
 ///
-/// Both may be of any library with DLPack, and have any strides. Nothing is copied. The call waits
-/// for the kernel unless all its arguments are `Tensor`s.
+/// Both may be of any library with DLPack, and have any forward strides. Nothing is copied. The call
+/// waits for the kernel unless all its arguments are `Tensor`s.
 #[pyfunction]
 #[pyo3(signature = (x, *, out = None))]
 fn gelu(x: &Bound<'_, PyAny>, out: Option<&Bound<'_, PyAny>>) -> PyResult<tensor::Tensor> {
