@@ -60,7 +60,9 @@ pub(crate) fn check_fits(number: impl Element, dtype: DType) -> Result<()> {
         _ if dtype.is_signed_int() => -1 << (dtype.bits() - 1)..1 << (dtype.bits() - 1),
         _ => 0..1 << dtype.bits(),
     };
-    require(whole as f64 == float && range.contains(&whole), "value", || {
+    // The cast saturates, and the greatest `u64` rounds to the float past it.
+    let is_saturated = whole == u64::MAX.into() && number.to_string() != whole.to_string();
+    require(whole as f64 == float && !is_saturated && range.contains(&whole), "value", || {
         format!("a tensor of {dtype} cannot hold {number}")
     })
 }

@@ -126,7 +126,10 @@ fn mistakes_name_their_types_and_shapes() {
         assert_refused(x.select(&x, &x), &["mask", "bool"]);
         assert_refused(x.cast(DType::U8).broadcast(&[3]), &["[2, 3]", "[3]"]);
         assert_refused(x.zip(&x, ops::Add)?.evaluate_into(client, &mut tensor), &["overlaps"]);
-        assert_refused(Expression::scalar(300, DType::U8).evaluate(client), &["300", "u8"]);
+        assert_refused(
+            Expression::scalar(300, DType::U8).evaluate(client),
+            &["300 does not fit `u8`"],
+        );
         Ok(())
     });
 }

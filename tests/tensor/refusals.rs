@@ -95,6 +95,7 @@ fn types_numbers_and_devices() {
         assert_refused(bytes.mul(0.5), &["u8", "0.5"]);
         assert_refused(bytes.add(256), &["u8", "256"]);
         assert_refused(bytes.greater_than(-1), &["u8", "-1"]);
+        assert_refused(Tensor::full(client, DType::U64, &[], 2f64.powi(64)), &["cannot hold"]);
         assert_refused(bytes.equal(f32::NAN), &["u8", "NaN"]);
         assert_refused(Tensor::arange(client, DType::I8, 0..129), &["i8", "128"]);
         assert_refused(x.clamp(2, 1), &["2..=1"]);

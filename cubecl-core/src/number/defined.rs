@@ -115,7 +115,11 @@ implement! {
     }
     [fmt::Display] {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            fmt::Debug::fmt(&self.0, f)
+            match self.0 {
+                Symbol::Exact(value) if value.ty().is_float() => value.to_float().fmt(f),
+                Symbol::Exact(value) => value.to_int().fmt(f),
+                symbol => fmt::Debug::fmt(&symbol, f),
+            }
         }
     }
     [PartialEq] {

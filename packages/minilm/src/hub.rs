@@ -65,7 +65,8 @@ fn download(url: &str, path: &Path) -> Result<()> {
     let config = ureq::config::Config::builder()
         .tls_config(tls.unversioned_rustls_crypto_provider(provider).build())
         .timeout_connect(Some(Duration::from_secs(30)))
-        .timeout_recv_response(Some(Duration::from_secs(300)));
+        .timeout_recv_response(Some(Duration::from_secs(300)))
+        .timeout_recv_body(Some(Duration::from_hours(1)));
     let response = config.build().new_agent().get(url).call().map_err(|error| match error {
         // Hugging Face answers 401 for a model that does not exist.
         ureq::Error::StatusCode(status @ (401 | 403 | 404)) => {

@@ -14,6 +14,7 @@ use crate::{Config, Encoder, Error, Result, weights};
 const CONFIG: &str = "config.json";
 const SENTENCE_CONFIG: &str = "sentence_bert_config.json";
 const POOLING: &str = "1_Pooling/config.json";
+const MODULES: &str = "modules.json";
 const TOKENIZER: &str = "tokenizer.json";
 const WEIGHTS: &str = "model.safetensors";
 
@@ -30,7 +31,7 @@ pub struct Model {
 
 impl Model {
     /// The files of a model's folder that [`Model::load`] reads.
-    pub const FILES: [&str; 5] = [CONFIG, SENTENCE_CONFIG, POOLING, TOKENIZER, WEIGHTS];
+    pub const FILES: [&str; 6] = [CONFIG, SENTENCE_CONFIG, POOLING, MODULES, TOKENIZER, WEIGHTS];
 
     /// Puts the model in a folder on the client's device.
     pub fn load(client: &ComputeClient, folder: &Path) -> Result<Self> {
@@ -41,8 +42,7 @@ impl Model {
         if kind.get("position_embedding_type").is_some() {
             require(&path, &kind, "position_embedding_type", json!("absolute"))?;
         }
-        let path = folder.join(POOLING);
-        require(&path, &read_json(&path)?, "pooling_mode_mean_tokens", json!(true))?;
+        require_mean_pooling(folder)?;
         let tokenizer = load_tokenizer(folder, &config)?;
         let encoder = weights::load(client, &config, &folder.join(WEIGHTS))?;
         Ok(Self { client: client.clone(), folder: folder.into(), tokenizer, encoder })
@@ -118,6 +118,29 @@ fn load_tokenizer(folder: &Path, config: &Config) -> Result<Tokenizer> {
     let outcome = tokenizer.with_padding(None).with_truncation(Some(truncation));
     outcome.map_err(|error| damaged(&path, error))?;
     Ok(tokenizer)
+}
+
+/// Other ways to pool, or layers after it, would give other embeddings.
+fn require_mean_pooling(folder: &Path) -> Result<()> {
+    const MEAN: &str = "pooling_mode_mean_tokens";
+    let path = folder.join(POOLING);
+    let pooling: Value = read_json(&path)?;
+    require(&path, &pooling, MEAN, json!(true))?;
+    let keys = pooling.as_object().into_iter().flat_map(|settings| settings.keys());
+    for mode in keys.filter(|key| key.starts_with("pooling_mode_") && *key != MEAN) {
+        require(&path, &pooling, mode, json!(false))?;
+    }
+    let path = folder.join(MODULES);
+    for module in read_json::<Vec<Value>>(&path)? {
+        let name = module["type"].as_str().and_then(|name| name.rsplit('.').next());
+        if !matches!(name, Some("Transformer" | "Pooling" | "Normalize")) {
+            return Err(damaged(
+                &path,
+                format!("a module of type {} is not supported", module["type"]),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn require(path: &Path, settings: &Value, key: &str, wanted: Value) -> Result<()> {

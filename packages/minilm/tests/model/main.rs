@@ -122,6 +122,8 @@ fn a_missing_or_damaged_file_is_named() {
         ("config.json", "30522", "100", "30522 tokens"),
         ("sentence_bert_config.json", "256", "513", "from 3 to 512"),
         ("1_Pooling/config.json", "true", "false", "pooling_mode_mean_tokens"),
+        ("1_Pooling/config.json", "false", "true", "pooling_mode_cls_token"),
+        ("modules.json", "models.Normalize", "models.Dense", "Dense\" is not supported"),
     ];
     for (file, old, new, part) in edits {
         refused(file, &|path| replace(path, old, new), &[part]);
@@ -155,7 +157,7 @@ fn a_broken_download_leaves_nothing_and_is_taken_up_again() {
     let cut = "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{";
     let absent = "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n";
     let cache = tempfile::tempdir().unwrap();
-    let hub = hub(cache.path(), vec![absent, whole, cut, whole, whole, whole, whole]);
+    let hub = hub(cache.path(), vec![absent, whole, cut, whole, whole, whole, whole, whole]);
     assert_error(hub.folder("a/b"), &["/a/b/resolve/main/config.json", "no public model"]);
     assert_error(hub.folder("a/b"), &["cannot download", Model::FILES[1]]);
     assert_eq!(fs::read_dir(cache.path().join("a/b")).unwrap().count(), 1);
