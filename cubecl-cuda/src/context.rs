@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
 use cudarc::driver::sys::{self, CUcontext, CUdeviceptr, CUevent, CUpointer_attribute, CUresult};
 
 use crate::driver;
@@ -28,6 +29,7 @@ pub(crate) struct Context {
     spare_events: Mutex<Vec<Handle<CUevent>>>,
     /// Keeps waits for the whole context apart from captures, which they would invalidate.
     captures: RwLock<()>,
+    reads_host_in_place: OnceLock<bool>,
 }
 
 /// Calls a driver function within a context, and names it in the error.
@@ -42,8 +44,15 @@ impl Context {
     /// # Safety
     /// The driver was started, and `raw` is a context that lives as long as this does.
     pub unsafe fn new(raw: CUcontext, owner: Option<Arc<CudaContext>>) -> Arc<Self> {
-        let (lost, spare_events, captures) = Default::default();
-        Arc::new(Self { raw: Handle(raw), owner, lost, spare_events, captures })
+        let (lost, spare_events, captures, reads_host_in_place) = Default::default();
+        Arc::new(Self {
+            raw: Handle(raw),
+            owner,
+            lost,
+            spare_events,
+            captures,
+            reads_host_in_place,
+        })
     }
 
     /// Makes a driver call with this context current.
@@ -120,6 +129,21 @@ impl Context {
         }
         let reason = format!("{message}; CUDA works again only in a new process");
         Error::DeviceLost(self.lost.get_or_init(|| reason).clone())
+    }
+
+    /// Whether the card shares the host's page tables, as Grace Hopper does. A queued copy may then
+    /// read pageable memory when it runs, where other cards' drivers stage it first.
+    pub fn reads_host_in_place(&self) -> bool {
+        *self.reads_host_in_place.get_or_init(|| {
+            let which = CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
+            let (mut device, mut value) = (0, 1);
+            // SAFETY: the pointers are to locals.
+            let asked = unsafe {
+                call!(self, cuCtxGetDevice(&mut device))
+                    .and_then(|()| call!(self, cuDeviceGetAttribute(&mut value, which, device)))
+            };
+            asked.is_err() || value != 0
+        })
     }
 
     /// Whether an address is in memory that CUDA allocated or pinned.

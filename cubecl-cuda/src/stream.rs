@@ -127,8 +127,9 @@ impl Stream for CudaStream {
     }
 
     fn write(&mut self, to: Span<'_>, data: &[u8]) -> Result<()> {
-        let must_wait = self.context.knows(data.as_ptr() as CUdeviceptr)?;
-        // SAFETY: the driver copies pageable memory before it returns, and pinned is waited for.
+        let must_wait = self.context.reads_host_in_place()
+            || self.context.knows(data.as_ptr() as CUdeviceptr)?;
+        // SAFETY: the driver stages what the card cannot read in place, and the rest is waited for.
         unsafe {
             self.write_pinned(Span { len: to.len.min(data.len() as u64), ..to }, data.as_ptr())?;
             if must_wait { call!(self.context, cuStreamSynchronize(self.raw.0)) } else { Ok(()) }

@@ -72,9 +72,12 @@ pub fn identify_variant(launch: &mut Launch, variant: usize) {
 
 impl Kernel<'_> {
     pub fn launch(&self, client: &ComputeClient, grid: Grid, checked: bool) -> Result<()> {
-        let inner = cubecl_runtime::launch::Launch::new(client, grid, self.id, self.name);
         let defined = self.definitions.iter().map(|definition| definition.dtype).collect();
-        let mut launch = Launch { inner, defined };
+        // Built in place, as moving it would copy 2 KiB.
+        let mut launch = Launch {
+            inner: cubecl_runtime::launch::Launch::new(client, grid, self.id, self.name),
+            defined,
+        };
         let settings = grid.settings(client.info())?;
         launch.identify((checked, settings));
         self.constants.iter().for_each(|&constant| launch.inner.identity().write_u128(constant));
