@@ -29,7 +29,7 @@ BARS = {
     "running sum f32": "cumsum f32",
     "normal random f32": "normal f32",
 }
-WIDTH, LEFT, RIGHT, TOP, PITCH = 720, 220, 50, 56, 22
+WIDTH, LEFT, RIGHT, TOP, PITCH = 760, 260, 50, 56, 22
 FASTER, SLOWER, INK = "#2b7bba", "#d9730d", "#333"
 
 
