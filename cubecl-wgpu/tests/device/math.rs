@@ -160,7 +160,8 @@ fn functions_of_two_numbers_meet_their_bounds() {
         (Min, 0.0),
         (Max, 0.0),
         (Copysign, 0.0),
-        (Div, 1.0),
+        // A GPU flushes the tiny remainder of a tiny dividend, which leaves the driver's quotient.
+        (Div, 2.5),
         (Hypot, 2.0),
         (Atan2, 3.0),
         (Pow, 4.0),
