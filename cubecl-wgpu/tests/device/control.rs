@@ -54,9 +54,9 @@ fn run(
     let unit = b.position(Position::Unit);
     let result = body(&mut b, unit);
     b.store(output, unit, &[result]);
-    let mut session = Session::new(device);
-    let output = words(&session.run(b, 1, &[&[0; 4 * UNITS as usize]])[0]);
-    (output, session.report(report::PRINTS + 512))
+    let mut rig = Rig::new(device);
+    let output = words(&rig.run(b, 1, &[&[0; 4 * UNITS as usize]])[0]);
+    (output, rig.report(report::PRINTS + 512))
 }
 
 fn panic_in_culprit(b: &mut Builder, unit: Operand) {
@@ -236,9 +236,9 @@ fn a_panic_ends_a_wait_for_an_atomic() {
         let is_set = b.cast(seen.into(), Bool);
         b.if_else(is_set, |b| b.store(done, 0.into(), &[true.into()]), |_| ());
         b.close();
-        let mut session = Session::new(device);
-        session.run(b, 1, &[&[0; 4]]);
-        assert_ne!(session.report(1), [0]);
+        let mut rig = Rig::new(device);
+        rig.run(b, 1, &[&[0; 4]]);
+        assert_ne!(rig.report(1), [0]);
     }
 }
 

@@ -87,7 +87,7 @@ pub fn random(seed: u64) -> impl FnMut() -> u64 {
 }
 
 /// A stream with its report buffer.
-pub struct Session {
+pub struct Rig {
     pub device: &'static dyn Backend,
     pub stream: Box<dyn Stream>,
     report: Box<dyn backend::Memory>,
@@ -95,7 +95,7 @@ pub struct Session {
 
 pub const TAG: [u32; 2] = [7, 9];
 
-impl Session {
+impl Rig {
     pub fn new(device: &'static dyn Backend) -> Self {
         let report = device.allocate(4 * report::WORDS as u64).unwrap();
         Self { device, stream: device.create_stream().unwrap(), report }

@@ -82,7 +82,7 @@ fn apply(
         b.store(output, index, &[result.into()]);
     }
     let buffers = [&to_bytes(&columns.concat())[..], &vec![0; ops.len() * rows * ty.size()]];
-    let results = Session::new(device).run(b, rows.div_ceil(64) as u32, &buffers).remove(1);
+    let results = Rig::new(device).run(b, rows.div_ceil(64) as u32, &buffers).remove(1);
     from_bytes(ty, &results).chunks(rows).map(Vec::from).collect()
 }
 
@@ -244,7 +244,7 @@ fn a_zero_that_the_driver_discovers_is_not_simplified_away() {
         ];
         b.store(data, 0.into(), &results);
         let inputs = to_bytes(&floats(F32, [0.0, f64::INFINITY, 0.0, 0.0]));
-        let after = words(&Session::new(device).run(b, 1, &[&inputs])[0]);
+        let after = words(&Rig::new(device).run(b, 1, &[&inputs])[0]);
         assert_eq!(after[0], 0);
         assert!(after[1..].iter().all(|&bits| f32::from_bits(bits).is_nan()), "{after:x?}");
     }
@@ -261,7 +261,7 @@ fn strict_math_is_neither_reordered_nor_fused() {
         let (sum, square) = (b.binary(Binary::Add, s, y), b.binary(Binary::Mul, x, x));
         let results = [b.binary(Binary::Sub, sum, s), b.binary(Binary::Add, square, c)];
         b.store(data, 0.into(), &results);
-        let after = Session::new(device).run(b, 1, &[&to_bytes(&inputs)]).remove(0);
+        let after = Rig::new(device).run(b, 1, &[&to_bytes(&inputs)]).remove(0);
         assert_eq!(words(&after)[..2], [0, 0]);
     }
 }

@@ -60,22 +60,22 @@ fn accesses_of_any_width_move_their_own_bits_and_no_others() {
         (4, [4, 4, 1, 2]),
     ];
     for device in devices() {
-        let mut session = Session::new(device);
+        let mut rig = Rig::new(device);
         for (ty, (line, widths)) in types(device).flat_map(|ty| cases.map(|case| (ty, case))) {
-            let module = session.load(mirror(ty, line, widths).finish()).unwrap();
+            let module = rig.load(mirror(ty, line, widths).finish()).unwrap();
             // The input and output lie in one buffer, as close to its start as they may.
             let alignment = |width: usize| (1 << (width * ty.size()).trailing_zeros()).min(16);
             let bytes = UNITS * line * ty.size();
             let from = alignment(widths[0]);
             let to = (from + bytes).next_multiple_of(alignment(widths[3]));
             let mut expected = to_bytes(&elements(ty, (to + bytes + 32) / ty.size(), line as u64));
-            let memory = session.upload(&expected);
+            let memory = rig.upload(&expected);
             let spans = [span(&*memory, from, bytes), span(&*memory, to, bytes)];
-            session.launch(&*module, Cubes::Direct([1; 3]), &spans, &[]);
+            rig.launch(&*module, Cubes::Direct([1; 3]), &spans, &[]);
             let mirrored: Vec<_> =
                 expected[from..][..bytes].rchunks(line * ty.size()).flatten().copied().collect();
             expected[to..][..bytes].copy_from_slice(&mirrored);
-            assert!(session.download(&*memory, expected.len()) == expected, "{ty} at {widths:?}");
+            assert!(rig.download(&*memory, expected.len()) == expected, "{ty} at {widths:?}");
         }
     }
 }
@@ -98,7 +98,7 @@ fn packed_lines_move_sixteen_bytes_without_atomics() {
 #[test]
 fn scalars_arrive_whether_or_not_they_fit_the_immediates() {
     for (device, count) in devices().flat_map(|device| [(device, 1), (device, 9)]) {
-        let mut session = Session::new(device);
+        let mut rig = Rig::new(device);
         let mut b = builder(1);
         let outputs: Vec<_> =
             types(device).take(7).map(|ty| (ty, buffer(&mut b, ty, true))).collect();
@@ -111,20 +111,20 @@ fn scalars_arrive_whether_or_not_they_fit_the_immediates() {
             let junk = u64::MAX.checked_shl(ty.bits()).unwrap_or(0);
             scalars.extend(elements(ty, count, 3).iter().map(|x| x.bits() | junk));
         }
-        let module = session.load(b.finish()).unwrap();
+        let module = rig.load(b.finish()).unwrap();
         // Enough launches to fill the uniform buffer more than once.
         let launches = 1200;
         let memories: Vec<_> =
-            outputs.iter().map(|_| session.upload(&vec![0; 8 * count * launches])).collect();
+            outputs.iter().map(|_| rig.upload(&vec![0; 8 * count * launches])).collect();
         let spans: Vec<_> =
             memories.iter().map(|memory| span(&**memory, 0, 8 * count * launches)).collect();
         for launch in 0..launches {
             scalars[0] = launch as u64;
-            session.launch(&*module, Cubes::Direct([1; 3]), &spans, &scalars);
+            rig.launch(&*module, Cubes::Direct([1; 3]), &spans, &scalars);
         }
         for ((ty, _), memory) in outputs.iter().zip(&memories) {
             let expected = to_bytes(&elements(*ty, count, 3)).repeat(launches);
-            assert!(session.download(&**memory, expected.len()) == expected, "{ty}");
+            assert!(rig.download(&**memory, expected.len()) == expected, "{ty}");
         }
     }
 }
@@ -142,7 +142,7 @@ fn float_atomics_add_in_buffers_and_shared_memory() {
         b.emit(Op::Sync(Sync::Cube), &[], &[]);
         let sum = b.emit(Op::Atomic(Atomic::Load, shared), &[0.into()], &[F32])[0];
         b.emit(Op::Atomic(Atomic::Add, total), &[0.into(), sum.into()], &[F32]);
-        let after = Session::new(device).run(b, 10, &[&[0; 4]]).remove(0);
+        let after = Rig::new(device).run(b, 10, &[&[0; 4]]).remove(0);
         assert_eq!(after, (32f32 * 640.0).to_le_bytes());
     }
 }
@@ -151,19 +151,18 @@ fn float_atomics_add_in_buffers_and_shared_memory() {
 fn an_argument_may_lie_beyond_the_largest_binding() {
     // The baseline's limit is small enough to go past.
     for device in devices().skip(1) {
-        let mut session = Session::new(device);
+        let mut rig = Rig::new(device);
         let limit = device.info().limits.max_binding_bytes as usize;
         let mut b = builder(1);
         let output = buffer(&mut b, U32, true);
         b.store(output, 0.into(), &[42.into()]);
-        let module = session.load(b.finish()).unwrap();
-        let (large, small) =
-            (device.allocate(limit as u64 + 1024).unwrap(), session.upload(&[0; 4]));
+        let module = rig.load(b.finish()).unwrap();
+        let (large, small) = (device.allocate(limit as u64 + 1024).unwrap(), rig.upload(&[0; 4]));
         let word = span(&*large, limit + 260, 4);
-        session.launch(&*module, Cubes::Direct([1; 3]), &[word], &[]);
-        session.launch(&*module, Cubes::Direct([1; 3]), &[span(&*small, 256, 0)], &[]);
-        session.stream.copy(word, span(&*small, 0, 4)).unwrap();
-        assert_eq!(words(&session.download(&*small, 4)), [42]);
+        rig.launch(&*module, Cubes::Direct([1; 3]), &[word], &[]);
+        rig.launch(&*module, Cubes::Direct([1; 3]), &[span(&*small, 256, 0)], &[]);
+        rig.stream.copy(word, span(&*small, 0, 4)).unwrap();
+        assert_eq!(words(&rig.download(&*small, 4)), [42]);
     }
 }
 
@@ -180,7 +179,7 @@ fn the_stated_shared_memory_is_there_for_a_kernel_that_can_panic() {
             let ok = b.cast(value, DType::Bool);
             b.check(ok, Vec::new(), &[]);
             b.emit(Op::Sync(Sync::Cube), &[], &[]);
-            Session::new(device).load(b.finish())
+            Rig::new(device).load(b.finish())
         };
         let limit = device.info().limits.max_shared_bytes;
         assert!(kernel(limit).is_ok());

@@ -70,7 +70,7 @@ fn constants_that_naga_rejects_may_stand_in_code_that_never_runs() {
             b.store(data, u32::MAX.into(), &[value]);
         };
         b.if_else(is_reached, dead, |b| b.store(data, 0.into(), &[5.into()]));
-        assert_eq!(words(&Session::new(device).run(b, 1, &[&[0; 4]])[0]), [5]);
+        assert_eq!(words(&Rig::new(device).run(b, 1, &[&[0; 4]])[0]), [5]);
     }
 }
 
@@ -95,7 +95,7 @@ fn extreme_constants_keep_their_bits_as_literals_and_in_tables() {
                 b.store(output, unit, &[entry]);
             }
             let zeros = vec![0; 8 * ty.size()];
-            let after = Session::new(device).run(b, 1, &[&zeros[..]; 3]);
+            let after = Rig::new(device).run(b, 1, &[&zeros[..]; 3]);
             let after: Vec<_> = after.iter().map(|bytes| from_bytes(ty, bytes)).collect();
             assert_eq!(after, [values.clone(), values, finite]);
         }
