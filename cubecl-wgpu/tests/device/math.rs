@@ -101,17 +101,18 @@ fn error(got: f32, exact: f64) -> f64 {
     if error.is_nan() || exact == 0.0 { f64::INFINITY } else { error }
 }
 
-/// Checks each operation's worst error against its bound.
-fn sweep(arity: usize, bounds: &[(Op, f64)]) {
+/// Checks each operation's worst error against its bound on each device.
+fn sweep(arity: usize, bounds: impl Fn(&dyn Backend) -> Vec<(Op, f64)>) {
     let inputs = operands(arity);
     let as_constants = |ty| -> Vec<Vec<_>> {
         let convert = |&x: &f32| Constant::from_float(ty, x.into());
         inputs.iter().map(|column| column.iter().map(convert).collect()).collect()
     };
     let (narrow, wide) = (as_constants(F32), as_constants(F64));
-    let ops: Vec<_> = bounds.iter().map(|(op, _)| op.clone()).collect();
     let mut failures = Vec::new();
     for device in devices() {
+        let bounds = bounds(device);
+        let ops: Vec<_> = bounds.iter().map(|(op, _)| op.clone()).collect();
         for ((op, bound), results) in
             bounds.iter().zip(apply(device, &ops, MathMode::Default, &narrow))
         {
@@ -149,7 +150,7 @@ fn functions_of_one_number_meet_their_bounds() {
     ];
     let bounds =
         groups.iter().flat_map(|(ops, bound)| ops.iter().map(|&op| (Op::Unary(op), *bound)));
-    sweep(1, &Vec::from_iter(bounds));
+    sweep(1, |_| bounds.clone().collect());
 }
 
 #[test]
@@ -160,13 +161,15 @@ fn functions_of_two_numbers_meet_their_bounds() {
         (Min, 0.0),
         (Max, 0.0),
         (Copysign, 0.0),
-        // A GPU flushes the tiny remainder of a tiny dividend, which leaves the driver's quotient.
-        (Div, 2.5),
         (Hypot, 2.0),
         (Atan2, 3.0),
         (Pow, 4.0),
     ];
-    sweep(2, &bounds.map(|(op, bound)| (Op::Binary(op), bound)));
+    sweep(2, |device| {
+        // A GPU flushes the tiny remainder of a tiny dividend, which leaves the driver's quotient.
+        let division = (Div, if device.info().is_gpu { 2.5 } else { 1.0 });
+        bounds.into_iter().chain([division]).map(|(op, bound)| (Op::Binary(op), bound)).collect()
+    });
 }
 
 fn floats(ty: DType, values: impl IntoIterator<Item = f64>) -> Vec<Constant> {
