@@ -5,10 +5,10 @@ use core::ptr::{NonNull, null_mut, with_exposed_provenance_mut};
 
 use cubecl_runtime::{ComputeClient, Error, Result, TensorHandle, backend};
 
-use crate::ManagedTensor;
 use crate::abi::{
     DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor,
 };
+use crate::{ManagedTensor, refuse};
 
 /// Lends a tensor's memory to another library.
 ///
@@ -134,10 +134,6 @@ impl<'a> Export<'a> {
         let address = address.filter(|_| !self.tensor.is_empty());
         Ok(address.map_or(null_mut(), |address| with_exposed_provenance_mut(address as usize)))
     }
-}
-
-fn refuse(message: String) -> Error {
-    Error::invalid_argument("tensor", message)
 }
 
 fn signed(numbers: &[usize]) -> Result<Vec<i64>> {

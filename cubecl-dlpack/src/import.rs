@@ -1,10 +1,10 @@
 //! From another library's tensor to a handle.
 
 use cubecl_runtime::backend::{self, Foreign};
-use cubecl_runtime::{ComputeClient, Error, Result, TensorHandle};
+use cubecl_runtime::{ComputeClient, Result, TensorHandle};
 
-use crate::ManagedTensor;
 use crate::abi::{DLDataType, DLDevice, DLManagedTensorVersioned, DLTensor};
+use crate::{ManagedTensor, refuse};
 
 /// A handle to a producer's memory, on the client's device. If the producer marked it read-only,
 /// whatever would write it is an error.
@@ -45,10 +45,6 @@ pub unsafe fn import(client: &ComputeClient, tensor: ManagedTensor) -> Result<Te
     // Other streams then wait for this one, which waits for the producer.
     backend::await_producer(client, &handle)?;
     Ok(handle)
-}
-
-fn refuse(message: String) -> Error {
-    Error::invalid_argument("tensor", message)
 }
 
 fn check_device(client: &ComputeClient, theirs: DLDevice) -> Result<()> {

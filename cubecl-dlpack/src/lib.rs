@@ -16,7 +16,7 @@ mod import;
 mod managed;
 
 use cubecl_runtime::backend::{self, AddressSpace};
-use cubecl_runtime::{ComputeClient, Result};
+use cubecl_runtime::{ComputeClient, Error, Result};
 pub use export::Export;
 pub use import::import;
 pub use managed::ManagedTensor;
@@ -42,4 +42,8 @@ pub fn stream(client: &ComputeClient) -> Result<Option<isize>> {
     let addressing = backend::addressing(client)?;
     let handle = backend::with_stream(client, |stream| addressing.stream_handle(stream))?;
     Ok(handle.map(|handle| if handle == 0 { LEGACY_STREAM } else { handle as isize }))
+}
+
+fn refuse(message: String) -> Error {
+    Error::invalid_argument("tensor", message)
 }

@@ -4,9 +4,10 @@ use core::ffi::c_void;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
-use cubecl_runtime::{Error, Result};
+use cubecl_runtime::Result;
 
 use crate::abi::{DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor};
+use crate::refuse;
 
 /// A DLPack tensor in either form. Dropping it calls its deleter.
 #[derive(Debug)]
@@ -65,7 +66,7 @@ impl ManagedTensor {
                 if major != known {
                     let message =
                         format!("it is of DLPack {major}.{minor}, and only {known}.x works");
-                    return Err(Error::invalid_argument("tensor", message));
+                    return Err(refuse(message));
                 }
                 // SAFETY: it has the layout of this major version.
                 Ok(unsafe { ((*tensor.as_ptr()).dl_tensor, (*tensor.as_ptr()).flags) })

@@ -33,9 +33,11 @@ pub fn shape(name: &str, tensor: &TensorHandle, shape: &[usize]) -> Result<()> {
 
 /// The argument `name` has this element type.
 pub fn dtype(name: &str, tensor: &TensorHandle, dtype: DType) -> Result<()> {
-    require(tensor.dtype() == dtype, name, || {
-        format!("it holds {}, and must hold {dtype}", tensor.dtype())
-    })
+    holds(name, tensor.dtype(), dtype)
+}
+
+pub(crate) fn holds(name: &str, actual: DType, wanted: DType) -> Result<()> {
+    require(actual == wanted, name, || format!("it holds {actual}, and must hold {wanted}"))
 }
 
 /// A kernel can write `output` while it reads `inputs`: it overlaps neither itself nor them.

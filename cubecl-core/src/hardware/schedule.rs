@@ -54,9 +54,8 @@ pub fn start_next_launch() {
 
 /// Makes a dependent launch safe for a kernel that was not written for one.
 pub(crate) fn guard_dependent_launch(kernel: &mut cubecl_ir::Kernel) {
-    let (wait, mut waits) = (Op::Schedule(Schedule::WaitForPrevious), false);
-    cubecl_ir::walk(&kernel.body, &mut |inst| waits |= inst.op == wait);
-    if kernel.settings.dependent_launch && !waits {
+    let wait = Op::Schedule(Schedule::WaitForPrevious);
+    if kernel.settings.dependent_launch && !cubecl_ir::holds(&kernel.body, |op| *op == wait) {
         kernel.body.insert(0, cubecl_ir::Inst::new(wait, &[], Default::default()));
     }
 }

@@ -12,13 +12,19 @@ use crate::element::ScalarType;
 use crate::lower::{Flow, Lowerer, Storage, Type};
 use crate::{Array, Atomic, CubeType, Element, Line, Numeric, Tensor};
 
+/// The kernel's parameter. Only a `Tensor` has a shape.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Slice,
+    Array,
+    Tensor,
+}
+
 /// One buffer or tensor that is being passed.
 struct Passed<'a> {
     binding: Binding<'a>,
-    /// The tensor, if the kernel sees its shape.
     tensor: Option<&'a TensorHandle>,
-    /// The tensor, if the kernel sees only its elements.
-    flattened: Option<&'a TensorHandle>,
+    form: Form,
     /// The element type that the kernel takes, and the one that it is given.
     types: Option<(ScalarType, ScalarType)>,
     /// The size of a host element.
@@ -26,8 +32,6 @@ struct Passed<'a> {
     /// That of its widest scalar.
     alignment: usize,
     writable: bool,
-    /// Whether the parameter is a slice, and not an `Array` or a `Tensor`.
-    is_slice: bool,
 }
 
 impl<'a> Passed<'a> {
@@ -43,21 +47,17 @@ impl<'a> Passed<'a> {
         let alignment = (self.alignment << width.trailing_zeros()).min(16);
         launch.inner.buffer(name, self.binding, self.writable, alignment);
         launch.inner.address(name, self.binding.len());
-        if let Some(tensor) = self.flattened.filter(|tensor| !tensor.is_contiguous()) {
-            let (shape, strides) = (tensor.shape(), tensor.strides());
+        let Some(tensor) = self.tensor else { return };
+        let (shape, strides) = (tensor.shape(), tensor.strides());
+        if self.form == Form::Tensor {
+            launch.identify(tensor.rank() as u32);
+            shape.iter().chain(strides).for_each(|&size| launch.inner.address(name, size));
+        } else if !tensor.is_contiguous() {
             let message = format!(
                 "the kernel takes a slice, and shape {shape:?} with strides {strides:?} is not \
                  contiguous; make it so first, or take a `Tensor`"
             );
             launch.reject(name, message);
-        }
-        if let Some(tensor) = self.tensor {
-            launch.identify(tensor.rank() as u32);
-            tensor
-                .shape()
-                .iter()
-                .chain(tensor.strides())
-                .for_each(|&size| launch.inner.address(name, size));
         }
     }
 
@@ -65,12 +65,12 @@ impl<'a> Passed<'a> {
         let len = declare_size(cx, format!("{name}_len"));
         let storage = Storage::Buffer { writable: self.writable, stride: self.stride };
         let data = cx.allocate(name, element, Some(self.binding.width()), storage, len)?;
-        if self.is_slice {
+        if self.form == Form::Slice {
             return Ok(cx.reference(&data));
         }
+        let rank = self.tensor.filter(|_| self.form == Form::Tensor).map_or(0, TensorHandle::rank);
         let [shape, strides] = ["shape", "stride"].map(|what| {
-            let axes = 0..self.tensor.map_or(0, TensorHandle::rank);
-            axes.map(|axis| declare_size(cx, format!("{name}_{what}_{axis}")).into()).collect()
+            (0..rank).map(|axis| declare_size(cx, format!("{name}_{what}_{axis}")).into()).collect()
         });
         let container = container(cx, &data, shape, strides);
         Ok(cx.borrow_value(container))
@@ -96,18 +96,18 @@ macro_rules! argument {
 /// For each kind of buffer: the bounds of `T`, the element, whether it is written, and the holder.
 macro_rules! buffers {
     ($([$($bounds:tt)*] ($($mutable:tt)?) $element:ty, $writable:literal, $holder:ty;)*) => {$(
-        buffers!(@one [$($bounds)*] &$($mutable)? [$element], true, $element, $writable, $holder);
-        buffers!(@one [$($bounds)*] &$($mutable)? Array<$element>, false, $element, $writable, $holder);
+        buffers!(@one [$($bounds)*] &$($mutable)? [$element], Form::Slice, $element, $writable, $holder);
+        buffers!(@one [$($bounds)*] &$($mutable)? Array<$element>, Form::Array, $element, $writable, $holder);
     )*};
-    (@one [$($bounds:tt)*] $param:ty, $is_slice:literal, $element:ty, $writable:literal, $holder:ty) => {
+    (@one [$($bounds:tt)*] $param:ty, $form:expr, $element:ty, $writable:literal, $holder:ty) => {
         impl<M: Allows<T, H>, T: $($bounds)*, H: Sync> Argument<$param, M> for $holder {
             fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
-                Passed::buffer::<H>(self.binding(), M::TYPES, $writable, $is_slice).bind(name, launch);
+                Passed::buffer::<H>(self.binding(), M::TYPES, $writable, $form).bind(name, launch);
             }
 
             fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
                 let element = <$element>::describe(cx, true)?;
-                Passed::buffer::<H>(self.binding(), M::TYPES, $writable, $is_slice).declare(name, cx, &element)
+                Passed::buffer::<H>(self.binding(), M::TYPES, $writable, $form).declare(name, cx, &element)
             }
         }
     };
@@ -118,17 +118,16 @@ impl<'a> Passed<'a> {
         binding: Binding<'a>,
         types: Option<(ScalarType, ScalarType)>,
         writable: bool,
-        is_slice: bool,
+        form: Form,
     ) -> Self {
         Self {
             binding,
             tensor: None,
-            flattened: None,
+            form,
             types,
             stride: size_of::<H>(),
             alignment: align_of::<H>(),
             writable,
-            is_slice,
         }
     }
 
@@ -136,22 +135,11 @@ impl<'a> Passed<'a> {
         binding: Binding<'a>,
         handle: &'a TensorHandle,
         writable: bool,
-        form: &str,
+        form: Form,
     ) -> Self {
         let (size, types) =
             (handle.dtype().size(), Some((T::TYPE, ScalarType::Fixed(handle.dtype()))));
-        let (tensor, is_slice) = ((form == "tensor").then_some(handle), form == "slice");
-        let flattened = tensor.is_none().then_some(handle);
-        Self {
-            binding,
-            tensor,
-            flattened,
-            types,
-            stride: size,
-            alignment: size,
-            writable,
-            is_slice,
-        }
+        Self { binding, tensor: Some(handle), form, types, stride: size, alignment: size, writable }
     }
 }
 
@@ -195,11 +183,11 @@ lone_atomics!(&mut Buffer<H>, BufferSliceMut<'_, H>);
 macro_rules! tensors {
     ($($bound:ident ($($mutable:tt)?) $element:ty, $writable:literal, $holder:ty, |$this:ident| $handle:expr;)*) => {$(
         argument!([T: $bound] &$($mutable)? [$element], $element, $holder,
-            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, "slice"));
+            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, Form::Slice));
         argument!([T: $bound] &$($mutable)? Array<$element>, $element, $holder,
-            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, "array"));
+            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, Form::Array));
         argument!([T: $bound] &$($mutable)? Tensor<$element>, $element, $holder,
-            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, "tensor"));
+            |$this| Passed::tensor::<T>($this.binding(), $handle, $writable, Form::Tensor));
     )*};
 }
 

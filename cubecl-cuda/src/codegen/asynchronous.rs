@@ -1,6 +1,6 @@
 //! Asynchronous copies, their barriers, and the scheduling of cubes.
 
-use cubecl_ir::{Barrier, DType, Inst, Matrix, MemoryId, Op, Operand, Schedule, Transfer, walk};
+use cubecl_ir::{Barrier, DType, Inst, Matrix, MemoryId, Op, Operand, Schedule, Transfer, holds};
 
 use super::Generator;
 use super::expr::{Expr, list};
@@ -9,10 +9,8 @@ use super::ptx::Ptx;
 /// The waits on the same branches as a warpgroup's product, which whole planes so reach together.
 /// `inside` says that the region is a loop or block on such a branch.
 pub(super) fn waits_among_products(region: &[Inst], inside: bool) -> Vec<&Inst> {
-    let (mut multiplies, mut waits) = (inside, Vec::new());
-    walk(region, &mut |inst| {
-        multiplies |= matches!(inst.op, Op::Matrix(Matrix::WarpgroupMultiply { .. }))
-    });
+    let is_product = |op: &Op| matches!(op, Op::Matrix(Matrix::WarpgroupMultiply { .. }));
+    let (multiplies, mut waits) = (inside || holds(region, is_product), Vec::new());
     for inst in region.iter().filter(|_| multiplies) {
         if matches!(inst.op, Op::Barrier(Barrier::Wait, _)) {
             waits.push(inst);

@@ -6,14 +6,13 @@ use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
 
 use super::strip::{self, Strip};
-use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_room};
+use super::{Decline, Kernel, Needs, is_gpu, numbers, require, require_room};
 use crate::epilogue::{Epilogue, Position};
 use crate::finish::Finish;
 use crate::job::Job;
 use crate::matrices::{LINE_BYTES, Matrix, load_or_zero};
 use crate::problem::Problem;
 use crate::repack::Need;
-use crate::split;
 
 /// The most matrices along a side of a plane's sums.
 const MOST: usize = 4;
@@ -74,7 +73,7 @@ impl Cmma {
 impl Kernel for Cmma {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let mut ladder = Self::ladder(problem, device).filter(|_| is_gpu(device));
-        ladder.find(|plan| plan.m <= 64 || strip::is_busy(problem, device, plan.m, plan.n))
+        ladder.find(|plan| strip::suits(problem, device, plan.m, plan.n))
     }
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
@@ -82,7 +81,7 @@ impl Kernel for Cmma {
     }
 
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
-        split::even(problem, multiprocessors(device) / problem.tiles(self.m, self.n), 512)
+        strip::splits(problem, device, self.m, self.n)
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {

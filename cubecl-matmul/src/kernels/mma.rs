@@ -8,14 +8,13 @@ use cubecl::tile::{Tile, Tiles, commit_copies, wait_copies};
 use cubecl_runtime::{DeviceInfo, Feature, Result};
 
 use super::strip::{self, Strip};
-use super::{Decline, Kernel, Needs, multiprocessors, numbers, require, require_room};
+use super::{Decline, Kernel, Needs, numbers, require, require_room};
 use crate::epilogue::{Epilogue, Position};
 use crate::finish::Finish;
 use crate::job::Job;
 use crate::matrices::{Major, Matrix};
 use crate::problem::Problem;
 use crate::repack::Need;
-use crate::split;
 
 const PLANE: usize = 32;
 /// The side of a fragment of sums, and the bytes of K that one product of fragments takes.
@@ -63,8 +62,7 @@ impl Mma {
 
 impl Kernel for Mma {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
-        Self::ladder(problem, device)
-            .find(|plan| plan.m <= 64 || strip::is_busy(problem, device, plan.m, plan.n))
+        Self::ladder(problem, device).find(|plan| strip::suits(problem, device, plan.m, plan.n))
     }
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
@@ -72,7 +70,7 @@ impl Kernel for Mma {
     }
 
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
-        split::even(problem, multiprocessors(device) / problem.tiles(self.m, self.n), 512)
+        strip::splits(problem, device, self.m, self.n)
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {

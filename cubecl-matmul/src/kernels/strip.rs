@@ -9,6 +9,7 @@ use crate::epilogue::Position;
 use crate::matrices::{LINE_BYTES, Major, Matrix};
 use crate::problem::Problem;
 use crate::repack::Need;
+use crate::split;
 
 /// The rows of tiles that are walked together, so that cubes that run at once share their operands.
 const BAND: usize = 8;
@@ -31,9 +32,15 @@ pub(crate) fn are_along_k(problem: &Problem) -> [bool; 2] {
     [problem.a.major == Major::Row, problem.b.major == Major::Column]
 }
 
-/// Whether tiles of `m × n` are mostly full, and enough for most multiprocessors.
-pub(crate) fn is_busy(problem: &Problem, device: &DeviceInfo, m: usize, n: usize) -> bool {
-    problem.m * 2 > m && problem.n * 2 > n && problem.tiles(m, n) >= multiprocessors(device) * 3 / 4
+/// Whether tiles of `m × n` are small, or else mostly full and enough for most multiprocessors.
+pub(crate) fn suits(problem: &Problem, device: &DeviceInfo, m: usize, n: usize) -> bool {
+    let are_full = problem.m * 2 > m && problem.n * 2 > n;
+    m <= 64 || are_full && problem.tiles(m, n) >= multiprocessors(device) * 3 / 4
+}
+
+/// The parts of K that give the multiprocessors without a tile of `m × n` some work.
+pub(crate) fn splits(problem: &Problem, device: &DeviceInfo, m: usize, n: usize) -> usize {
+    split::even(problem, multiprocessors(device) / problem.tiles(m, n), 512)
 }
 
 /// Where this cube's tile starts, in outputs of these sides. A cube without a tile ends here.

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::elementwise::Domain;
 use crate::layout::broadcast_shapes;
-use crate::{Binary, Comparison, Unary};
+use crate::{Binary, Comparison, Unary, check};
 
 /// A formula over tensors, built at run time, which [`evaluate`](Self::evaluate) runs as one kernel.
 ///
@@ -129,21 +129,21 @@ impl Expression {
     ) -> Result<Self> {
         let dtype = self.dtype();
         D::check("a", dtype)?;
-        other.check_dtype("other", dtype)?;
+        check::holds("other", other.dtype(), dtype)?;
         Self::broadcasting(steps::zip(operation, dtype), dtype, &[self, other])
     }
 
     /// Whether a comparison holds of each pair of elements, which are of one type.
     pub fn compare(&self, other: &Self, comparison: Comparison) -> Result<Self> {
-        other.check_dtype("other", self.dtype())?;
+        check::holds("other", other.dtype(), self.dtype())?;
         Self::broadcasting(steps::compare(comparison, self.dtype()), DType::Bool, &[self, other])
     }
 
     /// Each element from `if_true` or from `if_false`, by this mask of `bool`. Both are computed.
     pub fn select(&self, if_true: &Self, if_false: &Self) -> Result<Self> {
         let dtype = if_true.dtype();
-        self.check_dtype("mask", DType::Bool)?;
-        if_false.check_dtype("if_false", dtype)?;
+        check::holds("mask", self.dtype(), DType::Bool)?;
+        check::holds("if_false", if_false.dtype(), dtype)?;
         Self::broadcasting(steps::choose(dtype), dtype, &[&self.cast(dtype), if_true, if_false])
     }
 
@@ -172,20 +172,6 @@ impl Expression {
     fn broadcasting(call: Call<'static>, dtype: DType, operands: &[&Self]) -> Result<Self> {
         let shapes = SmallVec::<[_; 3]>::from_iter(operands.iter().map(|it| it.shape()));
         Ok(Self::call(call, dtype, &broadcast_shapes(&shapes)?, operands))
-    }
-
-    fn check_dtype(&self, name: &str, dtype: DType) -> Result<()> {
-        if self.dtype() == dtype {
-            return Ok(());
-        }
-        let message = format!("it holds {}, and must hold {dtype}", self.dtype());
-        Err(Error::invalid_argument(name, message))
-    }
-}
-
-impl From<TensorHandle> for Expression {
-    fn from(tensor: TensorHandle) -> Self {
-        Self::tensor(tensor)
     }
 }
 

@@ -7,7 +7,7 @@ use cubecl::compose::{Call, In, Out, Step};
 use cubecl::prelude::*;
 
 use crate::elementwise::Domain;
-use crate::layout::{Operand, View};
+use crate::layout::{Operand, View, with_width};
 use crate::{Binary, Comparison, Unary};
 
 #[cube(launch)]
@@ -125,10 +125,4 @@ impl Step for Cast {
 
 pub fn cast(from: DType, to: DType) -> Call<'static> {
     Call::new::<Cast>(Cast, from, to)
-}
-
-/// An operation may give a `Line::new`, which has no width, and the next may ask for its lanes.
-#[cube]
-fn with_width(line: Line<Out>, line_size: usize) -> Line<Out> {
-    line.zip_map(Line::splat(true, line_size), |lane, _| lane)
 }

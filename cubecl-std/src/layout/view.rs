@@ -101,14 +101,19 @@ impl<'a, T: Element> ViewMut<'a, T> {
         if let Lanes::Whole = self.addressing.lanes {
             self.data[self.addressing.offset(index, 0)] = line;
         } else {
-            // This gives a width to a line that has none.
-            let line = Line::splat(false, self.line_size()).zip_map(line, |_, lane| lane);
+            let line = with_width(line, self.line_size());
             #[unroll]
             for lane in 0..self.line_size() {
                 self.data[self.addressing.offset(index, lane)][0] = line[lane];
             }
         }
     }
+}
+
+/// A user's operation may give a `Line::new`, which has no width, and so no lanes to ask for.
+#[cube]
+pub(crate) fn with_width<T: Element>(line: Line<T>, line_size: usize) -> Line<T> {
+    line.zip_map(Line::splat(true, line_size), |lane, _| lane)
 }
 
 /// The host's side of a [`View`]: some of a tensor's elements, and the quickest way to reach them
