@@ -81,6 +81,9 @@ pub(crate) struct Abilities {
     pub exact_division: bool,
     /// Whether `fma` rounds twice, and the device has the types to do better.
     pub emulates_fma: bool,
+    /// Whether the driver may test a 32-bit integer without its sign bit for zero as a float, and so
+    /// flush a small one.
+    pub flushes_integers: bool,
 }
 
 impl Abilities {
@@ -98,6 +101,7 @@ impl Abilities {
             stores_components: is_vulkan,
             exact_division: false,
             emulates_fma: false,
+            flushes_integers: false,
         }
     }
 }

@@ -19,3 +19,4 @@ mod meaning;
 mod panics;
 mod refusals;
 mod snapshots;
+mod zero_tests;

@@ -60,6 +60,7 @@ impl Context {
         let mut abilities = Abilities::new(features, &limits, is_vulkan);
         abilities.exact_division = !info.is_gpu;
         abilities.emulates_fma = !info.is_gpu && abilities.f64;
+        abilities.flushes_integers = adapter.driver == "llvmpipe";
         Ok(Self {
             device,
             queue,

@@ -20,6 +20,10 @@ impl Printer<'_> {
             Op::Unary(op) if ty.is_float() => self.float_unary(op, arg(0), ty, inst.math),
             Op::Unary(op) => self.int_unary(op, arg(0), ty),
             Op::Binary(op) if ty.is_float() => self.float_binary(op, inst, ty),
+            Op::Binary(op) if device.flushes_integers && discards_sign(op, &inst.args, ty) => {
+                let result = self.int_binary(op, arg(0), inst.args[1], ty);
+                result.infix("+", Expr::atom("params_.zero_").pass(ty))
+            }
             Op::Binary(op) => self.int_binary(op, arg(0), inst.args[1], ty),
             Op::Compare(op) => compare(op, arg(0), arg(1), ty),
             Op::MulAdd => {
@@ -213,6 +217,23 @@ fn divide(a: Expr, b: Expr, ty: DType, math: MathMode) -> Expr {
         _ if ty == F64 => keep(a, ty).infix("/", keep(keep(b, ty), ty)),
         _ => Expr::call("div_", [a, b]),
     }
+}
+
+/// Whether an operation on a 32-bit integer discards its sign bit and no other.
+fn discards_sign(op: Binary, args: &[Operand], ty: DType) -> bool {
+    const SIGN: u32 = 1 << 31;
+    let constant = |arg: &Operand| arg.constant().map(|constant| constant.bits() as u32);
+    let either = args.iter().find_map(constant);
+    ty.size() == 4
+        && match op {
+            Binary::Add => args[0] == args[1],
+            Binary::Mul => either.is_some_and(|factor| factor.trailing_zeros() == 1),
+            Binary::And => either == Some(!SIGN),
+            Binary::Or => either == Some(SIGN),
+            Binary::Shl => constant(&args[1]).is_some_and(|count| count % 32 == 1),
+            Binary::Rem => constant(&args[1]) == Some(SIGN),
+            _ => false,
+        }
 }
 
 fn compare(op: Compare, a: Expr, b: Expr, ty: DType) -> Expr {
