@@ -131,17 +131,24 @@ impl Context {
         Error::DeviceLost(self.lost.get_or_init(|| reason).clone())
     }
 
+    /// The driver's number for the context's card.
+    pub fn card(&self) -> Result<sys::CUdevice> {
+        let mut card = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self, cuCtxGetDevice(&mut card))? };
+        Ok(card)
+    }
+
     /// Whether the card shares the host's page tables, as Grace Hopper does. A queued copy may then
     /// read pageable memory when it runs, where other cards' drivers stage it first.
     pub fn reads_host_in_place(&self) -> bool {
         *self.reads_host_in_place.get_or_init(|| {
             let which = CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
-            let (mut device, mut value) = (0, 1);
-            // SAFETY: the pointers are to locals.
-            let asked = unsafe {
-                call!(self, cuCtxGetDevice(&mut device))
-                    .and_then(|()| call!(self, cuDeviceGetAttribute(&mut value, which, device)))
-            };
+            let mut value = 1;
+            let asked = self.card().and_then(|card| {
+                // SAFETY: the pointer is to a local.
+                unsafe { call!(self, cuDeviceGetAttribute(&mut value, which, card)) }
+            });
             asked.is_err() || value != 0
         })
     }

@@ -14,10 +14,7 @@ use crate::stream::CudaStream;
 
 impl Addressing for CudaDevice {
     fn space(&self) -> Result<AddressSpace> {
-        let mut card = 0;
-        // SAFETY: the pointer is to a local.
-        unsafe { call!(self.context, cuCtxGetDevice(&mut card))? };
-        Ok(AddressSpace::Cuda(card as u32))
+        Ok(AddressSpace::Cuda(self.context.card()? as u32))
     }
 
     unsafe fn adopt(&self, foreign: Foreign, bytes: u64) -> Result<Box<dyn Memory>> {

@@ -29,12 +29,10 @@ pub unsafe fn adopt(context: *mut c_void, stream: *mut c_void) -> Result<Compute
     if context.is_null() {
         return Err(Error::invalid_argument("context", "it is null"));
     }
-    let mut device = 0;
     // SAFETY: the driver was started, and the caller vouches for both handles.
     unsafe {
         let context = Context::new(context.cast(), None);
-        call!(context, cuCtxGetDevice(&mut device))?;
-        let target = examine(device as usize)?;
+        let target = examine(context.card()? as usize)?;
         on_stream(&backend::client(Arc::new(CudaDevice { target, context }))?, stream)
     }
 }
