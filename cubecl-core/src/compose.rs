@@ -75,7 +75,8 @@ pub type Out = Defined<1>;
 /// One step of a [`Program`]. Implement it on a `#[cube(launch)]` struct.
 #[cube]
 pub trait Step {
-    /// The step's line. `position` and `line_size` are those given to [`Steps::run`].
+    /// The step's line. `position` and `line_size` are those given to [`Steps::run`], and a
+    /// [`Line::new`] is given that width.
     fn run(&self, operands: &[Line<In>], position: usize, line_size: usize) -> Line<Out>;
 }
 
@@ -207,9 +208,10 @@ fn run_steps(cx: &mut Lowerer, args: &[Value], wanted: DType) -> Flow {
         let Some(Code { run, dtypes, operands }) = code.downcast_ref() else { break };
         let operands = operands.iter().map(|&operand| lines[operand].clone()).collect();
         let operands = cx.borrow_value(Value::node(Kind::Array, operands));
-        let args =
+        let passed =
             vec![cx.borrow_value(fields.clone()), operands, args[1].clone(), args[2].clone()];
-        lines.push(cx.with_defined(dtypes, |cx| cx.call_target(*run, args))?);
+        let line = cx.with_defined(dtypes, |cx| cx.call_target(*run, passed))?;
+        lines.push(with_width(cx, line, &args[2])?);
         dtype = Some(dtypes[1]);
     }
     match lines.pop().zip(dtype) {
@@ -219,4 +221,12 @@ fn run_steps(cx: &mut Lowerer, args: &[Value], wanted: DType) -> Flow {
         }
         None => cx.refuse("the program has no steps"),
     }
+}
+
+/// Whoever takes a step's line may ask for its lanes, which a `Line::new` does not have.
+fn with_width(cx: &mut Lowerer, line: Value, line_size: &Value) -> Flow {
+    let (Some(Kind::Broadcast), [lane]) = (line.kind(), line.parts()) else { return Ok(line) };
+    let width = cx.known_size(line_size, "the width of a step's line")?;
+    cx.check_width(width)?;
+    Ok(Value::node(Kind::Line, vec![lane.clone(); width]))
 }

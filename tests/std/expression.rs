@@ -183,3 +183,46 @@ fn a_program_runs_inside_a_users_kernel() {
         Ok(())
     });
 }
+
+#[cube(launch)]
+struct Three;
+
+#[cube]
+impl Step for Three {
+    fn run(&self, _: &[Line<In>], _: usize, _: usize) -> Line<Out> {
+        Line::new(Out::cast_from(3u32))
+    }
+}
+
+#[cube(launch)]
+struct SumOfLanes;
+
+#[cube]
+impl Step for SumOfLanes {
+    fn run(&self, operands: &[Line<In>], _: usize, _: usize) -> Line<Out> {
+        Line::new(operands[0].reduce(|a, b| a + b)).cast()
+    }
+}
+
+#[cube(launch)]
+fn lanes_of_steps(steps: Steps, output: &mut [u32]) {
+    for (lane, value) in steps.run::<u32>(0, 4).iter().enumerate() {
+        output[lane] = *value;
+    }
+}
+
+#[test]
+fn a_step_without_a_width_takes_that_of_the_program() {
+    each_device(|client| {
+        let three = Call::new::<Three>(Three, DType::U32, DType::U32);
+        let sum = Call::new::<SumOfLanes>(SumOfLanes, DType::U32, DType::U32);
+        let mut program = Program::new();
+        let index = program.push(&three, &[])?;
+        program.push(&sum, &[index])?;
+        let (mut output, grid) =
+            (client.zeros::<u32>(5)?, Grid::new(CubeCount::new_1d(1), CubeDim::new_1d(1)));
+        lanes_of_steps::launch(client, grid, &program, &mut output)?;
+        assert_eq!(client.download(&output)?, [12, 12, 12, 12, 0]);
+        Ok(())
+    });
+}

@@ -7,7 +7,7 @@ use cubecl::compose::{Call, In, Out, Step};
 use cubecl::prelude::*;
 
 use crate::elementwise::Domain;
-use crate::layout::{Operand, View, with_width};
+use crate::layout::{Operand, View};
 use crate::{Binary, Comparison, Unary};
 
 #[cube(launch)]
@@ -50,8 +50,8 @@ struct Map<D, O> {
 
 #[cube]
 impl<D: Domain, O: Unary<D>> Step for Map<D, O> {
-    fn run(&self, operands: &[Line<In>], _: usize, line_size: usize) -> Line<Out> {
-        with_width(self.operation.call(operands[0]).cast(), line_size)
+    fn run(&self, operands: &[Line<In>], _: usize, _: usize) -> Line<Out> {
+        self.operation.call(operands[0]).cast()
     }
 }
 
@@ -70,8 +70,8 @@ struct Zip<D, O> {
 
 #[cube]
 impl<D: Domain, O: Binary<D>> Step for Zip<D, O> {
-    fn run(&self, operands: &[Line<In>], _: usize, line_size: usize) -> Line<Out> {
-        with_width(self.operation.call(operands[0], operands[1]).cast(), line_size)
+    fn run(&self, operands: &[Line<In>], _: usize, _: usize) -> Line<Out> {
+        self.operation.call(operands[0], operands[1]).cast()
     }
 }
 

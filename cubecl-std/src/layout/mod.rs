@@ -7,7 +7,6 @@ mod view;
 use cubecl_runtime::{DType, Error, Result, TensorHandle};
 pub use divisor::Divisor;
 pub use offsets::Layout;
-pub(crate) use view::with_width;
 pub use view::{Addressing, Operand, View, ViewLaunch, ViewMut, ViewMutLaunch};
 
 /// The most bytes that a device moves with one instruction.

@@ -101,19 +101,14 @@ impl<'a, T: Element> ViewMut<'a, T> {
         if let Lanes::Whole = self.addressing.lanes {
             self.data[self.addressing.offset(index, 0)] = line;
         } else {
-            let line = with_width(line, self.line_size());
+            // A user's operation may give a `Line::new`, which has no lanes to ask for.
+            let line = line.zip_map(Line::splat(true, self.line_size()), |lane, _| lane);
             #[unroll]
             for lane in 0..self.line_size() {
                 self.data[self.addressing.offset(index, lane)][0] = line[lane];
             }
         }
     }
-}
-
-/// A user's operation may give a `Line::new`, which has no width, and so no lanes to ask for.
-#[cube]
-pub(crate) fn with_width<T: Element>(line: Line<T>, line_size: usize) -> Line<T> {
-    line.zip_map(Line::splat(true, line_size), |lane, _| lane)
 }
 
 /// The host's side of a [`View`]: some of a tensor's elements, and the quickest way to reach them
