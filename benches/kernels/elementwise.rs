@@ -37,6 +37,7 @@ fn rows_of<T: Value>(suite: &mut Suite) {
         ("cumsum", "", [1, SIDE * SIDE], |case| cumsum(case, 1)),
         ("cumsum", " / odd length", [1, SIDE * SIDE - 1], |case| cumsum(case, 1)),
         ("cumsum rows", "", SQUARE, |case| cumsum(case, 1)),
+        ("cumsum rows", " / odd sides", odd, |case| cumsum(case, 1)),
         ("cumsum columns", "", SQUARE, |case| cumsum(case, 0)),
     ];
     for (name, variant, shape, measure) in rows {

@@ -122,6 +122,15 @@ fn long_rows_are_scanned_under_every_plan() {
 }
 
 #[test]
+fn a_long_row_goes_on_past_its_last_whole_line() {
+    for_cases(2, |client, rng| {
+        let shape = [1, 16 * rng.pick(&[3, 200]) + 1 + rng.below(15), 1];
+        let plan = Plan(Some((32, 2)), rng.pick(&[false, true]));
+        check(client, rng, &shape, 1, plan)
+    });
+}
+
+#[test]
 #[cfg(feature = "cpu")]
 fn totals_are_relayed_through_deep_trees() {
     crate::common::on_devices(&["cpu:plane=4", "cpu-check:plane=4"], |client| {
@@ -136,7 +145,7 @@ fn totals_are_relayed_through_deep_trees() {
 #[test]
 fn float_sums_are_accurate_and_repeat_bit_for_bit() {
     each_device(|client| {
-        let len = if client.info().is_gpu { 1 << 22 } else { 40_000 };
+        let len = if client.info().is_gpu { (1 << 22) + 3 } else { 40_000 };
         let input = Input::new(DType::F32, &[len]).distribution(Distribution::Uniform(0.0, 1.0));
         let input = input.upload(client)?;
         let sums = || download_f64(client, &scan(client, &input.tensor, ops::Add, 0)?);

@@ -1,10 +1,12 @@
 //! Scans along the contiguous axis, a cube to each tile.
 
+use core::ops::Range;
+
 use cubecl::prelude::*;
 use cubecl::{Argument, Result};
 
 use super::relay::{Relay, RelayLaunch, RelayPlan};
-use super::{Identity, Job};
+use super::{Identity, Job, Options};
 use crate::elementwise::{AnyNumber, Domain};
 use crate::layout::{Divisor, Operand, View, ViewMut, max_line_width};
 use crate::{Binary, cube_scan};
@@ -15,6 +17,10 @@ const MAX_STRIPES: usize = 32;
 const MAX_UNITS: usize = 256;
 /// Tiles stay small until there are this many, enough to fill a GPU.
 const BUSY_TILES: usize = 256;
+/// From this length on, wide lines save more time than a second launch costs.
+const MIN_CUT_LEN: usize = 1 << 20;
+/// Units and stripes that hold less than a line's worth of elements in one tile, on any device.
+const REST_TILE: (u32, usize) = (2, Line::<u8>::MAX_SIZE / 2);
 
 /// How rows are cut up. A tile is `stripes` stripes, and a stripe has one line for each unit.
 #[cube(launch)]
@@ -32,7 +38,7 @@ struct Tiles {
     is_exclusive: bool,
 }
 
-/// Writes either `output` or each tile's total. Tiles of one row are joined by `carries` or `relay`.
+/// Tiles of one row are joined by `carries` or `relay`. Each tile's total includes its carry.
 #[cube(launch)]
 fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Identity>(
     input: View<'_, I>,
@@ -90,11 +96,8 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
     }
     let scanned = cube_scan(own, identity, combine);
 
-    if let Some(totals) = totals {
-        if unit == 0 {
-            totals[tile] = scanned.total;
-        }
-    } else if let Some(mut output) = output {
+    let mut carry = identity;
+    if let Some(mut output) = output {
         let mut before = scanned.exclusive;
         #[unroll]
         for step in 0..stripes {
@@ -103,7 +106,7 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
                 core::mem::replace(&mut sums[place(unit * stripes + step)], before),
             );
         }
-        let carry = match (carries, relay) {
+        carry = match (carries, relay) {
             (Some(carries), _) => carries[tile],
             (_, Some(relay)) => relay.exchange(tile, tile_in_row, scanned.total, identity, combine),
             _ => identity,
@@ -128,6 +131,11 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
             }
         }
     }
+    if let Some(totals) = totals
+        && unit == 0
+    {
+        totals[tile] = combine(carry, scanned.total);
+    }
 }
 
 impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A> {
@@ -151,7 +159,32 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
         if width == max_line_width(self.input.dtype()) { room.min(stripes / 2) } else { 0 }
     }
 
+    /// A single long row that wide lines do not divide is cut after the last whole one.
     pub(super) fn rows(&self) -> Result<()> {
+        let whole = self.len - self.len % self.width(0);
+        let is_long = self.len >= MIN_CUT_LEN || self.options.tile.is_some();
+        if self.input.len() > self.len || whole == self.len || !is_long {
+            return self.tiles(None, false).map(drop);
+        }
+        let total = self.part(0..whole, self.options.tile)?.tiles(None, true)?;
+        self.part(whole..self.len, Some(REST_TILE))?.tiles(total.as_ref(), false).map(drop)
+    }
+
+    /// The scan of a range of the only row.
+    fn part(&self, range: Range<usize>, tile: Option<(u32, usize)>) -> Result<Self> {
+        let cut = |tensor: &TensorHandle| tensor.reshape(&[self.len])?.slice(0, range.clone());
+        let (input, output) = (cut(&self.input)?, cut(&self.output)?);
+        let options = Options { tile, ..self.options };
+        Ok(Self { input, output, len: range.len(), options, ..*self })
+    }
+
+    /// Scans the rows, and gives the last one's total if that is wanted. Only rows of one tile can
+    /// have `starts`.
+    fn tiles(
+        &self,
+        starts: Option<&TensorHandle>,
+        wants_total: bool,
+    ) -> Result<Option<TensorHandle>> {
         let (client, dtypes, count) = (self.client, self.dtypes(), self.input.len());
         let width = self.width(self.len);
         let (units, stripes) = self.options.tile.unwrap_or_else(|| self.tile(width));
@@ -181,17 +214,21 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
                     client, grid, input, output, totals, carries, relay, tiles, operation, dtypes,
                 )
             };
-        let output = &mut Operand::new(&self.output, 0..count, width)?;
+        let output = Some(&mut Operand::new(&self.output, 0..count, width)?);
+        let totals = wants_total.then(|| TensorHandle::empty(client, dtypes[1], &[tiles.count]));
+        let mut totals = totals.transpose()?;
         match relay {
-            _ if per_row == 1 => launch(Some(output), None, None, None),
+            _ if per_row == 1 => launch(output, totals.as_mut(), starts, None)?,
             Some(plan) => {
                 let slots = &mut client.zeros(plan.slots())?;
-                launch(Some(output), None, None, Some(RelayLaunch { slots, plan }))
+                launch(output, totals.as_mut(), None, Some(RelayLaunch { slots, plan }))?
             }
             None => {
                 let first_pass = |totals: &mut _| launch(None, Some(totals), None, None);
-                launch(Some(output), None, Some(&self.carries(&[rows, per_row], first_pass)?), None)
+                let carries = self.carries(&[rows, per_row], first_pass)?;
+                launch(output, totals.as_mut(), Some(&carries), None)?
             }
         }
+        totals.map(|totals| totals.slice(0, tiles.count - 1..)).transpose()
     }
 }
