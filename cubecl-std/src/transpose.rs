@@ -28,20 +28,22 @@ struct Matrices {
 
 #[cube]
 impl Matrices {
-    fn offset(&self, matrix: usize, row: usize, line: usize) -> usize {
-        self.batch.offset(matrix) + row * self.row_stride + line * self.line_stride
+    fn offset<I: Int>(&self, matrix: usize, row: I, line: I) -> usize {
+        let within = row * I::cast_from(self.row_stride) + line * I::cast_from(self.line_stride);
+        usize::cast_from(I::cast_from(self.batch.offset(matrix)) + within)
     }
 }
 
+/// With narrow lines the offsets are most of the work, so they are as narrow as they can be: `I`.
 #[cube(launch)]
-fn transpose_tiles<From: Element, To: Element>(
+fn transpose_tiles<From: Element, To: Element, I: Int>(
     input: &[Line<From>],
     output: &mut [Line<To>],
     from: Matrices,
     to: Matrices,
     tiles: usize,
     #[comptime] side: usize,
-    #[define(From, To)] dtypes: [DType; 2],
+    #[define(From, To, I)] dtypes: [DType; 3],
 ) {
     if CUBE_POS >= tiles {
         return;
@@ -50,11 +52,15 @@ fn transpose_tiles<From: Element, To: Element>(
     let (matrix, tile_x) = from.tiles.div_rem(rest);
     let (width, turns) = (input.line_size(), side * side / CUBE_DIM as usize);
     let block = |turn: usize| {
-        let index = turn * CUBE_DIM as usize + UNIT_POS as usize;
-        (index / side, index % side)
+        let index = turn as u32 * CUBE_DIM + UNIT_POS;
+        (index / side as u32, index % side as u32)
     };
+    let position = |tile: usize, block: u32| I::cast_from(tile * side) + I::cast_from(block);
+    let row_of = |line: I, row: usize| line * I::cast_from(width) + I::cast_from(row);
+    let (last_x, last_y) = (I::cast_from(from.lines - 1), I::cast_from(to.lines - 1));
     // The `^` spreads both a row and a column of blocks over all banks.
-    let place = |x: usize, y: usize, row: usize| (row * side + x) * side + (x ^ y);
+    let place =
+        |x: u32, y: u32, row: usize| row * side * side + (x * side as u32 + (x ^ y)) as usize;
     let mut tile = SharedMemory::<To>::new_lined(side * side * width, width);
 
     // Past the edge, a unit loads the last block again, so that no branch separates the loads.
@@ -62,11 +68,10 @@ fn transpose_tiles<From: Element, To: Element>(
     #[unroll]
     for turn in 0..turns {
         let (y, x) = block(turn);
-        let first_row = (tile_y * side + y).min(to.lines - 1) * width;
-        let line = (tile_x * side + x).min(from.lines - 1);
+        let (x, y) = (position(tile_x, x).min(last_x), position(tile_y, y).min(last_y));
         #[unroll]
         for row in 0..width {
-            loaded[turn * width + row] = input[from.offset(matrix, first_row + row, line)];
+            loaded[turn * width + row] = input[from.offset(matrix, row_of(y, row), x)];
         }
     }
     #[unroll]
@@ -82,11 +87,11 @@ fn transpose_tiles<From: Element, To: Element>(
     #[unroll]
     for turn in 0..turns {
         let (x, y) = block(turn);
-        let (input_line, line) = (tile_x * side + x, tile_y * side + y);
-        if input_line < from.lines && line < to.lines {
+        let (input_line, line) = (position(tile_x, x), position(tile_y, y));
+        if input_line <= last_x && line <= last_y {
             #[unroll]
             for row in 0..width {
-                output[to.offset(matrix, input_line * width + row, line)] = tile[place(x, y, row)];
+                output[to.offset(matrix, row_of(input_line, row), line)] = tile[place(x, y, row)];
             }
         }
     }
@@ -130,7 +135,7 @@ impl Transpose {
         };
         let width = widest(0, input)?.min(widest(1, output)?).min(MAX_WIDTH);
         let [first, second] = along.map(|axis| axes[axis].size / width);
-        let mut side = (32 / width).max(16).min(first.min(second).next_power_of_two());
+        let mut side = (64 / width).max(16).min(first.min(second).next_power_of_two());
         while (side * width).pow(2) * output.dtype().size()
             > device.limits.max_shared_bytes as usize
         {
@@ -139,7 +144,9 @@ impl Transpose {
         if side < 2 {
             return None;
         }
-        let units = (side * side).min(256).min(1 << device.limits.max_units_per_cube.ilog2());
+        let units = (side * side)
+            .min((side * 8).max(256))
+            .min(1 << device.limits.max_units_per_cube.ilog2());
 
         let batch = || (0..axes.len()).filter(|axis| !along.contains(axis)).map(|axis| axes[axis]);
         let tiles = batch().map(|axis| axis.size).product::<usize>()
@@ -167,7 +174,9 @@ impl Transpose {
     ) -> Result<()> {
         let Self { from, to, tiles, side, width, units } = self;
         let grid = Grid::linear_cubes(tiles, CubeDim::new_1d(units));
-        let dtypes = [input.dtype(), output.dtype()];
+        let is_narrow = u32::try_from(input.extent().max(output.extent())).is_ok();
+        let dtypes =
+            [input.dtype(), output.dtype(), if is_narrow { DType::U32 } else { DType::U64 }];
         let (input, mut output) = (input.flat_extent(), output.flat_extent());
         let (input, output) = (input.lines(width), output.lines_mut(width));
         transpose_tiles::launch(client, grid, input, output, from, to, tiles, side, dtypes)
