@@ -131,6 +131,21 @@ fn a_long_row_goes_on_past_its_last_whole_line() {
 }
 
 #[test]
+fn a_very_long_row_of_a_narrow_type_is_scanned_with_the_default_plan() {
+    each_device(|client| {
+        let values = Vec::from_iter((0..(1 << 20) + 5).map(|index: i32| (index % 1009) as i16));
+        let input = TensorHandle::upload(client, &values, &[values.len()])?;
+        let expected = values.iter().scan(0i16, |sum, &value| {
+            *sum = sum.wrapping_add(value);
+            Some(*sum)
+        });
+        let sums = download::<i16>(client, &scan(client, &input, ops::Add, 0)?)?;
+        assert!(sums.into_iter().eq(expected));
+        Ok(())
+    });
+}
+
+#[test]
 #[cfg(feature = "cpu")]
 fn totals_are_relayed_through_deep_trees() {
     crate::common::on_devices(&["cpu:plane=4", "cpu-check:plane=4"], |client| {

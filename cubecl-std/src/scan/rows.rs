@@ -13,10 +13,12 @@ use crate::{Binary, cube_scan};
 
 /// The most that a unit holds: in bytes of the accumulator's type, and in lines.
 const UNIT_BYTES: usize = 256;
-const MAX_STRIPES: usize = 32;
+const MAX_STRIPES: usize = 16;
 const MAX_UNITS: usize = 256;
 /// Tiles stay small until there are this many, enough to fill a GPU.
 const BUSY_TILES: usize = 256;
+/// In a row of fewer tiles than this, larger ones leave too much of the last one empty.
+const MANY_TILES: usize = 16;
 /// From this length on, wide lines save more time than a second launch costs.
 const MIN_CUT_LEN: usize = 1 << 20;
 /// Units and stripes that hold less than a line's worth of elements in one tile, on any device.
@@ -151,12 +153,24 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
         (units as u32, lines.div_ceil(units).next_power_of_two().min(most))
     }
 
+    /// The stripes of a tile that waits for a relay, and how many of them are parked.
+    ///
     /// While a cube waits for its carry it loads nothing, so speed depends on how many tiles a
     /// multiprocessor can hold. It holds most if they are split between both kinds of memory.
-    fn parked(&self, units: u32, stripes: usize, width: usize) -> usize {
-        let stripe_bytes = units as usize * width * self.input.dtype().size();
-        let room = self.client.info().limits.max_shared_bytes as usize / 4 / stripe_bytes;
-        if width == max_line_width(self.input.dtype()) { room.min(stripes / 2) } else { 0 }
+    /// Registers hold the accumulator's type, so twice as much of a narrower input can be parked.
+    fn relayed(&self, units: u32, stripes: usize, width: usize) -> (usize, usize) {
+        let dtype = self.input.dtype();
+        if width != max_line_width(dtype) {
+            return (stripes, 0);
+        }
+        let stripe_len = units as usize * width;
+        let room = self.client.info().limits.max_shared_bytes as usize / 4;
+        let (room, half) = (room / (stripe_len * dtype.size()), stripes / 2);
+        let is_long = self.options.tile.is_none() && self.len >= MANY_TILES * stripes * stripe_len;
+        match is_long && dtype.size() < 4 && stripes <= room {
+            true => (stripes + half, stripes),
+            false => (stripes, half.min(room)),
+        }
     }
 
     /// A single long row that wide lines do not divide is cut after the last whole one.
@@ -188,16 +202,21 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
         let (client, dtypes, count) = (self.client, self.dtypes(), self.input.len());
         let width = self.width(self.len);
         let (units, stripes) = self.options.tile.unwrap_or_else(|| self.tile(width));
-        let (rows, per_row) =
-            (count / self.len, self.len.div_ceil(units as usize * stripes * width));
-        let relay = RelayPlan::new(client.info(), dtypes[1], units, rows, per_row);
-        let relay = relay.filter(|_| per_row > 1 && !self.options.is_multi_pass);
+        let rows = count / self.len;
+        let per_row = |stripes: usize| self.len.div_ceil(units as usize * stripes * width);
+        let relay = |stripes| {
+            let plan = RelayPlan::new(client.info(), dtypes[1], units, rows, per_row(stripes));
+            plan.filter(|_| per_row(stripes) > 1 && !self.options.is_multi_pass)
+        };
+        let (stripes, parked) =
+            relay(stripes).map_or((stripes, 0), |_| self.relayed(units, stripes, width));
+        let (per_row, relay) = (per_row(stripes), relay(stripes));
         let tiles = Tiles {
             count: rows * per_row,
             per_row: Divisor::new(per_row, rows * per_row),
             row_lines: self.len / width,
             stripes,
-            parked: if relay.is_some() { self.parked(units, stripes, width) } else { 0 },
+            parked,
             is_exclusive: self.options.is_exclusive,
         };
 
