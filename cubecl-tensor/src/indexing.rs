@@ -7,6 +7,9 @@ use cubecl_std::layout::{Layout, line_width};
 use crate::tensor::require;
 use crate::{Axes, Tensor};
 
+/// A line's load waits for its index's, so a unit needs several under way to keep the memory busy.
+const GATHERED_LINES: usize = 4;
+
 /// Finds the element of a table that each index names.
 #[cube(launch)]
 #[derive(Clone)]
@@ -24,8 +27,11 @@ struct Lookup {
 
 #[cube]
 impl Lookup {
-    fn offset<I: Int>(&self, indices: &[I], at: usize) -> usize {
-        let index = indices[self.indices.offset(at)];
+    fn index<I: Int>(&self, indices: &[I], at: usize) -> I {
+        indices[self.indices.offset(at)]
+    }
+
+    fn offset<I: Int>(&self, index: I, at: usize) -> usize {
         let (place, size) = (usize::cast_from(index), self.size);
         // The round trip fails for an index that is wider than the device's `usize`.
         let is_inside = index >= I::ZERO && I::cast_from(place) == index && place < size;
@@ -59,8 +65,22 @@ fn gather<T: Element, I: Int>(
     output: &mut [Line<T>],
     #[define(T, I)] dtypes: [DType; 2],
 ) {
-    if ABSOLUTE_POS < output.len() {
-        output[ABSOLUTE_POS] = table[lookup.offset(indices, ABSOLUTE_POS)];
+    let first = CUBE_POS * CUBE_DIM as usize * GATHERED_LINES + UNIT_POS as usize;
+    if first >= output.len() {
+        return;
+    }
+    let positions: [_; GATHERED_LINES] =
+        core::array::from_fn(|line| first + line * CUBE_DIM as usize);
+    let inside = positions.map(|at| at.min(lookup.count - 1));
+    // Each step is taken for all lines before the next, as a check waits for its load.
+    let indices = inside.map(|at| (lookup.index(indices, at), at));
+    let offsets = indices.map(|(index, at)| lookup.offset(index, at));
+    let lines = offsets.map(|offset| table[offset]);
+    #[unroll]
+    for line in 0..GATHERED_LINES {
+        if positions[line] < output.len() {
+            output[positions[line]] = lines[line];
+        }
     }
 }
 
@@ -73,7 +93,8 @@ fn scatter_atomically<T: Numeric, I: Int>(
     #[define(T, I)] dtypes: [DType; 2],
 ) {
     if ABSOLUTE_POS < lookup.count {
-        table[lookup.offset(indices, ABSOLUTE_POS)].fetch_add(values[ABSOLUTE_POS]);
+        table[lookup.offset(lookup.index(indices, ABSOLUTE_POS), ABSOLUTE_POS)]
+            .fetch_add(values[ABSOLUTE_POS]);
     }
 }
 
@@ -93,7 +114,7 @@ fn scatter_in_turn<T: Numeric, I: Int>(
         let first = ABSOLUTE_POS / step * step * run + ABSOLUTE_POS % step;
         for turn in 0..run {
             let at = first + turn * step;
-            table[lookup.offset(indices, at)] += values[at];
+            table[lookup.offset(lookup.index(indices, at), at)] += values[at];
         }
     }
 }
@@ -118,7 +139,7 @@ impl Tensor {
             let lookup = Lookup::new(table, axis, places, width);
             gather::launch(
                 client,
-                Grid::linear(lookup.count),
+                Grid::linear(lookup.count.div_ceil(GATHERED_LINES)),
                 table.flat_extent().lines(width),
                 &places.flat_extent(),
                 lookup,
