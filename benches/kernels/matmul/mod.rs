@@ -63,9 +63,14 @@ fn usual_rows(client: &ComputeClient) -> Vec<String> {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         64 + (state >> 33) % (8192 - 63)
     };
+    let shapes: [_; 20] = core::array::from_fn(|_| [side(), side(), side()]);
     // Where a side is no multiple of 8, cuBLAS falls back on slow kernels and is easy to beat.
-    let mut side = || side().next_multiple_of(8);
-    rows.extend((0..20).map(|_| format!("bf16 1x{}x{}x{} random", side(), side(), side())));
+    for multiple in [1, 8] {
+        rows.extend(shapes.map(|shape| {
+            let [m, n, k] = shape.map(|side| side.next_multiple_of(multiple));
+            format!("bf16 1x{m}x{n}x{k} random")
+        }));
+    }
     rows
 }
 
