@@ -7,12 +7,9 @@ Each section offers rows as a name and a function that gives microseconds, so on
 anything. Device times are medians of CUDA-event timings on random data.
 """
 
-import ctypes
 import json
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -240,35 +237,6 @@ def matmul() -> Offers:
         yield f"matmul {label} {'x'.join(map(str, shape))}", partial(product, label, *shape)
 
 
-EMPTY_PTX = b".version 8.0\n.target sm_50\n.address_size 64\n.visible .entry empty() { ret; }\n"
-LAUNCH_LOOP = b"""
-typedef int Launch(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**);
-int repeat(Launch* launch, void* kernel, void* stream, int count) {
-  int failed = 0;
-  while (count--) failed |= launch(kernel, 1, 1, 1, 32, 1, 1, 0, stream, 0, 0);
-  return failed;
-}"""
-
-
-def raw_launch() -> float:
-    """Host microseconds of `cuLaunchKernel` on an empty kernel, from a loop in C."""
-    stream = ctypes.c_void_p(torch.cuda.Stream().cuda_stream)
-    driver, module, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
-    random([1])  # makes the context current
-    assert driver.cuModuleLoadData(ctypes.byref(module), EMPTY_PTX) == 0
-    assert driver.cuModuleGetFunction(ctypes.byref(kernel), module, b"empty") == 0
-    with tempfile.TemporaryDirectory() as folder:
-        library = f"{folder}/loop.so"
-        subprocess.run(
-            ["cc", "-O2", "-shared", "-fPIC", "-xc", "-", "-o", library],
-            input=LAUNCH_LOOP,
-            check=True,
-        )
-        launch = partial(ctypes.CDLL(library).repeat, driver.cuLaunchKernel, kernel, stream)
-    assert launch(1) == 0
-    return host_time(partial(launch, 200), 1) / 200
-
-
 def launch_and_read() -> float:
     x = random([1])
     return host_time(lambda: x.neg_().item(), 200)
@@ -287,8 +255,7 @@ def transfer(upload: bool, pinned: bool) -> float:
 
 
 def runtime() -> Offers:
-    yield "launch: C, own stream", raw_launch
-    yield "launch: torch in place", lambda: host_time(random([32]).neg_, 200)
+    yield "launch", lambda: host_time(random([32]).neg_, 200)
     yield "launch, then read 4 bytes", launch_and_read
     yield "launch: graph node, device time", graph_node
     yield (

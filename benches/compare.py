@@ -12,9 +12,6 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-# The peers of rows that have no namesake in baselines.py.
-OTHER_PEERS = {"launch": ["launch: C, own stream", "launch: torch in place"]}
-
 
 class Row(NamedTuple):
     microseconds: float
@@ -44,7 +41,7 @@ def operation(name: str) -> str:
 
 
 def is_peer(theirs: str, ours: str) -> bool:
-    return operation(theirs) == operation(ours) or theirs in OTHER_PEERS.get(operation(ours), [])
+    return operation(theirs) == operation(ours)
 
 
 def main() -> int:

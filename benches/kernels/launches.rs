@@ -7,6 +7,7 @@ use cubecl::Timings;
 use cubecl::prelude::*;
 
 use crate::harness::{Measurement, Result, Suite, device_time, ensure, wall_time};
+use crate::raw_launches;
 
 /// Too few to fill the driver's queue.
 const BATCH: usize = 200;
@@ -17,14 +18,6 @@ const IS_CHILD: &str = "CUBECL_BENCH_CHILD";
 
 pub fn rows(suite: &mut Suite) {
     suite.row("launch", launch);
-    #[cfg(feature = "wgpu")]
-    if let Ok(device) = cubecl::wgpu::device(suite.client()) {
-        let name = "launch / hand-written wgpu";
-        match device.limits().max_immediate_size {
-            0 => suite.skip(name, "the device has no immediates"),
-            _ => suite.row(name, hand_written_wgpu),
-        }
-    }
     suite.row("launch, then read 4 bytes", launch_and_read);
     suite.row("launch: graph node, device time", graph_node);
     suite.row(FIRST_LAUNCH, first_launch);
@@ -62,62 +55,24 @@ impl Counter {
     }
 }
 
-/// The host's time to hand one launch of a batch to the device.
+/// The host's time to hand one launch of a batch to the device. A host's speed drifts, so the batches
+/// take turns with those of the bare driver.
 fn launch(client: &ComputeClient) -> Result<Measurement> {
-    let mut counter = Counter::new(client)?;
-    let sample = |_| {
+    let (mut counter, mut peer) = (Counter::new(client)?, raw_launches::open(client, BATCH)?);
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..SAMPLES {
         let start = Instant::now();
         counter.launch_batch(client).and(client.flush())?;
-        let time = start.elapsed();
-        client.sync().map(|()| time)
-    };
-    let time = (0..SAMPLES).map(sample).collect::<cubecl::Result<Timings>>()?.median();
-    counter.check(client).map(|()| Measurement::new(time).per(BATCH))
-}
-
-/// The same batch, with a pipeline and a bind group that were made beforehand.
-#[cfg(feature = "wgpu")]
-fn hand_written_wgpu(client: &ComputeClient) -> Result<Measurement> {
-    use cubecl::wgpu::wgpu;
-    const SOURCE: &str = "@group(0) @binding(0) var<storage, read_write> counter: array<u32>;
-                          var<immediate> step: u32;
-                          @compute @workgroup_size(1) fn main() { counter[0] += step; }";
-    let (device, queue) = (cubecl::wgpu::device(client)?, cubecl::wgpu::queue(client)?);
-    let mut counter = Counter::new(client)?;
-    let buffer = cubecl::wgpu::export_buffer_mut(client, &mut counter.on_device)?.buffer;
-    let source = wgpu::ShaderSource::Wgsl(SOURCE.into());
-    let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-        label: None,
-        layout: None,
-        module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }),
-        entry_point: None,
-        compilation_options: Default::default(),
-        cache: None,
-    });
-    let group = device.create_bind_group(&wgpu::BindGroupDescriptor {
-        label: None,
-        layout: &pipeline.get_bind_group_layout(0),
-        entries: &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }],
-    });
-    let sample = |_| {
-        let start = Instant::now();
-        let mut encoder = device.create_command_encoder(&Default::default());
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        for _ in 0..BATCH {
-            pass.set_pipeline(&pipeline);
-            pass.set_bind_group(0, &group, &[]);
-            pass.set_immediates(0, &1u32.to_le_bytes());
-            pass.dispatch_workgroups(1, 1, 1);
-        }
-        drop(pass);
-        queue.submit([encoder.finish()]);
-        let time = start.elapsed();
-        device.poll(wgpu::PollType::wait_indefinitely())?;
-        Ok(time)
-    };
-    let time = (0..SAMPLES).map(sample).collect::<Result<Timings>>()?.median();
-    counter.on_host = (SAMPLES * BATCH) as u32;
-    counter.check(client).map(|()| Measurement::new(time).per(BATCH))
+        ours.push(start.elapsed());
+        client.sync()?;
+        theirs.extend(peer.as_mut().map(|peer| peer.time_batch()).transpose()?);
+    }
+    counter.check(client)?;
+    let median = |times| Measurement::new(Timings::from_iter(times).median()).per(BATCH);
+    Ok(match peer {
+        Some(peer) => median(ours).beside(peer.finish()?, &median(theirs)),
+        None => median(ours),
+    })
 }
 
 fn launch_and_read(client: &ComputeClient) -> Result<Measurement> {

@@ -16,6 +16,7 @@ mod launches;
 mod matmul;
 #[cfg(feature = "random")]
 mod random;
+mod raw_launches;
 #[cfg(feature = "reduce")]
 mod reduce;
 mod runtime;
