@@ -205,6 +205,7 @@ pub fn device_time(
     work: impl FnMut() -> cubecl::Result<()>,
 ) -> Result<Measurement> {
     let samples = if client.info().is_gpu { 15 } else { 3 };
+    crate::busy::wake(client)?;
     Ok(Measurement::new(
         Timed { client, work: work.into(), samples, on_device: true }.run()?.median(),
     ))
@@ -216,6 +217,7 @@ pub fn wall_time(
     samples: usize,
     work: impl FnMut() -> cubecl::Result<()>,
 ) -> Result<Measurement> {
+    crate::busy::wake(client)?;
     Ok(Measurement::new(
         Timed { client, work: work.into(), samples, on_device: false }.run()?.median(),
     ))

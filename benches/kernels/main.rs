@@ -3,6 +3,7 @@
 //! Times each row on the default device, after checking its result. A filter is an area's name or a
 //! part of a row's. `benches/compare.py` puts PyTorch's times beside them.
 
+mod busy;
 #[cfg(feature = "cpu")]
 mod cpu;
 #[cfg(feature = "std-kernels")]

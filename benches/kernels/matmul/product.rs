@@ -53,6 +53,14 @@ pub struct Operands {
     bias: TensorHandle,
 }
 
+/// Who computed a product.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Author {
+    Cubecl,
+    /// It is spared the bias. By default it may also split K and round each part to the output type.
+    Cublas,
+}
+
 /// The elements of a tensor of floats.
 pub fn download(client: &ComputeClient, tensor: &TensorHandle) -> Result<Vec<f64>> {
     let values = cubecl::std::cast(client, tensor, DType::F32)?;
@@ -183,11 +191,12 @@ impl Product {
         client: &ComputeClient,
         pool: &Pool,
         operands: &Operands,
-        has_bias: bool,
+        author: Author,
     ) -> Result<()> {
         let [batch, m, n, k] = self.sizes;
         let rounding = if self.dtype == DType::F32 { 0.0 } else { 2f64.powi(-7) };
-        let noise = (k as f64).sqrt() * if self.tf32 { 5e-3 } else { 1e-4 };
+        let parts = if author == Author::Cublas { rounding } else { 0.0 };
+        let noise = (k as f64).sqrt() * (parts + if self.tf32 { 5e-3 } else { 1e-4 });
         for (batch, row) in [(0, 0), (batch / 2, m * 5 / 11), (batch - 1, m - 1)] {
             let found =
                 download(client, &operands.out.slice(0, batch..=batch)?.slice(1, row..=row)?)?;
@@ -197,13 +206,17 @@ impl Product {
                 };
                 let mut right: f64 = (0..k).map(term).sum();
                 if self.is_fused {
-                    right += if has_bias { pool.at(&operands.bias, [column, 0, 0]) } else { 0.0 };
+                    if author == Author::Cubecl {
+                        right += pool.at(&operands.bias, [column, 0, 0]);
+                    }
                     right = gelu(Line::from([right]))[0];
                 }
-                let is_right = (found[column] - right).abs() <= noise + rounding * right.abs();
+                let found = found[column];
                 ensure(
-                    is_right,
-                    format_args!("[{batch}, {row}, {column}] is {}, not {right}", found[column]),
+                    (found - right).abs() <= noise + rounding * right.abs(),
+                    format_args!(
+                        "{author:?} gave {found} at [{batch}, {row}, {column}], not {right}"
+                    ),
                 )?;
             }
         }

@@ -9,22 +9,13 @@ use std::time::Duration;
 use cubecl::matmul::Plan;
 use cubecl::prelude::*;
 
-use super::product::{Operands, Pool, Product};
+use super::product::{Author, Operands, Pool, Product};
+use crate::busy;
 use crate::harness::{Measurement, Result, Suite};
 
 const BURST: Duration = Duration::from_millis(3);
 const REST: Duration = Duration::from_millis(30);
 const ROTATED_BYTES: usize = 200_000_000;
-
-/// Keeps the device waiting while the host queues a turn.
-#[cube(launch)]
-fn delay(state: &mut [u32], steps: u32) {
-    let mut value = state[0];
-    for step in 0..steps {
-        value = value.wrapping_mul(value) ^ step;
-    }
-    state[0] = value;
-}
 
 struct Contender<'a> {
     burst: Box<dyn Fn() -> Result<()> + 'a>,
@@ -58,9 +49,10 @@ struct Round<'a> {
 
 impl Round<'_> {
     fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let (mut state, mut outcome) = (self.client.zeros::<u32>(1)?, Ok(()));
+        let mut outcome = Ok(());
         if self.client.info().is_gpu {
-            delay::launch(self.client, Grid::linear(1).with_units_per_cube(1), &mut state, 60_000)?;
+            // The host queues the turn meanwhile.
+            busy::delay(self.client)?;
         }
         let time = self.client.profile(|| {
             outcome = work();
@@ -70,17 +62,18 @@ impl Round<'_> {
     }
 
     /// Checks a way to compute the product, and gives how many launches make a burst.
-    fn rehearse(&self, has_bias: bool, run: impl Fn() -> Result<()>) -> Result<usize> {
+    fn rehearse(&self, author: Author, run: impl Fn() -> Result<()>) -> Result<usize> {
         cubecl::std::fill(self.client, &mut self.sets[0].out.clone(), f32::NAN)?;
         run()?;
-        self.product.check(self.client, self.pool, &self.sets[0], has_bias)?;
+        self.product.check(self.client, self.pool, &self.sets[0], author)?;
         let least = if self.client.info().is_gpu { 3 } else { 1 };
         Ok((BURST.div_duration_f64(self.time(run)?) as usize).clamp(least, 256))
     }
 
     fn ours(&self, plan: Option<Plan>) -> Result<Contender<'_>> {
-        let launches =
-            self.rehearse(true, || Ok(self.product.run(self.client, &self.sets[0], plan)?))?;
+        let launches = self.rehearse(Author::Cubecl, || {
+            Ok(self.product.run(self.client, &self.sets[0], plan)?)
+        })?;
         let recording = self.client.record(|client| {
             self.sets
                 .iter()
@@ -95,7 +88,7 @@ impl Round<'_> {
         })
     }
 
-    /// For a fused product this is cuBLAS and then a gelu kernel, which is spared the bias.
+    /// For a fused product this is cuBLAS and then a gelu kernel.
     #[cfg(feature = "cuda")]
     fn theirs<'a>(&'a self, cublas: &'a super::cublas::Cublas) -> Result<Contender<'a>> {
         let describe = |set: &Operands| {
@@ -113,7 +106,7 @@ impl Round<'_> {
                 Ok(())
             })
         };
-        let launches = self.rehearse(false, || run(1))?;
+        let launches = self.rehearse(Author::Cublas, || run(1))?;
         let burst: Box<dyn Fn() -> Result<()>> = if self.product.is_fused {
             Box::new(move || run(launches))
         } else {
@@ -179,6 +172,7 @@ impl Arena {
             peer = self.cublas.get_or_init(open).as_ref().map(|it| round.theirs(it)).transpose()?;
         }
         let mut order = Vec::from_iter(ours.iter_mut().flatten().chain(&mut peer));
+        busy::wake(client)?;
         for _ in 0..self.rounds {
             for contender in &mut order {
                 std::thread::sleep(REST);
