@@ -87,6 +87,23 @@ impl Lowerer {
     /// What an index or a range selects of a slice.
     pub(crate) fn select_from(&mut self, slice: &Pointer, index: &Value) -> Flow<Selection> {
         let len = self.len(slice)?;
+        let ranges = [
+            shapes::RANGE,
+            shapes::RANGE_INCLUSIVE,
+            shapes::RANGE_FROM,
+            shapes::RANGE_TO,
+            shapes::RANGE_TO_INCLUSIVE,
+            shapes::RANGE_FULL,
+        ];
+        if let Some(Kind::Struct(shape) | Kind::Enum(shape)) = index.kind()
+            && !ranges.contains(shape)
+        {
+            return self.refuse(format!(
+                "a `{}` cannot be an index in a kernel; index with a `usize` or a range, or call \
+                 a `#[cube]` function",
+                shape.name
+            ));
+        }
         let Value::Node(Kind::Struct(shape), bounds) = index else {
             let start = self.scalar(index)?;
             let inside = self.ir.compare(Compare::Lt, start, len);
@@ -96,13 +113,17 @@ impl Lowerer {
             let index = shape.variants[0].fields.iter().position(|field| *field == name);
             index.map(|index| self.scalar(&bounds[index])).transpose()
         };
-        let (start, end) = (bound("start")?, bound("end")?);
-        let (start, mut end) = (start.unwrap_or(self.ir.address(0)), end.unwrap_or(len));
+        let (start, end, done) = (bound("start")?, bound("end")?, bound("done")?);
+        let (mut start, mut end) = (start.unwrap_or(self.ir.address(0)), end.unwrap_or(len));
         let inclusive = [shapes::RANGE_INCLUSIVE, shapes::RANGE_TO_INCLUSIVE].contains(shape);
         let end_inside =
             self.ir.compare(if inclusive { Compare::Lt } else { Compare::Le }, end, len);
         if inclusive {
             end = self.ir.binary(Binary::Add, end, self.ir.address(1));
+        }
+        // A range that has been iterated to its end selects nothing, just past that end.
+        if let Some(done) = done {
+            start = self.ir.select(done, end, start);
         }
         let ordered = self.ir.compare(Compare::Le, start, end);
         Ok(Selection { start, end: Some(end), len, checks: [end_inside, ordered] })
