@@ -16,6 +16,7 @@ mod library;
 mod lines;
 mod math;
 mod meaning;
+mod mirrors;
 mod panics;
 mod refusals;
 mod snapshots;

@@ -1,8 +1,6 @@
-//! Equality and order.
+//! Equality and order: the traits, scalars and references. `compound` has the types with parts.
 
 use core::cmp::{self, Ordering};
-use core::marker::PhantomData;
-use core::ops::Range;
 
 use cubecl_ir::Binary;
 use half::{bf16, f16};
@@ -78,8 +76,8 @@ pub trait Ord: cmp::Ord + PartialOrd {
     }
 
     fn clamp(self, min: Self, max: Self) -> Self {
-        assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
-        <Self as Ord>::min(<Self as Ord>::max(self, min), max)
+        assert!(min <= max);
+        if self < min { min } else { select(self > max, max, self) }
     }
 }
 
@@ -125,6 +123,12 @@ fn extreme(cx: &mut Lowerer, number: Binary, truth: Binary, args: &[Value]) -> F
     cx.binary(if cx.ir.type_of(first) == cubecl_ir::DType::Bool { truth } else { number }, args)
 }
 
+#[cube(mirror)]
+fn clamp_scalar<T: Ord>(value: T, min: T, max: T) -> T {
+    assert!(min <= max, "min > max. min = {min:?}, max = {max:?}");
+    <T as Ord>::min(<T as Ord>::max(value, min), max)
+}
+
 macro_rules! scalars {
     ($([$($generics:tt)*] $ty:ty;)*) => {$(
         #[cube(mirror)]
@@ -159,6 +163,10 @@ macro_rules! scalars {
             fn min(self, other: Self) -> Self {
                 intrinsic!(|cx, args| extreme(cx, Binary::Min, Binary::And, args))
             }
+
+            fn clamp(self, min: Self, max: Self) -> Self {
+                clamp_scalar(self, min, max)
+            }
         }
     )*};
 }
@@ -185,130 +193,60 @@ macro_rules! references {
 
 references!(&A, &B; &mut A, &mut B; &A, &mut B; &mut A, &B;);
 
-#[cube(mirror)]
-impl<A: PartialOrd<B> + ?Sized, B: ?Sized> PartialOrd<&B> for &A {
-    fn partial_cmp(&self, other: &&B) -> Option<Ordering> {
-        <A as PartialOrd<B>>::partial_cmp(*self, *other)
-    }
-}
-
-#[cube(mirror)]
-impl<A: Ord + ?Sized> Ord for &A {
-    fn cmp(&self, other: &Self) -> Ordering {
-        <A as Ord>::cmp(*self, *other)
-    }
-}
-
-macro_rules! sequences {
-    ($([$($generics:tt)*] $left:ty, $right:ty;)*) => {$(
+macro_rules! ordered_references {
+    ($($left:ty, $right:ty;)*) => {$(
         #[cube(mirror)]
-        impl<A: PartialEq<B>, B, $($generics)*> PartialEq<$right> for $left {
-            fn eq(&self, other: &$right) -> bool {
-                self.len() == other.len() && (0..self.len()).all(|index| self[index] == other[index])
+        impl<A: PartialOrd<B> + ?Sized, B: ?Sized> PartialOrd<$right> for $left {
+            fn partial_cmp(&self, other: &$right) -> Option<Ordering> {
+                <A as PartialOrd<B>>::partial_cmp(*self, *other)
             }
-        }
-    )*};
-}
 
-sequences! {
-    [] [A], [B];
-    [const N: usize] [A; N], [B; N];
-    [const N: usize] [A; N], [B];
-    [const N: usize] [A], [B; N];
-    [const N: usize] &[A], [B; N];
-    [const N: usize] [A; N], &[B];
-}
+            fn lt(&self, other: &$right) -> bool {
+                **self < **other
+            }
 
-macro_rules! tuples {
-    ($(($($name:ident $index:tt),*))*) => {$(
-        #[cube(mirror)]
-        impl<$($name: PartialEq),*> PartialEq for ($($name,)*) {
-            fn eq(&self, other: &Self) -> bool {
-                true $(&& self.$index == other.$index)*
+            fn le(&self, other: &$right) -> bool {
+                **self <= **other
+            }
+
+            fn gt(&self, other: &$right) -> bool {
+                **self > **other
+            }
+
+            fn ge(&self, other: &$right) -> bool {
+                **self >= **other
             }
         }
 
         #[cube(mirror)]
-        impl<$($name: PartialOrd),*> PartialOrd for ($($name,)*) {
-            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-                $(match self.$index.partial_cmp(&other.$index) {
-                    Some(Ordering::Equal) => {}
-                    order => return order,
-                })*
-                Some(Ordering::Equal)
-            }
-        }
-
-        #[cube(mirror)]
-        impl<$($name: Ord),*> Ord for ($($name,)*) {
+        impl<A: Ord + ?Sized> Ord for $left {
             fn cmp(&self, other: &Self) -> Ordering {
-                Ordering::Equal $(.then_with(|| self.$index.cmp(&other.$index)))*
+                <A as Ord>::cmp(*self, *other)
             }
         }
     )*};
 }
 
-tuples!(() (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
-
-#[cube(mirror)]
-impl<T: PartialEq> PartialEq for Option<T> {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Some(left), Some(right)) => *left == *right,
-            _ => rank(self) == rank(other),
-        }
-    }
-}
-
-#[cube(mirror)]
-impl<T: PartialOrd> PartialOrd for Option<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        match (self, other) {
-            (Some(left), Some(right)) => left.partial_cmp(right),
-            _ => rank(self).partial_cmp(&rank(other)),
-        }
-    }
-}
-
-#[cube(mirror)]
-impl<T: Ord> Ord for Option<T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        match (self, other) {
-            (Some(left), Some(right)) => left.cmp(right),
-            _ => rank(self).cmp(&rank(other)),
-        }
-    }
-}
-
-#[cube(mirror)]
-impl<T: PartialEq, E: PartialEq> PartialEq for Result<T, E> {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Ok(left), Ok(right)) => *left == *right,
-            (Err(left), Err(right)) => *left == *right,
-            _ => false,
-        }
-    }
-}
-
-#[cube(mirror)]
-impl<T: PartialEq> PartialEq for Range<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.start == other.start && self.end == other.end
-    }
-}
-
-#[cube(mirror)]
-impl<T: ?Sized> PartialEq for PhantomData<T> {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
+ordered_references!(&A, &B; &mut A, &mut B;);
 
 #[cube(mirror)]
 impl PartialEq for Ordering {
     fn eq(&self, other: &Self) -> bool {
         rank(self) == rank(other)
+    }
+}
+
+#[cube(mirror)]
+impl PartialOrd for Ordering {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(<Self as Ord>::cmp(self, other))
+    }
+}
+
+#[cube(mirror)]
+impl Ord for Ordering {
+    fn cmp(&self, other: &Self) -> Ordering {
+        rank(self).cmp(&rank(other))
     }
 }
 
@@ -346,7 +284,7 @@ impl Ordering {
         select(self.is_eq(), other, self)
     }
 
-    fn then_with(self, other: impl FnOnce() -> Ordering) -> Ordering {
+    fn then_with<F: FnOnce() -> Ordering>(self, other: F) -> Ordering {
         if self.is_eq() { other() } else { self }
     }
 }

@@ -2,11 +2,12 @@
 
 use core::cmp::Ordering;
 use core::marker::PhantomData;
-use core::ops::{Range, RangeInclusive};
+use core::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+use core::slice::{Chunks, ChunksExact, Iter, Windows};
 
 use half::{bf16, f16};
 
-use super::functions::{from_fn, make};
+use super::functions::{from_fn, make, state};
 use crate::element::Scalar;
 use crate::number::Defined;
 use crate::support::{copy, default_of};
@@ -18,6 +19,9 @@ use crate::{Element, Int, Line, cube};
     note = "put `#[cube]` on the impl of `Clone`, or on the type if it is derived"
 )]
 pub trait Clone: core::clone::Clone {
+    /// Whether `clone` is known to do nothing but copy.
+    const CUBE_COPIES: bool = false;
+
     fn clone(&self) -> Self;
 }
 
@@ -113,6 +117,8 @@ macro_rules! copies {
     ($([$($generics:tt)*] $ty:ty;)*) => {$(
         #[cube(mirror)]
         impl<$($generics)*> Clone for $ty {
+            const CUBE_COPIES: bool = true;
+
             fn clone(&self) -> Self {
                 intrinsic!(copy)
             }
@@ -123,9 +129,14 @@ macro_rules! copies {
 copies! {
     [T: ?Sized] &T;
     [T: Element] Line<T>;
-    [T: Element] Range<T>;
-    [T: Element] RangeInclusive<T>;
-    [T] core::slice::Iter<'_, T>;
+    [T] Iter<'_, T>;
+    [T] Chunks<'_, T>;
+    [T] ChunksExact<'_, T>;
+    [T] Windows<'_, T>;
+    [] RangeFull;
+    [] core::array::TryFromSliceError;
+    [] core::num::TryFromIntError;
+    [] core::convert::Infallible;
     [] Ordering;
 }
 
@@ -157,6 +168,41 @@ impl<T: Clone> Clone for Option<T> {
 }
 
 #[cube(mirror)]
+impl<T: Clone, E: Clone> Clone for Result<T, E> {
+    fn clone(&self) -> Self {
+        match self {
+            Ok(value) => Ok(<T as Clone>::clone(value)),
+            Err(error) => Err(<E as Clone>::clone(error)),
+        }
+    }
+}
+
+macro_rules! ranges {
+    ($($name:ident $($bound:ident)*;)*) => {$(
+        #[cube(mirror)]
+        impl<T: Clone> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                let mut range = *self;
+                $(range.$bound = <T as Clone>::clone(&self.$bound);)*
+                range
+            }
+        }
+    )*};
+}
+
+ranges!(Range start end; RangeFrom start; RangeTo end; RangeToInclusive end;);
+
+#[cube(mirror)]
+impl<T: Clone> Clone for RangeInclusive<T> {
+    fn clone(&self) -> Self {
+        let mut range = *self;
+        let (start, end, _) = state::<(T, T, bool), _>(&range);
+        (*start, *end) = (<T as Clone>::clone(start), <T as Clone>::clone(end));
+        range
+    }
+}
+
+#[cube(mirror)]
 impl<T> Default for Option<T> {
     fn default() -> Self {
         None
@@ -165,6 +211,8 @@ impl<T> Default for Option<T> {
 
 #[cube(mirror)]
 impl<T: Clone, const N: usize> Clone for [T; N] {
+    const CUBE_COPIES: bool = T::CUBE_COPIES;
+
     fn clone(&self) -> Self {
         from_fn(|index| <T as Clone>::clone(&self[index]))
     }
@@ -198,4 +246,13 @@ macro_rules! tuples {
     )*};
 }
 
-tuples!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+tuples! {
+    (A 0)
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}

@@ -67,7 +67,7 @@ where
 {
     let (a, b) = (a.into_iter(), b.into_iter());
     // A loop with one exit is one that the vendor's optimiser unrolls.
-    let count = a.remaining().zip(b.remaining()).map(|(a, b)| a.min(b));
+    let count = a.__remaining().zip(b.__remaining()).map(|(a, b)| a.min(b));
     make((a, b, count))
 }
 

@@ -1,11 +1,17 @@
 //! The iterator traits. `adaptors` has what their lazy methods make.
+//!
+//! A user's iterator may override any of std's methods, so each default here calls just the methods
+//! that std's calls. The methods with underscores are the library's own. Kernels can see them, so
+//! they must not have names that a user's method might.
 
 use core::cmp::Ordering;
 use core::iter;
 
 use super::end::{End, attempt};
-use super::functions::{make, zip};
-use super::{Clone, Ord, Product, Sum};
+use super::facts::{BUILT_IN, Facts, NATIVE, has};
+use super::folding::{discard, fold_items, pull_after, pull_back_after, search};
+use super::functions::{make, replace, zip};
+use super::{Clone, Ord, PartialEq, Product, Sum};
 use crate::{cube, select};
 
 #[cube(mirror)]
@@ -14,6 +20,9 @@ use crate::{cube, select};
     note = "if the type is yours, put `#[cube]` on its impl of `Iterator` or `IntoIterator`"
 )]
 pub trait IntoIterator: iter::IntoIterator + Sized {
+    /// The number of items, for arrays and references to them.
+    const CUBE_LEN: Option<usize> = None;
+
     fn into_iter(self) -> Self::IntoIter;
 }
 
@@ -30,42 +39,57 @@ impl<I: Iterator> IntoIterator for I {
     note = "if the type is yours, put `#[cube]` on its impl of `Iterator`"
 )]
 pub trait Iterator: iter::Iterator + Sized {
-    /// Users' iterators implement this, and the library's implement `pull`.
+    const CUBE_FACTS: Facts = 0;
+
+    /// Users' iterators implement this, and the library's implement `__pull`.
     fn next(&mut self) -> Option<Self::Item> {
-        attempt(|end| self.pull(end))
+        attempt(|end| self.__pull(end))
     }
 
-    fn pull(&mut self, end: End) -> Self::Item {
+    fn __pull(&mut self, end: End) -> Self::Item {
         end.unwrap(self.next())
     }
 
-    fn nth(&mut self, n: usize) -> Option<Self::Item> {
-        attempt(|end| self.pull_nth(end, n))
+    /// What `for` calls. Without a receiver, it is no candidate for a user's `x.pull()`.
+    fn pull(items: &mut Self, end: End) -> Self::Item {
+        items.__pull(end)
     }
 
-    fn pull_nth(&mut self, end: End, n: usize) -> Self::Item {
-        for _ in 0..n {
-            self.pull(end);
-        }
-        self.pull(end)
+    fn nth(&mut self, n: usize) -> Option<Self::Item> {
+        attempt(|end| {
+            if has::<Self>(BUILT_IN) { self.__pull_nth(end, n) } else { pull_after(self, end, n) }
+        })
+    }
+
+    fn __pull_nth(&mut self, end: End, n: usize) -> Self::Item {
+        if has::<Self>(BUILT_IN) { pull_after(self, end, n) } else { end.unwrap(self.nth(n)) }
     }
 
     /// The next item of `step_by`. `at_item` says that nothing has to be skipped first, and stays
     /// true for iterators that can skip ahead unobserved.
-    fn pull_by(&mut self, end: End, step: usize, at_item: &mut bool) -> Self::Item {
+    fn __pull_by(&mut self, end: End, step: usize, at_item: &mut bool) -> Self::Item {
         let gap = select(*at_item, 0, step - 1);
         *at_item = false;
-        self.pull_nth(end, gap)
+        self.__pull_nth(end, gap)
     }
 
-    /// The number of items left, for iterators that only ever end by `End::unless` on a count.
-    fn remaining(&self) -> Option<usize> {
+    /// Std's `advance_by`: skips `n` items, and gives the number that were missing.
+    fn __advance(&mut self, n: usize) -> usize {
+        discard(n, |end| self.__pull(end.folding()))
+    }
+
+    /// The number of items left, for iterators that can be pulled that often with `End::never`.
+    fn __remaining(&self) -> Option<usize> {
         None
     }
 
-    /// Only users' iterators have this, for their `len`: std's hints are not mirrored.
+    /// The item this far from the front, which stays where it is. Needs `RANDOM_ACCESS`.
+    fn __item_at(&mut self, _index: usize) -> Self::Item {
+        intrinsic!(|cx, _| cx.refuse("this iterator's items cannot be reached by position"))
+    }
+
     fn size_hint(&self) -> (usize, Option<usize>) {
-        intrinsic!(|cx, _| cx.refuse("this iterator has no `size_hint` in kernels; use `len`"))
+        (0, None)
     }
 
     fn by_ref(&mut self) -> &mut Self {
@@ -91,14 +115,14 @@ pub trait Iterator: iter::Iterator + Sized {
         self,
         function: F,
     ) -> iter::FlatMap<Self, U, F> {
-        make((self.map(function), None::<U::IntoIter>))
+        make(((self, function), None::<U::IntoIter>, true))
     }
 
     fn flatten(self) -> iter::Flatten<Self>
     where
         Self::Item: IntoIterator,
     {
-        make((self, None::<<Self::Item as iter::IntoIterator>::IntoIter>))
+        make((self, None::<<Self::Item as iter::IntoIterator>::IntoIter>, true))
     }
 
     fn inspect<F: FnMut(&Self::Item)>(self, look: F) -> iter::Inspect<Self, F> {
@@ -141,7 +165,7 @@ pub trait Iterator: iter::Iterator + Sized {
     }
 
     fn chain<U: IntoIterator<Item = Self::Item>>(self, other: U) -> iter::Chain<Self, U::IntoIter> {
-        make((self, other.into_iter(), true))
+        make((self, other.into_iter(), true, true))
     }
 
     fn skip(self, n: usize) -> iter::Skip<Self> {
@@ -165,21 +189,18 @@ pub trait Iterator: iter::Iterator + Sized {
     where
         Self: iter::Iterator<Item = &'a T>,
     {
-        make(self.map(|item| *item))
+        make((self,))
     }
 
     fn cloned<'a, T: Clone + 'a>(self) -> iter::Cloned<Self>
     where
         Self: iter::Iterator<Item = &'a T>,
     {
-        make(self.map(T::clone))
+        make((self, T::clone))
     }
 
-    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, mut total: B, mut function: F) -> B {
-        for item in self {
-            total = function(total, item);
-        }
-        total
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, function: F) -> B {
+        fold_items(self, initial, function)
     }
 
     fn for_each<F: FnMut(Self::Item)>(self, mut function: F) {
@@ -210,36 +231,39 @@ pub trait Iterator: iter::Iterator + Sized {
         <P as Product<Self::Item>>::product(self)
     }
 
-    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut function: F) -> Option<B> {
-        for item in self {
-            if let Some(found) = function(item) {
-                return Some(found);
-            }
-        }
-        None
+    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, function: F) -> Option<B> {
+        search(self, function)
     }
 
     fn find<P: FnMut(&Self::Item) -> bool>(&mut self, mut test: P) -> Option<Self::Item> {
-        self.find_map(|item| test(&item).then_some(item))
+        search(self, |item| test(&item).then_some(item))
     }
 
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> bool {
-        self.find_map(|item| test(item).then_some(())).is_some()
+        search(self, |item| test(item).then_some(())).is_some()
     }
 
     fn all<F: FnMut(Self::Item) -> bool>(&mut self, mut test: F) -> bool {
-        !self.any(|item| !test(item))
+        search(self, |item| (!test(item)).then_some(())).is_none()
     }
 
     fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut test: P) -> Option<usize> {
-        self.enumerate().find_map(|(index, item)| test(item).then_some(index))
+        let mut count = 0usize;
+        search(self, |item| {
+            let index = replace(&mut count, count.wrapping_add(1));
+            test(item).then_some(index)
+        })
     }
 
     fn rposition<P: FnMut(Self::Item) -> bool>(&mut self, mut test: P) -> Option<usize>
     where
         Self: DoubleEndedIterator + ExactSizeIterator,
     {
-        self.enumerate().rev().find_map(|(index, item)| test(item).then_some(index))
+        let mut index = <Self as ExactSizeIterator>::len(self);
+        search(reversed(self), |item| {
+            index = index.wrapping_sub(1);
+            test(item).then_some(index)
+        })
     }
 
     fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(
@@ -259,7 +283,7 @@ pub trait Iterator: iter::Iterator + Sized {
     fn max_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
         Some(
             self.map(|item| (key(&item), item))
-                .reduce(|best, next| select(best.0 > next.0, best, next))?
+                .reduce(|best, next| select(exceeds(&best.0, &next.0), best, next))?
                 .1,
         )
     }
@@ -267,7 +291,7 @@ pub trait Iterator: iter::Iterator + Sized {
     fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
         Some(
             self.map(|item| (key(&item), item))
-                .reduce(|best, next| select(best.0 > next.0, next, best))?
+                .reduce(|best, next| select(exceeds(&best.0, &next.0), next, best))?
                 .1,
         )
     }
@@ -276,45 +300,73 @@ pub trait Iterator: iter::Iterator + Sized {
     where
         Self::Item: Ord,
     {
-        self.reduce(Self::Item::max)
+        if has::<Self>(BUILT_IN) && <Self::Item as PartialEq>::CUBE_COMPARES_SCALARS {
+            return self.reduce(Self::Item::max);
+        }
+        self.max_by(|a, b| <Self::Item as Ord>::cmp(a, b))
     }
 
     fn min(self) -> Option<Self::Item>
     where
         Self::Item: Ord,
     {
-        self.reduce(Self::Item::min)
+        if has::<Self>(BUILT_IN) && <Self::Item as PartialEq>::CUBE_COMPARES_SCALARS {
+            return self.reduce(Self::Item::min);
+        }
+        self.min_by(|a, b| <Self::Item as Ord>::cmp(a, b))
     }
+}
+
+/// Whether `cmp` says `Greater`. A user's `>` may say otherwise.
+#[cube(mirror)]
+fn exceeds<T: Ord>(a: &T, b: &T) -> bool {
+    if T::CUBE_COMPARES_SCALARS { *a > *b } else { <T as Ord>::cmp(a, b).is_gt() }
+}
+
+#[cube(mirror)]
+fn reversed<I>(items: I) -> iter::Rev<I> {
+    make((items,))
 }
 
 #[cube(mirror)]
 #[diagnostic::on_unimplemented(message = "a kernel cannot iterate backward with a `{Self}`")]
 pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
     fn next_back(&mut self) -> Option<Self::Item> {
-        attempt(|end| self.pull_back(end))
+        attempt(|end| self.__pull_back(end))
     }
 
-    fn pull_back(&mut self, end: End) -> Self::Item {
+    fn __pull_back(&mut self, end: End) -> Self::Item {
         end.unwrap(self.next_back())
     }
 
     fn nth_back(&mut self, n: usize) -> Option<Self::Item> {
-        attempt(|end| self.pull_nth_back(end, n))
+        attempt(|end| {
+            if has::<Self>(BUILT_IN) {
+                self.__pull_nth_back(end, n)
+            } else {
+                pull_back_after(self, end, n)
+            }
+        })
     }
 
-    fn pull_nth_back(&mut self, end: End, n: usize) -> Self::Item {
-        for _ in 0..n {
-            self.pull_back(end);
+    fn __pull_nth_back(&mut self, end: End, n: usize) -> Self::Item {
+        if has::<Self>(BUILT_IN) {
+            pull_back_after(self, end, n)
+        } else {
+            end.unwrap(self.nth_back(n))
         }
-        self.pull_back(end)
+    }
+
+    fn __advance_back(&mut self, n: usize) -> usize {
+        discard(n, |end| self.__pull_back(end))
     }
 
     fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, function: F) -> B {
-        self.rev().fold(initial, function)
+        fold_items(reversed(self), initial, function)
     }
 
-    fn rfind<P: FnMut(&Self::Item) -> bool>(&mut self, test: P) -> Option<Self::Item> {
-        self.rev().find(test)
+    fn rfind<P: FnMut(&Self::Item) -> bool>(&mut self, mut test: P) -> Option<Self::Item> {
+        search(reversed(self), |item| test(&item).then_some(item))
     }
 }
 
@@ -322,6 +374,10 @@ pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
 #[diagnostic::on_unimplemented(message = "a kernel cannot tell the length of a `{Self}`")]
 pub trait ExactSizeIterator: iter::ExactSizeIterator + Iterator {
     fn len(&self) -> usize {
-        self.size_hint().0
+        let (lower, upper) = Self::size_hint(self);
+        if !has::<Self>(NATIVE) {
+            assert!(upper == Some(lower), "`len` needs an exact `size_hint`");
+        }
+        lower
     }
 }

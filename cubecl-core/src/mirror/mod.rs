@@ -9,16 +9,19 @@
 
 mod adaptors;
 mod compare;
+mod compound;
 mod convert;
 mod end;
+mod facts;
+mod folding;
 pub mod functions;
 mod iterator;
 mod operators;
 mod option;
-mod peekable;
 mod range;
 mod scalars;
 mod slice;
+mod sort;
 mod totals;
 
 pub use compare::{Ord, PartialEq, PartialOrd};
@@ -29,6 +32,7 @@ pub use totals::{Product, Sum};
 
 /// Every trait that has companions, without its name.
 pub mod in_scope {
+    pub use super::adaptors::PeekableMethods as _;
     pub use super::compare::{Ord as _, OrderingMethods as _, PartialEq as _, PartialOrd as _};
     pub use super::convert::{
         Clone as _, Default as _, From as _, Into as _, TryFrom as _, TryInto as _,
@@ -40,10 +44,10 @@ pub mod in_scope {
     pub use super::option::{
         OptionMethods as _, OptionOfOption as _, OptionOfRef as _, ResultMethods as _,
     };
-    pub use super::peekable::PeekableMethods as _;
     pub use super::range::{RangeInclusiveMethods as _, RangeMethods as _};
     pub use super::scalars::{
         BoolMethods as _, ByteMethods as _, FloatMethods as _, HalfMethods as _,
     };
     pub use super::slice::{ArrayMethods as _, SliceIntoArray as _, SliceMethods as _};
+    pub use super::sort::SortMethods as _;
 }

@@ -1,9 +1,9 @@
 //! `Option` and `Result`.
 
-use core::option::IntoIter;
+use core::{option, result};
 
 use super::functions::{make, replace};
-use super::{Clone, Default};
+use super::{Clone, Default, IntoIterator};
 use crate::{cube, select};
 
 #[cube(extension = OptionMethods<T>: Sized)]
@@ -44,7 +44,7 @@ impl<T> Option<T> {
         if let Some(value) = self { value } else { default }
     }
 
-    fn unwrap_or_else(self, default: impl FnOnce() -> T) -> T {
+    fn unwrap_or_else<F: FnOnce() -> T>(self, default: F) -> T {
         if let Some(value) = self { value } else { default() }
     }
 
@@ -67,7 +67,7 @@ impl<T> Option<T> {
         if let Some(value) = self { function(value) } else { default() }
     }
 
-    fn inspect(self, look: impl FnOnce(&T)) -> Self {
+    fn inspect<F: FnOnce(&T)>(self, look: F) -> Self {
         self.as_ref().map(look);
         self
     }
@@ -88,7 +88,7 @@ impl<T> Option<T> {
         self.map_or(None, function)
     }
 
-    fn filter(self, test: impl FnOnce(&T) -> bool) -> Self {
+    fn filter<P: FnOnce(&T) -> bool>(self, test: P) -> Self {
         self.and_then(|value| test(&value).then_some(value))
     }
 
@@ -96,7 +96,7 @@ impl<T> Option<T> {
         select(self.is_some(), self, other)
     }
 
-    fn or_else(self, other: impl FnOnce() -> Self) -> Self {
+    fn or_else<F: FnOnce() -> Self>(self, other: F) -> Self {
         if self.is_some() { self } else { other() }
     }
 
@@ -125,15 +125,19 @@ impl<T> Option<T> {
         self.get_or_insert_with(|| value)
     }
 
-    fn get_or_insert_with(&mut self, value: impl FnOnce() -> T) -> &mut T {
+    fn get_or_insert_with<F: FnOnce() -> T>(&mut self, value: F) -> &mut T {
         if self.is_none() {
             *self = Some(value());
         }
         self.as_mut().unwrap()
     }
 
-    fn iter(&self) -> core::option::Iter<'_, T> {
+    fn iter(&self) -> option::Iter<'_, T> {
         make((self.as_ref(),))
+    }
+
+    fn iter_mut(&mut self) -> option::IterMut<'_, T> {
+        make((self.as_mut(),))
     }
 }
 
@@ -158,13 +162,6 @@ impl<T> Option<Option<T>> {
     }
 }
 
-#[cube(mirror)]
-impl<T> super::IntoIterator for Option<T> {
-    fn into_iter(self) -> IntoIter<T> {
-        make((self,))
-    }
-}
-
 #[cube(extension = ResultMethods<T, E>: Sized)]
 impl<T, E> Result<T, E> {
     fn is_ok(&self) -> bool {
@@ -177,6 +174,25 @@ impl<T, E> Result<T, E> {
 
     fn is_ok_and(self, test: impl FnOnce(T) -> bool) -> bool {
         self.ok().is_some_and(test)
+    }
+
+    fn as_ref(&self) -> Result<&T, &E> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn as_mut(&mut self) -> Result<&mut T, &mut E> {
+        make(self.as_ref())
+    }
+
+    fn iter(&self) -> result::Iter<'_, T> {
+        make((self.as_ref().ok(),))
+    }
+
+    fn iter_mut(&mut self) -> result::IterMut<'_, T> {
+        make(self.iter())
     }
 
     fn ok(self) -> Option<T> {
@@ -218,7 +234,7 @@ impl<T, E> Result<T, E> {
         self.ok().unwrap_or(default)
     }
 
-    fn unwrap_or_else(self, default: impl FnOnce(E) -> T) -> T {
+    fn unwrap_or_else<F: FnOnce(E) -> T>(self, default: F) -> T {
         match self {
             Ok(value) => value,
             Err(error) => default(error),
@@ -231,4 +247,25 @@ impl<T, E> Result<T, E> {
     {
         self.ok().unwrap_or_default()
     }
+}
+
+macro_rules! into_iterators {
+    ($([$($generics:tt)*] $ty:ty, |$value:ident| $item:expr;)*) => {$(
+        #[cube(mirror)]
+        impl<$($generics)*> IntoIterator for $ty {
+            fn into_iter(self) -> Self::IntoIter {
+                let $value = self;
+                make(($item,))
+            }
+        }
+    )*};
+}
+
+into_iterators! {
+    [T] Option<T>, |option| option;
+    [T] &Option<T>, |option| option.as_ref();
+    [T] &mut Option<T>, |option| option.as_mut();
+    [T, E] Result<T, E>, |result| result.ok();
+    [T, E] &Result<T, E>, |result| result.as_ref().ok();
+    [T, E] &mut Result<T, E>, |result| result.as_mut().ok();
 }

@@ -13,7 +13,7 @@ use crate::{Element, Float, cube, select};
 
 #[cube(extension = BoolMethods: Sized)]
 impl bool {
-    fn then<T>(self, value: impl FnOnce() -> T) -> Option<T> {
+    fn then<T, F: FnOnce() -> T>(self, value: F) -> Option<T> {
         if self { Some(value()) } else { None }
     }
 

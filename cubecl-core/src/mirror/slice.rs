@@ -1,20 +1,14 @@
 //! Slices, arrays and their iterators.
 
-use core::cmp::Ordering;
-use core::iter;
 use core::ops::Range;
 use core::slice::{
     Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows,
 };
+use core::{array, iter};
 
-use super::adaptors::adaptor;
-use super::end::End;
-use super::functions::{from_fn, make, state, swap};
-use super::{
-    Clone, DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator, Ord, PartialEq,
-    PartialOrd,
-};
-use crate::cube;
+use super::adaptors::prelude::*;
+use super::functions::{from_fn, make, swap};
+use super::{Clone, IntoIterator, PartialEq};
 use crate::lower::{Flow, Lowerer, Value};
 
 /// A reference to what an index or a range selects, and whether that is in bounds.
@@ -40,7 +34,7 @@ fn get_unchecked(cx: &mut Lowerer, args: &[Value]) -> Flow {
 
 /// A reference to what the caller knows to be in bounds, or will not use.
 #[cube(mirror)]
-fn part<T, I: SliceIndex<[T]>>(slice: &[T], index: I) -> &I::Output {
+pub(super) fn part<T, I: SliceIndex<[T]>>(slice: &[T], index: I) -> &I::Output {
     intrinsic!(|cx, args| Ok(select_from(cx, args)?.0))
 }
 
@@ -182,7 +176,14 @@ impl<T> [T] {
     where
         T: Clone,
     {
-        self.fill_with(|| <T as Clone>::clone(&value));
+        if T::CUBE_COPIES {
+            return self.fill_with(|| value);
+        }
+        // The last element gets the value itself.
+        if let Some(last) = self.len().checked_sub(1) {
+            self[..last].fill_with(|| <T as Clone>::clone(&value));
+            self[last] = value;
+        }
     }
 
     fn fill_with<F: FnMut() -> T>(&mut self, mut value: F) {
@@ -214,76 +215,14 @@ impl<T> [T] {
     where
         T: PartialEq,
     {
-        self.get(..prefix.len()).is_some_and(|front| *front == *prefix)
+        self.get(..prefix.len()).is_some_and(|front| *prefix == *front)
     }
 
     fn ends_with(&self, suffix: &[T]) -> bool
     where
         T: PartialEq,
     {
-        self.get(self.len().wrapping_sub(suffix.len())..).is_some_and(|back| *back == *suffix)
-    }
-
-    fn is_sorted(&self) -> bool
-    where
-        T: PartialOrd,
-    {
-        self.windows(2).all(|pair| pair[0] <= pair[1])
-    }
-
-    fn partition_point<P: FnMut(&T) -> bool>(&self, mut is_before: P) -> usize {
-        let (mut low, mut high) = (0, self.len());
-        while low < high {
-            let middle = low + (high - low) / 2;
-            if is_before(part(self, middle)) { low = middle + 1 } else { high = middle }
-        }
-        low
-    }
-
-    /// Among equal elements this finds the last, as std does.
-    fn binary_search(&self, value: &T) -> Result<usize, usize>
-    where
-        T: Ord,
-    {
-        let after = self.partition_point(|element| *element <= *value);
-        if after > 0 && *part(self, after - 1) == *value { Ok(after - 1) } else { Err(after) }
-    }
-
-    /// An insertion sort, which is stable, and the quickest for what one unit sorts.
-    fn sort_by<F: FnMut(&T, &T) -> Ordering>(&mut self, mut compare: F) {
-        for end in 1..self.len() {
-            let mut index = end;
-            while index > 0 && compare(part(self, index), part(self, index - 1)).is_lt() {
-                self.swap(index - 1, index);
-                index -= 1;
-            }
-        }
-    }
-
-    fn sort(&mut self)
-    where
-        T: Ord,
-    {
-        self.sort_by(T::cmp);
-    }
-
-    fn sort_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, mut key: F) {
-        self.sort_by(|a, b| key(a).cmp(&key(b)));
-    }
-
-    fn sort_unstable(&mut self)
-    where
-        T: Ord,
-    {
-        self.sort();
-    }
-
-    fn sort_unstable_by<F: FnMut(&T, &T) -> Ordering>(&mut self, compare: F) {
-        self.sort_by(compare);
-    }
-
-    fn sort_unstable_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
-        self.sort_by_key(key);
+        self.get(self.len().wrapping_sub(suffix.len())..).is_some_and(|back| *suffix == *back)
     }
 }
 
@@ -317,15 +256,17 @@ impl<T: Copy, const N: usize> FromSlice<T> for [T; N] {
 
 #[cube(extension = SliceIntoArray<T>)]
 impl<T> [T] {
-    fn try_into<A: FromSlice<T>>(&self) -> Result<A, core::array::TryFromSliceError> {
+    fn try_into<A: FromSlice<T>>(&self) -> Result<A, array::TryFromSliceError> {
         A::from_slice(self).ok_or(make(()))
     }
 }
 
 macro_rules! into_iterators {
-    ($([$($generics:tt)*] $ty:ty, $method:ident;)*) => {$(
+    ($([$($generics:tt)*] $ty:ty, $method:ident, $len:expr;)*) => {$(
         #[cube(mirror)]
         impl<T, $($generics)*> IntoIterator for $ty {
+            const CUBE_LEN: Option<usize> = $len;
+
             fn into_iter(self) -> Self::IntoIter {
                 self.$method()
             }
@@ -334,39 +275,65 @@ macro_rules! into_iterators {
 }
 
 into_iterators! {
-    [] &[T], iter;
-    [] &mut [T], iter_mut;
-    [const N: usize] &[T; N], iter;
-    [const N: usize] &mut [T; N], iter_mut;
+    [] &[T], iter, None;
+    [] &mut [T], iter_mut, None;
+    [const N: usize] &[T; N], iter, Some(N);
+    [const N: usize] &mut [T; N], iter_mut, Some(N);
+}
+
+#[cube(mirror)]
+fn elements<T, const N: usize>(array: [T; N], positions: Range<usize>) -> array::IntoIter<T, N> {
+    make((positions, move |index: usize| *part(&array, index)))
 }
 
 #[cube(mirror)]
 impl<T, const N: usize> IntoIterator for [T; N] {
+    const CUBE_LEN: Option<usize> = Some(N);
+
     fn into_iter(self) -> Self::IntoIter {
-        make((0..N, move |index: usize| *part(&self, index)))
+        elements(self, 0..N)
+    }
+}
+
+#[cube(mirror)]
+impl<T: Clone, const N: usize> Clone for array::IntoIter<T, N> {
+    fn clone(&self) -> Self {
+        let (range, item) = state::<(Range<usize>, fn(usize) -> T), _>(self);
+        let array = from_fn(|index| {
+            if range.contains(&index) { <T as Clone>::clone(&item(index)) } else { item(index) }
+        });
+        elements(array, *range)
     }
 }
 
 macro_rules! indexed {
-    ($($generics:tt $ty:ty;)*) => {$(
+    ($($generics:tt $ty:ty, $facts:expr;)*) => {$(
         adaptor! {
             $generics $ty, (range, item): (Range<usize>, fn(usize) -> <Self as iter::Iterator>::Item);
             Iterator [] {
-                remaining { Range::remaining(range) }
-                fn pull(end) { item(range.pull(end)) }
-                fn pull_nth(end, n) { item(range.pull_nth(end, n)) }
+                facts { SOURCE | $facts }
+                remaining { Range::__remaining(range) }
+                size_hint { <Range<usize> as Iterator>::size_hint(range) }
+                item_at(index) { item(range.__item_at(index)) }
+                pull(end) { item(range.__pull(end)) }
+                pull_nth(end, n) { item(range.__pull_nth(end, n)) }
             }
             DoubleEndedIterator [] {
-                fn pull_back(end) { item(range.pull_back(end)) }
-                fn pull_nth_back(end, n) { item(range.pull_nth_back(end, n)) }
+                pull_back(end) { item(range.__pull_back(end)) }
+                pull_nth_back(end, n) { item(range.__pull_nth_back(end, n)) }
             }
-            ExactSizeIterator [] { fn len() { <Range<usize> as ExactSizeIterator>::len(range) } }
+            ExactSizeIterator [] { len { <Range<usize> as ExactSizeIterator>::len(range) } }
         }
     )*};
 }
 
 indexed! {
-    [T] Iter<'_, T>; [T] IterMut<'_, T>; [T] Chunks<'_, T>; [T] ChunksMut<'_, T>;
-    [T] ChunksExact<'_, T>; [T] ChunksExactMut<'_, T>; [T] Windows<'_, T>;
-    [T, const N: usize] core::array::IntoIter<T, N>;
+    [T] Iter<'_, T>, INDEXED;
+    [T] IterMut<'_, T>, INDEXED;
+    [T] Chunks<'_, T>, INDEXED;
+    [T] ChunksMut<'_, T>, INDEXED;
+    [T] ChunksExact<'_, T>, INDEXED;
+    [T] ChunksExactMut<'_, T>, INDEXED;
+    [T] Windows<'_, T>, INDEXED;
+    [T, const N: usize] array::IntoIter<T, N>, RANDOM_FOLD | when(N <= 1, ONE_SHOT);
 }

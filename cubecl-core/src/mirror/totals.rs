@@ -40,10 +40,14 @@ macro_rules! totals {
             fn $method<I: iter::Iterator<Item = A> + Iterator>(items: I) -> Self;
         }
 
+        totals!($name $method $start $multiplies for S, &'a S);
+    )*};
+    // No user can implement std's trait for these items, so the built-in code replaces nothing.
+    ($name:ident $method:ident $start:literal $multiplies:literal for $($item:ty),*) => {$(
         #[cube(mirror)]
         #[diagnostic::do_not_recommend]
-        impl<A, S: iter::$name<A> + Lanes + Builtin> $name<A> for S {
-            fn $method<I: iter::Iterator<Item = A> + Iterator>(items: I) -> Self {
+        impl<'a, S: iter::$name<$item> + Lanes + Builtin> $name<$item> for S {
+            fn $method<I: iter::Iterator<Item = $item> + Iterator>(items: I) -> Self {
                 items.fold(start($start), |total, item| accumulate($multiplies, total, item))
             }
         }

@@ -1,0 +1,88 @@
+//! `Clone` for the adaptors, which clones each part of their state.
+
+use core::clone::Clone as HostClone;
+use core::iter::{
+    self, Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Flatten, Inspect, Map,
+    MapWhile, Once, Peekable, Repeat, Rev, Scan, Skip, SkipWhile, StepBy, Take, TakeWhile, Zip,
+};
+use core::{option, result};
+
+use crate::cube;
+use crate::lower::{Kind, Value};
+use crate::mirror::Clone;
+use crate::mirror::functions::{make, state};
+use crate::support::copy;
+
+/// Stands for a closure or a function, whose own type cannot have a mirror.
+#[derive(Clone)]
+struct Function;
+
+/// The name of a user's type that a value holds, other than behind a reference.
+fn users_type(value: &Value) -> Option<&'static str> {
+    match value.kind()? {
+        Kind::Ref => None,
+        Kind::Struct(shape) | Kind::Enum(shape)
+            if !["core::", "cubecl::"].iter().any(|home| shape.name.starts_with(home)) =>
+        {
+            Some(shape.name)
+        }
+        _ => value.parts().iter().find_map(users_type),
+    }
+}
+
+#[cube(mirror)]
+impl Clone for Function {
+    /// The types of the captures are not known, so a `clone` of the user's cannot be called.
+    fn clone(&self) -> Self {
+        intrinsic!(|cx, args| {
+            let function = copy(cx, args)?;
+            let Some(name) = users_type(&function) else { return Ok(function) };
+            cx.refuse(format!(
+                "an iterator cannot be cloned in a kernel while its closure holds a `{name}`; \
+                 capture a reference to that, or build the iterator twice"
+            ))
+        })
+    }
+}
+
+macro_rules! clones {
+    ($([$($generics:tt)*] $ty:ty => $state:ty;)*) => {$(
+        #[cube(mirror)]
+        impl<$($generics)*> Clone for $ty where Self: HostClone {
+            fn clone(&self) -> Self {
+                make(<$state as Clone>::clone(state::<$state, _>(self)))
+            }
+        }
+    )*};
+}
+
+clones! {
+    [I: Clone, F] Map<I, F> => (I, Function);
+    [I: Clone, F] Filter<I, F> => (I, Function);
+    [I: Clone, F] FilterMap<I, F> => (I, Function);
+    [I: Clone, F] Inspect<I, F> => (I, Function);
+    [I: Clone, F] MapWhile<I, F> => (I, Function);
+    [I: Clone, F] SkipWhile<I, F> => (I, Function, bool);
+    [I: Clone, F] TakeWhile<I, F> => (I, Function, bool);
+    [I: Clone, S: Clone, F] Scan<I, S, F> => (I, S, Function);
+    [I: Clone] Cloned<I> => (I, Function);
+    [I: Clone] Copied<I> => (I,);
+    [I: Clone] Rev<I> => (I,);
+    [I: Clone] Enumerate<I> => (I, usize);
+    [I: Clone] Skip<I> => (I, usize);
+    [I: Clone] Take<I> => (I, usize);
+    [I: Clone] StepBy<I> => (I, usize, bool);
+    [I: Clone + iter::Iterator<Item: Clone>] Peekable<I> => (I, Option<Option<I::Item>>);
+    [A: Clone, B: Clone] Zip<A, B> => (A, B, Option<usize>);
+    [A: Clone, B: Clone] Chain<A, B> => (A, B, bool, bool);
+    [I: Clone + iter::Iterator<Item: IntoIterator<IntoIter = J>>, J: Clone] Flatten<I>
+        => (I, Option<J>, bool);
+    [I: Clone, U: IntoIterator<IntoIter: Clone>, F] FlatMap<I, U, F>
+        => ((I, Function), Option<U::IntoIter>, bool);
+    [T: Clone] Repeat<T> => (T,);
+    [T: Clone] Once<T> => (Option<T>,);
+    [T: Clone] option::IntoIter<T> => (Option<T>,);
+    [T: Clone] result::IntoIter<T> => (Option<T>,);
+    ['a, T] option::Iter<'a, T> => (Option<&'a T>,);
+    ['a, T] result::Iter<'a, T> => (Option<&'a T>,);
+}
