@@ -52,6 +52,11 @@ pub trait CubeType {
 pub trait Shaped {
     /// Its variants and fields.
     const SHAPE: &'static Shape;
+
+    /// The index of this value's variant.
+    fn cube_variant(&self) -> usize {
+        0
+    }
 }
 
 /// `if_true` or `if_false`, without branching. Both are evaluated.
@@ -159,6 +164,12 @@ macro_rules! shaped {
     })*) => {$(
         impl<$($param),*> Shaped for $ty {
             const SHAPE: &'static Shape = shapes::$shape;
+
+            fn cube_variant(&self) -> usize {
+                match self {
+                    $($($path)::+ { .. } => $index,)*
+                }
+            }
         }
 
         #[allow(unused_variables, unused_mut, clippy::init_numbered_fields)]

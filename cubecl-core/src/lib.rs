@@ -23,6 +23,7 @@ mod probe;
 mod support;
 mod sync;
 mod syntax;
+mod type_names;
 
 pub use atomic::Atomic;
 pub use containers::{Array, SharedMemory, Tensor, TensorIndex};
@@ -92,11 +93,14 @@ pub mod __private {
 
     /// The traits whose methods a lowering calls.
     pub mod in_scope {
+        pub use crate::Element as _;
         pub use crate::mirror::in_scope::*;
+        pub use crate::probe::number_traits::*;
         pub use crate::probe::{
-            LeftFirst as _, Opaque as _, Peel as _, RightFirst as _, Transparent as _,
+            FunctionValue as _, LeftFirst as _, Opaque as _, Peel as _, RightFirst as _,
+            Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _, WhenSync as _,
+            WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
         };
-        pub use crate::{Element as _, Float as _, Int as _, LineSlice as _, Numeric as _};
     }
 
     /// The names in a function's tree.

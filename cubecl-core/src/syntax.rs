@@ -24,6 +24,8 @@ pub struct Function {
     /// The index and name of each `#[comptime]` parameter.
     pub comptime: Ref<[(usize, &'static str)]>,
     pub body: Expr,
+    /// The type of the result.
+    pub result: SiteId,
     pub slots: Slot,
     pub math: Option<MathMode>,
     /// Part of the language itself, so its code is attributed to its caller's line.
@@ -33,15 +35,19 @@ pub struct Function {
 pub struct Closure {
     pub params: Ref<[Pat]>,
     pub body: Expr,
-    pub captures: Ref<[(Slot, Capture)]>,
+    pub result: SiteId,
+    pub is_move: bool,
+    /// The variables before this one are outside the closure.
+    pub first_slot: Slot,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Capture {
-    Move,
-    Borrow,
-    /// The variable never changes, so a copy and a reference mean the same.
-    Either,
+/// How a struct or a variant is named.
+#[derive(Clone, Copy)]
+pub enum Name {
+    /// Through its type, as in `Side::Left`, which no import can rename.
+    Exact(&'static str),
+    /// By a name that may be an alias, with the site that says which variant it is, if any does.
+    Imported(&'static str, Option<SiteId>),
 }
 
 pub enum Expr {
@@ -56,15 +62,18 @@ pub enum Expr {
     Tuple(Ref<[Expr]>),
     Array(Ref<[Expr]>),
     Repeat(Ref<Expr>, SiteId),
-    /// A struct, or the variant of this name; the fields, then the `..base`.
-    Construct(SiteId, &'static str, Ref<[(&'static str, Expr)]>, Option<Ref<Expr>>),
+    /// A struct or variant without fields, or a constructor that is not called.
+    Named(SiteId, Name),
+    /// A struct or a variant; the fields, then the `..base`.
+    Construct(SiteId, Name, Ref<[(&'static str, Expr)]>, Option<Ref<Expr>>),
     /// The start, the end, and whether it is inclusive.
     Range(Option<Ref<Expr>>, Option<Ref<Expr>>, bool),
     Field(Ref<Expr>, &'static str),
     Index(Ref<Expr>, Ref<Expr>),
     Deref(Ref<Expr>),
-    Borrow(Ref<Expr>),
-    /// Applies the deref coercion to the site's type.
+    /// The place, and whether it is borrowed mutably.
+    Borrow(Ref<Expr>, bool),
+    /// Applies the deref coercion to the site's type, and checks that the value has that type.
     Coerce(Ref<Expr>, SiteId),
     Cast(Ref<Expr>, SiteId),
     Unary(Operator, SiteId, Ref<Expr>),
@@ -98,7 +107,8 @@ pub enum Expr {
     Break(LabelId, Option<Ref<Expr>>),
     Continue(LabelId),
     Return(Option<Ref<Expr>>),
-    Try(Ref<Expr>),
+    /// The site converts the error.
+    Try(Ref<Expr>, SiteId),
     Terminate,
     Panic(Ref<[Piece]>, Ref<[Expr]>),
     Print(Ref<[Piece]>, Ref<[Expr]>),
@@ -107,8 +117,6 @@ pub enum Expr {
 #[derive(Clone, Copy)]
 pub enum LiteralType {
     Inferred(SiteId),
-    /// The literal is the operand of a cast to the site's type, which it takes if it can.
-    CastTo(SiteId),
     /// The literal is a pattern.
     Scrutinee,
 }
@@ -160,8 +168,8 @@ pub enum Pat {
     Range(Option<Ref<Expr>>, Option<Ref<Expr>>, bool),
     Deref(Ref<Pat>),
     /// A tuple, tuple struct or variant: its name, and the patterns before and after a `..`.
-    Tuple(&'static str, Ref<[Pat]>, Ref<[Pat]>),
-    Struct(&'static str, Ref<[(&'static str, Pat)]>),
+    Tuple(Name, Ref<[Pat]>, Ref<[Pat]>),
+    Struct(Name, Ref<[(&'static str, Pat)]>),
     Slice(Ref<[Pat]>, Option<Ref<Pat>>, Ref<[Pat]>),
     Or(Ref<[Pat]>),
 }
@@ -172,6 +180,7 @@ pub enum Binding {
     Plain,
     Mut,
     Ref,
+    RefMut,
 }
 
 /// What the lowering knows of a struct or an enum.
@@ -191,6 +200,13 @@ pub struct Variant {
     /// `"0"`, `"1"`… if they have no names.
     pub fields: Ref<[&'static str]>,
     pub discriminant: i128,
+}
+
+impl Expr {
+    /// The expression without its line.
+    pub(crate) fn bare(&'static self) -> &'static Self {
+        if let Self::At(_, inner) = self { inner.bare() } else { self }
+    }
 }
 
 impl PartialEq for Shape {

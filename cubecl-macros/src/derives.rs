@@ -1,7 +1,7 @@
 //! The kernel side of std's derives, written as `#[cube]` code and expanded like any other.
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, DeriveInput, Ident, Path, Token, parse_quote};
 
@@ -10,12 +10,20 @@ use crate::options::{Options, Role};
 use crate::types::{Field, Variant};
 use crate::{Errors, items};
 
-/// The last name of each trait that a type derives.
-pub fn names(attributes: &[Attribute]) -> Vec<Ident> {
+/// The derives whose meaning kernels rely on.
+const KNOWN: &str = "Clone Copy Debug Default Ord PartialEq PartialOrd";
+
+/// The name of each of those that a type derives, and items that confirm them to be std's.
+pub fn names(attributes: &[Attribute]) -> (Vec<Ident>, TokenStream) {
     let derives = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
     let parser = Punctuated::<Path, Token![,]>::parse_terminated;
     let paths = derives.flat_map(|derive| derive.parse_args_with(parser).unwrap_or_default());
-    paths.map(|path| names::last(&path)).collect()
+    let known = paths.filter(|path| {
+        let is_foreign =
+            path.segments.len() > 1 && !names::is_among(&path.segments[0].ident, "core std");
+        names::is_among(&names::last(path), KNOWN) && !is_foreign
+    });
+    known.map(|path| (names::last(&path), names::confirm_std(&path, "std_derives"))).unzip()
 }
 
 pub fn mirrors(
@@ -25,29 +33,41 @@ pub fn mirrors(
     errors: &mut Errors,
 ) -> TokenStream {
     let private = private(Span::call_site());
+    let params = Vec::from_iter(definition.generics.type_params().map(|param| &param.ident));
+    let is_generic = |field: &Field| {
+        !field.is_comptime
+            && names::mentions(field.ty.to_token_stream(), &|word| params.contains(&word))
+    };
+    let fields = Vec::from_iter(variants.iter().flat_map(|variant| &variant.fields));
+    let is_struct = matches!(definition.data, syn::Data::Struct(_));
     let mut mirrors = TokenStream::new();
     for name in derived {
-        let (method, uses_fields) = match &*name.to_string() {
-            "Clone" if derived.iter().any(|name| name == "Copy") => (
+        // The method, and which fields' own it calls.
+        let (method, is_used): (_, &dyn Fn(&Field) -> bool) = match &*name.to_string() {
+            // rustc's derive takes the same short cut, and only without type parameters.
+            "Clone" if params.is_empty() && derived.iter().any(|name| name == "Copy") => (
                 quote!(
                     fn clone(&self) -> Self {
                         intrinsic!(#private::copy)
                     }
                 ),
-                false,
+                &|_| false,
             ),
-            "Clone" => (clone(variants), true),
+            "Clone" => (clone(variants), &|field| !field.is_comptime),
+            "Default" if is_struct && fields.iter().any(|field| is_generic(field)) => {
+                (default(&variants[0], is_generic), &is_generic)
+            }
             "Default" => (
                 quote!(
                     fn default() -> Self {
                         intrinsic!(#private::default_of::<Self>)
                     }
                 ),
-                false,
+                &|_| false,
             ),
-            "PartialEq" => (equality(variants), true),
-            "PartialOrd" => (ordering(variants, true), true),
-            "Ord" => (ordering(variants, false), true),
+            "PartialEq" => (equality(variants), &|_| true),
+            "PartialOrd" => (ordering(variants, true), &|_| true),
+            "Ord" => (ordering(variants, false), &|_| true),
             _ => continue,
         };
         let name = Ident::new(&name.to_string(), Span::call_site());
@@ -65,10 +85,7 @@ pub fn mirrors(
         if name == "PartialOrd" {
             predicates.push(parse_quote!(for<'lazy> Self: #private::mirror::PartialEq));
         }
-        let fields = variants.iter().flat_map(|variant| &variant.fields);
-        for Field { ty, .. } in
-            fields.filter(|field| uses_fields && !(field.is_comptime && name == "Clone"))
-        {
+        for Field { ty, .. } in fields.iter().filter(|field| is_used(field)) {
             predicates.push(parse_quote!(for<'lazy> #ty: #mirror));
         }
         let (ty, (generics, arguments, where_clause)) =
@@ -84,6 +101,15 @@ pub fn mirrors(
     mirrors
 }
 
+/// The host makes only the fields that cannot hold the placeholder of a `#[define]`.
+fn default(variant: &Variant, is_generic: impl Fn(&Field) -> bool) -> TokenStream {
+    let value = variant.with(|field @ Field { ty, .. }| match is_generic(field) {
+        true => quote!(<#ty as Default>::default()),
+        false => quote!(comptime!(<#ty as ::core::default::Default>::default())),
+    });
+    quote!(fn default() -> Self { #value })
+}
+
 fn clone(variants: &[Variant]) -> TokenStream {
     let arms = variants.iter().map(|variant| {
         let copy = variant.with(|field| {
@@ -96,26 +122,28 @@ fn clone(variants: &[Variant]) -> TokenStream {
     quote!(fn clone(&self) -> Self { match self { #(#arms,)* } })
 }
 
-/// A `match` with an arm for each variant that both sides are, given its pairs of fields.
+/// A `match` with an arm for each variant that both sides are.
 fn pairwise(
     variants: &[Variant],
-    same: impl Fn(Vec<(Ident, Ident)>) -> TokenStream,
+    same: impl Fn(&[Field]) -> TokenStream,
     different: TokenStream,
 ) -> TokenStream {
     let arms = variants.iter().map(|variant| {
-        let pairs =
-            variant.fields.iter().map(|field| (field.binding("left"), field.binding("right")));
         let (left, right, result) =
-            (variant.pattern("left"), variant.pattern("right"), same(pairs.collect()));
+            (variant.pattern("left"), variant.pattern("right"), same(&variant.fields));
         quote!((#left, #right) => #result)
     });
     quote!(match (self, other) { #(#arms,)* _ => #different })
 }
 
 fn equality(variants: &[Variant]) -> TokenStream {
-    let all_equal = |pairs: Vec<(Ident, Ident)>| {
-        let tests = pairs.iter().map(|(left, right)| quote!(*#left == *#right));
-        quote!(true #(&& #tests)*)
+    let all_equal = |fields: &[Field]| {
+        // rustc's derive compares the fields that are spelled as primitives first.
+        let mut fields = Vec::from_iter(fields);
+        fields.sort_by_key(|field| !names::is_primitive(&field.ty));
+        let [left, right] =
+            ["left", "right"].map(|side| fields.iter().map(move |field| field.binding(side)));
+        quote!(true #(&& *#left == *#right)*)
     };
     let body = pairwise(variants, all_equal, quote!(false));
     quote!(fn eq(&self, other: &Self) -> bool { #body })
@@ -123,21 +151,26 @@ fn equality(variants: &[Variant]) -> TokenStream {
 
 fn ordering(variants: &[Variant], is_partial: bool) -> TokenStream {
     let (ordering, private) = (quote!(::core::cmp::Ordering), private(Span::call_site()));
-    let (method, result, equal) = match is_partial {
+    let option = quote!(::core::option::Option);
+    let (implemented, method, result, equal) = match is_partial {
         true => (
+            quote!(PartialOrd),
             quote!(partial_cmp),
-            quote!(::core::option::Option<#ordering>),
-            quote!(Some(#ordering::Equal)),
+            quote!(#option<#ordering>),
+            quote!(#option::Some(#ordering::Equal)),
         ),
-        false => (quote!(cmp), ordering.clone(), quote!(#ordering::Equal)),
+        false => (quote!(Ord), quote!(cmp), ordering.clone(), quote!(#ordering::Equal)),
     };
-    let first_difference = |pairs: Vec<(Ident, Ident)>| {
-        pairs.iter().rfold(equal.clone(), |rest, (left, right)| {
-            quote!(match #left.#method(#right) { #equal => #rest, order => order })
+    let order = names::local("order");
+    let first_difference = |fields: &[Field]| {
+        fields.iter().rfold(equal.clone(), |rest, field| {
+            let (ty, left, right) = (&field.ty, field.binding("left"), field.binding("right"));
+            quote!(match <#ty as #implemented>::#method(#left, #right) { #equal => #rest, #order => #order })
         })
     };
-    let rank = |value| quote!(#private::mirror::functions::rank(#value));
-    let (own, others) = (rank(quote!(self)), rank(quote!(other)));
-    let body = pairwise(variants, first_difference, quote!(#own.#method(&#others)));
+    let [own, others] = [quote!(self), quote!(other)]
+        .map(|value| quote!(&#private::mirror::functions::rank(#value)));
+    let by_variant = quote!(<::core::primitive::u32 as #implemented>::#method(#own, #others));
+    let body = pairwise(variants, first_difference, by_variant);
     quote!(fn #method(&self, other: &Self) -> #result { #body })
 }

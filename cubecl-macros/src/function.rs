@@ -7,21 +7,25 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::visit_mut::VisitMut;
 use syn::{
-    Attribute, Block, Expr, FnArg, GenericParam, Generics, Ident, Pat, ReceiverKind, ReturnType,
-    Signature, Stmt, Token, Type, parse_quote,
+    Attribute, Block, Expr, FnArg, Generics, Ident, Pat, ReceiverKind, ReturnType, Signature, Stmt,
+    Token, Type, parse_quote,
 };
 
-use crate::Errors;
-use crate::body::{self, Translator};
-use crate::names::{self, MirrorBounds, local, private, quiet};
+use crate::body::{self, Translation};
+use crate::names::{self, MirrorBounds, generic_arguments, list, local, private, quiet};
 use crate::options::Options;
+use crate::placeholder::TypeParams;
+use crate::{Errors, opaque, validate};
 
 /// A function as the lowering sees it.
 pub struct Function<'a> {
     /// With the mirrors of its bounds.
     pub signature: Signature,
     pub params: Vec<Param>,
+    /// As written.
+    pub result: Type,
     pub body: Option<&'a Block>,
+    pub owner: &'a Owner,
     pub options: &'a Options,
 }
 
@@ -54,47 +58,49 @@ impl Intrinsic {
     }
 }
 
-/// Whether some syntax has an `impl Trait` in it.
-pub fn is_opaque(syntax: &impl ToTokens) -> bool {
-    names::mentions(syntax.to_token_stream(), &|word| word == "impl")
+/// The impl or the trait that a function is in.
+#[derive(Default)]
+pub struct Owner {
+    pub generics: Generics,
+    pub is_trait: bool,
 }
 
-/// The type and const parameters, as arguments.
-pub fn generic_arguments(generics: &Generics) -> Vec<&Ident> {
-    let names = generics.params.iter().filter_map(|param| match param {
-        GenericParam::Type(param) => Some(&param.ident),
-        GenericParam::Const(param) => Some(&param.ident),
-        GenericParam::Lifetime(_) => None,
-    });
-    names.collect()
-}
-
-/// `(a, (b, ()))`
-fn list(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStream {
-    items.rfold(quote!(()), |tail, head| quote!((#head, #tail)))
+impl Owner {
+    /// The type parameters in scope, with these of a member's.
+    pub fn type_params(&self, own: &Generics, has_anonymous: bool) -> TypeParams {
+        let params = self.generics.type_params().chain(own.type_params());
+        let is_generic = self.is_trait || self.generics.type_params().next().is_some();
+        let this = is_generic.then(|| Ident::new("Self", Span::call_site()));
+        TypeParams::new(
+            params.map(|param| param.ident.clone()).chain(this).collect(),
+            has_anonymous,
+        )
+    }
 }
 
 impl<'a> Function<'a> {
     pub fn new(
-        signature: &Signature,
+        written: &Signature,
         body: Option<&'a Block>,
+        owner: &'a Owner,
         options: &'a Options,
         errors: &mut Errors,
     ) -> Self {
-        let mut signature = signature.clone();
+        let mut signature = written.clone();
         if !options.role.is_builtin() {
             MirrorBounds.visit_signature_mut(&mut signature);
         }
-        check_signature(&signature, options, errors);
-        let params = signature.inputs.iter().map(Param::new).collect();
-        Self { signature, params, body, options }
-    }
-
-    fn result(&self) -> TokenStream {
-        match &self.signature.output {
-            ReturnType::Type(_, ty) if !matches!(**ty, Type::Never(_)) => ty.to_token_stream(),
-            _ => quote!(()),
+        let params = Vec::from_iter(signature.inputs.iter().map(Param::new));
+        validate::signature(&signature, errors);
+        params.iter().for_each(|param| param.validate(options, errors));
+        if let Some(body) = body.filter(|body| Intrinsic::of(body, options).is_none()) {
+            validate::body(params.iter().map(|param| &param.pattern), body, errors);
         }
+        let result = match &written.output {
+            ReturnType::Type(_, ty) if !matches!(**ty, Type::Never(_)) => (**ty).clone(),
+            _ => parse_quote!(()),
+        };
+        Self { signature, params, result, body, owner, options }
     }
 
     /// A trait's method that takes or gives `Self` by value can have a body only if that is sized.
@@ -120,50 +126,47 @@ impl<'a> Function<'a> {
         }
     }
 
-    /// The function with the same parameters that gives the result and the callee. `original` is
-    /// the path of the user's function.
+    /// See `cubecl_core::probe::call`. `origin` says where a method is declared.
     pub fn companion(
         &self,
         vis: &TokenStream,
         name: &Ident,
         lowering: &TokenStream,
-        original: &TokenStream,
+        origin: &str,
     ) -> TokenStream {
-        let (private, quiet, result) = (private(Span::call_site()), quiet(), self.result());
+        let (private, quiet) = (private(Span::call_site()), quiet());
         let (generics, _, where_clause) = self.signature.generics.split_for_impl();
         let arguments = generic_arguments(&self.signature.generics);
-        let (mut inputs, mut values) = (Vec::new(), Vec::new());
-        for (index, (input, Param { ty, .. })) in
-            self.signature.inputs.iter().zip(&self.params).enumerate()
-        {
-            let value = match input {
-                FnArg::Receiver(receiver) => receiver.self_token.to_token_stream(),
-                FnArg::Typed(_) => local(&index.to_string()).into_token_stream(),
-            };
-            inputs.push(if let FnArg::Receiver(receiver) = input {
-                quote!(#receiver)
-            } else {
-                quote!(#value: #ty)
-            });
-            values.push(value);
-        }
-        let (all, packed) = (local("all"), list(values.iter()));
-        // Only the user's own function can give a value of its opaque type.
-        let value = if is_opaque(&self.signature.output) {
-            let names: Vec<_> = (0..values.len()).map(|index| local(&index.to_string())).collect();
-            let unpacked = list(names.iter());
-            quote!({ let #unpacked = #all; unsafe { #original::<#(#arguments),*>(#(#names),*) } })
-        } else {
-            quote!(#private::never())
+        let (first, signature) = (local("first"), local("signature"));
+        let rest = quote!(#signature.params());
+        let (input, receiver, all) = match (self.signature.receiver(), self.params.first()) {
+            (Some(receiver), Some(Param { ty, .. })) => {
+                let (receiver, this) =
+                    (syn::Receiver { attrs: Vec::new(), ..receiver.clone() }, receiver.self_token);
+                (quote!(#receiver,), quote!(#ty), quote!((#this, #rest)))
+            }
+            (_, Some(Param { ty, .. })) => {
+                (quote!(#first: #ty,), quote!(()), quote!((#first, #rest)))
+            }
+            (_, None) => (quote!(), quote!(()), rest),
         };
+        let is_in =
+            |syntax: TokenStream, name: &Ident| names::mentions(syntax, &|word| word == name);
+        let is_only_in_result = |name: &&Ident| {
+            is_in(self.result.to_token_stream(), name)
+                && !is_in(self.signature.inputs.to_token_stream(), name)
+        };
+        let result = opaque::as_parameter(&self.result, arguments.iter().any(is_only_in_result));
+        let types = list(self.params.iter().skip(1).map(|param| &param.ty));
+        let origin = Ident::new(origin, Span::call_site());
         quote! {
             #[doc(hidden)]
             #[inline]
             #quiet
-            #vis fn #name #generics(#(#inputs),*) -> (#result, impl #private::Callee) #where_clause {
-                let #all = #packed;
-                let callee = #private::callee(#lowering::<#(#arguments),*>, &#all);
-                (#value, callee)
+            #vis fn #name #generics(#input #signature: #private::Signature<#types, #result>)
+                -> #private::Companion<#private::#origin, #receiver, impl #private::Callee> #where_clause
+            {
+                #private::companion(#lowering::<#(#arguments),*>, #all, #signature)
             }
         }
     }
@@ -190,14 +193,8 @@ impl<'a> Function<'a> {
         }
     }
 
-    /// The function that lowers this one, after running `guard`.
-    pub fn lowering(
-        &self,
-        vis: &TokenStream,
-        name: &Ident,
-        guard: &TokenStream,
-        errors: &mut Errors,
-    ) -> TokenStream {
+    /// The function that lowers this one.
+    pub fn lowering(&self, vis: &TokenStream, name: &Ident, errors: &mut Errors) -> TokenStream {
         let signature = self.lowering_signature(vis, name, self.body.is_some());
         let private = private(Span::call_site());
         let (cx, args) = (local("cx"), local("args"));
@@ -208,44 +205,26 @@ impl<'a> Function<'a> {
                 lower(#cx, &#args.0)
             });
         }
-
-        body::check_attributes(body, errors);
-        let name = &self.signature.ident;
-        let mut translator = Translator::new(names::line(name.span()), errors);
-        let (dead_params, params): (Vec<_>, Vec<_>) = self
-            .params
-            .iter()
-            .map(|param| translator.param(param))
-            .map(|both| (both.dead, both.tree))
-            .unzip();
-        let body::Both { dead, tree } =
-            translator.block(&annotate_tail(body, &self.signature.output));
-        let (probes, sites, slots) = translator.finish();
-        if !errors.0.is_empty() {
+        let translated = errors.0.is_empty().then(|| body::translate(self, body, errors));
+        let Some(Translation { dead, params, tree, result, sites, slots }) =
+            translated.filter(|_| errors.0.is_empty())
+        else {
             return quote!(#signature { #private::never() });
-        }
+        };
 
         let comptime = self.params.iter().enumerate().filter(|(_, param)| param.is_comptime);
         let comptime = comptime.map(|(index, param)| {
             let name = param.name(index).unraw().to_string();
             quote!((#index, #name))
         });
-        let result =
-            Some(self.result()).filter(|result| !is_opaque(result)).map(|ty| quote!(-> #ty));
-        let (dead_params, types) = (list(dead_params.iter()), local("types"));
+        let (name, types) = (&self.signature.ident, local("types"));
         let (text, line) = (name.unraw().to_string(), names::line(name.span()));
         let file = name.span().unwrap().file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
         quote!(#signature {
             use #private::in_scope::*;
-            #guard
             let #types = #args.1;
-            #(#probes)*
-            let _ = || #result {
-                loop {}
-                let #dead_params = #private::params(#types);
-                #dead
-            };
+            #dead
             #cx.inline(
                 {
                     use #private::tree::*;
@@ -256,6 +235,7 @@ impl<'a> Function<'a> {
                         params: &[#(#params),*],
                         comptime: &[#(#comptime),*],
                         body: #tree,
+                        result: #result,
                         slots: #slots,
                         math: #math,
                         builtin: #builtin,
@@ -290,53 +270,21 @@ impl Param {
         Self { pattern, ty, is_comptime: find("comptime").is_some() || define.is_some(), define }
     }
 
+    fn validate(&self, options: &Options, errors: &mut Errors) {
+        if !self.is_comptime {
+            validate::ty(&self.ty, errors);
+        }
+        if let Some(define) = self.define.as_ref().filter(|_| options.launch.is_none()) {
+            let message = "`#[define]` belongs on a parameter of a `#[cube(launch)]` function";
+            errors.add(define.span(), message);
+        }
+    }
+
     /// The parameter's name, or one made from its position if it is a pattern.
     pub fn name(&self, index: usize) -> Ident {
         match &self.pattern {
             Pat::Ident(binding) => binding.ident.clone(),
             _ => quote::format_ident!("argument_{index}"),
-        }
-    }
-}
-
-/// The dead copy cannot name an `impl Fn(A)` result, so the closure that it ends in is told `A`.
-fn annotate_tail(body: &Block, output: &ReturnType) -> Block {
-    let mut body = body.clone();
-    if let ReturnType::Type(_, ty) = output
-        && let Type::ImplTrait(opaque) = &**ty
-        && let Some(syn::TypeParamBound::Trait(bound)) = opaque.bounds.first()
-        && let Some(syn::PathArguments::Parenthesized(call)) =
-            bound.path.segments.last().map(|last| &last.arguments)
-        && let Some(Stmt::Expr(Expr::Closure(closure), None)) = body.stmts.last_mut()
-    {
-        for (param, ty) in closure.inputs.iter_mut().zip(&call.inputs) {
-            if !matches!(param, Pat::Type(_)) {
-                *param = Pat::Type(parse_quote!(#param: #ty));
-            }
-        }
-    }
-    body
-}
-
-fn check_signature(signature: &Signature, options: &Options, errors: &mut Errors) {
-    if let Some(token) = &signature.asyncness {
-        errors.add(token.span, "a kernel cannot be `async`; launches are already asynchronous");
-    }
-    if let ReturnType::Type(_, ty) = &signature.output {
-        body::check_type(ty, errors);
-        if matches!(**ty, Type::Never(_)) {
-            errors.add(ty.span(), "a `#[cube]` function cannot return `!`; use `panic!` or `terminate!` in its caller");
-        }
-    }
-    for param in signature.inputs.iter().map(Param::new) {
-        if !param.is_comptime {
-            body::check_type(&param.ty, errors);
-        }
-        if let Some(define) = param.define.filter(|_| options.launch.is_none()) {
-            errors.add(
-                define.span(),
-                "`#[define]` belongs on a parameter of a `#[cube(launch)]` function",
-            );
         }
     }
 }

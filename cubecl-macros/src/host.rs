@@ -1,6 +1,5 @@
 //! The few changes that make the user's own function compile on the host.
 
-use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
@@ -25,8 +24,8 @@ pub fn prepare(
             }
         }
     }
-    // The companion returns this function's own opaque type, which must carry the mirrors.
-    if !options.role.is_builtin() && crate::function::is_opaque(&signature.output) {
+    // Kernels hold this function's own opaque type, which must carry the mirrors.
+    if !options.role.is_builtin() && crate::opaque::is_opaque(&signature.output) {
         MirrorBounds.visit_signature_mut(signature);
     }
     let Some(body) = body else { return };
@@ -98,13 +97,17 @@ impl VisitMut for HostBody {
 }
 
 /// Visits the expressions among a macro's arguments, if they parse as std's macros' do.
-fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) {
-    let first_only = names::last(&call.path) == "matches";
+pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) {
+    let is_matches = names::last(&call.path) == "matches";
     let rewritten = call.parse_body_with(|input: syn::parse::ParseStream| {
-        if first_only {
-            let (mut scrutinee, rest) = (input.parse()?, input.parse::<TokenStream>()?);
-            visitor.visit_expr_mut(&mut scrutinee);
-            return Ok(quote!(#scrutinee #rest));
+        if is_matches {
+            let (mut scrutinee, comma) = (input.parse()?, input.parse::<Token![,]>()?);
+            let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+            let keyword = input.parse::<Option<Token![if]>>()?;
+            let mut guard = keyword.map(|_| input.parse::<Expr>()).transpose()?;
+            input.parse::<Option<Token![,]>>()?;
+            guard.iter_mut().chain([&mut scrutinee]).for_each(|expr| visitor.visit_expr_mut(expr));
+            return Ok(quote!(#scrutinee #comma #pattern #keyword #guard));
         }
         let mut args = Punctuated::<Expr, Token![,]>::parse_terminated(input)?;
         args.iter_mut().for_each(|arg| visitor.visit_expr_mut(arg));

@@ -1,16 +1,18 @@
 //! `#[cube]` on functions, impls and traits.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Ident, ImplItem, ItemFn, ItemImpl, ItemTrait, Path, TraitItem, parse_quote};
+use syn::{
+    Attribute, Generics, Ident, ImplItem, ItemFn, ItemImpl, ItemTrait, Path, TraitItem,
+    TypeParamBound, Visibility, WherePredicate, parse_quote,
+};
 
-use crate::function::{Function, generic_arguments, is_opaque};
-use crate::names::{self, MirrorBounds, cfgs, local, private, quiet};
+use crate::function::{Function, Owner};
+use crate::names::{self, MirrorBounds, generic_arguments, quiet};
 use crate::options::{Options, Role};
-use crate::{Errors, host, launch};
+use crate::{Errors, constants, host, launch, validate};
 
 /// An impl without `#[cube]` lacks this item, so it cannot override a method behind a kernel's back.
 fn marker() -> Ident {
@@ -19,12 +21,13 @@ fn marker() -> Ident {
 
 /// The companion hangs on a struct of the function's name, so that one `use` imports both.
 pub fn free_function(mut item: ItemFn, options: &Options, errors: &mut Errors) -> TokenStream {
-    let body = (*item.block).clone();
-    let function = Function::new(&item.sig, Some(&body), options, errors);
+    validate::item_attributes(&item.attrs, errors);
+    let (body, owner) = ((*item.block).clone(), Owner::default());
+    let function = Function::new(&item.sig, Some(&body), &owner, options, errors);
     let (name, vis) = (item.sig.ident.clone(), item.vis.to_token_stream());
     let (companion, lowering) = (format_ident!("cube_version"), format_ident!("cube_lowering"));
-    let companion = function.companion(&vis, &companion, &quote!(Self::#lowering), &quote!(#name));
-    let lowering = function.lowering(&vis, &lowering, &quote!(), errors);
+    let companion = function.companion(&vis, &companion, &quote!(Self::#lowering), "Direct");
+    let lowering = function.lowering(&vis, &lowering, errors);
     let launches = options.launch.map(|_| launch::kernel(&function, &vis, errors));
     let operation = options.operation.as_ref().map(|(name, of)| operation(&item, name, of));
 
@@ -92,16 +95,22 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
     let implemented = item.trait_.as_ref().map(|(path, _)| path.clone());
     let is_user = matches!(options.role, Role::User);
     let mirror = names::mirror_of_impl(&item).filter(|_| options.role.has_host_side());
-    if let Some(name) = implemented.as_ref().map(names::last).filter(|_| is_user) {
-        check_implementable(&name, errors);
-        if !errors.0.is_empty() {
-            return item.into_token_stream();
-        }
+    if is_user && implemented.as_ref().is_some_and(|path| !validate::implementable(path, errors)) {
+        return item.into_token_stream();
     }
+    validate::impl_block(&item, errors);
+    let owner = Owner { generics: item.generics.clone(), is_trait: false };
     let mut generics = item.generics.clone();
     if is_user {
         MirrorBounds.visit_generics_mut(&mut generics);
     }
+    // rustc must find a companion wherever it finds the method, and only then ask for the mirrors.
+    let deferred = match implemented {
+        None => {
+            added_bounds(&std::mem::replace(&mut generics, item.generics.clone()), &item.generics)
+        }
+        Some(_) => Vec::new(),
+    };
 
     let (mut added, mut declared) = (Vec::new(), Vec::new());
     for member in &mut item.items {
@@ -111,15 +120,24 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
                 added.push(other.to_token_stream());
                 continue;
             }
+            ImplItem::Const(syn::ImplItemConst { vis, ident, ty, expr, .. }) => {
+                added.push(constants::check(vis, ident, ty, Some(expr), &owner, options));
+                added.extend(
+                    implemented.is_none().then(|| constants::companion(vis, ident, &quote!(Self))),
+                );
+                continue;
+            }
             _ => continue,
         };
-        let (body, cfgs) = (method.block.clone(), cfgs(&method.attrs));
-        let function = Function::new(&method.sig, Some(&body), options, errors);
+        let body = method.block.clone();
+        let mut function = Function::new(&method.sig, Some(&body), &owner, options, errors);
+        if !deferred.is_empty() {
+            function.signature.generics.make_where_clause().predicates.extend(deferred.clone());
+        }
         let (name, vis) = (&method.sig.ident, method.vis.to_token_stream());
         let lowering = names::lowering(name);
-        let companion = |vis, lowering| {
-            function.companion(vis, &names::companion(name), lowering, &quote!(Self::#name))
-        };
+        let companion =
+            |vis, lowering| function.companion(vis, &names::companion(name), lowering, "Direct");
         let own_lowering = quote!(Self::#lowering);
         if let Role::Extension(header) = &options.role {
             let extension = extension_path(header);
@@ -127,23 +145,18 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             let signature = function.lowering_signature(&quote!(), &lowering, false);
             declared.push(quote!(#signature;));
         } else if implemented.is_none() {
-            let companion = companion(&vis, &own_lowering);
-            added.push(quote!(#cfgs #companion));
+            added.push(companion(&vis, &own_lowering));
         }
-        let guarded = implemented.as_ref().filter(|_| is_user && mirror.is_none());
-        let guard = guarded.map(|path| shadowing_guard(&function, path)).unwrap_or_default();
-        let lowering = function.lowering(&vis, &lowering, &guard, errors);
-        added.push(quote!(#cfgs #lowering));
+        added.push(function.lowering(&vis, &lowering, errors));
         host::prepare(&mut method.attrs, &mut method.sig, Some(&mut method.block), options);
     }
 
-    let (ty, quiet, attributes) = (item.self_ty.clone(), quiet(), &item.attrs);
-    let cfgs =
-        if options.role.has_host_side() { cfgs(attributes) } else { quote!(#(#attributes)*) };
+    let (ty, quiet) = (item.self_ty.clone(), quiet());
+    let attributes = if options.role.has_host_side() { &[][..] } else { &item.attrs };
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let beside = |of: Option<TokenStream>| {
         let of = of.map(|path| quote!(#path for));
-        quote!(#cfgs #quiet impl #impl_generics #of #ty #where_clause { #(#added)* })
+        quote!(#(#attributes)* #quiet impl #impl_generics #of #ty #where_clause { #(#added)* })
     };
     match (&options.role, implemented, mirror) {
         (Role::Extension(header), ..) => {
@@ -151,9 +164,10 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             quote!(#quiet pub trait #header { #(#declared)* } #implementation)
         }
         (Role::Mirror, implemented, _) => beside(implemented.map(ToTokens::into_token_stream)),
-        (_, None, mirror) | (_, _, mirror @ Some(_)) => {
+        (_, implemented @ None, mirror) | (_, implemented, mirror @ Some(_)) => {
+            let confirmation = implemented.map(|path| names::confirm_std(&path, "std_trait_names"));
             let beside = beside(mirror.map(ToTokens::into_token_stream));
-            quote!(#item #beside)
+            quote!(#item #confirmation #beside)
         }
         (_, Some(_), None) => {
             let marker = marker();
@@ -164,6 +178,27 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
     }
 }
 
+/// The bounds that `extended` has after those of `written`.
+fn added_bounds(extended: &Generics, written: &Generics) -> Vec<WherePredicate> {
+    fn bounds(generics: &Generics) -> impl Iterator<Item = (TokenStream, Vec<&TypeParamBound>)> {
+        let params = generics.type_params();
+        let inline =
+            params.map(|param| (param.ident.to_token_stream(), param.bounds.iter().collect()));
+        let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        inline.chain(predicates.filter_map(|predicate| match predicate {
+            WherePredicate::Type(syn::PredicateType { lifetimes, bounded_ty, bounds, .. }) => {
+                Some((quote!(#lifetimes #bounded_ty), bounds.iter().collect()))
+            }
+            _ => None,
+        }))
+    }
+    let added = bounds(extended).zip(bounds(written)).filter_map(|((ty, all), (_, own))| {
+        let added = Some(&all[own.len()..]).filter(|added| !added.is_empty())?;
+        Some(parse_quote!(#ty: #(#added)+*))
+    });
+    added.collect()
+}
+
 /// `Name<T, N>`, given `Name<T, const N: usize>: Bounds`.
 fn extension_path(header: &TokenStream) -> TokenStream {
     let definition: ItemTrait = parse_quote!(trait #header {});
@@ -171,30 +206,28 @@ fn extension_path(header: &TokenStream) -> TokenStream {
     quote!(#name #arguments)
 }
 
-fn check_implementable(name: &Ident, errors: &mut Errors) {
-    let remedy = match &*name.to_string() {
-        "Drop" => "kernels do not run destructors; call a method instead",
-        "Deref" | "DerefMut" | "Index" | "IndexMut" => "give the type a method instead",
-        "Debug" | "Display" | "Hash" | "Copy" | "Eq" => "remove `#[cube]` from this impl",
-        _ => return,
-    };
-    errors.add(name.span(), format!("`{name}` cannot be implemented for kernels: {remedy}"));
+/// Marks a trait's method as `cubecl_core::probe::method` explains, and gives its origin.
+fn mark(
+    attributes: &mut Vec<Attribute>,
+    is_trait_deprecated: bool,
+    options: &Options,
+) -> &'static str {
+    match options.role {
+        Role::Mirror => "StdTrait",
+        Role::User if !is_trait_deprecated && !is_deprecated(attributes) => {
+            // Documentation would show the mark, and so would rust-analyzer, which sets `miri`.
+            attributes.push(parse_quote!(#[cfg_attr(
+                not(any(doc, docsrs, miri)),
+                deprecated(since = "TBD", note = "none is: this is how `#[cube]` recognises the method")
+            )]));
+            "Marked"
+        }
+        _ => "Direct",
+    }
 }
 
-/// Refuses to lower a trait's method that a plain inherent method hides, since `x.method()` would
-/// mean the one on the host and the other on the device.
-fn shadowing_guard(function: &Function, implemented: &Path) -> TokenStream {
-    // With generics, rustc could not tell which instance these paths mean.
-    let is_generic_trait = implemented.segments.iter().any(|segment| !segment.arguments.is_empty());
-    let syn::Signature { ident: name, generics, inputs, .. } = &function.signature;
-    if is_generic_trait || is_opaque(inputs) || !generic_arguments(generics).is_empty() {
-        return quote!();
-    }
-    let companion = names::companion(name);
-    let (private, cx, text) = (private(Span::call_site()), local("cx"), name.unraw().to_string());
-    let is_traits = |method: &Ident| quote!(#private::is_same_function(&Self::#method, &<Self as #implemented>::#method));
-    let (plain, cube) = (is_traits(name), is_traits(&companion));
-    quote!(#private::check_not_shadowed(#cx, #text, #plain, #cube)?;)
+fn is_deprecated(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|attribute| attribute.path().is_ident("deprecated"))
 }
 
 pub fn trait_definition(
@@ -202,37 +235,40 @@ pub fn trait_definition(
     options: &Options,
     errors: &mut Errors,
 ) -> TokenStream {
+    validate::trait_definition(&item, errors);
+    let owner = Owner { generics: item.generics.clone(), is_trait: true };
     if matches!(options.role, Role::User) {
         MirrorBounds.visit_generics_mut(&mut item.generics);
         MirrorBounds.extend(&mut item.supertraits);
     }
     let (name, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
-    let this = quote!(<Self as #name #arguments>);
+    let (this, is_trait_deprecated) =
+        (quote!(<Self as #name #arguments>), is_deprecated(&item.attrs));
     let mut added = Vec::new();
     for member in &mut item.items {
         match member {
             TraitItem::Fn(method) => {
-                let (body, cfgs) = (method.default.clone(), cfgs(&method.attrs));
-                let mut function = Function::new(&method.sig, body.as_ref(), options, errors);
+                let body = method.default.clone();
+                let mut function =
+                    Function::new(&method.sig, body.as_ref(), &owner, options, errors);
                 function.require_sized_self();
                 let (name, vis) = (&method.sig.ident, quote!());
-                let lowering = names::lowering(name);
-                let companion = function.companion(
-                    &vis,
-                    &names::companion(name),
-                    &quote!(#this::#lowering),
-                    &quote!(#this::#name),
-                );
-                let lowering = function.lowering(&vis, &lowering, &quote!(), errors);
-                added.push(quote!(#cfgs #companion #cfgs #lowering));
+                let (companion, lowering) = (names::companion(name), names::lowering(name));
+                let origin = mark(&mut method.attrs, is_trait_deprecated, options);
+                added.push(function.companion(&vis, &companion, &quote!(#this::#lowering), origin));
+                added.push(function.lowering(&vis, &lowering, errors));
                 host::prepare(&mut method.attrs, &mut method.sig, method.default.as_mut(), options);
+            }
+            TraitItem::Const(syn::TraitItemConst { ident, ty, default, .. })
+                if options.role.has_host_side() =>
+            {
+                let (vis, value) =
+                    (Visibility::Inherited, default.as_ref().map(|(_, value)| value));
+                added.push(constants::check(&vis, ident, ty, value, &owner, options));
+                added.push(constants::companion(&vis, ident, &this));
             }
             TraitItem::Type(associated) if matches!(options.role, Role::User) => {
                 MirrorBounds.extend(&mut associated.bounds);
-            }
-            TraitItem::Macro(call) => {
-                errors
-                    .add(call.span(), "`#[cube]` cannot see inside a macro; write the methods out");
             }
             _ => {}
         }
@@ -243,6 +279,21 @@ pub fn trait_definition(
     } else {
         item.items.retain(|member| !matches!(member, TraitItem::Fn(_)));
     }
+    let decoys = options.decoys.as_ref().map(|name| decoys(name, &item));
     item.items.push(TraitItem::Verbatim(quote!(#(#added)*)));
-    item.into_token_stream()
+    quote!(#item #decoys)
+}
+
+/// A trait with a decoy for each method of a trait, at the position after that of `self`.
+fn decoys(name: &Ident, of: &ItemTrait) -> TokenStream {
+    let methods = of.items.iter().filter_map(|member| match member {
+        TraitItem::Fn(method) => method.sig.receiver().map(|_| &method.sig.ident),
+        _ => None,
+    });
+    let (implemented, quiet) = (&of.ident, quiet());
+    quote! {
+        #quiet
+        pub trait #name { #(fn #methods(&self) {})* }
+        impl<T: #implemented> #name for T {}
+    }
 }

@@ -9,8 +9,9 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Data, DeriveInput, GenericParam, Generics, Ident, ReturnType, Token, Type, parse_quote};
 
 use crate::Errors;
-use crate::function::{Function, generic_arguments, is_opaque};
-use crate::names::{self, local, private, quiet};
+use crate::function::Function;
+use crate::names::{self, generic_arguments, local, private, quiet};
+use crate::opaque::is_opaque;
 use crate::types::Variant;
 
 /// Rewrites types as a launch names them: with placeholders for `#[define]`, and no borrows.
@@ -148,8 +149,7 @@ pub fn kernel(function: &Function, vis: &TokenStream, errors: &mut Errors) -> To
             };
             let ty = at_launch.ty(&param.ty);
             // A plain type lets `.into()` and the like infer.
-            let is_primitive = matches!(&ty, Type::Path(path) if names::is_among(&names::last(&path.path), names::PRIMITIVES));
-            params.push(if is_primitive {
+            params.push(if names::is_primitive(&ty) {
                 quote!(#name: #ty)
             } else {
                 quote!(#name: impl ::cubecl::Argument<#ty, #mode>)
@@ -226,7 +226,7 @@ pub fn argument(
     let itself = (!borrows).then(|| {
         let types = fields().map(|field| field.ty.clone()).collect::<Vec<_>>();
         let by_value = argument_impl(&generics, &param, &param, variants, &types);
-        let by_reference = reference_impl(&generics, &param);
+        let by_reference = reference_impl(&generics, &param, &param, &quote!(&));
         quote!(#by_value #by_reference)
     });
     if !matches!(definition.data, Data::Struct(_)) {
@@ -263,8 +263,10 @@ pub fn argument(
     let is_tuple = fields().any(|field| matches!(field.member, syn::Member::Unnamed(_)));
     let body = if is_tuple { quote!((#(#members),*);) } else { quote!({ #(#members),* }) };
     let docs = format!("The launch arguments that make a [`{name}`].");
-    let implementation =
-        argument_impl(&generics, &param, &parse_quote!(#twin<#(#types),*>), variants, &types);
+    let holder = parse_quote!(#twin<#(#types),*>);
+    let implementation = argument_impl(&generics, &param, &holder, variants, &types);
+    let references =
+        [quote!(&), quote!(&mut)].map(|borrow| reference_impl(&generics, &param, &holder, &borrow));
     quote! {
         #itself
         #[doc = #docs]
@@ -272,26 +274,33 @@ pub fn argument(
         #[allow(dead_code)]
         #vis struct #twin<#(#holders),*> #body
         #implementation
+        #(#references)*
     }
 }
 
-/// Lets a reference to a type that is passed as itself be an argument too.
-fn reference_impl(generics: &Generics, param: &Type) -> TokenStream {
+/// Lets a reference to `holder` be the argument for the same kind of reference to `param`.
+fn reference_impl(
+    generics: &Generics,
+    param: &Type,
+    holder: &Type,
+    borrow: &TokenStream,
+) -> TokenStream {
+    let taken = AtLaunch(&[]).ty(&parse_quote!(#borrow #param));
     let (private, quiet) = (private(Span::call_site()), quiet());
     let (launch, cx, name) = (local("launch"), local("cx"), local("name"));
     let by_value = quote!(::cubecl::Argument<#param, CubeMode>);
     let mut generics = generics.clone();
-    generics.make_where_clause().predicates.push(parse_quote!(#param: #by_value));
+    generics.make_where_clause().predicates.push(parse_quote!(#holder: #by_value));
     let (generics, _, where_clause) = generics.split_for_impl();
     quote! {
         #quiet
-        impl #generics ::cubecl::Argument<&'static #param, CubeMode> for &#param #where_clause {
+        impl #generics ::cubecl::Argument<#taken, CubeMode> for #borrow #holder #where_clause {
             fn bind<'launch>(&'launch self, #name: &'static str, #launch: &mut #private::Launch<'launch>) {
-                <#param as #by_value>::bind(self, #name, #launch);
+                <#holder as #by_value>::bind(self, #name, #launch);
             }
 
             fn declare(&self, #name: &'static str, #cx: &mut #private::Lowerer) -> #private::Flow {
-                <#param as #by_value>::declare(self, #name, #cx).map(|value| #cx.borrow_value(value))
+                <#holder as #by_value>::declare(self, #name, #cx).map(|value| #cx.borrow_value(value))
             }
         }
     }
@@ -343,7 +352,7 @@ fn argument_impl(
 
             fn declare(&self, _: &'static str, #cx: &mut #private::Lowerer) -> #private::Flow {
                 let (variant, fields) = match self { #(#declarations,)* };
-                Ok(#private::Value::construct(<#param as #private::Shaped>::SHAPE, variant, fields))
+                ::core::result::Result::Ok(#private::Value::construct(<#param as #private::Shaped>::SHAPE, variant, fields))
             }
         }
     }

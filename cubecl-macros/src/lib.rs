@@ -6,14 +6,21 @@
 #![forbid(unsafe_code)]
 
 mod body;
+mod cfg;
+mod constants;
 mod derives;
+mod format;
 mod function;
 mod host;
 mod items;
 mod launch;
+mod macros;
 mod names;
+mod opaque;
 mod options;
+mod placeholder;
 mod types;
+mod validate;
 
 use proc_macro::TokenStream;
 use syn::Item;
@@ -40,15 +47,18 @@ use options::Options;
 #[proc_macro_attribute]
 pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let options = syn::parse::<Options>(options).unwrap_or_else(|error| {
-        errors.0.push(error);
-        Options::default()
-    });
     let mut parsed = match syn::parse::<Item>(item.clone()) {
         Ok(parsed) => parsed,
         Err(error) => return [error.into_compile_error().into(), item].into_iter().collect(),
     };
     host::parenthesise_groups(&mut parsed);
+    if let Some(copies) = cfg::split(&mut parsed, &options.clone().into()) {
+        return copies.into();
+    }
+    let options = syn::parse::<Options>(options).unwrap_or_else(|error| {
+        errors.0.push(error);
+        Options::default()
+    });
     options.check_fit(&parsed, &mut errors);
     let expanded = match parsed {
         Item::Fn(function) => items::free_function(function, &options, &mut errors),

@@ -1,11 +1,14 @@
-//! What the macro can tell from a name. It cannot resolve one, so a wrong guess fails to compile.
+//! What the macro can tell from a name. It cannot resolve one, so it has rustc confirm each guess.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Ident, Path, Token, TypeParamBound, parse_quote_spanned};
+use syn::{
+    Attribute, Expr, GenericParam, Generics, Ident, Path, Token, TypeParamBound,
+    parse_quote_spanned,
+};
 
 /// The module that generated code calls, at a span.
 pub fn private(span: Span) -> TokenStream {
@@ -27,6 +30,11 @@ pub fn quiet() -> TokenStream {
 /// A local of generated code, which the user's code cannot see.
 pub fn local(name: &str) -> Ident {
     Ident::new(&format!("__cube_{name}"), Span::mixed_site())
+}
+
+/// As [`local`], where rustc is to point at the user's token and not at the attribute.
+pub fn local_at(name: &str, span: Span) -> Ident {
+    Ident::new(&format!("__cube_{name}"), span)
 }
 
 /// rustc's error for a missing companion quotes this name, so it is made to say what is missing.
@@ -67,6 +75,10 @@ pub fn case(name: &Ident) -> Case {
 
 pub const PRIMITIVES: &str = "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
 
+pub fn is_primitive(ty: &syn::Type) -> bool {
+    matches!(ty, syn::Type::Path(path) if is_among(&last(&path.path), PRIMITIVES))
+}
+
 pub fn is_type(name: &Ident) -> bool {
     case(name) != Case::Snake || is_among(name, PRIMITIVES)
 }
@@ -94,10 +106,69 @@ pub fn take_attribute(attributes: &mut Vec<Attribute>, name: &str) -> Option<Att
     Some(attributes.remove(index))
 }
 
-/// The `#[cfg]`s of an item, which whatever is generated for it must share.
-pub fn cfgs(attributes: &[Attribute]) -> TokenStream {
-    let cfgs = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    quote!(#(#cfgs)*)
+/// A path without its last segment.
+pub fn parent(path: &Path) -> Path {
+    let mut parent = path.clone();
+    parent.segments.pop();
+    parent.segments.pop_punct();
+    parent
+}
+
+/// The expression inside any parentheses and invisible groups.
+pub fn ungrouped(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(inner) => ungrouped(&inner.expr),
+        Expr::Group(inner) => ungrouped(&inner.expr),
+        _ => expr,
+    }
+}
+
+/// The type and const parameters, as arguments.
+pub fn generic_arguments(generics: &Generics) -> Vec<&Ident> {
+    let names = generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(param) => Some(&param.ident),
+        GenericParam::Const(param) => Some(&param.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    names.collect()
+}
+
+/// `(a, (b, ()))`
+pub fn list(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStream {
+    items.rfold(quote!(()), |tail, head| quote!((#head, #tail)))
+}
+
+/// An item that fails to compile unless a path means what a module of `cubecl_core::probe::names`
+/// has under an alias.
+pub fn confirm(path: &Path, alias: &Ident, module: &str) -> TokenStream {
+    let span = last(path).span();
+    let mut path = path.clone();
+    path.segments.iter_mut().for_each(|segment| segment.arguments = syn::PathArguments::None);
+    let (private, module) = (private(span), Ident::new(module, span));
+    let alias = Ident::new(&alias.to_string(), span);
+    quote_spanned! {span=>
+        #[allow(unused_imports, clippy::all, clippy::pedantic, clippy::restriction)]
+        const _: () = {
+            use #path as #alias;
+            {
+                use #private::#module::*;
+                use #alias as _;
+            }
+        };
+    }
+}
+
+/// As [`confirm`], for a trait or a derive of std's.
+pub fn confirm_std(path: &Path, module: &str) -> TokenStream {
+    confirm(path, &format_ident!("RenameOrUseStds{}", last(path)), module)
+}
+
+/// Whether a method is named like one of the operators' traits, which are not in std's prelude.
+pub fn is_operator(method: &Ident) -> bool {
+    const BINARY: &str = "add sub mul div rem bitand bitor bitxor shl shr";
+    let name = method.to_string();
+    let stem = name.strip_suffix("_assign").unwrap_or(&name);
+    is_among(method, "neg not") || BINARY.split(' ').any(|operator| operator == stem)
 }
 
 /// The trait that gives kernels a std trait's methods, if a path names such a std trait.

@@ -15,6 +15,8 @@ pub struct Options {
     /// The struct to make, and the trait that it implements.
     pub operation: Option<(Ident, Path)>,
     pub role: Role,
+    /// For a trait of `cubecl-core`, the name of a trait of decoys for its methods.
+    pub decoys: Option<Ident>,
 }
 
 /// Only `cubecl-core`, where the language is defined, uses any role but the first.
@@ -61,6 +63,10 @@ impl Parse for Options {
                 }
                 "builtin" => options.role = Role::Builtin,
                 "mirror" => options.role = Role::Mirror,
+                "decoys" => {
+                    input.parse::<Token![=]>()?;
+                    options.decoys = Some(input.parse()?);
+                }
                 "extension" => {
                     input.parse::<Token![=]>()?;
                     options.role = Role::Extension(input.parse()?);

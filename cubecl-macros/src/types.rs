@@ -3,12 +3,15 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Data, DeriveInput, Fields, Ident, Member, Type, Visibility, parse_quote};
+use syn::{
+    Attribute, Data, DeriveInput, Fields, Ident, Member, Meta, Token, Type, Visibility, parse_quote,
+};
 
 use crate::names::{self, local, private, quiet, take_attribute};
 use crate::options::Options;
-use crate::{Errors, body, derives, launch};
+use crate::{Errors, body, derives, launch, validate};
 
 /// A struct, or one variant of an enum.
 pub struct Variant {
@@ -32,7 +35,7 @@ impl Variant {
         let fields = fields.iter_mut().enumerate().map(|(index, field)| {
             let is_comptime = take_attribute(&mut field.attrs, "comptime").is_some();
             if !is_comptime {
-                body::check_type(&field.ty, errors);
+                validate::ty(&field.ty, errors);
             }
             let member = field.ident.clone().map_or(index.into(), Member::Named);
             Field { vis: field.vis.clone(), member, ty: field.ty.clone(), is_comptime, index }
@@ -90,12 +93,24 @@ pub fn expand(mut definition: DeriveInput, options: &Options, errors: &mut Error
     if !errors.0.is_empty() || variants.is_empty() {
         return definition.into_token_stream();
     }
-    let derived = derives::names(&definition.attrs);
+    let (derived, confirmations) = derives::names(&definition.attrs);
     let shape = shape(&definition, &variants, derived.iter().any(|name| name == "Debug"));
     let conversions = conversions(&definition, &variants);
     let mirrors = derives::mirrors(&definition, &variants, &derived, errors);
     let argument = options.launch.map(|_| launch::argument(&definition, &variants, errors));
-    quote!(#definition #shape #conversions #mirrors #argument)
+    quote!(#definition #confirmations #shape #conversions #mirrors #argument)
+}
+
+/// The type of an enum's discriminants.
+fn repr(attributes: &[Attribute]) -> Ident {
+    let reprs = attributes.iter().filter(|attribute| attribute.path().is_ident("repr"));
+    let parser = Punctuated::<Meta, Token![,]>::parse_terminated;
+    let hints = reprs.flat_map(|repr| repr.parse_args_with(parser).unwrap_or_default());
+    let is_integer = |name: &Ident| {
+        names::is_among(name, names::PRIMITIVES) || names::is_among(name, "i128 u128")
+    };
+    let integer = hints.map(|hint| names::last(hint.path())).find(is_integer);
+    integer.unwrap_or(Ident::new("isize", Span::call_site()))
 }
 
 fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) -> TokenStream {
@@ -108,13 +123,15 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
     };
     let is_castable =
         is_enum && declared.iter().all(|variant| matches!(variant.fields, Fields::Unit));
+    let (repr, paths) = (repr(&definition.attrs), variants.iter().map(|variant| &variant.path));
+    let indices = 0..variants.len();
     let variants = variants.iter().enumerate().map(|(index, variant)| {
         let (name, path) = (variant.name.unraw().to_string(), &variant.path);
         let fields = variant.fields.iter().map(Field::name);
         let written = (0..declared.len().min(index + 1)).rev().find_map(|at| Some((at, &declared[at].discriminant.as_ref()?.1)));
         let discriminant = match written {
             _ if is_castable => quote!(#path as i128),
-            Some((at, value)) => quote!((#value) as i128 + (#index - #at) as i128),
+            Some((at, value)) => quote!(::core::convert::identity::<#repr>(#value) as i128 + (#index - #at) as i128),
             None => quote!(#index as i128),
         };
         quote!(#private::tree::Variant { name: #name, fields: &[#(#fields),*], discriminant: #discriminant })
@@ -135,7 +152,14 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
                     variants: &[#(#variants),*],
                     derives_debug: #derives_debug,
                 };
+
+                #[inline]
+                fn cube_variant(&self) -> usize {
+                    match self { #(#paths { .. } => #indices,)* }
+                }
             }
+
+            impl #generics #private::UserType for #name #arguments #where_clause {}
 
             trait CubeTypesCannotImplementDrop {}
             impl<T: ::core::ops::Drop> CubeTypesCannotImplementDrop for T {}

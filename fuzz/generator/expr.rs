@@ -1,6 +1,7 @@
 //! Random expressions. None can panic, and each has its type without help from its context.
 
 use crate::Generator;
+use crate::scope::root;
 use crate::types::Ty;
 
 impl Generator {
@@ -30,8 +31,28 @@ impl Generator {
             4 if self.one_in(2) => self.labelled_block(ty, depth),
             5 | 6 if let Some(call) = self.call(ty, depth) => call,
             7 if let Some(consumed) = self.consumer(ty, depth) => consumed,
+            8 if *ty == Ty::U32 && !self.pending.is_empty() => format!("({})", self.feature_hash()),
             _ => self.operation(ty, depth),
         }
+    }
+
+    /// A short expression that changes no variable.
+    pub fn operand(&mut self, ty: &Ty) -> String {
+        let depth = usize::from(self.one_in(12));
+        self.frozen(|this| this.expr(ty, depth))
+    }
+
+    /// A short `u32` that is known only at run time.
+    pub fn input(&mut self) -> String {
+        match self.place(&Ty::U32, false, 0) {
+            Some(place) if !self.one_in(3) => place,
+            _ => format!("xs[{}]", self.below(8)),
+        }
+    }
+
+    /// A short condition that goes both ways.
+    pub fn coin(&mut self) -> String {
+        format!("odd({})", self.input())
     }
 
     fn leaf(&mut self, ty: &Ty) -> String {
@@ -40,11 +61,12 @@ impl Generator {
                 0 => format!("{name}::{}", self.word("MIN MAX")),
                 1 => format!("{}{name}", self.below(128)),
                 2 => format!("{}{name}", self.below(4)),
-                _ => format!("(xs[{}] as {name})", self.below(8)),
+                _ => ty.made_of(&self.input()),
             },
             Ty::Bool if self.one_in(4) => self.word("true false").into(),
-            Ty::Bool => format!("(xs[{}] % 2 == 0)", self.below(8)),
+            Ty::Bool => self.coin(),
             Ty::Float => format!("({}f32)", self.word("0.0 -0.25 1.5 -7.0 100.75")),
+            Ty::Defined(_) if !self.one_in(4) => ty.made_of(&self.input()),
             _ => self.operation(ty, 0),
         }
     }
@@ -53,28 +75,31 @@ impl Generator {
     pub fn index(&mut self, len: usize, depth: usize) -> String {
         match self.one_in(3) {
             true => self.below(len).to_string(),
-            false => self
-                .frozen(|this| format!("({} % {len}) as usize", this.expr(&Ty::U32, depth.min(1)))),
+            false if depth == 0 => format!("wrap({}, {len})", self.input()),
+            false => self.frozen(|this| format!("({} % {len}) as usize", this.expr(&Ty::U32, 1))),
         }
     }
 
     /// A variable, or a part of one, that has this type.
     pub fn place(&mut self, ty: &Ty, is_written: bool, depth: usize) -> Option<String> {
-        let candidates =
-            self.variables.iter().filter(|v| (v.is_mutable || !is_written) && holds(&v.ty, ty));
-        let candidates = Vec::from_iter(candidates.cloned());
-        let variable = (!candidates.is_empty()).then(|| self.pick(&candidates))?;
+        let mut candidates = self.visible(0);
+        candidates.retain(|v| (v.is_mutable || !is_written) && v.ty.holds(ty));
+        let variable = self.pick_any(&candidates)?;
         let (mut path, mut current) = (variable.name, variable.ty);
+        // Fields and indices look through a reference by themselves.
+        if current != *ty && path == format!("(*{})", root(&path)) && !self.one_in(3) {
+            path = root(&path).into();
+        }
         while current != *ty {
             let (step, part) = match current {
                 Ty::Array(inner, len) if depth == 0 => (format!("[{}]", self.below(len)), *inner),
                 Ty::Array(inner, len) => (format!("[{}]", self.index(len, depth - 1)), *inner),
-                Ty::Tuple(a, b) if !holds(&b, ty) || holds(&a, ty) && self.one_in(2) => {
-                    (".0".into(), *a)
+                _ => {
+                    let mut fields = current.fields();
+                    fields.retain(|(_, field)| field.holds(ty));
+                    let (name, field) = self.pick(&fields);
+                    (format!(".{name}"), field)
                 }
-                Ty::Tuple(_, b) => (".1".into(), *b),
-                _ if *ty == Ty::U32 => (".count".into(), ty.clone()),
-                _ => (".level".into(), ty.clone()),
             };
             (path, current) = (path + &step, part);
         }
@@ -88,61 +113,12 @@ impl Generator {
         }
         let inner = self.ty(0);
         let value = self.expr(&Ty::Option(inner.clone().into()), depth);
-        let test = format!("let Some({}) = ({value})", self.declare(inner, false));
+        let test = format!("let Some({}) = ({value})", self.bind(inner, false));
         if self.one_in(2) { format!("{test} && {}", self.condition(depth)) } else { test }
     }
 
     pub fn condition(&mut self, depth: usize) -> String {
         format!("({})", self.expr(&Ty::Bool, depth))
-    }
-
-    /// A `match` whose arms `arm` writes.
-    pub fn matching(&mut self, depth: usize, mut arm: impl FnMut(&mut Self) -> String) -> String {
-        let ty = self.ty(1);
-        let scrutinee = self.expr(&ty, depth);
-        let arms = (0..1 + self.below(3)).map(|_| {
-            self.scoped(|this| {
-                let pattern = this.pattern(&ty, true);
-                let guard = this
-                    .one_in(3)
-                    .then(|| this.frozen(|this| format!(" if {}", this.condition(depth.min(1)))));
-                format!("{pattern}{} => {{ {} }}\n", guard.unwrap_or_default(), arm(this))
-            })
-        });
-        let arms = String::from_iter(arms);
-        format!("(match ({{ {scrutinee} }}) {{\n{arms}_ => {{ {} }} }})", arm(self))
-    }
-
-    fn pattern(&mut self, ty: &Ty, may_bind: bool) -> String {
-        match ty {
-            _ if may_bind && self.one_in(5) => self.declare(ty.clone(), false),
-            _ if self.one_in(8) => {
-                format!("({} | {})", self.pattern(ty, false), self.pattern(ty, false))
-            }
-            Ty::Int(name) => match self.below(4) {
-                0 => self.below(4).to_string(),
-                1 if may_bind => format!("{} @ {name}::MIN..=60", self.declare(ty.clone(), false)),
-                2 => format!("({}..)", self.below(128)),
-                _ => "_".into(),
-            },
-            Ty::Bool => self.word("true false").into(),
-            Ty::Float => "_".into(),
-            Ty::Option(_) if self.one_in(3) => "None".into(),
-            Ty::Option(inner) => format!("Some({})", self.pattern(inner, may_bind)),
-            Ty::Tuple(a, b) => {
-                format!("({}, {})", self.pattern(a, may_bind), self.pattern(b, may_bind))
-            }
-            Ty::Array(inner, _) if self.one_in(2) => {
-                format!("[{}, ..]", self.pattern(inner, may_bind))
-            }
-            Ty::Array(inner, _) => format!("[.., {}]", self.pattern(inner, may_bind)),
-            Ty::Pair => format!("Pair {{ count: {}, .. }}", self.pattern(&Ty::U32, may_bind)),
-            Ty::Shape => match self.below(3) {
-                0 => "Shape::Empty".into(),
-                1 => format!("Shape::Dot({})", self.pattern(&Ty::U32, may_bind)),
-                _ => format!("Shape::Framed {{ pair: {}, .. }}", self.pattern(&Ty::Pair, may_bind)),
-            },
-        }
     }
 
     fn labelled_block(&mut self, ty: &Ty, depth: usize) -> String {
@@ -155,9 +131,10 @@ impl Generator {
     }
 
     fn call(&mut self, ty: &Ty, depth: usize) -> Option<String> {
-        let fitting =
-            Vec::from_iter(self.callables.iter().filter(|(.., result)| result == ty).cloned());
-        let (name, params, _) = (!fitting.is_empty()).then(|| self.pick(&fitting))?;
+        let fitting = Vec::from_iter(
+            self.scope.callables.iter().filter(|(.., result)| result == ty).cloned(),
+        );
+        let (name, params, _) = self.pick_any(&fitting)?;
         let args = String::from_iter(params.iter().map(|param| self.expr(param, depth) + ", "));
         Some(format!("{name}({args}xs)"))
     }
@@ -220,7 +197,7 @@ impl Generator {
             Ty::Tuple(a, b) => format!("({}, {})", self.expr(a, depth), self.expr(b, depth)),
             Ty::Array(inner, len) if *len > 3 && self.one_in(2) => {
                 format!(
-                    "core::array::from_fn::<_, {len}, _>(|i| select(xs[i % 8] % 2 == 0, {}, {}))",
+                    "core::array::from_fn::<_, {len}, _>(|i| select(odd(xs[i % 8]), {}, {}))",
                     self.leaf_value(inner),
                     self.leaf_value(inner)
                 )
@@ -252,6 +229,10 @@ impl Generator {
                     self.condition(depth)
                 ),
             },
+            Ty::Defined(definition) => {
+                let variant = self.pick(&definition.variants);
+                format!("({})", variant.with(|_, field| self.expr(field, depth)))
+            }
         }
     }
 
@@ -355,21 +336,10 @@ impl Generator {
 
     pub fn closure(&mut self, params: &[Ty], result: &Ty, depth: usize) -> String {
         self.body(result, |this| {
-            let params = String::from_iter(
-                params.iter().map(|ty| format!("{}: {ty}, ", this.declare(ty.clone(), false))),
-            );
+            let outer = this.scope.variables.len();
+            let param = |ty: &Ty| format!("{}: {ty}, ", this.bind_over(outer, ty.clone(), false));
+            let params = String::from_iter(params.iter().map(param));
             format!("move |{params}| -> {result} {{ {} }}", this.expr(result, depth))
         })
     }
-}
-
-/// Whether a value of the first type is, or has a part of, the second.
-fn holds(whole: &Ty, part: &Ty) -> bool {
-    whole == part
-        || match whole {
-            Ty::Array(inner, _) => holds(inner, part),
-            Ty::Tuple(a, b) => holds(a, part) || holds(b, part),
-            Ty::Pair => [Ty::U32, Ty::Int("i16")].contains(part),
-            _ => false,
-        }
 }

@@ -7,12 +7,13 @@ pub struct Chain {
     pub text: String,
     pub item: Ty,
     /// Whether it is double-ended and knows its length.
-    is_exact: bool,
+    pub is_exact: bool,
 }
 
 impl Generator {
-    fn source(&mut self, depth: usize) -> Chain {
-        let (text, item) = match self.below(5) {
+    pub fn source(&mut self, depth: usize) -> Chain {
+        let (text, item) = match self.below(6) {
+            5 => (format!("steps({})", self.input()), Ty::U32),
             0 => (format!("xs[{}..].iter().copied()", self.index(9, depth)), Ty::U32),
             1 => {
                 let (item, len) = (self.ty(1), 1 + self.below(4));
@@ -42,9 +43,15 @@ impl Generator {
     }
 
     pub fn chain(&mut self, depth: usize) -> Chain {
-        let Chain { mut text, mut item, mut is_exact } = self.source(depth.min(1));
-        for _ in 0..self.below(4) {
-            text += &match self.below(9) {
+        let (source, count) = (self.source(depth.min(1)), self.below(4));
+        self.adapted(source, count, depth)
+    }
+
+    /// A chain with `count` more adaptors.
+    pub fn adapted(&mut self, chain: Chain, count: usize, depth: usize) -> Chain {
+        let Chain { mut text, mut item, mut is_exact } = chain;
+        for _ in 0..count {
+            text += &match self.below(12) {
                 0 if is_exact => ".rev()".into(),
                 1 => format!(".{}({})", self.word("skip take"), self.index(5, depth)),
                 2 => format!(".step_by(1 + {})", self.index(3, depth)),
@@ -68,6 +75,19 @@ impl Generator {
                 6 => {
                     is_exact = false;
                     format!(".chain({})", self.expr(&Ty::Option(item.clone().into()), depth.min(1)))
+                }
+                7 | 8 => {
+                    is_exact = false;
+                    let from = std::mem::replace(&mut item, self.ty(0));
+                    let function = self.closure(&[from], &Ty::Option(item.clone().into()), depth);
+                    match self.word("filter_map map_while flat_map flatten") {
+                        "flatten" => format!(".map({function}).flatten()"),
+                        method => format!(".{method}({function})"),
+                    }
+                }
+                9 => {
+                    is_exact = false;
+                    ".peekable()".into()
                 }
                 _ => {
                     let from = std::mem::replace(&mut item, self.ty(0));

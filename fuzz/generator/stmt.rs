@@ -6,11 +6,14 @@ use crate::types::Ty;
 impl Generator {
     pub fn stmt(&mut self, depth: usize) -> String {
         let Some(inner) = depth.checked_sub(1) else { return self.assignment(0) };
+        if self.scope.has_hash && !self.pending.is_empty() && self.one_in(4) {
+            return self.feature();
+        }
         match self.below(16) {
             0..=3 => {
                 let ty = self.ty(2);
                 let value = self.expr(&ty, inner);
-                format!("let mut {}: {ty} = {value};\n", self.declare(ty.clone(), true))
+                format!("let mut {}: {ty} = {value};\n", self.bind(ty.clone(), true))
             }
             4 | 5 => {
                 let then = self
@@ -22,19 +25,21 @@ impl Generator {
                 }
             }
             6 => self.matching(inner.min(1), |this| this.block(inner)) + ";\n",
-            7..=9 => self.looping(inner),
-            10 => format!("if {} {{ {}; }}\n", self.condition(inner), self.exit()),
+            7..=9 => self.looping(inner, |this| this.block(inner)),
+            10 if self.scope.result.is_some() => {
+                format!("if {} {{ {}; }}\n", self.condition(inner), self.exit())
+            }
             11 => self.borrowing(inner),
-            12 if self.one_in(2) => {
+            12 if self.scope.result.is_some() && self.one_in(2) => {
                 let (ty, exit) = (self.ty(1), self.exit());
                 let value = self.expr(&Ty::Option(ty.clone().into()), inner);
-                format!("let Some(mut {}) = ({value}) else {{ {exit} }};\n", self.declare(ty, true))
+                format!("let Some(mut {}) = ({value}) else {{ {exit} }};\n", self.bind(ty, true))
             }
             12 => {
                 let (params, result, name) = (vec![self.ty(1)], self.ty(0), self.name("f"));
                 let closure =
                     self.closure(&params, &result, inner).replacen("| ->", "xs: &[u32]| ->", 1);
-                self.callables.push((name.clone(), params, result));
+                self.scope.callables.push((name.clone(), params, result));
                 format!("let {name} = {closure};\n")
             }
             _ => self.assignment(inner),
@@ -46,19 +51,20 @@ impl Generator {
     }
 
     /// A mutable variable or a part of one, and its type.
-    fn target(&mut self, depth: usize) -> Option<(String, Ty)> {
-        let types =
-            Vec::from_iter(self.variables.iter().filter(|v| v.is_mutable).map(|v| v.ty.clone()));
-        let mut ty = (!types.is_empty()).then(|| self.pick(&types))?;
-        while let Ty::Array(part, _) | Ty::Tuple(part, _) = ty.clone()
-            && !self.one_in(4)
-        {
-            ty = *part;
+    pub fn target(&mut self, depth: usize) -> Option<(String, Ty)> {
+        let variables = self.visible(0).into_iter().filter(|v| v.is_mutable);
+        let mut ty = self.pick_any(&Vec::from_iter(variables))?.ty;
+        while !self.one_in(4) {
+            ty = match ty {
+                Ty::Array(part, _) => *part,
+                _ if let Some((_, part)) = self.pick_any(&ty.fields()) => part,
+                _ => break,
+            };
         }
         Some((self.place(&ty, true, depth + 1)?, ty))
     }
 
-    fn assignment(&mut self, depth: usize) -> String {
+    pub fn assignment(&mut self, depth: usize) -> String {
         let Some((place, ty)) = self.target(depth) else { return String::new() };
         match (self.below(6), &ty) {
             (0..=3, Ty::Int(_)) => {
@@ -93,19 +99,22 @@ impl Generator {
         format!("{{ let (new, test) = ({value}, {condition}); {write} }}\n")
     }
 
-    fn exit(&mut self) -> String {
-        if self.loops.is_empty() || self.one_in(6) {
-            return format!("return {}", self.expr(&self.result.clone(), 1));
+    /// Only where `return` is allowed.
+    pub fn exit(&mut self) -> String {
+        if let Some(result) = self.scope.result.clone()
+            && (self.scope.loops.is_empty() || self.one_in(6))
+        {
+            return format!("return {}", self.expr(&result, 1));
         }
-        format!("{} {}", self.word("break continue"), self.pick(&self.loops.clone()))
+        format!("{} {}", self.word("break continue"), self.pick(&self.scope.loops.clone()))
     }
 
-    fn looping(&mut self, depth: usize) -> String {
+    pub fn looping(&mut self, depth: usize, body: impl FnOnce(&mut Self) -> String) -> String {
         let (label, counter) = (self.name("'loop"), self.name("turns"));
         self.scoped(|this| {
             let (head, step) = match this.below(5) {
                 0 => (
-                    format!("#[unroll] {label}: for {} in 0..3u32", this.declare(Ty::U32, false)),
+                    format!("#[unroll] {label}: for {} in 0..3u32", this.bind(Ty::U32, false)),
                     String::new(),
                 ),
                 1 => (
@@ -124,16 +133,15 @@ impl Generator {
                     (
                         format!(
                             "{label}: for mut {} in ({})",
-                            this.declare(chain.item, true),
+                            this.bind(chain.item, true),
                             chain.text
                         ),
                         String::new(),
                     )
                 }
             };
-            this.loops.push(label);
-            let body = this.block(depth);
-            this.loops.pop();
+            this.scope.loops.push(label);
+            let body = body(this);
             format!("{head} {{ {step} {body} }}\n")
         })
     }

@@ -1,8 +1,15 @@
-//! The random functions, and what they use.
+//! The random programs, and the fixed items that they use.
 
-#![allow(warnings, arithmetic_overflow, clippy::all)]
+#![allow(warnings, arithmetic_overflow, overflowing_literals, clippy::all)]
+
+use core::cmp::Ordering;
 
 use cubecl::prelude::*;
+
+use crate::digest::{Digest, mix, note};
+
+/// Stands in for the inputs where a function has none.
+const WORDS: [u32; 8] = [5, 3, 8, 3, 0, 13, 4_000_000_021, 7];
 
 #[cube]
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +27,10 @@ impl Pair {
             self.level -= x as i16;
         }
     }
+}
 
+#[cube]
+impl Digest for Pair {
     fn digest(&self) -> u32 {
         mix(self.count, self.level as u32)
     }
@@ -44,9 +54,9 @@ pub enum Shape {
 }
 
 #[cube]
-impl Shape {
-    fn digest(self) -> u32 {
-        match self {
+impl Digest for Shape {
+    fn digest(&self) -> u32 {
+        match *self {
             Self::Empty => 1,
             Self::Dot(x) => x,
             Self::Framed { pair, filled } => pair.digest() + filled as u32,
@@ -55,8 +65,73 @@ impl Shape {
 }
 
 #[cube]
-fn mix(a: u32, b: u32) -> u32 {
-    (a * 0x0101_0107).rotate_left(7) ^ b
+#[derive(Clone, Copy)]
+pub struct Wrap<T>(T);
+
+#[cube]
+impl<T: Digest> Digest for Wrap<T> {
+    fn digest(&self) -> u32 {
+        self.0.digest()
+    }
+}
+
+/// As [`Wrap`], but never `Copy`, which changes what `Clone`'s derive may assume.
+#[cube]
+#[derive(Clone)]
+pub struct Holder<T> {
+    inner: T,
+}
+
+#[cube]
+impl<T: Digest> Digest for Holder<T> {
+    fn digest(&self) -> u32 {
+        self.inner.digest()
+    }
+}
+
+#[cube]
+#[derive(Clone, Copy)]
+pub enum Slot<T> {
+    Vacant,
+    Taken(T),
+}
+
+#[cube]
+impl<T: Digest> Digest for Slot<T> {
+    fn digest(&self) -> u32 {
+        match self {
+            Self::Vacant => 2,
+            Self::Taken(value) => value.digest(),
+        }
+    }
+}
+
+// A call of one of these costs rustc less than its body would in every program.
+
+#[cube]
+fn odd(x: u32) -> bool {
+    x % 2 == 1
+}
+
+#[cube]
+fn wrap(x: u32, len: u32) -> usize {
+    (x % len) as usize
+}
+
+#[cube]
+fn call_once(function: impl FnOnce(u32) -> u32, x: u32) -> u32 {
+    function(x)
+}
+
+#[cube]
+fn call_twice(mut function: impl FnMut(u32) -> u32, x: u32) -> u32 {
+    let first = function(x);
+    function(first)
+}
+
+#[cube]
+fn cloned<T: Clone>(value: &T) -> T {
+    value.clone()
 }
 
 #[cube]
@@ -66,15 +141,17 @@ fn bump(x: &mut u32) -> u32 {
 }
 
 macro_rules! cases {
-    ($($seed:literal $module:ident)*) => {
-        pub const SEEDS: &[u32] = &[$($seed),*];
+    ($($seed:literal $pool:ident $module:ident $features:literal)*) => {
+        /// Each seed, and the features that it drew.
+        pub const SEEDS: &[(u32, &str)] = &[$(($seed, $features)),*];
 
         /// One kernel for all of them keeps rustc's work down. The seed is comptime, so each is
         /// still lowered and compiled alone.
         #[cube]
         pub fn case(#[comptime] seed: u32, xs: &[u32]) -> u32 {
+            let (a, b, xs) = (xs[8], xs[9], &xs[..8]);
             match seed {
-                $($seed => $module::case(xs[8], xs[9], &xs[..8]),)*
+                $($seed => $pool::$module::case(a, b, xs),)*
                 _ => unreachable!(),
             }
         }

@@ -16,25 +16,8 @@ fn doubling(#[comptime] depth: u32, x: u32) -> u32 {
     if depth == 0 { x } else { doubling(depth - 1, x) ^ doubling(depth - 1, x) } // inlining
 }
 
-#[cube]
-trait Scale {
-    fn scale(&self) -> u32;
-}
-
-#[cube]
-struct Hidden;
-
-#[cube]
-impl Scale for Hidden {
-    fn scale(&self) -> u32 {
-        1
-    }
-}
-
-impl Hidden {
-    fn scale(&self) -> u32 {
-        2
-    }
+fn select(_: bool, first: u32, _: u32) -> u32 {
+    first
 }
 
 #[derive(Clone, Hash)]
@@ -77,7 +60,7 @@ fn refused(
         8 => comptime!(n + 1),                           // capture
         9 => SharedMemory::<u32>::new(n as usize)[0],    // length
         10 => Line::new(n).size() as u32,                // no width
-        11 => Hidden.scale(),                            // hidden
+        11 => select(n > 1, 2, 3),                       // hidden
         12 => plain.field,                               // plain
         13 => u64::from(n).wrapping_mul(3).count_ones(), // feature
         _ => Line::splat(n, 17)[0],                      // too wide
@@ -98,7 +81,7 @@ fn each_is_an_error_with_its_line_and_cause() {
         ("capture", "`comptime!` needs `n`, which is only known at run time"),
         ("length", "the length of this memory is only known at run time"),
         ("no width", "use `Line::splat(value, width)`"),
-        ("hidden", "an inherent `scale` without `#[cube]`"),
+        ("hidden", "this path means `language::refusals::select`"),
         ("plain", "the field `field` belongs to a type without `#[cube]`"),
         ("feature", "Int64"),
         ("too wide", "1 to 16 lanes, not 17"),

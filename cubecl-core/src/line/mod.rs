@@ -85,9 +85,6 @@ impl<T: Element + Accepts<S>, S: Element> IntoLine<T> for S {
 }
 
 impl<T: Element> Line<T> {
-    /// The most lanes that a line has.
-    pub const MAX_SIZE: usize = MAX_SIZE;
-
     /// The host's way to make a line. Lanes past the width repeat the first.
     #[track_caller]
     fn build(size: Option<usize>, mut lane: impl FnMut(usize) -> T) -> Self {
@@ -114,6 +111,9 @@ impl<T: Element> Line<T> {
 
 #[cube(builtin)]
 impl<T: Element> Line<T> {
+    /// The most lanes that a line has.
+    pub const MAX_SIZE: usize = MAX_SIZE;
+
     /// A line with this value in every lane, which takes the width of what it is combined with.
     /// Asking for its size or its lanes before that is an error.
     pub fn new(value: T) -> Self {

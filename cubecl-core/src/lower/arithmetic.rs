@@ -2,7 +2,7 @@
 
 use cubecl_ir::{Binary, Compare, Constant, DType, Operand, Unary};
 
-use super::{Flow, Kind, Lowerer, Stop, Value};
+use super::{Flow, Kind, Lowerer, Value};
 use crate::probe::Site;
 use crate::syntax::{Expr, Operator, SiteId};
 
@@ -178,8 +178,12 @@ impl Lowerer {
     fn apply(&mut self, op: Operator, site: SiteId, args: Vec<Value>) -> Flow {
         match self.frame.site(site) {
             Site::Builtin(is_address) => self.operator(op, is_address, &args),
-            Site::Call(target) => self.call_target(target, args),
-            _ => Err(Stop::Unreachable),
+            Site::Call(target) => {
+                // No expression has so low an address.
+                self.frame.current = 2 * site as usize;
+                self.call_target(target, args)
+            }
+            _ => self.unexpected("an operator without a meaning"),
         }
     }
 

@@ -3,11 +3,13 @@
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use cubecl_ir::{Label, Location, MathMode};
+use cubecl_ir::{Label, Location};
 
-use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
+use super::capture::{Captured, Watch};
+use super::{Flow, Lowerer, Pointer, Value};
 use crate::probe::{Site, Target};
-use crate::syntax::{Capture, Closure, Expr, Function, LabelId, Pat, SiteId};
+use crate::syntax::{Expr, Function, LabelId, Pat, SiteId};
+use crate::type_names;
 
 /// How deep calls may nest. Recursion that depends on run-time values always gets here.
 pub(crate) const MAX_CALL_DEPTH: u32 = 256;
@@ -17,12 +19,15 @@ pub(crate) const MAX_EXPANSIONS: u32 = 1 << 18;
 /// The function or closure that is being inlined.
 #[derive(Default)]
 pub(super) struct Frame {
-    function: Option<&'static Function>,
-    sites: Rc<[Site]>,
+    pub function: Option<&'static Function>,
+    pub sites: Rc<[Site]>,
     pub slots: Vec<Option<Pointer>>,
+    pub captured: Captured,
+    pub watches: Vec<Watch>,
     /// The enclosing loops and labelled blocks: where `break` goes, and where `continue` goes.
     pub labels: Vec<(LabelId, Label, Label)>,
-    pub return_label: Option<Label>,
+    /// Where `return` goes, and the type of the result.
+    pub exit: Option<(Label, SiteId)>,
     /// The only cases of `|` that the pattern being bound may take.
     pub chosen_cases: Vec<&'static Pat>,
     /// Identifies the chain of calls that led here.
@@ -32,31 +37,11 @@ pub(super) struct Frame {
     depth: u32,
 }
 
-/// The code of a closure, and the function that it is in.
-#[derive(Clone)]
-pub struct ClosureCode {
-    closure: &'static Closure,
-    function: &'static Function,
-    sites: Rc<[Site]>,
-    holdings: Rc<[Holding]>,
-    math: MathMode,
-}
-
-/// How a closure holds a variable.
-#[derive(Clone, Copy, PartialEq)]
-enum Holding {
-    Copy,
-    Reference,
-    /// A copy, and a reference to write it back through if a call changes it. This is for a
-    /// variable that is itself a reference: rustc may capture only what that points to, which
-    /// leaves the variable free to be assigned.
-    Both,
-}
-
-impl PartialEq for ClosureCode {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.closure, other.closure)
-    }
+/// What a function and a closure have in common.
+pub(super) struct Code {
+    pub params: &'static [Pat],
+    pub body: &'static Expr,
+    pub result: SiteId,
 }
 
 impl Frame {
@@ -94,19 +79,18 @@ impl Lowerer {
         }
         let math = self.ir.math;
         self.ir.math = function.math.unwrap_or(math);
-        let slots = vec![None; function.slots as usize];
-        let result = self.run(function, sites.into(), slots, function.params, &function.body, args);
+        let code = Code { params: function.params, body: &function.body, result: function.result };
+        let result = self.run(function, sites.into(), Vec::new(), code, args);
         self.ir.math = math;
         result
     }
 
-    fn run(
+    pub(super) fn run(
         &mut self,
         function: &'static Function,
         sites: Rc<[Site]>,
-        slots: Vec<Option<Pointer>>,
-        params: &'static [Pat],
-        body: &'static Expr,
+        captured: Captured,
+        Code { params, body, result }: Code,
         args: Vec<Value>,
     ) -> Flow {
         if self.frame.depth == MAX_CALL_DEPTH {
@@ -124,21 +108,32 @@ impl Lowerer {
         let frame = Frame {
             function: Some(function),
             sites,
-            slots,
+            slots: vec![None; function.slots as usize],
+            captured,
             path: self.frame.key_of(self.frame.current),
             depth: self.frame.depth + 1,
             ..Frame::default()
         };
         let caller = std::mem::replace(&mut self.frame, frame);
         let result = self.block(|cx, label| {
-            cx.frame.return_label = Some(label);
+            cx.frame.exit = Some((label, result));
             for (param, arg) in params.iter().zip(args) {
                 cx.bind_value(param, arg)?;
             }
-            cx.value(body)
+            let value = cx.value(body)?;
+            cx.coerce_to(value, result)
         });
         self.frame = caller;
         self.ir.location = location;
+        result
+    }
+
+    /// Lowers one of several copies of some code, whose loops may differ from the others'.
+    pub(super) fn in_turn<T>(&mut self, turn: usize, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.frame.key_of(turn);
+        let outer = std::mem::replace(&mut self.frame.path, inner);
+        let result = lower(self);
+        self.frame.path = outer;
         result
     }
 
@@ -161,7 +156,14 @@ impl Lowerer {
     pub(super) fn target(&self, site: SiteId) -> Flow<Target> {
         match self.frame.site(site) {
             Site::Call(target) => Ok(target),
-            _ => self.refuse("this is not a function"),
+            Site::Path(target, function) => match target.names {
+                Some((lowering, _)) if type_names::is_lowering_of(lowering(), function) => Ok(target),
+                _ => self.refuse(format!(
+                    "this path means `{function}`, and a kernel would call another function of that \
+ name; rename it, or put `#[cube]` on it if it has none"
+                )),
+            },
+            _ => self.unexpected("a call without a function"),
         }
     }
 
@@ -176,17 +178,19 @@ impl Lowerer {
         let mut values = Vec::with_capacity(args.len());
         for (index, arg) in args.iter().enumerate() {
             let value = match expr {
-                Expr::MethodCall(..) if index == 0 => self.receiver(arg, (target.depth)(0))?,
+                Expr::MethodCall(..) if index == 0 => self.receiver(arg, target.param(0))?,
                 _ => self.value(arg)?,
             };
             values.push(self.adjust(target, index, value)?);
         }
         self.frame.current = std::ptr::from_ref(expr).addr();
-        (target.lower)(self, values)
+        let result = (target.lower)(self, values)?;
+        target.names.map_or(Ok(()), |(_, ty)| self.check_type(&result, ty()))?;
+        Ok(result)
     }
 
-    fn receiver(&mut self, expr: &'static Expr, depth: Option<usize>) -> Flow {
-        if depth == Some(0) {
+    fn receiver(&mut self, expr: &'static Expr, ty: Option<&str>) -> Flow {
+        if ty.map(type_names::reference_depth) == Some(0) {
             return self.value(expr);
         }
         let pointer = self.place(expr)?;
@@ -194,8 +198,8 @@ impl Lowerer {
     }
 
     fn adjust(&mut self, target: Target, index: usize, value: Value) -> Flow {
-        match (value.kind() == Some(&Kind::Ref)).then(|| (target.depth)(index)).flatten() {
-            Some(depth) => self.coerce(value, depth),
+        match target.param(index) {
+            Some(ty) => self.coerce(value, ty),
             None => Ok(value),
         }
     }
@@ -205,88 +209,5 @@ impl Lowerer {
         let args = args.into_iter().enumerate().map(|(index, arg)| self.adjust(target, index, arg));
         let args = args.collect::<Flow<_>>()?;
         (target.lower)(self, args)
-    }
-
-    pub(super) fn closure(&mut self, closure: &'static Closure) -> Flow {
-        let (mut captures, mut holdings) = (Vec::new(), Vec::new());
-        for &(slot, capture) in closure.captures {
-            let pointer = self.slot(slot)?;
-            let holding = match (capture, self.peek(&pointer).kind()) {
-                (Capture::Borrow, Some(Kind::Ref)) => Holding::Both,
-                (Capture::Borrow, _) | (Capture::Either, Some(Kind::Array)) => Holding::Reference,
-                _ => Holding::Copy,
-            };
-            captures.push(match holding {
-                Holding::Copy => self.read(&pointer)?,
-                Holding::Reference => self.reference(&pointer),
-                Holding::Both => {
-                    Value::node(Kind::Tuple, vec![self.read(&pointer)?, self.reference(&pointer)])
-                }
-            });
-            holdings.push(holding);
-        }
-        let Some(function) = self.frame.function else {
-            return self.refuse("a closure must be inside a function");
-        };
-        let (sites, holdings, math) = (self.frame.sites.clone(), holdings.into(), self.ir.math);
-        let code = ClosureCode { closure, function, sites, holdings, math };
-        Ok(Value::node(Kind::Closure(code), captures))
-    }
-
-    /// Calls a closure or function once for each list of arguments.
-    pub(crate) fn call_each(&mut self, callee: &Value, calls: Vec<Vec<Value>>) -> Flow<Vec<Value>> {
-        let callee = self.declare(0, "function", callee.clone());
-        calls.into_iter().map(|args| self.call_place(callee.clone(), args)).collect()
-    }
-
-    /// Calls a closure or function on each lane of some lines.
-    pub(crate) fn map_lanes(&mut self, lines: &[Value], callee: &Value) -> Flow {
-        let callee = self.declare(0, "function", callee.clone());
-        self.lanewise(lines, |cx, lanes| {
-            let result =
-                cx.call_place(callee.clone(), lanes.iter().map(|&lane| lane.into()).collect())?;
-            cx.scalar(&result)
-        })
-    }
-
-    /// Calls the closure or function that a place holds, or refers to.
-    pub(crate) fn call_place(&mut self, callee: Pointer, args: Vec<Value>) -> Flow {
-        let callee = self.follow_all(callee)?;
-        let code = match self.peek(&callee) {
-            Value::Function(target) => return self.call_target(target, args),
-            Value::Node(Kind::Closure(code), _) => code,
-            _ => {
-                return self.refuse(
-                    "only `#[cube]` functions and closures written in a kernel can be called; \
-                     call a comptime value inside `comptime!`",
-                );
-            }
-        };
-        let ClosureCode { closure, function, sites, holdings, math } = code;
-        let (mut slots, mut copies) = (vec![None; function.slots as usize], Vec::new());
-        for (index, &(slot, _)) in closure.captures.iter().enumerate() {
-            let capture = callee.clone().step(Step::Field(index));
-            slots[slot as usize] = Some(match holdings[index] {
-                Holding::Copy => capture,
-                Holding::Reference => self.follow(&capture)?,
-                Holding::Both => {
-                    let [copy, origin] = [0, 1].map(|part| capture.clone().step(Step::Field(part)));
-                    copies.push((self.read(&copy)?, copy.clone(), origin));
-                    copy
-                }
-            });
-        }
-        let callers_math = std::mem::replace(&mut self.ir.math, math);
-        let result = self.run(function, sites, slots, closure.params, &closure.body, args);
-        self.ir.math = callers_math;
-        let result = result?;
-        for (before, copy, origin) in copies {
-            let after = self.read(&copy)?;
-            if after != before {
-                let origin = self.follow(&origin)?;
-                self.write(&origin, &after)?;
-            }
-        }
-        Ok(result)
     }
 }

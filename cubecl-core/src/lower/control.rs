@@ -3,7 +3,7 @@
 use cubecl_ir::Label;
 
 use super::{Flow, Kind, Lowerer, Pointer, Stop, Value, shapes};
-use crate::syntax::{Arm, Expr, For, LabelId, Pat};
+use crate::syntax::{Arm, Expr, For, LabelId, Pat, SiteId};
 
 impl Lowerer {
     pub(super) fn control(&mut self, expr: &'static Expr) -> Flow {
@@ -47,9 +47,9 @@ impl Lowerer {
                 let value = self.optional(value)?;
                 self.leave_function(value)
             }
-            Expr::Try(inner) => self.question_mark(inner),
+            Expr::Try(inner, site) => self.question_mark(inner, site),
             Expr::Terminate => Err(Stop::Exit(self.outermost_label(), Value::unit())),
-            _ => self.value(expr),
+            _ => self.unexpected("an expression without a rule"),
         }
     }
 
@@ -62,12 +62,18 @@ impl Lowerer {
     }
 
     fn leave_function(&mut self, value: Value) -> Flow {
-        Err(self.frame.return_label.map_or(Stop::Unreachable, |label| Stop::Exit(label, value)))
+        let Some((label, result)) = self.frame.exit else {
+            return self.unexpected("a `return` outside a function");
+        };
+        Err(Stop::Exit(label, self.coerce_to(value, result)?))
     }
 
     fn labels(&self, id: LabelId) -> Flow<(Label, Label)> {
         let found = self.frame.labels.iter().rfind(|(known, ..)| *known == id);
-        found.map(|&(_, done, next)| (done, next)).ok_or(Stop::Unreachable)
+        found.map_or_else(
+            || self.unexpected("an unknown label"),
+            |&(_, done, next)| Ok((done, next)),
+        )
     }
 
     fn labelled(&mut self, id: LabelId, done: Label, next: Label, body: &'static Expr) -> Flow {
@@ -162,6 +168,9 @@ impl Lowerer {
 
     /// The payload of a two-variant enum if it is the variant `key`; else leaves through `failed`.
     pub(crate) fn payload(&mut self, value: &Value, key: u32, failed: Label) -> Flow {
+        if !matches!(value.kind(), Some(Kind::Enum(_))) {
+            return self.unfit(value, "this takes a type without `#[cube]` apart; add that");
+        }
         let Some(variant) = value.variant(key) else {
             return Err(Stop::Exit(failed, Value::unit()));
         };
@@ -171,7 +180,7 @@ impl Lowerer {
         Ok(variant.parts()[0].clone())
     }
 
-    fn question_mark(&mut self, inner: &'static Expr) -> Flow {
+    fn question_mark(&mut self, inner: &'static Expr, site: SiteId) -> Flow {
         let value = self.value(inner)?;
         let is_option = value.kind() == Some(&Kind::Enum(shapes::OPTION));
         self.block(|cx, done| {
@@ -180,7 +189,10 @@ impl Lowerer {
             })?;
             let residual = match value.variant(1) {
                 _ if is_option => Value::construct(shapes::OPTION, 0, Vec::new()),
-                Some(error) => Value::construct(shapes::RESULT, 1, error.parts().to_vec()),
+                Some(error) => {
+                    let error = cx.call_target(cx.target(site)?, error.parts().to_vec())?;
+                    Value::construct(shapes::RESULT, 1, vec![error])
+                }
                 None => return Err(Stop::Unreachable),
             };
             cx.leave_function(residual)
@@ -211,9 +223,11 @@ impl Lowerer {
         if !unroll {
             return self.repeat(site, &mut |cx| cx.turn(looping, &iterator, done, false));
         }
+        let mut turn = 0;
         loop {
             self.count_expansion()?;
-            self.turn(looping, &iterator, done, true)?;
+            self.in_turn(turn, |cx| cx.turn(looping, &iterator, done, true))?;
+            turn += 1;
         }
     }
 

@@ -2,7 +2,9 @@
 
 use cubecl_ir::{Constant, DType};
 
-use super::{Flow, Kind, Lowerer, Pointer, Stop, Value, shapes};
+use super::callable::Callable;
+use super::uses::FieldPath;
+use super::{Flow, Kind, Lowerer, Pointer, Value, shapes};
 use crate::probe::Site;
 use crate::syntax::{Expr, LiteralType, SiteId, Slot};
 
@@ -35,19 +37,23 @@ impl Lowerer {
             Expr::Array(elements) => Ok(Value::node(Kind::Array, self.values(elements)?)),
             Expr::Repeat(element, site) => {
                 let element = self.value(element)?;
-                Ok(Value::node(Kind::Array, vec![element; self.array_len(self.count(site))?]))
+                let Site::Count(len) = self.frame.site(site) else {
+                    return self.unexpected("an array without a length");
+                };
+                Ok(Value::node(Kind::Array, vec![element; self.array_len(len)?]))
             }
+            Expr::Named(site, name) => self.named(site, name),
             Expr::Construct(site, variant, fields, base) => {
                 self.construct(site, variant, fields, base)
             }
             Expr::Range(start, end, inclusive) => self.range(start, end, inclusive),
-            Expr::Borrow(inner) => {
+            Expr::Borrow(inner, _) => {
                 let pointer = self.place(inner)?;
                 Ok(self.reference(&pointer))
             }
             Expr::Coerce(inner, site) => {
                 let value = self.value(inner)?;
-                self.coerce(value, self.count(site))
+                self.coerce_to(value, site)
             }
             Expr::Cast(inner, site) => {
                 let value = self.value(inner)?;
@@ -61,11 +67,12 @@ impl Lowerer {
             Expr::Assign(place, value) => self.assign(place, value),
             Expr::Call(site, args) | Expr::MethodCall(site, args) => self.call(expr, site, args),
             Expr::CallValue(callee, args) => {
-                let (callee, args) = (self.place(callee)?, self.values(args)?);
+                let callee = self.place(callee)?;
+                let args = self.pinning(std::slice::from_ref(&callee), |cx| cx.values(args))?;
                 self.frame.current = std::ptr::from_ref(expr).addr();
-                self.call_place(callee, args)
+                self.call_place(&callee, args)
             }
-            Expr::Function(site) => self.target(site).map(Value::Function),
+            Expr::Function(site) => Ok(self.callable(Callable::Function(self.target(site)?))),
             Expr::Closure(closure) => self.closure(closure),
             Expr::ToHost(site, inner, text) => self.capture_for_host(site, inner, text),
             Expr::Panic(pieces, args) => self.panic(pieces, args),
@@ -74,26 +81,50 @@ impl Lowerer {
         }
     }
 
-    pub(super) fn values(&mut self, exprs: &'static [Expr]) -> Flow<Vec<Value>> {
-        exprs.iter().map(|expr| self.value(expr)).collect()
+    pub(super) fn values(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'static Expr>,
+    ) -> Flow<Vec<Value>> {
+        exprs.into_iter().map(|expr| self.value(expr)).collect()
     }
 
     /// The place that an expression names, or else a temporary with its value.
     pub(super) fn place(&mut self, expr: &'static Expr) -> Flow<Pointer> {
+        self.resolve(expr, &mut None)
+    }
+
+    /// As [`Lowerer::place`], and lists the places of the references that it follows.
+    fn resolve(
+        &mut self,
+        expr: &'static Expr,
+        followed: &mut Option<Vec<Pointer>>,
+    ) -> Flow<Pointer> {
+        if !self.frame.captured.is_empty()
+            && let Some(path) = FieldPath::of(expr)
+            && let Some((_, place, _)) =
+                self.frame.captured.iter().find(|(known, ..)| *known == path)
+        {
+            return Ok(place.clone());
+        }
         match *expr {
-            Expr::At(line, inner) => self.at_line(line, |cx| cx.place(inner)),
+            Expr::At(line, inner) => self.at_line(line, |cx| cx.resolve(inner, followed)),
             Expr::Variable(slot) => self.slot(slot),
             Expr::Field(base, name) => {
-                let base = self.place(base)?;
+                let base = self.resolve_base(base, followed)?;
                 self.field(base, name)
             }
             Expr::Index(base, index) => {
-                let (base, index) = (self.place(base)?, self.value(index)?);
+                let mut references = Some(Vec::new());
+                let base = self.resolve_base(base, &mut references)?;
+                let references = references.unwrap_or_default();
+                let index = self.pinning(&references, |cx| cx.value(index))?;
+                followed.iter_mut().for_each(|all| all.extend_from_slice(&references));
                 self.index(base, &index)
             }
             Expr::Deref(inner) => {
-                let reference = self.value(inner)?;
-                self.dereference(&reference)
+                let reference = self.resolve(inner, followed)?;
+                followed.iter_mut().for_each(|all| all.push(reference.clone()));
+                self.follow(&reference)
             }
             _ => {
                 let value = self.value(expr)?;
@@ -102,14 +133,34 @@ impl Lowerer {
         }
     }
 
-    pub(super) fn slot(&self, slot: Slot) -> Flow<Pointer> {
-        self.frame.slots[slot as usize].clone().ok_or(Stop::Unreachable)
+    /// The place that an expression leads to through any references.
+    fn resolve_base(
+        &mut self,
+        expr: &'static Expr,
+        followed: &mut Option<Vec<Pointer>>,
+    ) -> Flow<Pointer> {
+        let mut place = self.resolve(expr, followed)?;
+        while self.peek(&place).kind() == Some(&Kind::Ref) {
+            followed.iter_mut().for_each(|all| all.push(place.clone()));
+            place = self.follow(&place)?;
+        }
+        Ok(place)
     }
 
-    fn count(&self, site: SiteId) -> usize {
-        match self.frame.site(site) {
-            Site::Count(count) => count,
-            _ => 0,
+    /// Lowers something that may not write to these places. rustc reads the reference in
+    /// `reference[index]` before or after it evaluates the index, depending on the types.
+    fn pinning<T>(&mut self, places: &[Pointer], lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.pinned.len();
+        self.pinned.extend_from_slice(places);
+        let result = lower(self);
+        self.pinned.truncate(outer);
+        result
+    }
+
+    pub(super) fn slot(&self, slot: Slot) -> Flow<Pointer> {
+        match &self.frame.slots[slot as usize] {
+            Some(place) => Ok(place.clone()),
+            None => self.unexpected("a variable that is not declared"),
         }
     }
 
@@ -139,9 +190,6 @@ impl Lowerer {
         let fallback = if is_float { DType::F64 } else { DType::I32 };
         let ty = match ty {
             LiteralType::Inferred(site) => self.scalar_type(site)?,
-            LiteralType::CastTo(site) => Some(self.scalar_type(site)?)
-                .filter(|ty| ty.is_float() == is_float)
-                .unwrap_or(fallback),
             LiteralType::Scrutinee => scrutinee.unwrap_or(fallback),
         };
         Ok(match *expr {
@@ -158,51 +206,6 @@ impl Lowerer {
             }
         }
         .into())
-    }
-
-    fn construct(
-        &mut self,
-        site: SiteId,
-        name: &str,
-        fields: &'static [(&'static str, Expr)],
-        base: Option<&'static Expr>,
-    ) -> Flow {
-        let Site::Shape(shape) = self.frame.site(site) else {
-            return self.refuse("a struct or an enum is needed here");
-        };
-        let variant = self.variant_named(shape, name)?;
-        let names = shape.variants[variant].fields;
-        let mut values = vec![None; names.len()];
-        for (name, field) in fields {
-            let value = self.value(field)?;
-            if let Some(index) = names.iter().position(|known| known == name) {
-                values[index] = Some(value);
-            }
-        }
-        let base = base.map(|base| self.value(base)).transpose()?;
-        let inherited = |index: usize| base.as_ref().map(|base| base.parts()[index].clone());
-        let values =
-            values.into_iter().enumerate().map(|(index, own)| own.or_else(|| inherited(index)));
-        match values.collect::<Option<Vec<_>>>().filter(|values| values.len() >= fields.len()) {
-            Some(values) => Ok(Value::construct(shape, variant, values)),
-            None => self.refuse(format!(
-                "`{name}` is spelled like a constructor of `{}`, but is none; name constants in \
-                 capitals and functions in lower case",
-                shape.name
-            )),
-        }
-    }
-
-    /// The index of a variant. A struct goes by any name, as it may be `Self` or an alias.
-    pub(super) fn variant_named(&self, shape: &crate::syntax::Shape, name: &str) -> Flow<usize> {
-        match shape.variants.iter().position(|variant| !shape.is_enum || variant.name == name) {
-            Some(index) => Ok(index),
-            None => self.refuse(format!(
-                "`{}` has no variant `{name}`; use variants by their own names, and name \
-                 constants in capitals",
-                shape.name
-            )),
-        }
     }
 
     fn range(
@@ -228,13 +231,8 @@ impl Lowerer {
     }
 
     fn assign(&mut self, place: &'static Expr, value: &'static Expr) -> Flow {
-        let mut value = self.value(value)?;
-        let place = self.place(place)?;
-        if value.kind() == Some(&Kind::Ref)
-            && let depth @ 1.. = self.depth(&self.peek(&place))
-        {
-            value = self.coerce(value, depth)?;
-        }
+        let (value, place) = (self.value(value)?, self.place(place)?);
+        self.note_assignment(&place)?;
         self.write(&place, &value)
     }
 }

@@ -1,4 +1,4 @@
-//! The two shapes of control flow that all others are made of: a block with exits, and a loop.
+//! Blocks with exits. All other control flow is made of these and of `loops`.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,6 @@ use super::place::Root;
 use super::variable::VariableId;
 use super::{Flow, Lowerer, Stop, Value};
 
-/// Most loops' variables settle within this many passes.
-const PATIENT_PASSES: usize = 3;
-/// More passes than this mean that they never will.
-const MAX_LOOP_PASSES: usize = 256;
-
 /// An open block or loop.
 pub(super) struct Scope {
     label: Label,
@@ -23,13 +18,13 @@ pub(super) struct Scope {
     /// The earlier value of each older variable that has been written since the loop began, or
     /// since the block's first exit.
     pub entry_values: BTreeMap<VariableId, Value>,
-    exits: Vec<Exit>,
+    pub exits: Vec<Exit>,
     /// A condition that probably tells the exits apart.
-    condition: Option<Operand>,
+    pub condition: Option<Operand>,
 }
 
 /// One way to the end of a block.
-struct Exit {
+pub(super) struct Exit {
     edge: Edge,
     written: BTreeMap<VariableId, Value>,
     result: Value,
@@ -38,7 +33,7 @@ struct Exit {
 }
 
 impl Lowerer {
-    fn enter(&mut self, label: Label, is_loop: bool) {
+    pub(super) fn enter(&mut self, label: Label, is_loop: bool) {
         self.scopes.push(Scope {
             label,
             is_loop,
@@ -56,7 +51,7 @@ impl Lowerer {
     }
 
     /// Ends the innermost scope, whose writes become those of the one around it.
-    fn leave(&mut self) -> Scope {
+    pub(super) fn leave(&mut self) -> Scope {
         let scope = self.scopes.pop().expect("scopes are entered before they are left");
         if !scope.entry_values.is_empty()
             && let Some(outer) = Self::watching_scope(&mut self.scopes)
@@ -226,90 +221,5 @@ impl Lowerer {
             })?;
             otherwise(cx)
         })
-    }
-
-    /// Lowers a loop, which `body` can only leave through a block around it. `site` identifies the
-    /// loop in the source.
-    ///
-    /// The body is lowered on the assumption that it changes no variable. Whatever it does change
-    /// is moved into locals, and it is lowered again, until the assumption holds.
-    pub(super) fn repeat(&mut self, site: usize, body: &mut dyn FnMut(&mut Self) -> Flow) -> Flow {
-        let key = self.frame.key_of(site);
-        self.apply_loop_hints(key);
-        for pass in 0..MAX_LOOP_PASSES {
-            let start = self.ir.checkpoint();
-            let outer: Vec<_> = self.scopes.iter().map(|s| (s.exits.len(), s.condition)).collect();
-            let first_layout = self.layouts.len();
-            let label = self.ir.open_loop();
-            self.enter(label, true);
-            match body(self) {
-                Ok(_) => {}
-                refused @ Err(Stop::Refused(_)) => return refused,
-                never_repeats => {
-                    self.leave();
-                    self.ir.dissolve_loop();
-                    return never_repeats;
-                }
-            }
-
-            let scope = self.leave();
-            let mut forms = Vec::new();
-            for (&id, head) in &scope.entry_values {
-                let (name, end) = (self.variables[id].name, self.variables[id].value.clone());
-                let is_inner = |root| match root {
-                    Root::Variable(id) => id >= scope.first_variable,
-                    Root::Memory(layout) => layout >= first_layout,
-                };
-                if self.roots(&end).into_iter().any(is_inner) {
-                    return self.refuse(format!(
-                        "`{name}` keeps memory that was declared inside this loop for the next \
-                         turn; declare that memory before the loop"
-                    ));
-                }
-                let setting = Join { name, visible: start, condition: None, column: None };
-                let mut form = self.join(setting, head, &end)?;
-                if pass >= PATIENT_PASSES {
-                    form = setting.loosen_arrays(&mut self.ir, &form, head);
-                }
-                forms.push((id, head, form, end));
-            }
-
-            let zero = self.ir.address(0);
-            if forms.iter().all(|(_, head, form, _)| *head == form) {
-                forms.iter().for_each(|(_, _, form, end)| conform(&mut self.ir, form, end, zero));
-                self.ir.close();
-                let hints =
-                    forms.into_iter().map(|(id, _, form, _)| (self.variables[id].key, form));
-                self.loop_hints.insert(key, hints.collect());
-                return Err(Stop::Unreachable);
-            }
-
-            self.ir.dissolve_loop();
-            self.ir.roll_back(start);
-            for (scope, (exits, condition)) in self.scopes.iter_mut().zip(outer) {
-                scope.exits.truncate(exits);
-                scope.condition = condition;
-            }
-            for (id, head, form, _) in forms {
-                conform(&mut self.ir, &form, head, zero);
-                self.variables[id].value = form;
-            }
-        }
-        self.refuse("the variables of this loop take a new form on every turn")
-    }
-
-    /// Starts a loop from what was learned the last time, so that the passes over nested loops add
-    /// up instead of multiplying.
-    fn apply_loop_hints(&mut self, key: u64) {
-        for (variable, earlier) in self.loop_hints.remove(&key).unwrap_or_default() {
-            let Some(id) = self.variables.latest(variable) else { continue };
-            let (name, value) = (self.variables[id].name, self.variables[id].value.clone());
-            let setting =
-                Join { name, visible: self.ir.checkpoint(), condition: None, column: None };
-            let form = setting.loosen(&mut self.ir, &value, &earlier);
-            let zero = self.ir.address(0);
-            conform(&mut self.ir, &form, &value, zero);
-            *self.variable_mut(id) = form;
-        }
     }
 }

@@ -97,13 +97,18 @@ impl Lowerer {
                 self.show(draft, &parts[1], format)?;
             }
             Value::Node(Kind::Struct(shape), parts) if is_derived(shape) => {
-                self.variant(draft, &shape.variants[0], parts, format)?;
+                self.show_variant(draft, &shape.variants[0], parts, format)?;
             }
             Value::Node(Kind::Enum(shape), parts) if is_derived(shape) => {
                 let (actual, outer) = (self.scalar(&parts[0])?, std::mem::take(&mut draft.pieces));
                 let mut cases = Vec::new();
                 for (key, fields) in variant_keys(&value).zip(&parts[1..]) {
-                    self.variant(draft, &shape.variants[key as usize], fields.parts(), format)?;
+                    self.show_variant(
+                        draft,
+                        &shape.variants[key as usize],
+                        fields.parts(),
+                        format,
+                    )?;
                     cases.push((tag(shape, key as usize), std::mem::take(&mut draft.pieces)));
                 }
                 draft.pieces = outer;
@@ -130,7 +135,7 @@ impl Lowerer {
         Ok(())
     }
 
-    fn variant(
+    fn show_variant(
         &mut self,
         draft: &mut Draft,
         variant: &Variant,

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Flow, Kind, Lowerer, Value};
 use crate::syntax::{Expr, SiteId};
+use crate::type_names;
 
 /// The values that a `comptime!` mentions, as host values.
 pub struct Captures(Vec<Value>);
@@ -32,11 +33,34 @@ impl Lowerer {
         })
     }
 
+    pub(crate) fn refuse_placeholder<T>(&self) -> Flow<T> {
+        self.refuse(
+            "the host would evaluate this with a placeholder for the type that `#[define]` chooses; \
+             compute it in the kernel, where `size_of` is right and constants fold, or put `#[cube]` \
+             on the impl of a constant that does not depend on the type",
+        )
+    }
+
+    /// Refuses a result of host code that other host code could change. Each `comptime!` gets a
+    /// clone, and runs whether or not the kernel would reach it.
+    pub(crate) fn require_immutable(&self, value: Value, ty: &str, has_no_cell: bool) -> Flow {
+        fn is_opaque(value: &Value) -> bool {
+            matches!(value, Value::Host(_)) || value.parts().iter().any(is_opaque)
+        }
+        if (has_no_cell && !type_names::holds_lock_or_atomic(ty)) || !is_opaque(&value) {
+            return Ok(value);
+        }
+        self.refuse(format!(
+            "a `{ty}` may change behind a shared reference, which a comptime value cannot; keep it \
+             inside one `comptime!`, or bound a type parameter by `Sync`"
+        ))
+    }
+
     /// Whether nothing in a value depends on the running kernel.
     pub(super) fn is_known(&mut self, value: &Value) -> Flow<bool> {
         match self.peel(value.clone())? {
             Value::Scalar(operand) => Ok(operand.constant().is_some()),
-            Value::Node(Kind::Closure(_), _) => Ok(true),
+            Value::Node(Kind::Callable, parts) => Ok(parts[0].constant().is_some()),
             Value::Node(_, parts) => {
                 parts.iter().try_fold(true, |all, part| Ok(all && self.is_known(part)?))
             }
@@ -65,6 +89,7 @@ impl Lowerer {
     pub(crate) fn opaque<T: Clone + 'static>(&self, value: &Value) -> Flow<T> {
         match value {
             Value::Host(any) if let Some(value) = any.downcast_ref::<T>() => Ok(value.clone()),
+            Value::Host(any) if let Some(&value) = any.downcast_ref::<&T>() => Ok(value.clone()),
             _ => self.refuse(format!(
                 "a `{}` that was made in a kernel cannot be used in `comptime!`",
                 std::any::type_name::<T>()

@@ -7,7 +7,7 @@ use cubecl_ir::{Binary, Constant, DType, Memory, MemoryId, Op, Operand, Space};
 use super::merge::counterpart;
 use super::place::Root;
 use super::value::tag;
-use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value};
+use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::Line;
 use crate::syntax::Shape;
 
@@ -270,7 +270,7 @@ impl Lowerer {
                 }
                 (Cells::Node(_, parts), Step::Field(index)) => cells = &parts[index],
                 (Cells::Node(_, parts), Step::Variant(key)) => cells = &parts[key as usize + 1],
-                _ => return Err(Stop::Unreachable),
+                _ => return self.unexpected("a part that this memory does not have"),
             }
         }
         access(self, cells, position)
@@ -370,7 +370,7 @@ impl Lowerer {
 
     fn store_cells(&mut self, cells: &Cells, position: Operand, value: &Value) -> Flow<()> {
         match *cells {
-            _ if *value == Value::Uninit => {}
+            _ if *value == Value::Absent => {}
             Cells::Scalar { memory, ty, offset } => {
                 let (word, value) = (self.ir.kernel()[memory].ty, self.scalar(value)?);
                 let bits = self.reinterpret(value, if word == ty { ty } else { ty.to_unsigned() });

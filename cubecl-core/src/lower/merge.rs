@@ -27,13 +27,22 @@ pub(super) struct Join<'a> {
 
 impl Join<'_> {
     pub fn join(self, ir: &mut Builder, a: &Value, b: &Value) -> Result<Value, String> {
-        use Value::{Node, Scalar, Spilled, Stored, Uninit};
+        use Value::{Absent, Host, Node, Scalar, Spilled, Stored, Uninit};
         match (a, b) {
-            (Uninit, Uninit) => Ok(Uninit),
-            (Uninit, only) | (only, Uninit) => self.join(ir, only, only),
-            (Scalar(_) | Stored(_), Scalar(_) | Stored(_)) => Ok(self.scalar(ir, a, b)),
-            (Spilled(len, _), _) | (_, Spilled(len, _)) => self.spill(ir, *len, a, b),
-            (Node(Kind::Array, elements), _) if self.column.is_some() => {
+            (Absent, Absent) => Ok(Absent),
+            (Uninit | Absent, Uninit | Absent) => Ok(Uninit),
+            (Uninit | Absent, only) | (only, Uninit | Absent) => self.join(ir, only, only),
+            (Scalar(_) | Stored(_), Scalar(_) | Stored(_)) if dtype(ir, a) == dtype(ir, b) => {
+                Ok(self.scalar(ir, a, b))
+            }
+            (Spilled(len, _), other) | (other, Spilled(len, _))
+                if array_len(other) == Some(*len) =>
+            {
+                self.spill(ir, *len, a, b)
+            }
+            (Node(Kind::Array, elements), _)
+                if self.column.is_some() && array_len(b) == Some(elements.len()) =>
+            {
                 self.spill(ir, elements.len(), a, b)
             }
             (Node(Kind::Broadcast, _), Node(Kind::Line, lanes)) => {
@@ -44,14 +53,18 @@ impl Join<'_> {
                 let widened = self.widen(ir, b, lanes.len());
                 self.join(ir, a, &widened)
             }
-            (Node(kind @ (Kind::Enum(_) | Kind::Ref), _), Node(..)) => self.sum(ir, kind, a, b),
+            (Node(kind @ (Kind::Enum(_) | Kind::Ref | Kind::Callable), _), Node(other, _))
+                if kind == other =>
+            {
+                self.sum(ir, kind, a, b)
+            }
             (Node(Kind::Line, a), Node(Kind::Line, b)) if a.len() != b.len() => Err(format!(
                 "`{}` is a line of {} on one path and of {} on another",
                 self.name,
                 a.len(),
                 b.len()
             )),
-            (Node(kind, a), Node(_, b)) if a.len() == b.len() => {
+            (Node(kind, a), Node(other, b)) if kind == other && a.len() == b.len() => {
                 let parts = a.iter().zip(b.iter()).enumerate().map(|(index, (a, b))| match kind {
                     // A range's start is the counter of the loop that it is named after.
                     Kind::Struct(shape) if *shape != shapes::RANGE || index > 0 => {
@@ -63,9 +76,14 @@ impl Join<'_> {
                 Ok(Value::node(kind.clone(), parts.collect::<Result<_, _>>()?))
             }
             _ if a == b => Ok(a.clone()),
-            _ => Err(format!(
+            (Host(_), _) | (_, Host(_)) => Err(format!(
                 "`{}` holds a comptime value that would depend on a run-time condition; put \
                  `#[cube]` on its type",
+                self.name
+            )),
+            _ => Err(format!(
+                "`{}` holds unlike values on two paths; give it one type without `dyn` or a \
+                 coercion",
                 self.name
             )),
         }
@@ -96,16 +114,12 @@ impl Join<'_> {
 
     /// A new local for scalars like this one.
     pub fn local(self, ir: &mut Builder, like: &Value) -> Value {
-        let ty = match *like {
-            Value::Scalar(operand) => ir.type_of(operand),
-            Value::Stored(id) => ir.kernel()[id].ty,
-            _ => return like.clone(),
-        };
+        let Some(ty) = dtype(ir, like) else { return like.clone() };
         Value::Stored(local(ir, self.name, ty, self.column.unwrap_or(1)))
     }
 
     /// A line of this width in place of a broadcast, whose lanes share no local.
-    fn widen(self, ir: &mut Builder, broadcast: &Value, width: usize) -> Value {
+    pub fn widen(self, ir: &mut Builder, broadcast: &Value, width: usize) -> Value {
         let lanes = (0..width).map(|_| match &broadcast.parts()[0] {
             stored @ Value::Stored(_) => self.local(ir, stored),
             scalar => scalar.clone(),
@@ -119,7 +133,7 @@ impl Join<'_> {
         keys.dedup();
         let mut parts = vec![self.join(ir, &a.parts()[0], &b.parts()[0])?];
         for key in keys {
-            let [a, b] = [a, b].map(|sum| sum.variant(key).unwrap_or(&Value::Uninit));
+            let [a, b] = [a, b].map(|sum| sum.variant(key).unwrap_or(&Value::Absent));
             parts.push(self.join(ir, a, b)?);
         }
         Ok(Value::node(kind.clone(), parts))
@@ -134,7 +148,7 @@ impl Join<'_> {
         b: &Value,
     ) -> Result<Value, String> {
         let inner = Self { column: Some(self.column.unwrap_or(1) * len), ..self };
-        let mut form = Value::Uninit;
+        let mut form = Value::Absent;
         let spilled = [a, b].into_iter().filter_map(|array| match array {
             Value::Spilled(_, element) => Some(&**element),
             _ => None,
@@ -161,23 +175,21 @@ impl Join<'_> {
             _ => form.clone(),
         }
     }
+}
 
-    /// A form for `value` that has locals wherever an earlier form of the same variable had.
-    pub fn loosen(self, ir: &mut Builder, value: &Value, earlier: &Value) -> Value {
-        match (value, earlier) {
-            (Value::Scalar(_), Value::Stored(_)) => self.local(ir, value),
-            (Value::Node(Kind::Array, elements), Value::Spilled(..)) => {
-                self.spill(ir, elements.len(), value, &Value::Uninit).unwrap_or(value.clone())
-            }
-            (Value::Node(kind, parts), Value::Node(earlier_kind, _)) if kind == earlier_kind => {
-                let parts = parts
-                    .iter()
-                    .enumerate()
-                    .map(|(index, part)| self.loosen(ir, part, counterpart(part, index, earlier)));
-                Value::node(kind.clone(), parts.collect())
-            }
-            _ => value.clone(),
-        }
+fn dtype(ir: &Builder, scalar: &Value) -> Option<DType> {
+    match *scalar {
+        Value::Scalar(operand) => Some(ir.type_of(operand)),
+        Value::Stored(id) => Some(ir.kernel()[id].ty),
+        _ => None,
+    }
+}
+
+pub(super) fn array_len(array: &Value) -> Option<usize> {
+    match array {
+        Value::Node(Kind::Array, elements) => Some(elements.len()),
+        Value::Spilled(len, _) => Some(*len),
+        _ => None,
     }
 }
 
@@ -195,7 +207,7 @@ pub(super) fn counterpart<'a>(part: &Value, index: usize, other: &'a Value) -> &
         (_, Some(Kind::Broadcast)) => other.parts().first(),
         _ => other.parts().get(index),
     };
-    found.unwrap_or(&Value::Uninit)
+    found.unwrap_or(&Value::Absent)
 }
 
 fn local(ir: &mut Builder, name: &str, ty: DType, len: usize) -> MemoryId {

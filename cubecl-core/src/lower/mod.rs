@@ -6,21 +6,27 @@
 
 mod arithmetic;
 mod call;
+mod callable;
+mod capture;
+mod coerce;
 mod control;
 mod expr;
 mod flow;
 mod format;
 mod host;
+mod loops;
 mod memory;
 mod merge;
 mod pattern;
 mod place;
 mod sequence;
+mod uses;
 mod value;
 mod variable;
+mod variant;
 
 use cubecl_ir::{Builder, DType, Features, Location};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 pub use host::Captures;
 pub(crate) use memory::Storage;
@@ -49,7 +55,12 @@ pub struct Lowerer {
     /// What each loop changed when it was last lowered.
     loop_hints: HashMap<u64, Vec<(u64, Value)>>,
     routes: place::Routes,
+    callables: callable::Callables,
+    /// The references that an index or a call has followed, and must find unchanged at its end.
+    pinned: Vec<Pointer>,
     layouts: Vec<memory::Layout>,
+    /// Those that a pass over a loop made, and the next pass made again.
+    abandoned_layouts: HashSet<usize>,
     /// Calls inlined and turns unrolled so far.
     expansions: u32,
 }
@@ -70,7 +81,7 @@ pub type Flow<T = Value> = Result<T, Stop>;
 pub enum Stop {
     /// Control is on its way to the end of this block. Nothing has been emitted for that yet.
     Exit(cubecl_ir::Label, Value),
-    /// Control does not get here.
+    /// Control is known not to get here: it has panicked or looped, or needs a [`Value::Absent`].
     Unreachable,
     /// The kernel cannot be lowered.
     Refused(Box<(String, Location)>),
@@ -89,7 +100,10 @@ impl Lowerer {
             scopes: Vec::new(),
             loop_hints: HashMap::new(),
             routes: place::Routes::default(),
+            callables: callable::Callables::default(),
+            pinned: Vec::new(),
             layouts: Vec::new(),
+            abandoned_layouts: HashSet::new(),
             expansions: 0,
         }
     }
@@ -97,6 +111,14 @@ impl Lowerer {
     /// Refuses the kernel, at the current line.
     pub fn refuse<T>(&self, message: impl Into<String>) -> Flow<T> {
         Err(Stop::Refused(Box::new((message.into(), self.ir.location))))
+    }
+
+    /// Refuses the kernel because the lowering has met what it has no rule for.
+    pub(crate) fn unexpected<T>(&self, what: &str) -> Flow<T> {
+        self.refuse(format!(
+            "`#[cube]` cannot follow this code, where it finds {what}; write it another way, with \
+             the types spelled out, and please report it"
+        ))
     }
 
     /// Lowers something with other types in place of those that `#[define]` chose.

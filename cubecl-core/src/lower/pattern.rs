@@ -1,18 +1,19 @@
 //! Testing patterns and binding their names.
 
 use cubecl_ir::{Binary, Compare, Label, Operand};
+use hashbrown::HashSet;
 
 use super::place::Root;
 use super::value::tag;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
-use crate::syntax::{Binding, Expr, Pat};
+use crate::syntax::{Binding, Expr, Name, Pat, Shape, Variant};
 
 impl Pat {
     pub(super) fn is_plain_name(&self) -> bool {
         matches!(self, Self::Bind(_, _, Binding::Plain | Binding::Mut, None))
     }
 
-    fn children(&'static self) -> Vec<&'static Pat> {
+    pub(super) fn children(&'static self) -> Vec<&'static Pat> {
         match *self {
             Self::Wild | Self::Value(_) | Self::Range(..) => Vec::new(),
             Self::Bind(.., inner) => inner.into_iter().collect(),
@@ -27,7 +28,7 @@ impl Pat {
     /// Each way to choose one case of every `|`, in the order that Rust tries them.
     pub(super) fn alternatives(&'static self) -> Vec<Vec<&'static Pat>> {
         match self {
-            Self::Or(cases) if !self.is_comparison() => {
+            Self::Or(cases) if !(self.is_comparison() && are_distinct(cases)) => {
                 let with_case = |case: &'static Pat| {
                     case.alternatives().into_iter().map(move |inner| [inner, vec![case]].concat())
                 };
@@ -51,6 +52,16 @@ impl Pat {
             _ => false,
         }
     }
+}
+
+/// Whether no value matches two of these cases, as far as their spelling shows.
+fn are_distinct(cases: &[Pat]) -> bool {
+    let keys = cases.iter().map(|case| match *case {
+        Pat::Value(&Expr::Int(value, _)) => Some((value, "")),
+        Pat::Struct(Name::Exact(name), []) => Some((0, name)),
+        _ => None,
+    });
+    keys.collect::<Option<HashSet<_>>>().is_some_and(|keys| keys.len() == cases.len())
 }
 
 impl Lowerer {
@@ -123,7 +134,11 @@ impl Lowerer {
                 if let Some(inner) = inner {
                     self.pattern(inner, place.clone(), by_ref, failed)?;
                 }
-                let borrows = binding == Binding::Ref || (binding == Binding::Plain && by_ref);
+                let borrows = match binding {
+                    Binding::Plain => by_ref,
+                    Binding::Mut => false,
+                    Binding::Ref | Binding::RefMut => true,
+                };
                 let value = if borrows { self.reference(&place) } else { self.read(&place)? };
                 self.name_value(&value, name);
                 return self.write(&self.slot(slot)?, &value).map(drop);
@@ -132,12 +147,16 @@ impl Lowerer {
                 let place = self.follow(&place)?;
                 return self.pattern(inner, place, false, failed);
             }
-            Pat::Or(cases) if !pattern.is_comparison() => {
+            Pat::Or(cases) => {
                 let is_chosen = |case: &&Pat| {
                     self.frame.chosen_cases.iter().any(|chosen| std::ptr::eq(*chosen, *case))
                 };
-                let cases = cases.iter().find(is_chosen).map_or(cases, std::slice::from_ref);
-                return self.any_case(cases, &place, by_ref, failed);
+                if let Some(case) = cases.iter().find(is_chosen) {
+                    return self.pattern(case, place, by_ref, failed);
+                }
+                if !pattern.is_comparison() {
+                    return self.any_case(cases, &place, by_ref, failed);
+                }
             }
             _ => {}
         }
@@ -203,15 +222,18 @@ impl Lowerer {
                 }
                 Ok(inside)
             }
-            Pat::Tuple(name, ..) | Pat::Struct(name, _) => match self.peek(place) {
+            Pat::Tuple(..) | Pat::Struct(..) => match self.peek(place) {
                 Value::Node(Kind::Enum(shape), _) => {
-                    let variant = self.variant_named(shape, name)?;
+                    let variant = self.matched_variant(shape, pattern)?;
+                    if !self.variants(place).contains(&(variant as u32)) {
+                        return Ok(false.into());
+                    }
                     let actual = self.read(&place.clone().step(Step::Field(0)))?;
                     let actual = self.scalar(&actual)?;
                     Ok(self.ir.compare(Compare::Eq, actual, tag(shape, variant).into()))
                 }
-                Value::Host(_) => self.refuse(NOT_CUBE),
-                _ => Ok(true.into()),
+                Value::Node(Kind::Struct(_) | Kind::Tuple, _) => Ok(true.into()),
+                other => self.unfit(&other, NOT_CUBE),
             },
             Pat::Slice(before, rest, after) => {
                 let slice = self.slice(place.clone())?;
@@ -220,6 +242,20 @@ impl Lowerer {
                 Ok(self.ir.compare(op, self.ir.address(least), len))
             }
             Pat::Wild | Pat::Bind(..) | Pat::Deref(_) => Ok(true.into()),
+        }
+    }
+
+    fn matched_variant(&mut self, shape: &'static Shape, pattern: &Pat) -> Flow<usize> {
+        match *pattern {
+            _ if !shape.is_enum => Ok(0),
+            Pat::Tuple(name, before, after) => self.variant(shape, name, |variant: &Variant| {
+                matches!(variant.fields, [] | ["0", ..])
+                    && variant.fields.len() >= before.len() + after.len()
+            }),
+            Pat::Struct(name, fields) => self.variant(shape, name, |variant: &Variant| {
+                fields.iter().all(|(field, _)| variant.fields.contains(field))
+            }),
+            _ => self.unexpected("a pattern without a name"),
         }
     }
 
@@ -236,7 +272,7 @@ impl Lowerer {
     fn structurally_equal(&mut self, value: &Value, constant: &Value) -> Flow<Operand> {
         match (value, constant) {
             (&Value::Scalar(a), &Value::Scalar(b)) => Ok(self.ir.compare(Compare::Eq, a, b)),
-            (Value::Uninit, _) => Ok(false.into()),
+            (Value::Absent, _) => Ok(false.into()),
             (Value::Node(kind, _), Value::Node(_, parts)) if *kind != Kind::Ref => {
                 let same_len = *kind != Kind::Array || value.parts().len() == parts.len();
                 parts.iter().enumerate().try_fold(same_len.into(), |all, (index, part)| {
@@ -255,29 +291,31 @@ impl Lowerer {
         pattern: &'static Pat,
         mut place: Pointer,
     ) -> Flow<Vec<(&'static Pat, Pointer)>> {
-        let (name, positional) = match *pattern {
+        match *pattern {
             Pat::Slice(before, rest, after) => return self.slice_parts(before, rest, after, place),
-            Pat::Tuple(name, before, after) => (name, Some((before, after))),
-            Pat::Struct(name, _) => (name, None),
+            Pat::Tuple(..) | Pat::Struct(..) => {}
             _ => return Ok(Vec::new()),
-        };
+        }
         let (count, names) = match self.peek(&place) {
             Value::Node(Kind::Enum(shape) | Kind::Struct(shape), _) => {
-                let variant = self.variant_named(shape, name)?;
+                let variant = self.matched_variant(shape, pattern)?;
                 if shape.is_enum {
+                    // The last arm of a `match` is not tested, and may be of a variant never made.
+                    if !self.variants(&place).contains(&(variant as u32)) {
+                        return Err(Stop::Unreachable);
+                    }
                     place = place.step(Step::Variant(variant as u32));
                 }
                 (shape.variants[variant].fields.len(), shape.variants[variant].fields)
             }
-            Value::Node(_, fields) => (fields.len(), &[][..]),
-            Value::Uninit => return Err(Stop::Unreachable),
-            _ => return self.refuse(NOT_CUBE),
+            Value::Node(Kind::Tuple, fields) => (fields.len(), &[][..]),
+            other => return self.unfit(&other, NOT_CUBE),
         };
-        let indexed: Vec<_> = match (positional, pattern) {
-            (Some((before, after)), _) => {
+        let indexed: Vec<_> = match *pattern {
+            Pat::Tuple(_, before, after) => {
                 before.iter().enumerate().chain((count - after.len()..).zip(after)).collect()
             }
-            (_, Pat::Struct(_, fields)) => {
+            Pat::Struct(_, fields) => {
                 let index = |name| names.iter().position(|known| known == name);
                 fields.iter().filter_map(|(name, field)| Some((index(name)?, field))).collect()
             }

@@ -1,5 +1,7 @@
 //! Places, and the references that point to them.
 
+use std::collections::BTreeSet;
+
 use cubecl_ir::{Compare, Operand};
 use hashbrown::HashMap;
 
@@ -45,6 +47,19 @@ pub(super) struct Routes {
     ids: HashMap<Place, u32>,
 }
 
+impl Routes {
+    pub fn place(&self, id: u32) -> &Place {
+        &self.all[id as usize]
+    }
+
+    pub fn id(&mut self, route: Place) -> u32 {
+        *self.ids.entry(route).or_insert_with_key(|route| {
+            self.all.push(route.clone());
+            self.all.len() as u32 - 1
+        })
+    }
+}
+
 impl Place {
     fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
         let indices = self.path.iter_mut().filter_map(|step| match step {
@@ -65,6 +80,25 @@ impl Pointer {
         self.targets.iter_mut().for_each(|(_, place)| place.path.push(step));
         self
     }
+
+    /// Whether another pointer may mean this place or a part of it.
+    pub(super) fn contains(&self, other: &Self) -> bool {
+        let may_be_equal = |steps: (&Step, &Step)| match steps {
+            (Step::Index(a), Step::Index(b)) => {
+                a.constant().zip(b.constant()).is_none_or(|(a, b)| a == b)
+            }
+            (a, b) => a == b,
+        };
+        let pairs = self
+            .targets
+            .iter()
+            .flat_map(|outer| other.targets.iter().map(move |inner| (&outer.1, &inner.1)));
+        pairs.into_iter().any(|(outer, inner)| {
+            outer.root == inner.root
+                && outer.path.len() <= inner.path.len()
+                && outer.path.iter().zip(&inner.path).all(may_be_equal)
+        })
+    }
 }
 
 impl Lowerer {
@@ -76,8 +110,18 @@ impl Lowerer {
 
     /// A reference to a temporary that holds the value.
     pub fn borrow_value(&mut self, value: Value) -> Value {
-        let pointer = self.declare(0, "temporary", value);
+        let pointer = self.temporary(value);
         self.reference(&pointer)
+    }
+
+    /// A variable that no syntax declares. It goes by the call that is being lowered, or, among a
+    /// kernel's arguments, by its number.
+    pub(super) fn temporary(&mut self, value: Value) -> Pointer {
+        let site = match self.frame.function {
+            Some(_) => self.frame.current + 1,
+            None => self.variables.count(),
+        };
+        self.declare(site, "temporary", value)
     }
 
     /// The reference that points here.
@@ -89,11 +133,7 @@ impl Lowerer {
             let erased = Operand::Value(cubecl_ir::Value(0));
             let indices: Vec<_> =
                 route.operands_mut().map(|x| std::mem::replace(x, erased)).collect();
-            let Routes { all, ids } = &mut self.routes;
-            let id = *ids.entry(route).or_insert_with_key(|route| {
-                all.push(route.clone());
-                all.len() as u32 - 1
-            });
+            let id = self.routes.id(route);
             let Some(others) = tag else {
                 tag = Some(id.into());
                 variants.push((id, indices));
@@ -113,7 +153,7 @@ impl Lowerer {
         let variants = variants.into_iter().map(|(id, indices)| {
             Value::node(Kind::Variant(id), indices.into_iter().map(Value::Scalar).collect())
         });
-        let tag = tag.map_or(Value::Uninit, Value::Scalar);
+        let tag = tag.map_or(Value::Absent, Value::Scalar);
         Value::node(Kind::Ref, std::iter::once(tag).chain(variants).collect())
     }
 
@@ -124,8 +164,7 @@ impl Lowerer {
             Some(&Kind::Struct(shape)) if shape == shapes::CONTAINER => {
                 return self.dereference(&value.parts()[0]);
             }
-            _ if *value == Value::Uninit => return Err(Stop::Unreachable),
-            _ => return self.refuse("only references can be dereferenced in a kernel"),
+            _ => return self.unfit(value, "only references can be dereferenced in a kernel"),
         }
         let which = self.scalar(&value.parts()[0])?;
         let which = self.ir.decided(which);
@@ -134,7 +173,7 @@ impl Lowerer {
             if which.constant().is_some_and(|known| known != id.into()) {
                 continue;
             }
-            let mut place = self.routes.all[id as usize].clone();
+            let mut place = self.routes.place(id).clone();
             for (operand, index) in place.operands_mut().zip(indices.parts()) {
                 *operand = self.scalar(index)?;
             }
@@ -167,45 +206,44 @@ impl Lowerer {
         self.peel(value)
     }
 
-    /// The form of what a place holds, without emitting anything. A slice looks like an array.
+    /// The form of what a place holds, without emitting anything. A slice looks like an array, and
+    /// an enum may have other variants: see [`Lowerer::variants`].
     pub(crate) fn peek(&self, pointer: &Pointer) -> Value {
         let forms = pointer.targets.iter().map(|(_, place)| self.peek_place(place));
-        forms
-            .max_by_key(|form| (*form != Value::Uninit, form.parts().len()))
-            .unwrap_or(Value::Uninit)
+        forms.max_by_key(variable::rank).unwrap_or(Value::Absent)
     }
 
     pub(super) fn peek_place(&self, place: &Place) -> Value {
-        match place.root {
-            _ if place.window.is_some() => Value::node(Kind::Array, Vec::new()),
-            Root::Variable(id) => variable::peek(&self.variables[id].value, &place.path).clone(),
-            Root::Memory(index) => variable::peek(self.layouts[index].form(), &place.path).clone(),
+        match place.window {
+            Some(_) => Value::node(Kind::Array, Vec::new()),
+            None => variable::peek(self.form(place.root), &place.path).clone(),
         }
     }
 
-    /// How many references deep a value is.
-    pub(super) fn depth(&self, value: &Value) -> usize {
-        if value.kind() != Some(&Kind::Ref) {
-            return 0;
+    fn form(&self, root: Root) -> &Value {
+        match root {
+            Root::Variable(id) => &self.variables[id].value,
+            Root::Memory(index) => self.layouts[index].form(),
         }
-        let targets = variant_keys(value).map(|id| self.peek_place(&self.routes.all[id as usize]));
-        1 + targets.map(|target| self.depth(&target)).max().unwrap_or(0)
     }
 
-    /// Borrows or dereferences a value until it is `depth` references deep.
-    pub(super) fn coerce(&mut self, mut value: Value, depth: usize) -> Flow {
-        for _ in depth..self.depth(&value) {
-            let pointer = self.dereference(&value)?;
-            value = self.read(&pointer)?;
+    /// Every variant that the enum or the callable at a place may be, in order.
+    pub(super) fn variants(&self, pointer: &Pointer) -> Vec<u32> {
+        let mut keys = BTreeSet::new();
+        for (_, place) in &pointer.targets {
+            variable::any_form(self.form(place.root), &place.path, &mut |form| {
+                keys.extend(variant_keys(form));
+                false
+            });
         }
-        Ok(value)
+        keys.into_iter().collect()
     }
 
     /// What the references in a value point into.
     pub(super) fn roots(&self, value: &Value) -> Vec<Root> {
         match value {
             Value::Node(Kind::Ref, _) => {
-                variant_keys(value).map(|id| self.routes.all[id as usize].root).collect()
+                variant_keys(value).map(|id| self.routes.place(id).root).collect()
             }
             Value::Spilled(_, element) => self.roots(element),
             _ => value.parts().iter().flat_map(|part| self.roots(part)).collect(),
@@ -243,6 +281,12 @@ impl Lowerer {
     }
 
     pub(crate) fn write(&mut self, pointer: &Pointer, value: &Value) -> Flow {
+        if self.pinned.iter().any(|pinned| pointer.contains(pinned)) {
+            return self.refuse(
+                "this changes a reference while it is being indexed or called; compute the index \
+                 or the arguments in a `let` first",
+            );
+        }
         self.at_target(pointer, &mut |cx, place| {
             match place.root {
                 _ if place.window.is_some() => cx.write_slice(place, value),
@@ -256,21 +300,28 @@ impl Lowerer {
     /// A named or numbered field, through any references.
     pub(super) fn field(&mut self, pointer: Pointer, name: &str) -> Flow<Pointer> {
         let pointer = self.follow_all(pointer)?;
-        let index = match self.peek(&pointer) {
-            Value::Uninit => return Err(Stop::Unreachable),
+        let form = self.peek(&pointer);
+        let index = match &form {
             Value::Node(Kind::Struct(shape), _) => {
-                shape.variants[0].fields.iter().position(|field| *field == name)
+                // The mirrors take the private fields of std's types by number.
+                shape.variants[0]
+                    .fields
+                    .iter()
+                    .position(|field| *field == name)
+                    .or(name.parse().ok())
             }
+            Value::Node(Kind::Tuple, _) => name.parse().ok(),
             _ => None,
         };
-        match index.or_else(|| name.parse().ok()) {
-            Some(index) if !matches!(self.peek(&pointer), Value::Host(_)) => {
-                Ok(pointer.step(Step::Field(index)))
-            }
-            _ => self.refuse(format!(
-                "the field `{name}` belongs to a type without `#[cube]`; add that, or read it as \
-                 `comptime!(value.clone().{name})`"
-            )),
+        match index {
+            Some(index) => Ok(pointer.step(Step::Field(index))),
+            None => self.unfit(
+                &form,
+                &format!(
+                    "the field `{name}` belongs to a type without `#[cube]`; add that, or read it \
+                     as `comptime!(value.clone().{name})`"
+                ),
+            ),
         }
     }
 }

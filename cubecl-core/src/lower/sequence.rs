@@ -56,9 +56,9 @@ impl Lowerer {
                     let inner = cx.slice(inner)?;
                     return Ok(cx.reference(&inner));
                 }
-                Value::Uninit => return Err(Stop::Unreachable),
-                _ => {
-                    return cx.refuse(
+                other => {
+                    return cx.unfit(
+                        &other,
                         "only arrays, slices and lines can be indexed in a kernel; give this type \
                          a `#[cube]` method instead",
                     );

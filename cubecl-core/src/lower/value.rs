@@ -5,22 +5,21 @@ use std::rc::Rc;
 
 use cubecl_ir::{Constant, MemoryId, Operand};
 
-use super::call::ClosureCode;
-use super::{Flow, Lowerer};
-use crate::probe::Target;
+use super::{Flow, Lowerer, Stop, Type};
 use crate::syntax::Shape;
 
 /// What a Rust value is while a kernel is lowered.
 #[derive(Clone)]
 pub enum Value {
-    /// Nothing yet, or the payload of a variant that is not there.
+    /// Nothing yet. Using it is a fault of the lowering, and refuses the kernel.
     Uninit,
+    /// The payload of a variant that the value never is, or an element past the end of an array.
+    /// Code that uses it never runs.
+    Absent,
     /// A number or a `bool`.
     Scalar(Operand),
     /// Anything with parts.
     Node(Kind, Rc<Vec<Value>>),
-    /// A function item.
-    Function(Target),
     /// A comptime value that the kernel cannot look into.
     Host(Rc<dyn Any>),
     /// A scalar that is in an IR local. Only variables hold these; reading one loads it.
@@ -47,17 +46,17 @@ pub enum Kind {
     Enum(&'static Shape),
     /// As an enum, whose variants are the routes to the places that it may point to.
     Ref,
-    /// The fields of the variant with this index, or the indices along the route with this id.
+    /// As an enum, whose variants are the functions and closures that it may be.
+    Callable,
+    /// The fields of the variant with this index, the indices along the route with this id, or the
+    /// captures of the closure with this id.
     Variant(u32),
-    /// The captures.
-    Closure(ClosureCode),
 }
 
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            // A function's type has one value.
-            (Self::Uninit, Self::Uninit) | (Self::Function(_), Self::Function(_)) => true,
+            (Self::Uninit, Self::Uninit) | (Self::Absent, Self::Absent) => true,
             (Self::Scalar(a), Self::Scalar(b)) => a == b,
             (Self::Node(kind, a), Self::Node(other, b)) => {
                 kind == other && (Rc::ptr_eq(a, b) || a == b)
@@ -112,6 +111,24 @@ impl Value {
         Self::node(Kind::Line, lanes.into_iter().map(Self::Scalar).collect())
     }
 
+    /// A value of a type with zero for each number, and of this variant if it is an enum.
+    pub(crate) fn zeroed(ty: &Type, variant: usize) -> Self {
+        match ty {
+            Type::Scalar(ty) | Type::Atomic(ty) => Constant::from_bits(*ty, 0).into(),
+            Type::Line(ty) => Self::line([Constant::from_bits(*ty, 0).into()]),
+            Type::Array(len, _, element) => {
+                Self::node(Kind::Array, vec![Self::zeroed(element, 0); *len])
+            }
+            Type::Node(kind, parts) => {
+                let mut parts = Vec::from_iter(parts.iter().map(|(_, part)| Self::zeroed(part, 0)));
+                if let Kind::Enum(shape) = kind {
+                    parts[0] = tag(shape, variant).into();
+                }
+                Self::node(kind.clone(), parts)
+            }
+        }
+    }
+
     pub(crate) fn kind(&self) -> Option<&Kind> {
         match self {
             Self::Node(kind, _) => Some(kind),
@@ -157,8 +174,16 @@ impl Lowerer {
     pub(crate) fn scalar(&mut self, value: &Value) -> Flow<Operand> {
         match self.peel(value.clone())? {
             Value::Scalar(operand) => Ok(operand),
-            Value::Uninit => Err(super::Stop::Unreachable),
-            _ => self.refuse("a number is needed here"),
+            other => self.unfit(&other, "a number is needed here"),
+        }
+    }
+
+    /// Stops at a value that is not of the form that is needed.
+    pub(crate) fn unfit<T>(&self, value: &Value, message: &str) -> Flow<T> {
+        match value {
+            Value::Absent => Err(Stop::Unreachable),
+            Value::Uninit => self.unexpected("a variable without a value"),
+            _ => self.refuse(message),
         }
     }
 

@@ -34,8 +34,17 @@ impl Variables {
         VariableId(self.all.len())
     }
 
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn latest(&self, key: u64) -> Option<VariableId> {
         self.latest.get(&key).copied()
+    }
+
+    /// The newest variable from the same declaration as this one.
+    pub fn successor(&self, id: VariableId) -> VariableId {
+        self.latest(self[id].key).unwrap_or(id)
     }
 
     pub fn add(&mut self, variable: Variable) -> VariableId {
@@ -70,17 +79,56 @@ fn position(node: &Value, step: Step) -> Option<usize> {
     (index < node.parts().len()).then_some(index)
 }
 
-/// The form of what a path leads to, taking any element for an index.
-pub(super) fn peek<'a>(value: &'a Value, path: &[Step]) -> &'a Value {
-    path.iter().fold(value, |value, &step| match (value, step) {
-        (Value::Spilled(_, element), _) => element,
-        (_, Step::Index(_)) if position(value, step).is_none() => {
-            // Elements differ only in which variants they have.
-            let most = value.parts().iter().max_by_key(|element| element.parts().len());
-            most.unwrap_or(&Value::Uninit)
+/// Visits the form of all that a path may lead to, until `found` says to stop. Elements differ in
+/// their variants, so a run-time index leads to each.
+pub(super) fn any_form<'a>(
+    value: &'a Value,
+    path: &[Step],
+    found: &mut dyn FnMut(&'a Value) -> bool,
+) -> bool {
+    let Some((&step, rest)) = path.split_first() else { return found(value) };
+    match value {
+        Value::Spilled(_, element) => any_form(element, rest, found),
+        Value::Node(_, elements) if is_dynamic(&step) => {
+            elements.iter().any(|element| any_form(element, rest, found))
         }
-        _ => position(value, step).map_or(&Value::Uninit, |index| &value.parts()[index]),
-    })
+        _ => match position(value, step) {
+            Some(index) => any_form(&value.parts()[index], rest, found),
+            None => found(missing(value, step)),
+        },
+    }
+}
+
+/// What a step finds where a value has no such part.
+fn missing(value: &Value, step: Step) -> &'static Value {
+    match (value, step) {
+        (Value::Absent, _)
+        | (Value::Node(Kind::Enum(_) | Kind::Callable, _), Step::Variant(_))
+        | (Value::Node(Kind::Array | Kind::Line, _), Step::Index(_)) => &Value::Absent,
+        _ => &Value::Uninit,
+    }
+}
+
+/// How much a form tells of the others that the same path leads to.
+pub(super) fn rank(form: &Value) -> u8 {
+    match form {
+        Value::Absent => 0,
+        Value::Uninit => 1,
+        Value::Node(Kind::Broadcast, _) => 2,
+        _ => 3,
+    }
+}
+
+/// One form of what a path leads to, which has the kind of them all.
+pub(super) fn peek<'a>(value: &'a Value, path: &[Step]) -> &'a Value {
+    let mut best = &Value::Absent;
+    any_form(value, path, &mut |form| {
+        if rank(form) > rank(best) {
+            best = form;
+        }
+        rank(best) == 3
+    });
+    best
 }
 
 fn is_dynamic(step: &Step) -> bool {
@@ -122,6 +170,7 @@ impl Lowerer {
                 let at = nested_index(&mut self.ir, at, *len, index);
                 self.read_part(name, element, rest, at)
             }
+            (Value::Node(_, elements), Step::Index(_)) if elements.is_empty() => Ok(Value::Absent),
             (Value::Node(_, elements), Step::Index(index @ Operand::Value(_))) => {
                 let mut scalars = Vec::new();
                 for element in elements.iter() {
@@ -132,7 +181,7 @@ impl Lowerer {
             }
             _ => match position(value, step) {
                 Some(index) => self.read_part(name, &value.parts()[index], rest, at),
-                None => Ok(Value::Uninit),
+                None => Ok(missing(value, step).clone()),
             },
         }
     }
@@ -203,7 +252,7 @@ impl Lowerer {
             return Ok(());
         };
         if let (Value::Node(Kind::Array, elements), true) = (&*value, is_dynamic(&step)) {
-            let empty = Value::Spilled(elements.len(), Rc::new(Value::Uninit));
+            let empty = Value::Spilled(elements.len(), Rc::new(Value::Absent));
             let spilled = self.join(setting, &empty, value)?;
             conform(&mut self.ir, &spilled, value, zero);
             *value = spilled;
@@ -219,6 +268,9 @@ impl Lowerer {
             }
             (Some(index), Value::Node(_, parts), new) => {
                 self.update(setting, &mut Rc::make_mut(parts)[index], rest, new)
+            }
+            (_, value, Some(_)) if *missing(value, step) == Value::Uninit => {
+                self.unexpected("an assignment to a part that the value does not have")
             }
             _ => Ok(()),
         }
@@ -237,6 +289,9 @@ impl Lowerer {
             }
             (Some(index), Value::Node(_, parts)) => {
                 self.fit(setting, &mut Rc::make_mut(parts)[index], rest, new)
+            }
+            (_, form) if *missing(form, step) == Value::Uninit => {
+                self.unexpected("an assignment to a part that the elements do not have")
             }
             _ => Ok(()),
         }

@@ -50,11 +50,6 @@ pub trait Iterator: iter::Iterator + Sized {
         end.unwrap(self.next())
     }
 
-    /// What `for` calls. Without a receiver, it is no candidate for a user's `x.pull()`.
-    fn pull(items: &mut Self, end: End) -> Self::Item {
-        items.__pull(end)
-    }
-
     fn nth(&mut self, n: usize) -> Option<Self::Item> {
         attempt(|end| {
             if has::<Self>(BUILT_IN) { self.__pull_nth(end, n) } else { pull_after(self, end, n) }

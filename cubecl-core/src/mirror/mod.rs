@@ -27,10 +27,12 @@ mod totals;
 pub use compare::{Ord, PartialEq, PartialOrd};
 pub use convert::{Clone, Default, From, Into};
 pub use iterator::{DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator};
+pub use operators::in_scope as operator_companions;
 pub use operators::traits::*;
 pub use totals::{Product, Sum};
 
-/// Every trait that has companions, without its name.
+/// Every trait that has companions, without its name, except the operators, which are not in std's
+/// prelude.
 pub mod in_scope {
     pub use super::adaptors::PeekableMethods as _;
     pub use super::compare::{Ord as _, OrderingMethods as _, PartialEq as _, PartialOrd as _};
@@ -40,7 +42,6 @@ pub mod in_scope {
     pub use super::iterator::{
         DoubleEndedIterator as _, ExactSizeIterator as _, IntoIterator as _, Iterator as _,
     };
-    pub use super::operators::in_scope::*;
     pub use super::option::{
         OptionMethods as _, OptionOfOption as _, OptionOfRef as _, ResultMethods as _,
     };

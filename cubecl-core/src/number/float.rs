@@ -7,15 +7,15 @@ use half::{bf16, f16};
 
 use super::{Int, Numeric, on_host, on_host_with, power};
 use crate::element::{Accepts, Scalar};
-use crate::{comptime, cube, select};
+use crate::{comptime, cube, mirror, select};
 
 macro_rules! float_trait {
     (unary { $($(#[$doc:meta])* $name:ident $op:ident,)* } binary { $($(#[$doc2:meta])* $name2:ident $op2:ident,)* }) => {
         /// `f16`, `bf16`, `f32` or `f64`, with the methods of `f32`.
         ///
         /// The 16-bit floats compute each function in `f32` and round the result.
-        #[cube(builtin)]
-        pub trait Float: Numeric + Neg<Output = Self> + Accepts<f32> + Accepts<f64> {
+        #[cube(builtin, decoys = ImportFloat)]
+        pub trait Float: Numeric + Neg<Output = Self> + mirror::Neg + Accepts<f32> + Accepts<f64> {
             /// The unsigned integer of the same size.
             type Bits: Int;
 

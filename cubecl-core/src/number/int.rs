@@ -8,13 +8,13 @@ use core::ops::{
 use cubecl_ir::{Binary, Unary};
 
 use super::{Numeric, on_host, on_host_with, power};
-use crate::{Element, cube, select};
+use crate::{Element, cube, mirror, select};
 
 /// An integer of at most 64 bits, with the methods of `i32` and `u32`.
 ///
 /// Each method means what std's of the same name means in a release build, and those that std has
 /// for one signedness work for both.
-#[cube(builtin)]
+#[cube(builtin, decoys = ImportInt)]
 #[allow(missing_docs)]
 pub trait Int:
     Numeric
@@ -29,6 +29,17 @@ pub trait Int:
     + BitXorAssign
     + ShlAssign<u32>
     + ShrAssign<u32>
+    + mirror::Not
+    + mirror::BitAnd
+    + mirror::BitOr
+    + mirror::BitXor
+    + mirror::Shl<u32>
+    + mirror::Shr<u32>
+    + mirror::BitAndAssign
+    + mirror::BitOrAssign
+    + mirror::BitXorAssign
+    + mirror::ShlAssign<u32>
+    + mirror::ShrAssign<u32>
 {
     /// The signed integer of the same size.
     type Signed: Int;

@@ -12,15 +12,15 @@ use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, 
 
 use cubecl_ir::{Binary, Unary, eval};
 pub use defined::Defined;
-pub use float::Float;
-pub use int::Int;
+pub use float::{Float, ImportFloat};
+pub use int::{ImportInt, Int};
 
-use crate::{Element, cube, select};
+use crate::{Element, cube, mirror, select};
 
 /// An integer or a float.
 ///
 /// Beside these methods it has `min`, `max` and `clamp`, as the primitive types do.
-#[cube(builtin)]
+#[cube(builtin, decoys = ImportNumeric)]
 pub trait Numeric:
     Element
     + Extremes
@@ -36,6 +36,16 @@ pub trait Numeric:
     + RemAssign
     + Sum
     + Product
+    + mirror::Add
+    + mirror::Sub
+    + mirror::Mul
+    + mirror::Div
+    + mirror::Rem
+    + mirror::AddAssign
+    + mirror::SubAssign
+    + mirror::MulAssign
+    + mirror::DivAssign
+    + mirror::RemAssign
 {
     /// 0
     const ZERO: Self;

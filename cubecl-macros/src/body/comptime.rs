@@ -1,4 +1,4 @@
-//! `comptime!`: host code, with what it mentions of the kernel handed to it as host values.
+//! Constants and `comptime!`: host code, with what it mentions of the kernel handed to it as host values.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
@@ -7,10 +7,11 @@ use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, Pat, Stmt, UnOp, parse_quote};
 
-use super::expr::ungrouped;
 use super::path::variable_name;
-use super::{Both, Stage, Translator, format, macros};
-use crate::names::{self, local};
+use super::{Both, Stage, Translator};
+use crate::names::{self, local, ungrouped};
+use crate::placeholder::Tests;
+use crate::{format, macros};
 
 /// The methods of run-time values whose results can be known while lowering.
 const SIZE_METHODS: &str = "size len rank line_size";
@@ -32,9 +33,40 @@ impl Translator<'_> {
             bindings.push(quote_spanned!(span=> let #name = #probe.take(#captures, #index);));
             trees.push(quote!(Expr::ToHost(#site, &#tree, #text)));
         }
-        let Both { dead, tree } =
-            self.host_call(&quote!(move |#captures| { #(#bindings)* #block }), &trees, span);
+        let code = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
+        let Both { dead, tree } = self.on_host(&code, Some((&bindings, &trees)), span);
         Both { dead: quote!(({ #(#typed)* #dead })), tree }
+    }
+
+    /// Runs code on the host. For `comptime!`, there are statements that bind what it mentions of
+    /// the kernel, and the trees of those values.
+    pub(super) fn on_host(
+        &mut self,
+        code: &Expr,
+        captures: Option<(&[TokenStream], &[TokenStream])>,
+        span: Span,
+    ) -> Both {
+        let (probe, private) = (self.probe(span, "two"), names::private(span));
+        let site = self.add_site(quote_spanned! {span=>
+            #probe.evaluate(move || ((&#probe).to_kernel(), (&&#probe).has_no_cell()))
+        });
+        let mut value = quote_spanned!(span=> #private::Evaluated::of(#code));
+        if let Some(Tests { sees_placeholder, may_infer }) =
+            self.type_params.tests(code, captures.is_some())
+        {
+            value = quote_spanned! {span=>
+                if #sees_placeholder {
+                    #private::Evaluated::sees_placeholder()
+                } else {
+                    #value.unless_inferred(#may_infer)
+                }
+            };
+        }
+        let ((bindings, trees), captures) = (captures.unwrap_or_default(), local("captures"));
+        Both {
+            dead: quote_spanned!(span=> #probe.host(move |#captures| { #(#bindings)* #value })),
+            tree: quote!(Expr::Call(#site, &[#(#trees),*])),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Label, Meta, Pat};
 
+use super::coerce::{Merge, is_never_reference, tail};
 use super::{Both, Stage, Translator};
 use crate::names::{self, take_attribute};
 
@@ -12,28 +13,47 @@ impl Translator<'_> {
         match expr {
             Expr::Block(block) => {
                 let Some(label) = &block.label else { return self.block(&block.block) };
-                let (id, Both { dead, tree }) = self.labelled(Some(label), false, &block.block);
-                Both { dead: quote!(#label #dead), tree: quote!(Expr::Labelled(#id, &#tree)) }
-            }
-            Expr::Unsafe(block) => self.block(&block.block),
-            Expr::If(branch) => self.on_line(branch.if_token.span, |this| this.branch(branch)),
-            Expr::Let(test) => {
-                let (Both { dead: value, tree: value_tree }, Both { dead, tree }) =
-                    (self.expr(&test.expr), self.refutable(&test.pat));
-                let keyword = test.let_token;
+                let merge = self.merge(is_never_reference(expr), "ty", label.name.span());
+                let (id, Both { dead, tree }) =
+                    self.labelled(Some(label), false, merge.as_ref(), &block.block);
+                let tree = Merge::branch(merge.as_ref(), tree);
                 Both {
-                    dead: quote!(#keyword #dead = (#value)),
+                    dead: Merge::whole(merge.as_ref(), quote!(#label #dead)),
+                    tree: quote!(Expr::Labelled(#id, &#tree)),
+                }
+            }
+            Expr::Unsafe(block) => {
+                let outer = std::mem::replace(&mut self.is_unsafe, true);
+                let both = self.block(&block.block);
+                self.is_unsafe = outer;
+                both
+            }
+            Expr::If(branch) => self.on_line(branch.if_token.span, |this| {
+                let merge = this.merge(is_never_reference(expr), "ty", branch.if_token.span);
+                let Both { dead, tree } = this.branch(branch, merge.as_ref());
+                Both { dead: Merge::whole(merge.as_ref(), dead), tree }
+            }),
+            Expr::Let(test) => {
+                let value = self.uncoerced(&test.expr);
+                let Both { dead: value, tree: value_tree } =
+                    self.scrutinee(value, &[&test.pat], true);
+                let (Both { dead, tree }, keyword) = (self.refutable(&test.pat), test.let_token);
+                Both {
+                    dead: quote!(#keyword #dead = #value),
                     tree: quote!(Expr::Let(&#tree, &#value_tree)),
                 }
             }
-            Expr::Match(matching) => {
-                self.on_line(matching.match_token.span, |this| this.matching(matching))
-            }
+            Expr::Match(matching) => self.on_line(matching.match_token.span, |this| {
+                let merge = this.merge(is_never_reference(expr), "ty", matching.match_token.span);
+                this.matching(matching, merge.as_ref())
+            }),
             Expr::Loop(looping) => self.on_line(looping.loop_token.span, |this| {
-                let label = looping.label.as_ref();
-                let (id, Both { dead, tree }) = this.labelled(label, true, &looping.body);
+                let (label, merge) =
+                    (looping.label.as_ref(), this.merge(false, "ty", looping.loop_token.span));
+                let (id, Both { dead, tree }) =
+                    this.labelled(label, true, merge.as_ref(), &looping.body);
                 Both {
-                    dead: quote!(#label loop #dead),
+                    dead: Merge::whole(merge.as_ref(), quote!(#label loop #dead)),
                     tree: quote!(Expr::Loop(#id, None, &#tree)),
                 }
             }),
@@ -43,8 +63,11 @@ impl Translator<'_> {
             Expr::ForLoop(looping) => self
                 .on_line(looping.for_token.span, |this| this.scoped(|this| this.for_loop(looping))),
             Expr::Break(exit) => {
-                let (label, id) = (&exit.label, self.scopes.label(exit.label.as_ref()));
-                let value = exit.expr.as_ref().map(|value| self.expr(value));
+                let (label, (id, site)) = (&exit.label, self.scopes.label(exit.label.as_ref()));
+                let mut value = exit.expr.as_ref().map(|value| self.expr(value));
+                if let (Some(Both { tree, .. }), Some(site)) = (&mut value, site) {
+                    *tree = quote!(Expr::Coerce(&#tree, #site));
+                }
                 let (dead, tree) =
                     (value.as_ref().map(|value| &value.dead), Both::optional(value.as_ref()));
                 Both {
@@ -53,7 +76,7 @@ impl Translator<'_> {
                 }
             }
             Expr::Continue(exit) => {
-                let id = self.scopes.label(exit.label.as_ref());
+                let (id, _) = self.scopes.label(exit.label.as_ref());
                 Both { dead: quote!(#exit), tree: quote!(Expr::Continue(#id)) }
             }
             Expr::Return(exit) => {
@@ -68,49 +91,68 @@ impl Translator<'_> {
             Expr::Try(attempt) => {
                 let (Both { dead, tree }, span) =
                     (self.expr(&attempt.expr), attempt.question_token.span);
-                let (private, value) =
-                    (names::private(span), syn::Ident::new("__cube_value", span));
-                let dead = quote_spanned! {span=> (match #private::Try::split(#dead) {
-                    ::core::result::Result::Ok(#value) => #value,
-                    ::core::result::Result::Err(#value) => return #private::FromResidual::from_residual(#value),
-                })};
-                Both { dead, tree: quote!(Expr::Try(&#tree)) }
+                let (probe, result) = (self.probe(span, "one"), self.result.clone());
+                let site = self.add_site(quote_spanned!(span=> #probe.attempt(#result)));
+                Both {
+                    dead: quote_spanned!(span=> #probe.first(#dead)?),
+                    tree: quote!(Expr::Try(&#tree, #site)),
+                }
             }
-            _ => self.refuse(expr.span(), "this kind of expression cannot be used in a kernel"),
+            _ => self.misplaced(expr.span()),
         }
     }
 
-    fn labelled(&mut self, label: Option<&Label>, is_loop: bool, body: &Block) -> (u32, Both) {
-        let id = self.scopes.enter_label(label, is_loop);
+    fn labelled(
+        &mut self,
+        label: Option<&Label>,
+        is_loop: bool,
+        merge: Option<&Merge>,
+        body: &Block,
+    ) -> (u32, Both) {
+        let id = self.scopes.enter_label(label, is_loop, merge.map(|merge| merge.site));
         let body = self.block(body);
         self.scopes.leave_label();
         (id, body)
     }
 
-    fn branch(&mut self, branch: &syn::ExprIf) -> Both {
+    fn branch(&mut self, branch: &syn::ExprIf, merge: Option<&Merge>) -> Both {
+        let last = branch.else_branch.as_ref().map(|(_, otherwise)| &**otherwise);
+        tail(&branch.then_branch)
+            .into_iter()
+            .chain(last)
+            .for_each(|value| self.mark_merging(value));
         let (Both { dead: condition, tree: test }, Both { dead: then, tree }) =
             self.scoped(|this| (this.expr(&branch.cond), this.block(&branch.then_branch)));
-        let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| self.expr(otherwise));
+        let otherwise = branch.else_branch.as_ref().map(|(_, otherwise)| {
+            let Both { dead, tree } = match &**otherwise {
+                Expr::If(next) => self.on_line(next.if_token.span, |this| this.branch(next, merge)),
+                block => self.expr(block),
+            };
+            Both { dead, tree: Merge::branch(merge, tree) }
+        });
         let dead_else = otherwise.as_ref().map(|Both { dead, .. }| quote!(else #dead));
         let (keyword, otherwise) = (branch.if_token, Both::optional(otherwise.as_ref()));
+        let tree = Merge::branch(merge, tree);
         Both {
             dead: quote!(#keyword #condition #then #dead_else),
             tree: quote!(Expr::If(&#test, &#tree, #otherwise)),
         }
     }
 
-    fn matching(&mut self, matching: &syn::ExprMatch) -> Both {
-        let Both { dead: scrutinee, tree } = self.expr(&matching.expr);
-        let arms = matching.arms.iter().map(|arm| self.scoped(|this| this.arm(arm)));
+    fn matching(&mut self, matching: &syn::ExprMatch, merge: Option<&Merge>) -> Both {
+        let (value, patterns) =
+            (self.uncoerced(&matching.expr), matching.arms.iter().map(|arm| &arm.pat));
+        let Both { dead: scrutinee, tree } = self.scrutinee(value, &Vec::from_iter(patterns), true);
+        let arms = matching.arms.iter().map(|arm| self.scoped(|this| this.arm(arm, merge)));
         let ((arms, arm_trees), keyword) =
             (Both::unzip(arms.collect::<Vec<_>>()), matching.match_token);
         Both {
-            dead: quote!(#keyword (#scrutinee) { #(#arms,)* }),
+            dead: Merge::whole(merge, quote!(#keyword #scrutinee { #(#arms,)* })),
             tree: quote!(Expr::Match(&#tree, &[#(#arm_trees),*])),
         }
     }
 
-    fn arm(&mut self, arm: &syn::Arm) -> Both {
+    fn arm(&mut self, arm: &syn::Arm, merge: Option<&Merge>) -> Both {
         let (pattern, guard) = match &arm.pat {
             Pat::Guard(guarded) => (&*guarded.pat, Some(&*guarded.guard)),
             pattern => (pattern, None),
@@ -120,7 +162,9 @@ impl Translator<'_> {
             Some(Both { dead, tree }) => (quote!(if #dead), quote!(Some(#tree))),
             None => (quote!(), quote!(None)),
         };
+        self.mark_merging(&arm.body);
         let Both { dead, tree } = self.expr(&arm.body);
+        let tree = Merge::branch(merge, tree);
         Both {
             dead: quote!(#pattern #guard => #dead),
             tree: quote!(Arm(#pattern_tree, #guard_tree, #tree)),
@@ -129,7 +173,7 @@ impl Translator<'_> {
 
     fn while_loop(&mut self, looping: &syn::ExprWhile) -> Both {
         let (label, keyword) = (looping.label.as_ref(), looping.while_token);
-        let id = self.scopes.enter_label(label, true);
+        let id = self.scopes.enter_label(label, true, None);
         let (Both { dead: condition, tree: test }, Both { dead, tree }) =
             (self.expr(&looping.cond), self.block(&looping.body));
         self.scopes.leave_label();
@@ -145,9 +189,7 @@ impl Translator<'_> {
                 Meta::Path(_) => Both { dead: quote!(true), tree: quote!(Expr::Bool(true)) },
                 _ => match unroll.parse_args() {
                     Ok(condition) => self.expr(&condition),
-                    Err(_) => {
-                        self.refuse(unroll.span(), "write `#[unroll]` or `#[unroll(condition)]`")
-                    }
+                    Err(_) => self.misplaced(unroll.span()),
                 },
             });
 
@@ -159,7 +201,7 @@ impl Translator<'_> {
         let Both { dead: pattern, tree: pattern_tree } =
             self.irrefutable(&looping.pat, Stage::Unknown);
         let label = looping.label.as_ref();
-        let (id, Both { dead, tree }) = self.labelled(label, true, &looping.body);
+        let (id, Both { dead, tree }) = self.labelled(label, true, None, &looping.body);
 
         let (private, mut iterable) =
             (names::private(span), quote_spanned!(span=> #probe.first(#iterable)));

@@ -1,12 +1,13 @@
-//! Expressions other than control flow, paths and macros.
+//! Literals, operators and aggregates.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, Lit, UnOp, parse_quote};
 
-use super::{Both, Stage, Translator, check_type, member_name};
-use crate::names::{self, local};
+use super::coerce::{Merge, is_never_reference};
+use super::{Both, Translator, member_name, without_expectation};
+use crate::names::{self, local, ungrouped};
 
 /// How an operator passes its operands.
 #[derive(PartialEq)]
@@ -50,12 +51,13 @@ fn operator(op: &BinOp) -> Option<(&'static str, &'static str, Passing)> {
     })
 }
 
-/// The expression inside any parentheses and invisible groups.
-pub fn ungrouped(expr: &Expr) -> &Expr {
-    match expr {
-        Expr::Paren(inner) => ungrouped(&inner.expr),
-        Expr::Group(inner) => ungrouped(&inner.expr),
-        _ => expr,
+pub(super) fn tuple(
+    tuple: &syn::ExprTuple,
+    (dead, tree): (Vec<TokenStream>, Vec<TokenStream>),
+) -> Both {
+    Both {
+        dead: quote_spanned!(tuple.paren_token.span=> (#(#dead,)*)),
+        tree: quote!(Expr::Tuple(&[#(#tree),*])),
     }
 }
 
@@ -66,43 +68,39 @@ impl Translator<'_> {
                 let Both { dead, tree } = self.expr(ungrouped(expr));
                 Both { dead: quote!((#dead)), tree }
             }
-            Expr::Lit(literal) => self.literal(&literal.lit),
+            Expr::Lit(literal) => self.literal(&literal.lit, self.is_cast_down(expr)),
             Expr::Path(path) => self.path(path),
             Expr::Call(call) => self.call(call),
             Expr::MethodCall(call) => {
                 self.on_line(call.method.span(), |this| this.method_call(call))
             }
             Expr::Macro(call) => self.macro_call(&call.mac),
-            Expr::Const(block) => self.constant(&quote!(#block), block.const_token.span),
-            Expr::Unary(unary) => self.unary(unary),
+            Expr::Const(block) => self.constant(expr, block.const_token.span),
+            Expr::Unary(unary) => self.unary(unary, self.is_cast_down(expr)),
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assign) => self.on_line(assign.eq_token.span, |this| this.assign(assign)),
             Expr::Cast(cast) => self.on_line(cast.as_token.span, |this| this.cast(cast)),
             Expr::Struct(literal) => self.struct_literal(literal),
-            Expr::Closure(closure) => self.closure(closure),
-            Expr::Tuple(tuple) => {
-                let (dead, tree) = self.exprs(&tuple.elems);
-                Both {
-                    dead: quote_spanned!(tuple.paren_token.span=> (#(#dead,)*)),
-                    tree: quote!(Expr::Tuple(&[#(#tree),*])),
-                }
+            Expr::Closure(closure) => {
+                let may_merge = self.may_merge(expr);
+                self.closure(closure, may_merge)
             }
-            Expr::Array(array) => {
-                let (dead, tree) = self.exprs(&array.elems);
-                Both {
-                    dead: quote_spanned!(array.bracket_token.span=> [#(#dead),*]),
-                    tree: quote!(Expr::Array(&[#(#tree),*])),
-                }
-            }
+            Expr::Tuple(fields) => tuple(fields, self.all_coerced(&fields.elems)),
+            Expr::Array(array) => self.array(array, &quote!()),
             Expr::Repeat(repeat) => {
-                let (Both { dead, tree }, len) = (self.expr(&repeat.expr), &repeat.len);
+                let (Both { dead, tree }, len) = (self.coerced(&repeat.expr), &repeat.len);
                 let span = repeat.bracket_token.span.join();
                 let (dead, site) = self.ask(&quote_spanned!(span=> [#dead; #len]), "length", span);
                 Both { dead, tree: quote!(Expr::Repeat(&#tree, #site)) }
             }
             Expr::Range(range) => {
-                let [start, end] = [&range.start, &range.end]
-                    .map(|bound| bound.as_ref().map(|bound| self.expr(bound)));
+                // The end is coerced to the type of the start.
+                let is_plain = range.start.as_deref().is_none_or(is_never_reference);
+                let start = range.start.as_ref().map(|start| self.expr(start));
+                let end = range
+                    .end
+                    .as_ref()
+                    .map(|end| if is_plain { self.expr(end) } else { self.coerced(end) });
                 let [first, last] =
                     [&start, &end].map(|bound| bound.as_ref().map(|bound| &bound.dead));
                 let (limits, inclusive) =
@@ -128,63 +126,85 @@ impl Translator<'_> {
                 }
             }),
             Expr::Reference(reference) => self.reference(reference),
-            Expr::Async(_) | Expr::Await(_) => {
-                self.refuse(expr.span(), "kernels cannot use `async`; units wait with `sync_cube`")
-            }
-            Expr::RawAddr(_) => {
-                self.refuse(expr.span(), "kernels have no raw pointers; use a reference")
-            }
             _ => self.control(expr),
         }
     }
 
     /// The tree of a number, with the `LiteralType` that it gets.
-    pub(super) fn number(&mut self, literal: &Lit, ty: &TokenStream) -> Option<TokenStream> {
+    pub(super) fn number(&mut self, literal: &Lit, ty: &TokenStream) -> TokenStream {
         let digits = match literal {
             Lit::Byte(byte) => byte.value().to_string(),
             Lit::Int(int) => int.base10_digits().into(),
             Lit::Float(float) => float.base10_digits().into(),
-            _ => return None,
+            _ => String::new(),
         };
-        if matches!(literal, Lit::Float(_)) || literal.suffix().starts_with('f') {
-            let (double, single) =
-                (digits.parse::<f64>().ok()?.to_bits(), digits.parse::<f32>().ok()?.to_bits());
-            return Some(
-                quote!(Expr::Float(f64::from_bits(#double), f32::from_bits(#single), #ty)),
-            );
+        let is_float = matches!(literal, Lit::Float(_)) || literal.suffix().starts_with('f');
+        match (digits.parse::<i128>(), digits.parse::<f64>(), digits.parse::<f32>()) {
+            (Ok(value), ..) if !is_float => quote!(Expr::Int(#value, #ty)),
+            (_, Ok(double), Ok(single)) if is_float => {
+                let (double, single, types) =
+                    (double.to_bits(), single.to_bits(), quote!(::core::primitive));
+                quote!(Expr::Float(#types::f64::from_bits(#double), #types::f32::from_bits(#single), #ty))
+            }
+            _ => self.misplaced(literal.span()).tree,
         }
-        let value: i128 = digits.parse().ok()?;
-        Some(quote!(Expr::Int(#value, #ty)))
     }
 
-    fn literal(&mut self, literal: &Lit) -> Both {
+    fn literal(&mut self, literal: &Lit, is_cast_down: bool) -> Both {
         let tree = match literal {
             Lit::Bool(value) => quote!(Expr::Bool(#value)),
             Lit::Str(text) => quote!(Expr::Text(#text)),
             _ => {
-                let (dead, site) = self.ask(literal, "scalar", literal.span());
-                return match self.number(literal, &quote!(LiteralType::Inferred(#site))) {
-                    Some(tree) => Both { dead, tree },
-                    None => self.refuse(literal.span(), "a kernel has only numbers, `bool` and the text of messages; use an integer"),
+                let (span, label) =
+                    (literal.span(), syn::Lifetime::new("'literal", Span::mixed_site()));
+                let probe = self.probe(span, "one");
+                let site = self.site(&probe, "scalar", span);
+                let dead = match is_cast_down {
+                    true => {
+                        quote_spanned!(span=> (#label: { break #label #probe.value(); #literal }))
+                    }
+                    false => quote_spanned!(span=> #probe.first(#literal)),
+                };
+                return Both {
+                    dead,
+                    tree: self.number(literal, &quote!(LiteralType::Inferred(#site))),
                 };
             }
         };
         Both { dead: quote!(#literal), tree }
     }
 
-    fn reference(&mut self, reference: &syn::ExprReference) -> Both {
-        let (Both { dead, tree }, and) = (self.expr(&reference.expr), reference.and_token);
-        let (mutability, tree) = (reference.mutability, quote!(Expr::Borrow(&#tree)));
-        let dead = quote!(#and #mutability #dead);
-        if !matches!(ungrouped(&reference.expr), Expr::Path(_) | Expr::Field(_)) {
-            return Both { dead, tree };
+    /// An array, after the `&` or `&mut` that borrows it, if any. A probe between the two would
+    /// keep the type of an expected slice from the elements.
+    fn array(&mut self, array: &syn::ExprArray, borrow: &TokenStream) -> Both {
+        let is_needless = array.elems.is_empty() || array.elems.iter().any(is_never_reference);
+        let merge = self.merge(is_needless, "element_type", array.bracket_token.span.join());
+        array.elems.iter().for_each(|element| self.mark_merging(element));
+        let (dead, trees) = self.exprs(&array.elems);
+        let trees = trees.into_iter().map(|tree| Merge::branch(merge.as_ref(), tree));
+        Both {
+            dead: Merge::whole(
+                merge.as_ref(),
+                quote_spanned!(array.bracket_token.span=> #borrow [#(#dead),*]),
+            ),
+            tree: quote!(Expr::Array(&[#(#trees),*])),
         }
-        // The place may hold a reference, which deref coercion follows there and then.
-        let (dead, site) = self.ask(&dead, "depth", and.span);
-        Both { dead, tree: quote!(Expr::Coerce(&#tree, #site)) }
     }
 
-    fn unary(&mut self, unary: &syn::ExprUnary) -> Both {
+    fn reference(&mut self, reference: &syn::ExprReference) -> Both {
+        let syn::ExprReference { and_token, mutability, expr, .. } = reference;
+        let (borrow, is_mutable) = (quote!(#and_token #mutability), mutability.is_some());
+        let Both { dead, tree } = match ungrouped(expr) {
+            Expr::Array(array) => self.array(array, &borrow),
+            _ => {
+                let Both { dead, tree } = self.expr(expr);
+                Both { dead: quote!(#borrow #dead), tree }
+            }
+        };
+        Both { dead, tree: quote!(Expr::Borrow(&#tree, #is_mutable)) }
+    }
+
+    fn unary(&mut self, unary: &syn::ExprUnary, is_cast_down: bool) -> Both {
         let (op, span) = (&unary.op, unary.op.span());
         self.on_line(span, |this| {
             let Both { dead, tree } = this.expr(&unary.expr);
@@ -192,17 +212,18 @@ impl Translator<'_> {
                 UnOp::Neg(_) => (quote!(Neg), "neg"),
                 UnOp::Not(_) => (quote!(Not), "not"),
                 _ => {
-                    // Passing the reference itself would move it, and change what closures capture.
-                    let probe = this.probe(span, "one");
-                    let site = this.site(&probe, "depth", span);
-                    let dead = quote_spanned!(span=> (**#probe.first_ref(&#dead)));
-                    return Both { dead, tree: quote!(Expr::Deref(&Expr::Coerce(&#tree, #site))) };
+                    return Both { dead: quote!((#op (#dead))), tree: quote!(Expr::Deref(&#tree)) };
                 }
             };
-            let (dead, site) = this.ask(&dead, question, span);
+            let (dead, site) = if is_cast_down {
+                let private = names::private(span);
+                (dead, this.add_site(quote!(#private::Site::Builtin(false))))
+            } else {
+                let (dead, site) = this.ask(&dead, question, span);
+                (without_expectation(&dead), site)
+            };
             Both {
-                // The tuple keeps the type expected of the result from reaching the operand.
-                dead: quote!((#op (#dead,).0)),
+                dead: quote!((#op #dead)),
                 tree: quote!(Expr::Unary(Operator::#name, #site, &#tree)),
             }
         })
@@ -247,115 +268,11 @@ impl Translator<'_> {
             return self.expr(&parse_quote!({ let #pattern = #value; #(#places = #names;)* }));
         }
         let (Both { dead: value, tree: value_tree }, Both { dead: place, tree }) =
-            (self.expr(&assign.right), self.expr(&assign.left));
+            (self.coerced(&assign.right), self.expr(&assign.left));
         let equals = assign.eq_token;
         Both {
             dead: quote!((#place #equals #value)),
             tree: quote!(Expr::Assign(&#tree, &#value_tree)),
-        }
-    }
-
-    fn cast(&mut self, cast: &syn::ExprCast) -> Both {
-        check_type(&cast.ty, self.errors);
-        let (ty, keyword) = (&cast.ty, cast.as_token);
-        let probe = self.probe(keyword.span, "one");
-        let site = self.site(&probe, "scalar", ty.span());
-        let Both { dead, tree } = self.cast_operand(&cast.expr, site);
-        Both {
-            dead: quote_spanned!(keyword.span=> #probe.first((#dead) #keyword #ty)),
-            tree: quote!(Expr::Cast(&#tree, #site)),
-        }
-    }
-
-    /// rustc gives a literal the type that it is cast to, through `-`, `!` and blocks. A probe
-    /// around the literal would hide that, so the cast's own site stands in.
-    fn cast_operand(&mut self, expr: &Expr, site: u32) -> Both {
-        fn is_literal(expr: &Expr) -> bool {
-            match ungrouped(expr) {
-                Expr::Lit(literal) => {
-                    matches!(literal.lit, Lit::Int(_) | Lit::Float(_))
-                        && literal.lit.suffix().is_empty()
-                }
-                Expr::Unary(unary) => {
-                    !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr)
-                }
-                Expr::Block(block) => {
-                    matches!(&block.block.stmts[..], [syn::Stmt::Expr(tail, None)] if is_literal(tail))
-                }
-                _ => false,
-            }
-        }
-        let tree = match ungrouped(expr) {
-            _ if !is_literal(expr) => return self.expr(expr),
-            Expr::Lit(literal) => {
-                self.number(&literal.lit, &quote!(LiteralType::CastTo(#site))).unwrap_or_default()
-            }
-            Expr::Unary(unary) => {
-                let (inner, private) =
-                    (self.cast_operand(&unary.expr, site).tree, names::private(Span::call_site()));
-                let name = if matches!(unary.op, UnOp::Neg(_)) { quote!(Neg) } else { quote!(Not) };
-                let builtin = self.add_site(quote!(#private::Site::Builtin(false)));
-                quote!(Expr::Unary(Operator::#name, #builtin, &#inner))
-            }
-            Expr::Block(block) if let [syn::Stmt::Expr(tail, None)] = &block.block.stmts[..] => {
-                self.cast_operand(tail, site).tree
-            }
-            _ => TokenStream::new(),
-        };
-        Both { dead: quote!(#expr), tree }
-    }
-
-    fn method_call(&mut self, call: &syn::ExprMethodCall) -> Both {
-        let (Both { dead: receiver, tree: first }, (args, trees)) =
-            (self.expr(&call.receiver), self.exprs(&call.args));
-        let (companion, turbofish, span) =
-            (names::companion(&call.method), &call.turbofish, call.method.span());
-        let probe = self.probe(span, "one");
-        let site = self.site(&probe, "callee", span);
-        Both {
-            dead: quote_spanned!(span=> #probe.call((#receiver).#companion #turbofish(#(#args),*)).0),
-            tree: quote!(Expr::MethodCall(#site, &[#first, #(#trees),*])),
-        }
-    }
-
-    fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Both {
-        let (values, trees) = self.exprs(literal.fields.iter().map(|field| &field.expr));
-        let members = literal.fields.iter().map(|field| &field.member);
-        let names = members.clone().map(member_name);
-        let base = literal.rest.as_ref().map(|base| self.expr(base));
-        let dead_base = base.as_ref().map(|Both { dead, .. }| quote!(..#dead));
-        let (path, name) = (&literal.path, names::last(&literal.path));
-        let (dead, site) =
-            self.ask(&quote!(#path { #(#members: #values,)* #dead_base }), "shape", name.span());
-        let (variant, base) = (member_name(&name.into()), Both::optional(base.as_ref()));
-        Both {
-            dead,
-            tree: quote!(Expr::Construct(#site, #variant, &[#((#names, #trees)),*], #base)),
-        }
-    }
-
-    fn closure(&mut self, closure: &syn::ExprClosure) -> Both {
-        self.scopes.enter_closure();
-        let ((params, param_trees), Both { dead, tree }) = self.scoped(|this| {
-            let params = closure.inputs.iter().map(|param| this.irrefutable(param, Stage::Unknown));
-            // A closure is inlined elsewhere, so its tree must say which line it is on.
-            let (params, line) = (Both::unzip(params.collect::<Vec<_>>()), this.line);
-            let Both { dead, tree } = this.expr(&closure.body);
-            (params, Both { dead, tree: quote!(Expr::At(#line, &#tree)) })
-        });
-        let captures = self.scopes.leave_closure().into_iter().map(|(slot, is_mutable)| {
-            let capture = match (closure.capture.is_some(), is_mutable) {
-                (true, _) => quote!(Move),
-                (_, true) => quote!(Borrow),
-                _ => quote!(Either),
-            };
-            quote!((#slot, Capture::#capture))
-        });
-        let (capture, output) = (&closure.capture, &closure.output);
-        Both {
-            // The `loop` keeps the borrow checker out of this body too.
-            dead: quote_spanned!(closure.inputs_begin.span=> #capture |#(#params),*| #output { loop {} #dead }),
-            tree: quote!(Expr::Closure(&Closure { params: &[#(#param_trees),*], body: #tree, captures: &[#(#captures),*] })),
         }
     }
 }

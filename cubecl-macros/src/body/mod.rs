@@ -1,26 +1,99 @@
 //! Translates a function's body twice in one walk: into the copy that rustc only type-checks, and
 //! into the tree of `cubecl_core::syntax`.
 
+mod call;
+mod cast;
+mod closure;
+mod coerce;
 mod comptime;
 mod control;
 mod expr;
-mod format;
-mod macros;
 mod path;
 mod pattern;
 mod scope;
+mod statement;
+mod variant;
+
+use std::collections::HashMap;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
-use syn::{Attribute, Block, Expr, Ident, Member, Stmt, Type};
+use syn::{Block, Expr, Ident, Member, Pat};
 
-use crate::Errors;
-use crate::function::Param;
-use crate::names::{self, local, private};
+use crate::function::{Function, Param};
+use crate::names::{self, list, local, local_at, private};
+use crate::placeholder::TypeParams;
+use crate::{Errors, opaque};
 use scope::{Scopes, Stage};
+
+/// What a lowering is made of.
+pub struct Translation {
+    /// Statements that declare the probes, and the dead copy that gives them their types.
+    pub dead: TokenStream,
+    pub params: Vec<TokenStream>,
+    pub tree: TokenStream,
+    /// The site of the result's type.
+    pub result: u32,
+    pub sites: Vec<TokenStream>,
+    pub slots: u32,
+}
+
+pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Translation {
+    let Function { signature, owner, result: result_type, .. } = function;
+    let (span, is_confirmed) = (signature.ident.span(), !function.options.role.is_builtin());
+    let type_params = owner.type_params(&signature.generics, opaque::is_opaque(&signature.inputs));
+    let mut this = Translator {
+        errors,
+        is_confirmed,
+        is_unsafe: matches!(signature.safety, syn::Safety::Unsafe(_)),
+        type_params: if is_confirmed { type_params } else { TypeParams::default() },
+        scopes: Scopes::default(),
+        probes: Vec::new(),
+        sites: Vec::new(),
+        preamble: Vec::new(),
+        methods: Vec::new(),
+        witnesses: HashMap::new(),
+        cast_down: Vec::new(),
+        merging: Vec::new(),
+        result: local("result"),
+        line: names::line(span),
+    };
+    this.result = this.probe(span, "one");
+    let result = this.site(&this.result.clone(), "ty", span);
+    let (dead_params, params) =
+        Both::unzip(Vec::from_iter(function.params.iter().map(|param| this.param(param))));
+    let Both { dead, tree } = this.block(body);
+
+    let Translator { scopes, probes, sites, methods, type_params, result: probe, .. } = this;
+    let (bounds, output) = match opaque::is_opaque(result_type) {
+        true => (
+            opaque::constrain(&probe, result_type, &[&owner.generics, &signature.generics]),
+            quote!(),
+        ),
+        false => (quote!(), quote!(-> #result_type)),
+    };
+    let (decoys, fallbacks) = (call::decoys(&methods), type_params.fallbacks());
+    let variables = is_confirmed.then(|| scopes.confirmations());
+    let (private, dead_params, types) =
+        (private(Span::call_site()), list(dead_params.iter()), local("types"));
+    // After `loop {}` the borrow checker reads nothing.
+    let dead = quote! {
+        #decoys #fallbacks
+        #(#probes)*
+        let _ = || {
+            loop {}
+            #bounds
+            #variables
+            #probe.body(|| #output {
+                loop {}
+                let #dead_params = #private::params(#types);
+                #dead
+            });
+        };
+    };
+    Translation { dead, params, tree, result, sites, slots: scopes.slots() }
+}
 
 /// One piece of syntax in both forms.
 #[derive(Clone, Default)]
@@ -40,41 +113,38 @@ impl Both {
     }
 }
 
-pub struct Translator<'a> {
+struct Translator<'a> {
     errors: &'a mut Errors,
+    /// Whether rustc is to confirm each name. The language's own code is tested instead, and calls
+    /// functions that the host does not have.
+    is_confirmed: bool,
+    is_unsafe: bool,
+    type_params: TypeParams,
     scopes: Scopes,
     /// The statement that declares each probe.
     probes: Vec<TokenStream>,
     /// The expression for each site.
     sites: Vec<TokenStream>,
-    /// Dead statements for the start of the current block: the probes of its patterns' constants.
+    /// Dead statements for the start of the current block, where its items are in scope.
     preamble: Vec<TokenStream>,
+    /// The methods that need decoys.
+    methods: Vec<Ident>,
+    /// The site that identifies the variant of each pattern that has one.
+    witnesses: HashMap<*const Pat, u32>,
+    /// The expressions that the enclosing casts hand their types down to.
+    cast_down: Vec<*const Expr>,
+    /// The closures still to come whose values may meet another function's.
+    merging: Vec<*const Expr>,
+    /// The probe for the result of the enclosing function or closure.
+    result: Ident,
     /// The line that the enclosing tree is on.
     line: u32,
 }
 
-impl<'a> Translator<'a> {
-    pub fn new(line: u32, errors: &'a mut Errors) -> Self {
-        Self {
-            errors,
-            scopes: Scopes::default(),
-            probes: Vec::new(),
-            sites: Vec::new(),
-            preamble: Vec::new(),
-            line,
-        }
-    }
-
-    /// The probes' declarations, the sites, and the number of slots.
-    pub fn finish(self) -> (Vec<TokenStream>, Vec<TokenStream>, u32) {
-        (self.probes, self.sites, self.scopes.slots())
-    }
-
+impl Translator<'_> {
     /// A new probe of one type or of two.
     fn probe(&mut self, span: Span, types: &str) -> Ident {
-        let mut name = local(&format!("probe_{}", self.probes.len()));
-        // With any span but the user's own, rustc would point at the attribute.
-        name.set_span(span);
+        let name = local_at(&format!("probe_{}", self.probes.len()), span);
         let (private, types) = (private(span), Ident::new(types, span));
         self.probes.push(quote!(let #name = #private::#types();));
         name
@@ -97,8 +167,9 @@ impl<'a> Translator<'a> {
         (quote_spanned!(span=> #probe.first(#dead)), self.site(&probe, question, span))
     }
 
-    fn refuse(&mut self, span: Span, message: impl std::fmt::Display) -> Both {
-        self.errors.add(span, message);
+    /// Refuses syntax that is valid only elsewhere, as `_` is on the left of an assignment.
+    fn misplaced(&mut self, span: Span) -> Both {
+        self.errors.add(span, "this cannot be used here in a kernel");
         Both::default()
     }
 
@@ -118,7 +189,7 @@ impl<'a> Translator<'a> {
         result
     }
 
-    pub fn param(&mut self, param: &Param) -> Both {
+    fn param(&mut self, param: &Param) -> Both {
         let is_self =
             matches!(&param.pattern, syn::Pat::Ident(binding) if binding.ident == local("self"));
         let stage = match (param.is_comptime, is_self) {
@@ -129,77 +200,6 @@ impl<'a> Translator<'a> {
         self.irrefutable(&param.pattern, stage)
     }
 
-    pub fn block(&mut self, block: &Block) -> Both {
-        let outer = std::mem::take(&mut self.preamble);
-        let (mut dead, mut statements, mut tail) = (Vec::new(), Vec::new(), None);
-        self.scoped(|this| {
-            for (index, statement) in block.stmts.iter().enumerate() {
-                let (both, semicolon) = match statement {
-                    Stmt::Item(item) => {
-                        dead.push(item.to_token_stream());
-                        continue;
-                    }
-                    Stmt::Local(local) => (this.declaration(local), true),
-                    Stmt::Expr(expr, semicolon) => (this.expr(expr), semicolon.is_some()),
-                    Stmt::Macro(call) => (this.macro_call(&call.mac), call.semi_token.is_some()),
-                };
-                let (code, is_tail) = (&both.dead, !semicolon && index + 1 == block.stmts.len());
-                dead.push(if is_tail { quote!(#code) } else { quote!(#code;) });
-                if is_tail { tail = Some(both) } else { statements.push(both.tree) }
-            }
-        });
-        let preamble = std::mem::replace(&mut self.preamble, outer);
-        let tree = match (&statements[..], &tail) {
-            ([], Some(tail)) => tail.tree.clone(),
-            _ => {
-                let tail = Both::optional(tail.as_ref());
-                quote!(Expr::Block(&[#(#statements),*], #tail))
-            }
-        };
-        Both { dead: quote_spanned!(block.brace_token.span=> { #(#preamble)* #(#dead)* }), tree }
-    }
-
-    fn declaration(&mut self, declaration: &syn::Local) -> Both {
-        let is_comptime =
-            declaration.init.as_ref().is_some_and(|init| macros::is_comptime(&init.expr));
-        let ty = match &declaration.pat {
-            syn::Pat::Type(typed) => Some(&*typed.ty),
-            _ => None,
-        };
-        if let Some(ty) = ty.filter(|_| !is_comptime) {
-            check_type(ty, self.errors);
-        }
-        self.on_line(declaration.let_token.span, |this| {
-            let mut init = declaration.init.as_ref().map(|init| this.expr(&init.expr));
-            if let (Some(init), Some(ty @ Type::Reference(_))) = (&mut init, ty) {
-                let (dead, value) = (&init.dead, local("value"));
-                let (typed, site) = this.ask(&value, "depth", ty.span());
-                let tree = &init.tree;
-                *init = Both {
-                    dead: quote!(({ let #value: #ty = #dead; #typed })),
-                    tree: quote!(Expr::Coerce(&#tree, #site)),
-                };
-            }
-            let diverge = declaration.init.as_ref().and_then(|init| init.diverge.as_ref());
-            let otherwise = diverge.map(|(_, otherwise)| this.expr(otherwise));
-            let Both { dead: pattern, tree } = match otherwise {
-                Some(_) => this.refutable(&declaration.pat),
-                None => this.irrefutable(
-                    &declaration.pat,
-                    if is_comptime { Stage::Comptime } else { Stage::Unknown },
-                ),
-            };
-            let dead_init = init.as_ref().map(|Both { dead, .. }| quote!(= (#dead)));
-            let dead_else = otherwise.as_ref().map(|Both { dead, .. }| quote!(else #dead));
-            let (init, otherwise) =
-                (Both::optional(init.as_ref()), Both::optional(otherwise.as_ref()));
-            Both {
-                dead: quote!(let #pattern #dead_init #dead_else),
-                tree: quote!(Expr::Declare(&#tree, #init, #otherwise)),
-            }
-        })
-    }
-
     fn exprs<'e>(
         &mut self,
         exprs: impl IntoIterator<Item = &'e Expr>,
@@ -208,71 +208,15 @@ impl<'a> Translator<'a> {
     }
 }
 
+/// Keeps the type that is expected of some dead code from reaching the probe in it, where rustc
+/// would demand that type and not merely hope for it.
+fn without_expectation(dead: &TokenStream) -> TokenStream {
+    quote!((#dead,).0)
+}
+
 pub fn member_name(member: &Member) -> String {
     match member {
         Member::Named(name) => name.unraw().to_string(),
         Member::Unnamed(index) => index.index.to_string(),
     }
-}
-
-/// Why a device cannot hold the std type of this name.
-fn unfit_type(name: &Ident) -> Option<String> {
-    if names::is_among(name, "Vec Box String Rc Arc HashMap HashSet BTreeMap BTreeSet VecDeque") {
-        return Some(format!(
-            "a kernel has no heap, so it cannot hold a `{name}`; use an array or a slice, or keep \
-             it inside `comptime!` and `#[comptime]` parameters"
-        ));
-    }
-    let is_missing = names::is_among(name, "i128 u128 char");
-    is_missing.then(|| format!("kernels have no `{name}`; use an integer of at most 64 bits"))
-}
-
-/// Reports the parts of a type that no device can hold.
-pub fn check_type(ty: &Type, errors: &mut Errors) {
-    struct Checker<'a>(&'a mut Errors);
-    impl Visit<'_> for Checker<'_> {
-        fn visit_type(&mut self, ty: &Type) {
-            let message = match ty {
-                Type::Path(path) => unfit_type(&names::last(&path.path)),
-                Type::TraitObject(_) => Some("a kernel inlines every call, so it cannot use `dyn`; use a type parameter or an enum".into()),
-                Type::FnPtr(_) => Some("a kernel inlines every call, so it cannot use function pointers; use `impl Fn`".into()),
-                Type::Ptr(_) => Some("kernels have no raw pointers; use a reference or a slice".into()),
-                _ => None,
-            };
-            match message {
-                Some(message) => self.0.add(ty.span(), message),
-                None => visit::visit_type(self, ty),
-            }
-        }
-    }
-    Checker(errors).visit_type(ty);
-}
-
-/// Reports the attributes in a body that the translation would drop.
-pub fn check_attributes(body: &Block, errors: &mut Errors) {
-    struct Checker<'a>(&'a mut Errors);
-    impl Visit<'_> for Checker<'_> {
-        fn visit_attribute(&mut self, attribute: &Attribute) {
-            let message = match attribute.path().get_ident() {
-                Some(name) if name == "cfg" => {
-                    "`#[cfg]` cannot be used inside a `#[cube]` function; use `if cfg!(…)`, or put \
-                     it on a whole function"
-                }
-                Some(name) if name == "unroll" => "`#[unroll]` goes on a `for` loop",
-                _ => return,
-            };
-            self.0.add(attribute.span(), message);
-        }
-
-        fn visit_expr_for_loop(&mut self, looping: &syn::ExprForLoop) {
-            let others =
-                looping.attrs.iter().filter(|attribute| !attribute.path().is_ident("unroll"));
-            others.for_each(|attribute| self.visit_attribute(attribute));
-            self.visit_expr(&looping.expr);
-            self.visit_block(&looping.body);
-        }
-
-        fn visit_item(&mut self, _: &syn::Item) {}
-    }
-    Checker(errors).visit_block(body);
 }

@@ -4,11 +4,12 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Expr, Lit, Pat, Path};
+use syn::visit::{self, Visit};
+use syn::{Expr, Lit, Pat};
 
-use super::expr::ungrouped;
+use super::variant::{is_rest, path_of};
 use super::{Both, Stage, Translator, member_name};
-use crate::names::{self, Case};
+use crate::names::{self, Case, ungrouped};
 
 /// Where a pattern is.
 #[derive(Clone, Copy)]
@@ -34,10 +35,13 @@ impl Translator<'_> {
 
     fn pattern(&mut self, pattern: &Pat, setting: Setting) -> Both {
         let same = |tree| Both { dead: pattern.to_token_stream(), tree };
+        let witness = self.witnesses.remove(&std::ptr::from_ref(pattern));
         match pattern {
             Pat::Wild(_) | Pat::Rest(_) => same(quote!(Pat::Wild)),
-            Pat::Ident(binding) => self.binding(binding, setting),
-            Pat::Path(path) => self.named(&path.path, path),
+            Pat::Ident(binding) if !(setting.is_refutable && is_bare_name(binding)) => {
+                self.binding(binding, setting)
+            }
+            Pat::Ident(_) | Pat::Path(_) => self.named(pattern, witness),
             Pat::Lit(literal) => {
                 let value = self.pattern_value(&Expr::Lit(literal.clone()));
                 same(quote!(Pat::Value(&#value)))
@@ -79,11 +83,14 @@ impl Translator<'_> {
             }
             Pat::Tuple(tuple) => {
                 let (dead, [before, _, after]) = self.sequence(&tuple.elems, setting);
-                Both { dead: quote!((#(#dead,)*)), tree: quote!(Pat::Tuple("", #before, #after)) }
+                Both {
+                    dead: quote!((#(#dead,)*)),
+                    tree: quote!(Pat::Tuple(Name::Exact(""), #before, #after)),
+                }
             }
             Pat::TupleStruct(tuple) => {
                 let (dead, [before, _, after]) = self.sequence(&tuple.elems, setting);
-                let (path, name) = (&tuple.path, names::last(&tuple.path).unraw().to_string());
+                let (path, name) = (&tuple.path, self.name(&tuple.path, witness));
                 Both {
                     dead: quote!(#path(#(#dead),*)),
                     tree: quote!(Pat::Tuple(#name, #before, #after)),
@@ -101,32 +108,26 @@ impl Translator<'_> {
                 let (dead, tree) = Both::unzip(patterns.collect::<Vec<_>>());
                 let members = fields.fields.iter().map(|field| &field.member);
                 let (names, rest) = (members.clone().map(member_name), &fields.rest);
-                let (path, name) = (&fields.path, names::last(&fields.path).unraw().to_string());
+                let (path, name) = (&fields.path, self.name(&fields.path, witness));
                 Both {
                     dead: quote!(#path { #(#members: #dead,)* #rest }),
                     tree: quote!(Pat::Struct(#name, &[#((#names, #tree)),*])),
                 }
             }
-            _ => self
-                .refuse(pattern.span(), "`#[cube]` cannot see inside this pattern; write it out"),
+            _ => self.misplaced(pattern.span()),
         }
     }
 
     fn binding(&mut self, binding: &syn::PatIdent, setting: Setting) -> Both {
         let syn::PatIdent { by_ref, mutability, ident, subpat, .. } = binding;
-        let is_bare = by_ref.is_none() && mutability.is_none() && subpat.is_none();
-        if is_bare && setting.is_refutable && names::case(ident) != Case::Snake {
-            return self.named(&ident.clone().into(), ident);
-        }
         let earlier = setting.bound_since.and_then(|mark| self.scopes.find_since(mark, ident));
         let slot = match earlier {
             Some(variable) => variable.slot,
-            None => {
-                self.scopes.declare(ident, mutability.is_some() && by_ref.is_none(), setting.stage)
-            }
+            None => self.scopes.declare(ident, setting.stage),
         };
         let mode = match (by_ref, mutability) {
-            (Some(_), _) => quote!(Ref),
+            (Some(_), Some(_)) => quote!(RefMut),
+            (Some(_), None) => quote!(Ref),
             (_, Some(_)) => quote!(Mut),
             _ => quote!(Plain),
         };
@@ -142,18 +143,17 @@ impl Translator<'_> {
     }
 
     /// A constant, or a variant or struct without fields.
-    fn named(&mut self, path: &Path, whole: &impl ToTokens) -> Both {
-        let name = names::last(path);
-        if names::case(&name) == Case::Camel {
+    fn named(&mut self, pattern: &Pat, witness: Option<u32>) -> Both {
+        if let Some(path) = path_of(pattern) {
             // With braces, a binding or a constant of this name is an error.
-            let name = name.unraw().to_string();
-            return Both { dead: quote!(#whole {}), tree: quote!(Pat::Struct(#name, &[])) };
+            let name = self.name(&path, witness);
+            return Both { dead: quote!(#pattern {}), tree: quote!(Pat::Struct(#name, &[])) };
         }
-        let value = self.pattern_constant(whole);
-        Both { dead: whole.to_token_stream(), tree: quote!(Pat::Value(&#value)) }
+        let value = self.pattern_constant(&syn::parse_quote!(#pattern));
+        Both { dead: pattern.to_token_stream(), tree: quote!(Pat::Value(&#value)) }
     }
 
-    fn pattern_constant(&mut self, path: &impl ToTokens) -> TokenStream {
+    fn pattern_constant(&mut self, path: &Expr) -> TokenStream {
         let Both { dead, tree } = self.constant(path, path.span());
         self.preamble.push(quote!(#dead;));
         tree
@@ -162,15 +162,7 @@ impl Translator<'_> {
     fn pattern_value(&mut self, expr: &Expr) -> TokenStream {
         match ungrouped(expr) {
             Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => quote!(Expr::Bool(#value)),
-            Expr::Lit(literal) => {
-                self.number(&literal.lit, &quote!(LiteralType::Scrutinee)).unwrap_or_else(|| {
-                    self.refuse(
-                        expr.span(),
-                        "a kernel can match only numbers and `bool`; match text inside `comptime!`",
-                    )
-                    .tree
-                })
-            }
+            Expr::Lit(literal) => self.number(&literal.lit, &quote!(LiteralType::Scrutinee)),
             constant => self.pattern_constant(constant),
         }
     }
@@ -183,20 +175,39 @@ impl Translator<'_> {
     ) -> (Vec<TokenStream>, [TokenStream; 3]) {
         let (mut all, mut before, mut rest, mut after) = (Vec::new(), Vec::new(), None, Vec::new());
         for pattern in patterns {
-            let is_rest = match pattern {
-                Pat::Ident(binding) => {
-                    matches!(binding.subpat.as_ref().map(|(_, inner)| &**inner), Some(Pat::Rest(_)))
-                }
-                other => matches!(other, Pat::Rest(_)),
-            };
             let both = self.pattern(pattern, setting);
             all.push(both.dead.clone());
             match rest {
-                _ if is_rest => rest = Some(both),
+                _ if is_rest(pattern) => rest = Some(both),
                 None => before.push(both.tree),
                 Some(_) => after.push(both.tree),
             }
         }
         (all, [quote!(&[#(#before),*]), Both::optional(rest.as_ref()), quote!(&[#(#after),*])])
     }
+}
+
+/// Whether a name stands alone and is spelled like a constant or a variant.
+fn is_bare_name(binding: &syn::PatIdent) -> bool {
+    let syn::PatIdent { by_ref, mutability, ident, subpat, .. } = binding;
+    by_ref.is_none()
+        && mutability.is_none()
+        && subpat.is_none()
+        && names::case(ident) != Case::Snake
+}
+
+/// Whether a pattern, or any inside it, passes a test.
+pub(super) fn any_inside(pattern: &Pat, test: &dyn Fn(&Pat) -> bool) -> bool {
+    struct Finder<'a>(&'a dyn Fn(&Pat) -> bool, bool);
+    impl Visit<'_> for Finder<'_> {
+        fn visit_pat(&mut self, pattern: &Pat) {
+            self.1 |= self.0(pattern);
+            visit::visit_pat(self, pattern);
+        }
+
+        fn visit_expr(&mut self, _: &Expr) {}
+    }
+    let mut finder = Finder(test, false);
+    finder.visit_pat(pattern);
+    finder.1
 }

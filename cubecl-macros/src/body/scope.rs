@@ -3,10 +3,14 @@
 //! `macro_rules` can put two of one name in scope, and a procedural macro cannot tell them apart.
 //! So where there is a choice, the tree holds a constant expression that makes rustc choose.
 
-use proc_macro2::TokenStream;
+use std::collections::BTreeMap;
+
+use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
-use syn::{Ident, Lifetime};
+use syn::{Block, Ident, Item, Lifetime, Stmt};
+
+use crate::names;
 
 /// What is known of when a variable gets its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,23 +25,58 @@ pub struct Variable {
     pub name: Ident,
     pub slot: u32,
     pub stage: Stage,
-    is_mutable: bool,
 }
 
 #[derive(Default)]
 pub struct Scopes {
     variables: Vec<Variable>,
     slots: u32,
-    /// For each enclosing closure, how many variables are outside it, and those that it uses.
-    closures: Vec<(usize, Vec<usize>)>,
-    /// Each enclosing loop or labelled block: its label, its id, and whether it is a loop.
-    labels: Vec<(Option<Lifetime>, u32, bool)>,
+    blocks: Vec<Items>,
+    /// For each set of variables of one name, their declarations and the names that should mean one.
+    uses: BTreeMap<Vec<u32>, (Vec<Ident>, Vec<Ident>)>,
+    /// The slot that each name so far has meant.
+    mentions: Vec<u32>,
+    labels: Vec<Target>,
     label_count: u32,
+}
+
+/// The items of an enclosing block, which hide the variables outside it.
+#[derive(Default)]
+struct Items {
+    variables_outside: usize,
+    /// Each name that is a value, and whether it is a function without `#[cube]`.
+    values: Vec<(Ident, bool)>,
+    imports: Vec<syn::ItemUse>,
+}
+
+/// An enclosing loop or labelled block.
+struct Target {
+    label: Option<Lifetime>,
+    id: u32,
+    is_loop: bool,
+    /// The site of its type.
+    site: Option<u32>,
+}
+
+/// A block that fails to compile unless each name means one of the variables, inside some blocks.
+fn confirmation(variables: &[Ident], names: &[Ident], blocks: &[&Items]) -> TokenStream {
+    let private = names::private(Span::call_site());
+    let tag = quote!(#private::TheVariableOfThisNameSoRenameOneOfThem);
+    let test = blocks.iter().rfold(
+        quote!([#tag, #(#names),*];),
+        |inner, Items { imports, .. }| quote!({ #(#imports)* #inner }),
+    );
+    quote!({ #(let #variables = #tag;)* #test })
 }
 
 impl Scopes {
     pub fn slots(&self) -> u32 {
         self.slots
+    }
+
+    /// How often the variables before a slot have been named.
+    pub fn mentions_before(&self, slot: u32) -> usize {
+        self.mentions.iter().filter(|&&mentioned| mentioned < slot).count()
     }
 
     pub fn mark(&self) -> usize {
@@ -48,8 +87,8 @@ impl Scopes {
         self.variables.truncate(mark);
     }
 
-    pub fn declare(&mut self, name: &Ident, is_mutable: bool, stage: Stage) -> u32 {
-        self.variables.push(Variable { name: name.clone(), slot: self.slots, stage, is_mutable });
+    pub fn declare(&mut self, name: &Ident, stage: Stage) -> u32 {
+        self.variables.push(Variable { name: name.clone(), slot: self.slots, stage });
         self.slots += 1;
         self.slots - 1
     }
@@ -59,43 +98,93 @@ impl Scopes {
         self.variables[mark..].iter().rfind(|variable| variable.name.unraw() == name.unraw())
     }
 
+    /// The newest variable of this name, unless an item hides it.
     pub fn find(&self, name: &Ident) -> Option<&Variable> {
-        self.find_since(0, name)
+        self.find_since(self.item(name).map_or(0, |(outside, _)| outside), name)
     }
 
-    /// An expression for the slot that a name means, if it is a variable. With `confirm`, it fails
-    /// to compile if hygiene makes the name mean an item instead.
-    pub fn resolve(&mut self, name: &Ident, confirm: bool) -> Option<TokenStream> {
-        let is_match = |index: &usize| self.variables[*index].name.unraw() == name.unraw();
-        let candidates: Vec<_> = (0..self.variables.len()).filter(is_match).collect();
-        for (outside, captured) in &mut self.closures {
-            captured.extend(candidates.iter().filter(|&index| index < outside));
+    /// For the innermost item of this name: how many variables are outside its block, and whether
+    /// it is a function without `#[cube]`.
+    fn item(&self, name: &Ident) -> Option<(usize, bool)> {
+        self.blocks.iter().rev().find_map(|items| {
+            let (_, is_plain) =
+                items.values.iter().find(|(item, _)| item.unraw() == name.unraw())?;
+            Some((items.variables_outside, *is_plain))
+        })
+    }
+
+    pub fn is_plain_function(&self, name: &Ident) -> bool {
+        self.item(name).is_some_and(|(_, is_plain)| is_plain)
+    }
+
+    pub fn enter_block(&mut self, block: &Block) {
+        let mut items = Items { variables_outside: self.variables.len(), ..Items::default() };
+        for statement in &block.stmts {
+            match statement {
+                Stmt::Item(Item::Use(import)) => items.imports.push(import.clone()),
+                Stmt::Item(Item::Fn(function)) => {
+                    let is_cube = function
+                        .attrs
+                        .iter()
+                        .any(|attribute| names::last(attribute.path()) == "cube");
+                    items.values.push((function.sig.ident.clone(), !is_cube));
+                }
+                Stmt::Item(
+                    Item::Const(syn::ItemConst { ident, .. })
+                    | Item::Static(syn::ItemStatic { ident, .. })
+                    | Item::Struct(syn::ItemStruct {
+                        ident,
+                        fields: syn::Fields::Unit | syn::Fields::Unnamed(_),
+                        ..
+                    }),
+                ) => items.values.push((ident.clone(), false)),
+                _ => {}
+            }
         }
-        let candidates = candidates.iter().map(|&index| &self.variables[index]);
+        self.blocks.push(items);
+    }
+
+    pub fn leave_block(&mut self) {
+        self.blocks.pop();
+    }
+
+    /// An expression for the slot that a name means, if it is a variable. If imports could hide
+    /// that, also a statement for the current block that confirms it.
+    pub fn resolve(&mut self, name: &Ident) -> Option<(TokenStream, Option<TokenStream>)> {
+        self.find(name)?;
+        let is_match = |(_, variable): &(usize, &Variable)| variable.name.unraw() == name.unraw();
+        let candidates = Vec::from_iter(self.variables.iter().enumerate().filter(is_match));
         let (names, slots): (Vec<_>, Vec<_>) =
-            candidates.map(|found| (&found.name, found.slot)).unzip();
-        match slots[..] {
-            [] => None,
-            [slot] if !confirm => Some(quote!(#slot)),
-            _ => Some(quote!(const { #(let #names = #slots;)* #name })),
+            candidates.iter().map(|(_, found)| (found.name.clone(), found.slot)).unzip();
+        let slot = match slots[..] {
+            [slot] => quote!(#slot),
+            _ => quote!(const { #(let #names = #slots;)* #name }),
+        };
+        let newest = candidates.last()?.0;
+        self.mentions.extend(slots.last());
+        let may_hide =
+            |items: &&Items| items.variables_outside > newest && !items.imports.is_empty();
+        let crossed = Vec::from_iter(self.blocks.iter().filter(may_hide));
+        if !crossed.is_empty() {
+            return Some((slot, Some(confirmation(&names, std::slice::from_ref(name), &crossed))));
         }
+        self.uses.entry(slots).or_insert((names, Vec::new())).1.push(name.clone());
+        Some((slot, None))
     }
 
-    pub fn enter_closure(&mut self) {
-        self.closures.push((self.variables.len(), Vec::new()));
+    /// Statements that fail to compile if hygiene makes a name that was resolved mean an item.
+    pub fn confirmations(&self) -> TokenStream {
+        self.uses.values().map(|(variables, names)| confirmation(variables, names, &[])).collect()
     }
 
-    /// The slot of each variable that the closure uses, and whether that can change.
-    pub fn leave_closure(&mut self) -> Vec<(u32, bool)> {
-        let (_, mut captured) = self.closures.pop().unwrap_or_default();
-        captured.sort_unstable();
-        captured.dedup();
-        let variables = captured.into_iter().map(|index| &self.variables[index]);
-        variables.map(|variable| (variable.slot, variable.is_mutable)).collect()
-    }
-
-    pub fn enter_label(&mut self, label: Option<&syn::Label>, is_loop: bool) -> u32 {
-        self.labels.push((label.map(|label| label.name.clone()), self.label_count, is_loop));
+    pub fn enter_label(
+        &mut self,
+        label: Option<&syn::Label>,
+        is_loop: bool,
+        site: Option<u32>,
+    ) -> u32 {
+        let label = label.map(|label| label.name.clone());
+        self.labels.push(Target { label, id: self.label_count, is_loop, site });
         self.label_count += 1;
         self.label_count - 1
     }
@@ -104,26 +193,31 @@ impl Scopes {
         self.labels.pop();
     }
 
-    /// An expression for the id of what a `break` or `continue` leaves.
-    pub fn label(&self, wanted: Option<&Lifetime>) -> TokenStream {
-        let Some(wanted) = wanted else {
-            let id = self.labels.iter().rfind(|(.., is_loop)| *is_loop).map_or(0, |(_, id, _)| *id);
-            return quote!(#id);
+    /// Expressions for the id of what a `break` or `continue` leaves, and for the site of its type.
+    pub fn label(&self, wanted: Option<&Lifetime>) -> (TokenStream, Option<TokenStream>) {
+        let candidates = match wanted {
+            Some(wanted) => {
+                let is_match = |target: &&Target| {
+                    target.label.as_ref().is_some_and(|label| label.ident == wanted.ident)
+                };
+                Vec::from_iter(self.labels.iter().filter(is_match))
+            }
+            None => Vec::from_iter(self.labels.iter().rfind(|target| target.is_loop)),
         };
-        let is_match = |(label, ..): &&(Option<Lifetime>, u32, bool)| {
-            label.as_ref().is_some_and(|label| label.ident == wanted.ident)
-        };
-        match self.labels.iter().filter(is_match).collect::<Vec<_>>()[..] {
+        let choose = |values: Vec<u32>| match values[..] {
             [] => quote!(0),
-            [(_, id, _)] => quote!(#id),
-            ref candidates => {
-                let found = Lifetime::new("'found", proc_macro2::Span::mixed_site());
-                let nested = candidates.iter().rfold(
+            [only] => quote!(#only),
+            _ => {
+                let found = Lifetime::new("'found", Span::mixed_site());
+                let labels = candidates.iter().map(|target| &target.label);
+                let nested = labels.zip(values).rfold(
                     quote!(break #wanted),
-                    |inner, (label, id, _)| quote!(#label: { #inner }; break #found #id),
+                    |inner, (label, value)| quote!(#label: { #inner }; break #found #value),
                 );
                 quote!(const { #found: { #nested } })
             }
-        }
+        };
+        let sites = candidates.iter().map(|target| target.site).collect::<Option<_>>();
+        (choose(candidates.iter().map(|target| target.id).collect()), sites.map(choose))
     }
 }

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Lit, LitStr, parse_quote};
 
-use super::expr::ungrouped;
+use crate::names::ungrouped;
 
 pub fn literal(expr: &Expr) -> syn::Result<LitStr> {
     match ungrouped(expr) {

@@ -1,0 +1,53 @@
+//! Deref coercions, and holding a value to the type that rustc found for it.
+
+use super::merge::variant_keys;
+use super::{Flow, Kind, Lowerer, Value};
+use crate::probe::Site;
+use crate::syntax::SiteId;
+use crate::type_names;
+
+impl Lowerer {
+    /// How many references deep a value is.
+    pub(super) fn depth(&self, value: &Value) -> usize {
+        if value.kind() != Some(&Kind::Ref) {
+            return 0;
+        }
+        let targets = variant_keys(value).map(|id| self.peek_place(self.routes.place(id)));
+        1 + targets.map(|target| self.depth(&target)).max().unwrap_or(0)
+    }
+
+    /// Follows references until a value is as deep as the type of this name, and checks it.
+    pub(super) fn coerce(&mut self, mut value: Value, ty: &str) -> Flow {
+        for _ in type_names::reference_depth(ty)..self.depth(&value) {
+            let pointer = self.dereference(&value)?;
+            value = self.read(&pointer)?;
+        }
+        self.check_type(&value, ty)?;
+        Ok(value)
+    }
+
+    pub(super) fn coerce_to(&mut self, value: Value, site: SiteId) -> Flow {
+        match self.frame.site(site) {
+            Site::Type(ty) => self.coerce(value, ty),
+            _ => self.unexpected("a coercion without a type"),
+        }
+    }
+
+    /// Refuses a value that cannot be of the type of this name.
+    pub(super) fn check_type(&self, value: &Value, ty: &str) -> Flow<()> {
+        let (depth, primitive) = (type_names::reference_depth(ty), type_names::primitive(ty));
+        let fits = match (value, primitive) {
+            (Value::Absent, _) => true,
+            (Value::Uninit, _) => false,
+            (&Value::Scalar(scalar), Some(primitive)) => {
+                self.ir.type_of(scalar) == self.dtype(primitive)?
+            }
+            (_, Some(_)) => false,
+            // A comptime value is carried whole, with any references to it.
+            (Value::Host(_), _) => true,
+            (Value::Node(Kind::Ref, _), _) => self.depth(value) <= depth,
+            _ => depth == 0,
+        };
+        if fits { Ok(()) } else { self.unexpected(&format!("a value that is no `{ty}`")) }
+    }
+}

@@ -1,0 +1,304 @@
+//! Calls. `cubecl_core::probe::call` and `method` explain what the dead copy does with them.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprCall, ExprMethodCall, ExprPath, Ident, Path, PathArguments};
+
+use super::{Both, Translator, without_expectation};
+use crate::names::{self, Case, list, local_at, ungrouped};
+
+/// The most arguments that `Signature` has a method for.
+const MAX_ARGUMENTS: usize = 32;
+
+/// The free functions of std that kernels have, each with its module.
+const STD_FUNCTIONS: [(&str, &str); 5] = [
+    ("mem", "swap replace take size_of"),
+    ("array", "from_fn"),
+    ("cmp", "min max"),
+    ("iter", "once repeat zip"),
+    ("convert", "identity"),
+];
+
+/// The decoys that take `self`, `&self` and `&mut self`. rustc's error quotes their names.
+fn decoy_traits(span: Span) -> [Ident; 3] {
+    ["", "_", "__"]
+        .map(|end| format_ident!("PutCubeOnTheOtherMethodOrCallOneByItsPath{end}", span = span))
+}
+
+/// The module of decoys for these methods.
+pub(super) fn decoys(methods: &[Ident]) -> Option<TokenStream> {
+    let [by_value, shared, mutable] = decoy_traits(Span::call_site());
+    let private = names::private(Span::call_site());
+    let body = quote!(-> #private::NoMethodComesBefore { #private::NoMethodComesBefore });
+    (!methods.is_empty()).then(|| {
+        quote!(mod __cube_decoys {
+            pub trait #by_value: ::core::marker::Sized { #(fn #methods(self) #body)* }
+            pub trait #shared { #(fn #methods(&self) #body)* }
+            pub trait #mutable { #(fn #methods(&mut self) #body)* }
+            impl<T> #by_value for T {}
+            impl<T: ?::core::marker::Sized> #shared for T {}
+            impl<T: ?::core::marker::Sized> #mutable for T {}
+        })
+    })
+}
+
+/// Names for the values of a callee's parameters, and the statement that binds them.
+fn stand_ins(count: usize, span: Span) -> (Vec<Ident>, TokenStream) {
+    let names =
+        Vec::from_iter((0..count).map(|index| local_at(&format!("argument_{index}"), span)));
+    let (pattern, signature) = (list(names.iter()), local_at("signature", span));
+    (names, quote_spanned!(span=> let #pattern = #signature.params();))
+}
+
+impl Translator<'_> {
+    pub(super) fn call(&mut self, call: &ExprCall) -> Both {
+        self.on_line(call.paren_token.span.open(), |this| {
+            let callee = match ungrouped(&call.func) {
+                Expr::Path(path) => match this.variable(path) {
+                    Some(variable) => variable,
+                    None if names::case(&names::last(&path.path)) == Case::Snake => {
+                        return this.function_call(path, call);
+                    }
+                    None => return this.constructor_call(path, call),
+                },
+                other => this.expr(other),
+            };
+            let (Both { dead, tree }, (args, trees)) = (callee, this.all_coerced(&call.args));
+            Both {
+                dead: quote_spanned!(call.paren_token.span=> (#dead)(#(#args),*)),
+                tree: quote!(Expr::CallValue(&#tree, &[#(#trees),*])),
+            }
+        })
+    }
+
+    /// Runs `link`, which gives a `Signature` its types, and calls that with the user's arguments.
+    fn call_signature(
+        &mut self,
+        link: &TokenStream,
+        args: &[TokenStream],
+        span: Span,
+    ) -> TokenStream {
+        if args.len() > MAX_ARGUMENTS {
+            let message =
+                format!("a method takes at most {MAX_ARGUMENTS} arguments; group some in a struct");
+            self.errors.add(span, message);
+        }
+        let (private, signature) = (names::private(span), local_at("signature", span));
+        let call = format_ident!("call_{}", args.len(), span = span);
+        quote_spanned!(span=> ({ let #signature = #private::signature(); #link #signature }).#call(#(#args),*))
+    }
+
+    fn function_call(&mut self, path: &ExprPath, call: &ExprCall) -> Both {
+        let (companion, (args, trees)) = (self.companion(path), self.exprs(&call.args));
+        let span = names::last(&path.path).span();
+        let (probe, private) =
+            (self.probe(span, if self.is_confirmed { "two" } else { "one" }), names::private(span));
+        let [function, first, signature] =
+            ["function", "first", "signature"].map(|name| local_at(name, span));
+        let rest = args.get(1..).unwrap_or_default();
+        let dead = if self.is_confirmed {
+            let (first, (stand_ins, bind)) =
+                (args.first().map(|_| first), stand_ins(rest.len(), span));
+            let (declared, first) = (first.iter(), Vec::from_iter(&first));
+            let host =
+                self.host_call_site(quote_spanned!(span=> #function(#(#first,)* #(#stand_ins),*)));
+            quote_spanned! {span=> ({
+                let (#function, #signature) = (#probe.second(#path), #private::signature());
+                #(let #declared = #private::never();)*
+                #probe.companion(#companion(#(#first,)* #signature));
+                #bind
+                #signature.result(#host);
+                #probe
+            }).second_value()(#(#args),*)}
+        } else {
+            let first = args.iter().take(1);
+            let link = quote_spanned!(span=> #probe.companion(#companion(#(#first,)* #signature)););
+            self.call_signature(&link, rest, span)
+        };
+        let site = self.site(&probe, if self.is_confirmed { "path" } else { "callee" }, span);
+        Both { dead: self.host_call_site(dead), tree: quote!(Expr::Call(#site, &[#(#trees),*])) }
+    }
+
+    /// A function that is not called.
+    pub(super) fn function_value(&mut self, path: &ExprPath) -> Both {
+        let span = names::last(&path.path).span();
+        let (probe, companion) = (self.probe(span, "two"), self.companion(path));
+        let site = self.site(&probe, if self.is_confirmed { "path" } else { "callee" }, span);
+        Both {
+            dead: without_expectation(&quote_spanned!(span=> #probe.function(#path, #companion))),
+            tree: quote!(Expr::Function(#site)),
+        }
+    }
+
+    /// A call of the user's own function, which may be unsafe where the user's is.
+    fn host_call_site(&self, call: TokenStream) -> TokenStream {
+        if self.is_unsafe { quote!((unsafe { #call })) } else { call }
+    }
+
+    pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Both {
+        let (Both { dead: value, tree: first }, (args, trees)) =
+            (self.expr(&call.receiver), self.exprs(&call.args));
+        let span = call.method.span();
+        let probe = self.probe(span, "one");
+        let site = self.site(&probe, "callee", span);
+        let [receiver, companion] = ["receiver", "companion"].map(|name| local_at(name, span));
+        let (search, confirmation) =
+            (self.search(call), self.is_confirmed.then(|| self.confirm(call)));
+        let link = quote_spanned! {span=>
+            let #receiver = &(#value);
+            let #companion = #probe.companion(#search);
+            #confirmation
+        };
+        Both {
+            dead: self.call_signature(&link, &args, span),
+            tree: quote!(Expr::MethodCall(#site, &[#first, #(#trees),*])),
+        }
+    }
+
+    /// Finds a method's companion. An operator's counts only if the user's code has its trait.
+    fn search(&self, call: &ExprMethodCall) -> TokenStream {
+        let ExprMethodCall { method, turbofish, .. } = call;
+        let (span, name) = (method.span(), names::companion(method));
+        let [receiver, signature, imported, with, without] =
+            ["receiver", "signature", "imported", "with", "without"]
+                .map(|name| local_at(name, span));
+        let on = |value: &Ident| quote_spanned!(span=> (*#value).#name #turbofish(#signature));
+        if !names::is_operator(method) || turbofish.is_some() {
+            return on(&receiver);
+        }
+        let private = names::private(span);
+        let with_operators = |search| quote_spanned!(span=> { use #private::mirror::operator_companions::*; #search });
+        if !self.is_confirmed {
+            return with_operators(on(&receiver));
+        }
+        let question = match names::is_among(method, "neg not") {
+            true => quote_spanned!(span=> #imported.first(#private::Operators.#method())),
+            false => quote_spanned!(span=> #private::Operators.#method(#imported)),
+        };
+        let (first, second) = (with_operators(on(&with)), on(&without));
+        quote_spanned!(span=> {
+            let #imported = #private::one();
+            #question;
+            let (#with, #without) = #imported.route(#receiver);
+            #imported.choose(#first, #second)
+        })
+    }
+
+    /// Statements that fail to compile unless the host calls the method of the companion.
+    fn confirm(&mut self, call: &ExprMethodCall) -> TokenStream {
+        let ExprMethodCall { method, turbofish, args, .. } = call;
+        if !self.methods.contains(method) {
+            self.methods.push(method.clone());
+        }
+        let (span, private) = (method.span(), names::private(method.span()));
+        let [receiver, companion, signature, earlier] =
+            ["receiver", "companion", "signature", "earlier"].map(|name| local_at(name, span));
+        let [by_value, shared, mutable] = decoy_traits(span);
+        let (stand_ins, bind) = stand_ins(args.len(), span);
+        let host = self.host_call_site(
+            quote_spanned!(span=> #companion.receiver().#method #turbofish(#(#stand_ins),*)),
+        );
+        let hidden_mirror = format!(
+            "Rust calls an inherent `{method}` here, which hides std's and is not `#[cube]`; put \
+             `#[cube]` on its impl, or call std's by its path"
+        );
+        let hidden_method = format!(
+            "Rust calls another `{method}` here than the `#[cube]` trait's; put `#[cube]` on that \
+             one, or call the trait's by its path: `Trait::{method}(x)`"
+        );
+        quote_spanned! {span=>
+            let #earlier = #companion.earlier(#receiver, #private::one::<&dyn __cube_decoys::#shared>());
+            {
+                use __cube_decoys::#mutable as _;
+                #private::decoys((*#earlier.0).#method(), (*#earlier.1).#method(), (*#earlier.2).#method());
+            }
+            {
+                use __cube_decoys::#by_value as _;
+                #private::decoy(#earlier.3.cube_by_value().#method());
+            }
+            {
+                use __cube_decoys::#shared as _;
+                #private::decoy((*#earlier.4).#method());
+            }
+            #bind
+            #[deny(unused_imports, reason = #hidden_mirror)]
+            #[deny(unfulfilled_lint_expectations)]
+            #[expect(deprecated_in_future, reason = #hidden_method)]
+            {
+                use #private::std_traits::*;
+                #signature.result(#host);
+                #companion.cube_vouch();
+            }
+            {
+                use #private::number_traits::*;
+                #signature.result(#host);
+            }
+        }
+    }
+
+    /// The path of the companion of the function at a path.
+    fn companion(&mut self, path: &ExprPath) -> TokenStream {
+        let (Some(function), owner) = (path.path.segments.last(), names::parent(&path.path)) else {
+            return TokenStream::new();
+        };
+        let (name, arguments, span) = (&function.ident, &function.arguments, function.ident.span());
+        let (method, private) = (names::companion(name), names::private(span));
+        let parent = owner.segments.last().map(|segment| &segment.ident);
+        let is_std = |&(module, functions): &(&str, &str)| {
+            let in_module = parent.map_or(name == "size_of", |parent| parent == module);
+            in_module && names::is_among(name, functions) && is_in_std(&owner)
+        };
+        let associated = match (&path.qself, parent) {
+            (Some(qself), Some(_)) if qself.position == owner.segments.len() => {
+                let (ty, implemented) = (&qself.ty, names::mirror(&owner).unwrap_or(owner));
+                quote!(<#ty as #implemented>::#method #arguments)
+            }
+            (None, Some(parent)) if names::is_type(parent) => {
+                let owner = names::mirror(&owner).unwrap_or(owner);
+                quote!(#owner::#method #arguments)
+            }
+            (Some(_), _) => {
+                let mut path = path.clone();
+                path.path
+                    .segments
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|segment| segment.ident = method.clone());
+                path.into_token_stream()
+            }
+            _ if STD_FUNCTIONS.iter().any(is_std) => {
+                quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments)
+            }
+            _ => return self.free_companion(&path.path, arguments),
+        };
+        match names::is_operator(name) {
+            true => {
+                quote_spanned!(span=> ({ use #private::mirror::operator_companions::*; #associated }))
+            }
+            false => associated,
+        }
+    }
+
+    fn free_companion(&mut self, path: &Path, arguments: &PathArguments) -> TokenStream {
+        let mut function = path.clone();
+        function
+            .segments
+            .last_mut()
+            .into_iter()
+            .for_each(|segment| segment.arguments = PathArguments::None);
+        // `type_name` does not tell the functions of two blocks apart.
+        if let Some(name) = function.get_ident().filter(|name| self.scopes.is_plain_function(name))
+        {
+            self.errors.add(name.span(), format!("`{name}` is not `#[cube]`; put that on it"));
+        }
+        // If there is no such type, rustc's error names this macro, which names the cause.
+        let (span, private) = (function.span(), names::private(names::last(path).span()));
+        quote_spanned!(span=> <#private::only_cube_functions_can_be_called!(#function)>::cube_version #arguments)
+    }
+}
+
+/// Whether a module's path is its bare name, or starts at std.
+fn is_in_std(module: &Path) -> bool {
+    module.segments.len() <= 1 || names::is_among(&module.segments[0].ident, "core std")
+}

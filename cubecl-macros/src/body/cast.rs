@@ -1,0 +1,75 @@
+//! Casts, and the literals that take their type from one.
+
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprCast, Lit, Stmt, UnOp};
+
+use super::coerce::tail;
+use super::{Both, Translator};
+use crate::macros::Call;
+use crate::names::ungrouped;
+
+/// rustc hands the type of a cast down through `-`, `!` and blocks. This lists the expressions on
+/// that way, if it ends at a literal without a suffix.
+fn way_to_literal(expr: &Expr) -> Option<Vec<&Expr>> {
+    let expr = ungrouped(expr);
+    let inner = match expr {
+        Expr::Lit(literal) => {
+            let is_number = matches!(literal.lit, Lit::Int(_) | Lit::Float(_));
+            return (is_number && literal.lit.suffix().is_empty()).then(|| vec![expr]);
+        }
+        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => &*unary.expr,
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            tail(block)?
+        }
+        _ => return None,
+    };
+    way_to_literal(inner).map(|way| [vec![expr], way].concat())
+}
+
+/// Whether that way leads into host code, to a literal that the type makes a difference to.
+fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
+    let in_last = |statements: &[Stmt], is_hosted| match statements.last() {
+        Some(Stmt::Expr(tail, None)) => hosts_literal(tail, is_hosted),
+        _ => false,
+    };
+    match ungrouped(expr) {
+        Expr::Lit(syn::ExprLit { lit, .. }) if is_hosted && lit.suffix().is_empty() => match lit {
+            Lit::Int(int) => int.base10_parse::<i32>().is_err(),
+            _ => false,
+        },
+        Expr::Unary(unary) => hosts_literal(&unary.expr, is_hosted),
+        Expr::Block(block) => in_last(&block.block.stmts, is_hosted),
+        Expr::Unsafe(block) => in_last(&block.block.stmts, is_hosted),
+        Expr::Const(block) => in_last(&block.block.stmts, true),
+        Expr::Macro(call) => {
+            matches!(Call::parse(&call.mac), Ok(Call::Comptime(code)) if in_last(&code, true))
+        }
+        _ => false,
+    }
+}
+
+impl Translator<'_> {
+    pub(super) fn cast(&mut self, cast: &ExprCast) -> Both {
+        if hosts_literal(&cast.expr, false) {
+            self.errors.add(cast.expr.span(), "give this literal a suffix, as in `1u64`");
+        }
+        let (ty, keyword) = (&cast.ty, cast.as_token);
+        let probe = self.probe(keyword.span, "one");
+        let site = self.site(&probe, "scalar", ty.span());
+        let outer = self.cast_down.len();
+        self.cast_down
+            .extend(way_to_literal(&cast.expr).into_iter().flatten().map(std::ptr::from_ref));
+        let Both { dead, tree } = self.expr(&cast.expr);
+        self.cast_down.truncate(outer);
+        Both {
+            dead: quote_spanned!(keyword.span=> #probe.first((#dead) #keyword #ty)),
+            tree: quote!(Expr::Cast(&#tree, #site)),
+        }
+    }
+
+    /// Whether a cast hands its type down to this expression. A call around it would stop that.
+    pub(super) fn is_cast_down(&self, expr: &Expr) -> bool {
+        self.cast_down.contains(&std::ptr::from_ref(expr))
+    }
+}

@@ -1,0 +1,77 @@
+//! Closures.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Expr, ExprClosure, Pat};
+
+use super::coerce::tail;
+use super::{Both, Stage, Translator};
+use crate::names::{self, local, ungrouped};
+
+impl Translator<'_> {
+    /// Notes that the value of an expression may meet another function, as branches and elements do.
+    pub(super) fn mark_merging(&mut self, expr: &Expr) {
+        match ungrouped(expr) {
+            Expr::Block(block) => {
+                tail(&block.block).into_iter().for_each(|tail| self.mark_merging(tail))
+            }
+            closure @ Expr::Closure(_) => self.merging.push(closure),
+            _ => {}
+        }
+    }
+
+    pub(super) fn may_merge(&mut self, closure: &Expr) -> bool {
+        let position = self.merging.iter().position(|&marked| std::ptr::eq(marked, closure));
+        position.map(|position| self.merging.swap_remove(position)).is_some()
+    }
+
+    pub(super) fn closure(&mut self, closure: &ExprClosure, may_merge: bool) -> Both {
+        let (span, first_slot) = (closure.inputs_begin.span, self.scopes.slots());
+        let probe = self.probe(span, "one");
+        let (result, outer) =
+            (self.site(&probe, "ty", span), std::mem::replace(&mut self.result, probe.clone()));
+        let mentions = self.scopes.mentions_before(first_slot);
+        let ((params, param_trees), Both { dead, tree }) = self.scoped(|this| {
+            let params = closure.inputs.iter().map(|param| this.irrefutable(param, Stage::Unknown));
+            // A closure is inlined elsewhere, so its tree must say which line it is on.
+            let (params, line) = (Both::unzip(params.collect::<Vec<_>>()), this.line);
+            let Both { dead, tree } = this.expr(&closure.body);
+            (params, Both { dead, tree: quote!(Expr::At(#line, &#tree)) })
+        });
+        self.result = outer;
+        let (capture, output, is_move) =
+            (&closure.capture, &closure.output, closure.capture.is_some());
+        // The `loop` keeps the borrow checker out of this body too.
+        let dead = quote_spanned!(span=> #capture |#(#params),*| #output { loop {} return #probe.value(); #dead });
+        let captures_nothing = self.scopes.mentions_before(first_slot) == mentions;
+        Both {
+            dead: if may_merge && captures_nothing { without_probes(closure, &dead) } else { dead },
+            tree: quote!(Expr::Closure(&Closure {
+                params: &[#(#param_trees),*],
+                body: #tree,
+                result: #result,
+                is_move: #is_move,
+                first_slot: #first_slot,
+            })),
+        }
+    }
+}
+
+/// A closure with the signature of a dead one. That captures probes, and rustc turns only closures
+/// that capture nothing into function pointers.
+fn without_probes(closure: &ExprClosure, dead: &TokenStream) -> TokenStream {
+    let params = closure.inputs.iter().map(|param| match param {
+        Pat::Type(syn::PatType { ty, .. }) => quote!(_: #ty),
+        _ => quote!(_),
+    });
+    let args =
+        Vec::from_iter((0..closure.inputs.len()).map(|index| local(&format!("argument_{index}"))));
+    let (span, output) = (closure.inputs_begin.span, &closure.output);
+    let (private, real, empty) = (names::private(span), local("real"), local("empty"));
+    quote_spanned! {span=> ({
+        let (#real, #empty) = (#dead, |#(#params),*| #output { #private::never() });
+        #(let #args = #private::never();)*
+        [#real(#(#args),*), #empty(#(#args),*)];
+        #empty
+    })}
+}

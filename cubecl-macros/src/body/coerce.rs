@@ -1,0 +1,130 @@
+//! The places where rustc may coerce a value, and the probes that learn what to.
+//!
+//! A deref coercion reads a reference there and then, so the lowering must do it at the same place.
+//! Arguments of functions and results get their types from the callee, and need no probe here.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{BinOp, Block, Expr, Ident, Stmt};
+
+use super::{Both, Translator};
+use crate::names::{self, Case, ungrouped};
+
+/// The probe for the type that the branches of an expression, or its elements, are coerced to.
+pub(super) struct Merge {
+    probe: Ident,
+    pub site: u32,
+}
+
+impl Merge {
+    pub fn branch(merge: Option<&Self>, tree: TokenStream) -> TokenStream {
+        match merge {
+            Some(Self { site, .. }) => quote!(Expr::Coerce(&#tree, #site)),
+            None => tree,
+        }
+    }
+
+    pub fn whole(merge: Option<&Self>, dead: TokenStream) -> TokenStream {
+        match merge {
+            Some(Self { probe, .. }) => quote_spanned!(probe.span()=> #probe.first(#dead)),
+            None => dead,
+        }
+    }
+}
+
+impl Translator<'_> {
+    /// A [`Merge`], unless the syntax shows that there are no references to coerce.
+    pub(super) fn merge(&mut self, is_needless: bool, question: &str, span: Span) -> Option<Merge> {
+        let probe = (!is_needless).then(|| self.probe(span, "one"))?;
+        Some(Merge { site: self.site(&probe, question, span), probe })
+    }
+
+    /// An expression at a place where it is coerced to the type that is expected there.
+    pub(super) fn coerced(&mut self, expr: &Expr) -> Both {
+        let Both { dead, tree } = self.expr(expr);
+        let has_own_probe = matches!(ungrouped(expr), Expr::If(_) | Expr::Match(_) | Expr::Loop(_));
+        let merge = self.merge(has_own_probe || is_never_reference(expr), "ty", expr.span());
+        Both { dead: Merge::whole(merge.as_ref(), dead), tree: Merge::branch(merge.as_ref(), tree) }
+    }
+
+    pub(super) fn all_coerced<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> (Vec<TokenStream>, Vec<TokenStream>) {
+        Both::unzip(Vec::from_iter(exprs.into_iter().map(|expr| self.coerced(expr))))
+    }
+
+    /// An expression of which no type is expected, so that the fields of a tuple are not coerced.
+    pub(super) fn uncoerced(&mut self, expr: &Expr) -> Both {
+        match ungrouped(expr) {
+            Expr::Tuple(tuple) => {
+                let fields = Vec::from_iter(tuple.elems.iter().map(|field| self.uncoerced(field)));
+                super::expr::tuple(tuple, Both::unzip(fields))
+            }
+            _ => {
+                self.mark_merging(expr);
+                self.expr(expr)
+            }
+        }
+    }
+}
+
+/// The expression that gives a block its value.
+pub(super) fn tail(block: &Block) -> Option<&Expr> {
+    match block.stmts.last()? {
+        Stmt::Expr(tail, None) => Some(tail),
+        _ => None,
+    }
+}
+
+pub(super) fn block_is_never_reference(block: &Block) -> bool {
+    block.stmts.is_empty() || tail(block).is_some_and(is_never_reference)
+}
+
+/// Whether the syntax shows that an expression has a type, and that this is no reference. What
+/// never gives a value, such as `return`, fits any type.
+pub(super) fn is_never_reference(expr: &Expr) -> bool {
+    let is_constructor = |expr: &Expr| {
+        matches!(ungrouped(expr), Expr::Path(path) if names::case(&names::last(&path.path)) == Case::Camel
+            && path.path.get_ident().is_none_or(|name| names::is_among(name, "Some None Ok Err Self")))
+    };
+    match ungrouped(expr) {
+        Expr::Array(_)
+        | Expr::Assign(_)
+        | Expr::Cast(_)
+        | Expr::Closure(_)
+        | Expr::ForLoop(_)
+        | Expr::Lit(_)
+        | Expr::Range(_)
+        | Expr::Repeat(_)
+        | Expr::Struct(_)
+        | Expr::Tuple(_)
+        | Expr::While(_) => true,
+        Expr::Binary(binary) => !matches!(
+            binary.op,
+            BinOp::Add(_)
+                | BinOp::Sub(_)
+                | BinOp::Mul(_)
+                | BinOp::Div(_)
+                | BinOp::Rem(_)
+                | BinOp::BitAnd(_)
+                | BinOp::BitOr(_)
+                | BinOp::BitXor(_)
+                | BinOp::Shl(_)
+                | BinOp::Shr(_)
+        ),
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            block_is_never_reference(block)
+        }
+        Expr::If(branch) => match &branch.else_branch {
+            Some((_, otherwise)) => {
+                block_is_never_reference(&branch.then_branch) || is_never_reference(otherwise)
+            }
+            None => true,
+        },
+        Expr::Match(matching) => matching.arms.iter().any(|arm| is_never_reference(&arm.body)),
+        Expr::Call(call) => is_constructor(&call.func),
+        other => is_constructor(other),
+    }
+}
