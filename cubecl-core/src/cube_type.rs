@@ -133,7 +133,7 @@ impl<T: CubeType, const N: usize> CubeType for [T; N] {
 impl<T: CubeType + ?Sized> CubeType for &T {
     fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
         let value = T::to_kernel(self, cx)?;
-        Ok(cx.borrow_value(value))
+        Ok(cx.share_value(value))
     }
 }
 

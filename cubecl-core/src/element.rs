@@ -76,10 +76,10 @@ pub trait Element:
     + Scalar
     + Builtin
     + Accepts<Self>
-    + mirror::Clone
-    + mirror::Default
-    + mirror::PartialEq
-    + mirror::PartialOrd
+    + mirror::bounds::Clone
+    + mirror::bounds::Default
+    + mirror::bounds::PartialEq
+    + mirror::bounds::PartialOrd
 {
     /// Converts as `as` does. Anything but zero is `true`, and the 16-bit floats are reached by
     /// way of `f32`.

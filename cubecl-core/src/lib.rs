@@ -93,13 +93,11 @@ pub mod __private {
 
     /// The traits whose methods a lowering calls.
     pub mod in_scope {
-        pub use crate::Element as _;
         pub use crate::mirror::in_scope::*;
-        pub use crate::probe::number_traits::*;
         pub use crate::probe::{
-            FunctionValue as _, LeftFirst as _, Opaque as _, Peel as _, RightFirst as _,
-            Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _, WhenSync as _,
-            WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
+            AnyType as _, FunctionValue as _, LeftFirst as _, Opaque as _, Peel as _,
+            RightFirst as _, Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _,
+            WhenSync as _, WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
         };
     }
 

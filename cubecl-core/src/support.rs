@@ -24,3 +24,12 @@ pub fn copy(cx: &mut Lowerer, args: &[Value]) -> Flow {
 pub fn default_of<T: Default + CubeType>(cx: &mut Lowerer, _: &[Value]) -> Flow {
     T::default().to_kernel(cx)
 }
+
+/// `<fn(&'a ()) -> T as Returns>::Output` is `T` with `'a` for each lifetime that is left out.
+pub trait Returns {
+    type Output: ?Sized;
+}
+
+impl<'a, T: ?Sized> Returns for fn(&'a ()) -> T {
+    type Output = T;
+}

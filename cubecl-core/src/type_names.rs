@@ -98,6 +98,18 @@ pub(crate) fn is_lowering_of(lowering: &str, function: &str) -> bool {
             || is_language(owner) && (is_std(functions_owner) || is_language(functions_owner)))
 }
 
+/// Whether an associated item is this type's, and of the trait with this last name if one is given.
+pub(crate) fn belongs_to(item: &str, ty: &str, implemented: Option<&str>) -> bool {
+    let (owner, _) = split_item(item);
+    let own_trait = owner
+        .strip_prefix('<')
+        .and_then(|rest| rest.strip_prefix(ty)?.strip_prefix(" as ")?.strip_suffix('>'));
+    match implemented {
+        Some(name) => own_trait.is_some_and(|path| last_name(path) == name),
+        None => own_trait.is_some() || owner == ty || owner.ends_with(&format!("<impl {ty}>")),
+    }
+}
+
 /// The path of a tuple struct or variant, given the name of its constructor's type.
 pub(crate) fn constructor_path(name: &str) -> &str {
     name.strip_suffix("::{{constructor}}").unwrap_or(name)
@@ -151,6 +163,15 @@ mod tests {
         }
         assert!(!is_lowering_of(lowerings[0], "user::select"));
         assert!(!is_lowering_of(lowerings[2], "<u32 as user::Least>::min"));
+    }
+
+    #[test]
+    fn an_item_tells_its_type_and_trait() {
+        let (of_trait, inherent) =
+            (type_name_of_val(&<u32 as Int>::pow), type_name_of_val(&u32::pow));
+        assert!(belongs_to(of_trait, "u32", None) && belongs_to(of_trait, "u32", Some("Int")));
+        assert!(!belongs_to(of_trait, "&u32", None) && !belongs_to(of_trait, "u32", Some("Float")));
+        assert!(belongs_to(inherent, "u32", None) && !belongs_to(inherent, "u32", Some("Int")));
     }
 
     #[test]

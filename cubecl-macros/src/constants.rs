@@ -33,8 +33,15 @@ pub fn check(
 }
 
 /// The method by which code that names the constant finds its [`check`]. `this` is what owns both.
-pub fn companion(vis: &Visibility, name: &Ident, this: &TokenStream) -> TokenStream {
+pub fn companion(vis: &Visibility, name: &Ident, this: &TokenStream, origin: &str) -> TokenStream {
     let (companion, check) = (names::companion(name), names::lowering(name));
-    let (private, quiet) = (private(Span::call_site()), quiet());
-    quote!(#[doc(hidden)] #quiet #vis fn #companion(&self) -> impl #private::ConstantCheck { #this::#check })
+    let (private, quiet, origin) =
+        (private(Span::call_site()), quiet(), Ident::new(origin, Span::call_site()));
+    quote! {
+        #[doc(hidden)]
+        #quiet
+        #vis fn #companion(&self) -> #private::Companion<#private::#origin, (), impl #private::ConstantCheck> {
+            #private::constant_companion(#this::#check)
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, DeriveInput, Ident, Path, Token, parse_quote};
+use syn::{Attribute, DeriveInput, Ident, Path, Token, Type, parse_quote};
 
 use crate::names::{self, private};
 use crate::options::{Options, Role};
@@ -26,6 +26,16 @@ pub fn names(attributes: &[Attribute]) -> (Vec<Ident>, TokenStream) {
     known.map(|path| (names::last(&path), names::confirm_std(&path, "std_derives"))).unzip()
 }
 
+/// rustc's derive of `Clone` takes that short cut if it has already met the one of `Copy`.
+fn clones_by_copying(attributes: &[Attribute]) -> bool {
+    let position = |wanted: &str| {
+        attributes
+            .chunks(1)
+            .position(|attribute| names(attribute).0.iter().any(|name| name == wanted))
+    };
+    position("Copy").is_some_and(|copy| Some(copy) <= position("Clone"))
+}
+
 pub fn mirrors(
     definition: &DeriveInput,
     variants: &[Variant],
@@ -36,7 +46,9 @@ pub fn mirrors(
     let params = Vec::from_iter(definition.generics.type_params().map(|param| &param.ident));
     let is_generic = |field: &Field| {
         !field.is_comptime
-            && names::mentions(field.ty.to_token_stream(), &|word| params.contains(&word))
+            && names::mentions(field.ty.to_token_stream(), &|word| {
+                params.contains(&word) || word == "Self" && !params.is_empty()
+            })
     };
     let fields = Vec::from_iter(variants.iter().flat_map(|variant| &variant.fields));
     let is_struct = matches!(definition.data, syn::Data::Struct(_));
@@ -44,8 +56,7 @@ pub fn mirrors(
     for name in derived {
         // The method, and which fields' own it calls.
         let (method, is_used): (_, &dyn Fn(&Field) -> bool) = match &*name.to_string() {
-            // rustc's derive takes the same short cut, and only without type parameters.
-            "Clone" if params.is_empty() && derived.iter().any(|name| name == "Copy") => (
+            "Clone" if params.is_empty() && clones_by_copying(&definition.attrs) => (
                 quote!(
                     fn clone(&self) -> Self {
                         intrinsic!(#private::copy)
@@ -138,15 +149,27 @@ fn pairwise(
 
 fn equality(variants: &[Variant]) -> TokenStream {
     let all_equal = |fields: &[Field]| {
-        // rustc's derive compares the fields that are spelled as primitives first.
         let mut fields = Vec::from_iter(fields);
-        fields.sort_by_key(|field| !names::is_primitive(&field.ty));
+        fields.sort_by_key(|field| !is_compared_first(&field.ty));
         let [left, right] =
             ["left", "right"].map(|side| fields.iter().map(move |field| field.binding(side)));
         quote!(true #(&& *#left == *#right)*)
     };
     let body = pairwise(variants, all_equal, quote!(false));
     quote!(fn eq(&self, other: &Self) -> bool { #body })
+}
+
+/// rustc's derive begins with the fields whose types are spelled like these.
+fn is_compared_first(ty: &Type) -> bool {
+    const SCALARS: &str = "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64";
+    match ty {
+        Type::Group(group) => is_compared_first(&group.elem),
+        Type::Reference(reference) => is_compared_first(&reference.elem),
+        Type::Path(path) => {
+            path.path.get_ident().is_some_and(|name| names::is_among(name, SCALARS))
+        }
+        _ => false,
+    }
 }
 
 fn ordering(variants: &[Variant], is_partial: bool) -> TokenStream {

@@ -1,7 +1,7 @@
 //! The companion and the lowering of one function.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
@@ -13,9 +13,10 @@ use syn::{
 
 use crate::body::{self, Translation};
 use crate::names::{self, MirrorBounds, generic_arguments, list, local, private, quiet};
+use crate::opaque::Elided;
 use crate::options::Options;
 use crate::placeholder::TypeParams;
-use crate::{Errors, opaque, validate};
+use crate::{Errors, validate};
 
 /// A function as the lowering sees it.
 pub struct Function<'a> {
@@ -63,6 +64,12 @@ impl Intrinsic {
 pub struct Owner {
     pub generics: Generics,
     pub is_trait: bool,
+    /// The last word of the path of an impl's type.
+    pub name: Option<Ident>,
+    /// `Self`, or `<Self as Trait>`.
+    pub this: Option<TokenStream>,
+    /// The trait of std's that is implemented, which the host's methods have in scope.
+    pub std_trait: Option<syn::Path>,
 }
 
 impl Owner {
@@ -74,6 +81,7 @@ impl Owner {
         TypeParams::new(
             params.map(|param| param.ident.clone()).chain(this).collect(),
             has_anonymous,
+            self.name.clone(),
         )
     }
 }
@@ -126,38 +134,54 @@ impl<'a> Function<'a> {
         }
     }
 
-    /// See `cubecl_core::probe::call`. `origin` says where a method is declared.
+    /// See `cubecl_core::probe::call`. `origin` says where a method is declared, and `original` is
+    /// the host's function if that is a free one.
     pub fn companion(
         &self,
         vis: &TokenStream,
         name: &Ident,
         lowering: &TokenStream,
         origin: &str,
+        original: Option<&Ident>,
     ) -> TokenStream {
         let (private, quiet) = (private(Span::call_site()), quiet());
-        let (generics, _, where_clause) = self.signature.generics.split_for_impl();
         let arguments = generic_arguments(&self.signature.generics);
-        let (first, signature) = (local("first"), local("signature"));
+        let (first, signature, mut elided) =
+            (local("first"), local("signature"), Elided::default());
         let rest = quote!(#signature.params());
         let (input, receiver, all) = match (self.signature.receiver(), self.params.first()) {
             (Some(receiver), Some(Param { ty, .. })) => {
-                let (receiver, this) =
+                let (input, this) =
                     (syn::Receiver { attrs: Vec::new(), ..receiver.clone() }, receiver.self_token);
-                (quote!(#receiver,), quote!(#ty), quote!((#this, #rest)))
+                (quote!(#input,), elided.receiver(ty), quote!((#this, #rest)))
             }
             (_, Some(Param { ty, .. })) => {
-                (quote!(#first: #ty,), quote!(()), quote!((#first, #rest)))
+                (quote!(#first: #ty,), parse_quote!(()), quote!((#first, #rest)))
             }
-            (_, None) => (quote!(), quote!(()), rest),
+            (_, None) => (quote!(), parse_quote!(()), rest),
         };
-        let is_in =
-            |syntax: TokenStream, name: &Ident| names::mentions(syntax, &|word| word == name);
-        let is_only_in_result = |name: &&Ident| {
-            is_in(self.result.to_token_stream(), name)
-                && !is_in(self.signature.inputs.to_token_stream(), name)
-        };
-        let result = opaque::as_parameter(&self.result, arguments.iter().any(is_only_in_result));
+        let result = elided.result(&self.result);
+        let mut generics = self.signature.generics.clone();
+        elided.declare(&mut generics, &self.owner.generics, self.owner.this.is_some());
+        let (generics, _, where_clause) = generics.split_for_impl();
         let types = list(self.params.iter().skip(1).map(|param| &param.ty));
+
+        let params = local("params");
+        let mut body =
+            quote!(#private::companion(#lowering::<#(#arguments),*>, &#params, #signature));
+        if let Some(original) = original {
+            // A call tells the arguments for any `impl Trait`.
+            let names =
+                Vec::from_iter((0..self.params.len()).map(|index| local(&index.to_string())));
+            let (pattern, function, companion) =
+                (list(names.iter()), local("function"), local("companion"));
+            body = quote! {
+                let (#companion, #function) = (#body, #original::<#(#arguments),*>);
+                let #pattern = #params;
+                unsafe { #function(#(#names),*) };
+                #companion.of(#function)
+            };
+        }
         let origin = Ident::new(origin, Span::call_site());
         quote! {
             #[doc(hidden)]
@@ -166,9 +190,31 @@ impl<'a> Function<'a> {
             #vis fn #name #generics(#input #signature: #private::Signature<#types, #result>)
                 -> #private::Companion<#private::#origin, #receiver, impl #private::Callee> #where_clause
             {
-                #private::companion(#lowering::<#(#arguments),*>, #all, #signature)
+                let #params = #all;
+                #body
             }
         }
+    }
+
+    /// A dead statement that gives the probe of the result the bounds of its `impl Trait`s, which
+    /// steer inference and which a closure cannot declare. `types` has the parameters' types.
+    pub fn bound_result(&self, probe: &Ident, types: &Ident) -> TokenStream {
+        let (private, arguments) =
+            (private(Span::call_site()), generic_arguments(&self.signature.generics));
+        let companion = match &self.owner.this {
+            Some(this) => {
+                let name = names::companion(&self.signature.ident);
+                quote!(#this::#name)
+            }
+            None => quote!(Self::cube_version),
+        };
+        let (first, rest) = (self.params.first().map(|_| local("first")), local("rest"));
+        let pattern = first.as_ref().map_or(quote!(#rest), |first| quote!((#first, #rest)));
+        let first = first.iter();
+        quote!({
+            let #pattern = #private::params(#types);
+            #companion::<#(#arguments),*>(#(#first,)* #private::Signature::with(#rest, #probe));
+        })
     }
 
     /// The signature of the lowering.
@@ -221,31 +267,39 @@ impl<'a> Function<'a> {
         let (text, line) = (name.unraw().to_string(), names::line(name.span()));
         let file = name.span().unwrap().file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
+        let mirrors = match builtin {
+            true => quote!(use #private::{mirror::bounds_in_scope::*, number_traits::*};),
+            false => {
+                let implemented = self.owner.std_trait.iter().map(names::without_arguments);
+                quote!(use #private::mirror::methods_in_scope::*; #(use #implemented as _;)*)
+            }
+        };
         quote!(#signature {
-            use #private::in_scope::*;
-            let #types = #args.1;
-            #dead
-            #cx.inline(
-                {
-                    use #private::tree::*;
-                    static FUNCTION: Function = Function {
-                        name: #text,
-                        file: #file,
-                        line: #line,
-                        params: &[#(#params),*],
-                        comptime: &[#(#comptime),*],
-                        body: #tree,
-                        result: #result,
-                        slots: #slots,
-                        math: #math,
-                        builtin: #builtin,
-                    };
-                    &FUNCTION
-                },
-                &[#(#sites),*],
-                #args.0,
-            )
-        })
+                   use #private::in_scope::*;
+        #mirrors
+                   let #types = #args.1;
+                   #dead
+                   #cx.inline(
+                       {
+                           use #private::tree::*;
+                           static FUNCTION: Function = Function {
+                               name: #text,
+                               file: #file,
+                               line: #line,
+                               params: &[#(#params),*],
+                               comptime: &[#(#comptime),*],
+                               body: #tree,
+                               result: #result,
+                               slots: #slots,
+                               math: #math,
+                               builtin: #builtin,
+                           };
+                           &FUNCTION
+                       },
+                       &[#(#sites),*],
+                       #args.0,
+                   )
+               })
     }
 }
 

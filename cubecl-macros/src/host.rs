@@ -1,5 +1,6 @@
 //! The few changes that make the user's own function compile on the host.
 
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
@@ -37,8 +38,8 @@ pub fn prepare(
         *body = parse_quote!({ #host });
         return;
     }
-    // std has an unstable `erf`.
-    attributes.push(parse_quote!(#[allow(unstable_name_collisions)]));
+    // std has an unstable `erf`, and the methods of `#[cube]` traits are marked as deprecated.
+    attributes.push(parse_quote!(#[allow(unstable_name_collisions, deprecated_in_future)]));
     HostBody.visit_block_mut(body);
 }
 
@@ -143,8 +144,17 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
         }
 
         fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
-            visit_arguments(self, call);
+            // Tokens that are printed again lose their spacing, which `assert!` shows.
+            if has_invisible_group(call.tokens.clone()) {
+                visit_arguments(self, call);
+            }
         }
     }
     Groups.visit_item_mut(item);
+}
+
+fn has_invisible_group(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| {
+        matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::None || has_invisible_group(group.stream()))
+    })
 }

@@ -1,12 +1,12 @@
-//! `#[cube]` on functions, impls and traits.
+//! `#[cube]` on functions and impls.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 use syn::{
-    Attribute, Generics, Ident, ImplItem, ItemFn, ItemImpl, ItemTrait, Path, TraitItem,
-    TypeParamBound, Visibility, WherePredicate, parse_quote,
+    Generics, Ident, ImplItem, ItemFn, ItemImpl, ItemTrait, Path, TypeParamBound, WherePredicate,
+    parse_quote,
 };
 
 use crate::function::{Function, Owner};
@@ -15,7 +15,7 @@ use crate::options::{Options, Role};
 use crate::{Errors, constants, host, launch, validate};
 
 /// An impl without `#[cube]` lacks this item, so it cannot override a method behind a kernel's back.
-fn marker() -> Ident {
+pub fn marker() -> Ident {
     format_ident!("THE_CUBE_ATTRIBUTE_ON_THIS_IMPL")
 }
 
@@ -26,7 +26,13 @@ pub fn free_function(mut item: ItemFn, options: &Options, errors: &mut Errors) -
     let function = Function::new(&item.sig, Some(&body), &owner, options, errors);
     let (name, vis) = (item.sig.ident.clone(), item.vis.to_token_stream());
     let (companion, lowering) = (format_ident!("cube_version"), format_ident!("cube_lowering"));
-    let companion = function.companion(&vis, &companion, &quote!(Self::#lowering), "Direct");
+    let companion = function.companion(
+        &vis,
+        &companion,
+        &quote!(Self::#lowering),
+        "Direct",
+        options.role.has_host_side().then_some(&name),
+    );
     let lowering = function.lowering(&vis, &lowering, errors);
     let launches = options.launch.map(|_| launch::kernel(&function, &vis, errors));
     let operation = options.operation.as_ref().map(|(name, of)| operation(&item, name, of));
@@ -99,7 +105,19 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         return item.into_token_stream();
     }
     validate::impl_block(&item, errors);
-    let owner = Owner { generics: item.generics.clone(), is_trait: false };
+    let this = implemented.as_ref().map_or(quote!(Self), |path| quote!(<Self as #path>));
+    let std_trait = implemented.clone().filter(|_| mirror.is_some());
+    let name = match &*item.self_ty {
+        syn::Type::Path(ty) => Some(names::last(&ty.path)),
+        _ => None,
+    };
+    let owner = Owner {
+        generics: item.generics.clone(),
+        is_trait: false,
+        name,
+        this: Some(this),
+        std_trait,
+    };
     let mut generics = item.generics.clone();
     if is_user {
         MirrorBounds.visit_generics_mut(&mut generics);
@@ -123,7 +141,9 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             ImplItem::Const(syn::ImplItemConst { vis, ident, ty, expr, .. }) => {
                 added.push(constants::check(vis, ident, ty, Some(expr), &owner, options));
                 added.extend(
-                    implemented.is_none().then(|| constants::companion(vis, ident, &quote!(Self))),
+                    implemented
+                        .is_none()
+                        .then(|| constants::companion(vis, ident, &quote!(Self), "Direct")),
                 );
                 continue;
             }
@@ -136,8 +156,9 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         }
         let (name, vis) = (&method.sig.ident, method.vis.to_token_stream());
         let lowering = names::lowering(name);
-        let companion =
-            |vis, lowering| function.companion(vis, &names::companion(name), lowering, "Direct");
+        let companion = |vis, lowering| {
+            function.companion(vis, &names::companion(name), lowering, "Direct", None)
+        };
         let own_lowering = quote!(Self::#lowering);
         if let Role::Extension(header) = &options.role {
             let extension = extension_path(header);
@@ -204,96 +225,4 @@ fn extension_path(header: &TokenStream) -> TokenStream {
     let definition: ItemTrait = parse_quote!(trait #header {});
     let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
     quote!(#name #arguments)
-}
-
-/// Marks a trait's method as `cubecl_core::probe::method` explains, and gives its origin.
-fn mark(
-    attributes: &mut Vec<Attribute>,
-    is_trait_deprecated: bool,
-    options: &Options,
-) -> &'static str {
-    match options.role {
-        Role::Mirror => "StdTrait",
-        Role::User if !is_trait_deprecated && !is_deprecated(attributes) => {
-            // Documentation would show the mark, and so would rust-analyzer, which sets `miri`.
-            attributes.push(parse_quote!(#[cfg_attr(
-                not(any(doc, docsrs, miri)),
-                deprecated(since = "TBD", note = "none is: this is how `#[cube]` recognises the method")
-            )]));
-            "Marked"
-        }
-        _ => "Direct",
-    }
-}
-
-fn is_deprecated(attributes: &[Attribute]) -> bool {
-    attributes.iter().any(|attribute| attribute.path().is_ident("deprecated"))
-}
-
-pub fn trait_definition(
-    mut item: ItemTrait,
-    options: &Options,
-    errors: &mut Errors,
-) -> TokenStream {
-    validate::trait_definition(&item, errors);
-    let owner = Owner { generics: item.generics.clone(), is_trait: true };
-    if matches!(options.role, Role::User) {
-        MirrorBounds.visit_generics_mut(&mut item.generics);
-        MirrorBounds.extend(&mut item.supertraits);
-    }
-    let (name, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
-    let (this, is_trait_deprecated) =
-        (quote!(<Self as #name #arguments>), is_deprecated(&item.attrs));
-    let mut added = Vec::new();
-    for member in &mut item.items {
-        match member {
-            TraitItem::Fn(method) => {
-                let body = method.default.clone();
-                let mut function =
-                    Function::new(&method.sig, body.as_ref(), &owner, options, errors);
-                function.require_sized_self();
-                let (name, vis) = (&method.sig.ident, quote!());
-                let (companion, lowering) = (names::companion(name), names::lowering(name));
-                let origin = mark(&mut method.attrs, is_trait_deprecated, options);
-                added.push(function.companion(&vis, &companion, &quote!(#this::#lowering), origin));
-                added.push(function.lowering(&vis, &lowering, errors));
-                host::prepare(&mut method.attrs, &mut method.sig, method.default.as_mut(), options);
-            }
-            TraitItem::Const(syn::TraitItemConst { ident, ty, default, .. })
-                if options.role.has_host_side() =>
-            {
-                let (vis, value) =
-                    (Visibility::Inherited, default.as_ref().map(|(_, value)| value));
-                added.push(constants::check(&vis, ident, ty, value, &owner, options));
-                added.push(constants::companion(&vis, ident, &this));
-            }
-            TraitItem::Type(associated) if matches!(options.role, Role::User) => {
-                MirrorBounds.extend(&mut associated.bounds);
-            }
-            _ => {}
-        }
-    }
-    if options.role.has_host_side() {
-        let marker = marker();
-        added.push(quote!(#[doc(hidden)] #[allow(dead_code)] const #marker: ();));
-    } else {
-        item.items.retain(|member| !matches!(member, TraitItem::Fn(_)));
-    }
-    let decoys = options.decoys.as_ref().map(|name| decoys(name, &item));
-    item.items.push(TraitItem::Verbatim(quote!(#(#added)*)));
-    quote!(#item #decoys)
-}
-
-/// A trait with a decoy for each method of a trait, at the position after that of `self`.
-fn decoys(name: &Ident, of: &ItemTrait) -> TokenStream {
-    let methods = of.items.iter().filter_map(|member| match member {
-        TraitItem::Fn(method) => method.sig.receiver().map(|_| &method.sig.ident),
-        _ => None,
-    });
-    let (implemented, quiet) = (&of.ident, quiet());
-    quote! {
-        #quiet
-        pub trait #name { #(fn #methods(&self) {})* }
-        impl<T: #implemented> #name for T {}
-    }
 }

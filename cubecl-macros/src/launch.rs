@@ -11,7 +11,7 @@ use syn::{Data, DeriveInput, GenericParam, Generics, Ident, ReturnType, Token, T
 use crate::Errors;
 use crate::function::Function;
 use crate::names::{self, generic_arguments, local, private, quiet};
-use crate::opaque::is_opaque;
+use crate::opaque::{self, is_opaque};
 use crate::types::Variant;
 
 /// Rewrites types as a launch names them: with placeholders for `#[define]`, and no borrows.
@@ -100,6 +100,16 @@ fn definitions(function: &Function, errors: &mut Errors) -> (Vec<Ident>, Vec<Tok
     (defined, definitions)
 }
 
+/// Whether a type names one that may have a lifetime left out, which `impl Trait` does not allow.
+fn may_hide_lifetime(ty: &Type, generics: &Generics) -> bool {
+    let params = generic_arguments(generics);
+    names::mentions(ty.to_token_stream(), &|word| {
+        names::case(word) != names::Case::Snake
+            && !names::is_among(word, "Array Atomic Line Option Range Tensor")
+            && !params.contains(&word)
+    })
+}
+
 /// An expression for the `Comptime` that passes the value behind a reference.
 fn comptime(ty: &Type, value: &TokenStream) -> TokenStream {
     let private = private(ty.span());
@@ -151,6 +161,9 @@ pub fn kernel(function: &Function, vis: &TokenStream, errors: &mut Errors) -> To
             // A plain type lets `.into()` and the like infer.
             params.push(if names::is_primitive(&ty) {
                 quote!(#name: #ty)
+            } else if may_hide_lifetime(&param.ty, &signature.generics) {
+                let ty = opaque::with_lifetime(&ty, &parse_quote!('static));
+                quote!(#name: impl ::cubecl::Argument<#ty, #mode>)
             } else {
                 quote!(#name: impl ::cubecl::Argument<#ty, #mode>)
             });

@@ -19,6 +19,7 @@ mod names;
 mod opaque;
 mod options;
 mod placeholder;
+mod traits;
 mod types;
 mod validate;
 
@@ -63,7 +64,7 @@ pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = match parsed {
         Item::Fn(function) => items::free_function(function, &options, &mut errors),
         Item::Impl(block) => items::impl_block(block, &options, &mut errors),
-        Item::Trait(definition) => items::trait_definition(definition, &options, &mut errors),
+        Item::Trait(definition) => traits::expand(definition, &options, &mut errors),
         Item::Struct(definition) => types::expand(definition.into(), &options, &mut errors),
         Item::Enum(definition) => types::expand(definition.into(), &options, &mut errors),
         other => {

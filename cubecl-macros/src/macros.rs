@@ -9,6 +9,15 @@ use syn::{Expr, Macro, Pat, Stmt, Token, parse_quote, parse_quote_spanned};
 use crate::format;
 use crate::names::{self, local, ungrouped};
 
+/// std's macros whose arguments are expressions to evaluate.
+pub const TAKING_VALUES: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq \
+    debug_assert_ne panic unreachable todo unimplemented format print println eprint eprintln dbg \
+    vec matches";
+
+/// std's macros that stand for a literal.
+pub const LITERALS: &str =
+    "cfg line column file stringify concat env module_path include_str include_bytes";
+
 /// What a macro stands for.
 pub enum Call {
     Comptime(Vec<Stmt>),
@@ -109,12 +118,13 @@ pub fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
 }
 
 fn matches(input: ParseStream) -> syn::Result<Expr> {
+    let keyword = Token![match](input.span());
     let (scrutinee, _): (Expr, Token![,]) = (input.parse()?, input.parse()?);
     let pattern = Pat::parse_multi_with_leading_vert(input)?;
     let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
     let guard = guard.map(|guard| quote!(if #guard));
     input.parse::<Option<Token![,]>>()?;
-    Ok(parse_quote!((match (#scrutinee) { #pattern #guard => true, _ => false })))
+    Ok(parse_quote!((#keyword (#scrutinee) { #pattern #guard => true, _ => false })))
 }
 
 /// An assertion as the `if` and `panic!` that it stands for.

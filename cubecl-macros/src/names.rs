@@ -19,7 +19,7 @@ pub fn private(span: Span) -> TokenStream {
 pub fn quiet() -> TokenStream {
     quote! {
         #[allow(
-            warnings, unused, unreachable_code, nonstandard_style, overflowing_literals, missing_docs,
+            warnings, unused, deprecated_in_future, unreachable_code, nonstandard_style, overflowing_literals, missing_docs,
             unreachable_pub, unused_qualifications, unused_results, trivial_casts,
             trivial_numeric_casts, missing_debug_implementations, missing_copy_implementations,
             clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
@@ -106,6 +106,12 @@ pub fn take_attribute(attributes: &mut Vec<Attribute>, name: &str) -> Option<Att
     Some(attributes.remove(index))
 }
 
+pub fn without_arguments(path: &Path) -> Path {
+    let mut path = path.clone();
+    path.segments.iter_mut().for_each(|segment| segment.arguments = syn::PathArguments::None);
+    path
+}
+
 /// A path without its last segment.
 pub fn parent(path: &Path) -> Path {
     let mut parent = path.clone();
@@ -142,8 +148,7 @@ pub fn list(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStrea
 /// has under an alias.
 pub fn confirm(path: &Path, alias: &Ident, module: &str) -> TokenStream {
     let span = last(path).span();
-    let mut path = path.clone();
-    path.segments.iter_mut().for_each(|segment| segment.arguments = syn::PathArguments::None);
+    let path = without_arguments(path);
     let (private, module) = (private(span), Ident::new(module, span));
     let alias = Ident::new(&alias.to_string(), span);
     quote_spanned! {span=>
@@ -171,16 +176,17 @@ pub fn is_operator(method: &Ident) -> bool {
     is_among(method, "neg not") || BINARY.split(' ').any(|operator| operator == stem)
 }
 
+const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign \
+        SubAssign MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign \
+        ShrAssign PartialEq PartialOrd Ord Clone Default From Into TryInto Iterator IntoIterator \
+        DoubleEndedIterator ExactSizeIterator";
+
 /// The trait that gives kernels a std trait's methods, if a path names such a std trait.
 pub fn mirror(path: &Path) -> Option<Path> {
-    const TRAITS: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign \
-        SubAssign MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign \
-        ShrAssign PartialEq PartialOrd Ord Clone Default From Into Iterator IntoIterator \
-        DoubleEndedIterator ExactSizeIterator";
-    mirror_among(path, TRAITS)
+    mirror_among(path, MIRRORED, quote!(mirror::bounds))
 }
 
-/// As [`mirror`], for an impl. Users' own traits and types are often called `Sum` or `Product`, so
+/// The mirror to implement beside an impl. Users' own traits and types are often called `Sum` or `Product`, so
 /// only an impl's method shows that it is of std's.
 pub fn mirror_of_impl(item: &syn::ItemImpl) -> Option<Path> {
     let (path, _) = item.trait_.as_ref()?;
@@ -188,17 +194,18 @@ pub fn mirror_of_impl(item: &syn::ItemImpl) -> Option<Path> {
         matches!(member, syn::ImplItem::Fn(method) if is_among(&method.sig.ident, "sum product")
             && method.sig.receiver().is_none())
     };
-    let total = || mirror_among(path, "Sum Product");
-    mirror(path).or_else(|| total().filter(|_| item.items.iter().any(is_stds_method)))
+    let total = || mirror_among(path, "Sum Product", quote!(mirror));
+    mirror_among(path, MIRRORED, quote!(mirror))
+        .or_else(|| total().filter(|_| item.items.iter().any(is_stds_method)))
 }
 
-fn mirror_among(path: &Path, traits: &str) -> Option<Path> {
+fn mirror_among(path: &Path, traits: &str, module: TokenStream) -> Option<Path> {
     const MODULES: &str = "core std ops cmp clone default convert iter";
     let mut segments = path.segments.iter().rev();
     let name = segments.next().filter(|segment| is_among(&segment.ident, traits))?;
     let private = private(name.ident.span());
     let is_std = segments.all(|segment| is_among(&segment.ident, MODULES));
-    is_std.then(|| parse_quote_spanned!(name.ident.span()=> #private::mirror::#name))
+    is_std.then(|| parse_quote_spanned!(name.ident.span()=> #private::#module::#name))
 }
 
 /// Adds its mirror beside each bound by a std trait, so that kernel code can use what it promises.
@@ -228,6 +235,16 @@ impl MirrorBounds {
 }
 
 impl VisitMut for MirrorBounds {
+    fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+        visit_mut::visit_type_reference_mut(self, reference);
+        // `&impl A + B` is ambiguous.
+        if let syn::Type::ImplTrait(ty) = &*reference.elem
+            && ty.bounds.len() > 1
+        {
+            *reference.elem = syn::parse_quote!((#ty));
+        }
+    }
+
     fn visit_type_param_mut(&mut self, param: &mut syn::TypeParam) {
         visit_mut::visit_type_param_mut(self, param);
         self.extend(&mut param.bounds);

@@ -1,174 +1,107 @@
-//! Results with `impl Trait` in them.
-//!
-//! The dead copy is a closure, which cannot return one. But the bounds steer inference, as in
-//! `impl Fn(u32) -> u64 { |n| 1 << n }`, so a local function puts them on the result's probe. That
-//! function cannot name the generics around it, and takes each type in the bounds as a parameter.
+//! Types as a companion's parameters hold them, above all results with `impl Trait` in them.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
-use syn::punctuated::Punctuated;
+use proc_macro2::Span;
+use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, GenericArgument, Generics, Ident, Token, Type, TypeParamBound, parse_quote};
+use syn::{Generics, Ident, Lifetime, Type, TypeParamBound, parse_quote};
 
-use crate::names::{self, private};
+use crate::names::{self, Case, private};
 
 /// Whether some syntax has an `impl Trait` in it.
 pub fn is_opaque(syntax: &impl ToTokens) -> bool {
     names::mentions(syntax.to_token_stream(), &|word| word == "impl")
 }
 
-/// The bounds that are traits.
-fn traits(bounds: &Punctuated<TypeParamBound, Token![+]>) -> impl Iterator<Item = syn::TraitBound> {
-    bounds.iter().filter_map(|bound| match bound {
-        TypeParamBound::Trait(bound) => Some(bound.clone()),
-        _ => None,
-    })
+/// A type with a name for each lifetime that is left out, even one that its spelling hides.
+pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
+    let private = private(Span::call_site());
+    parse_quote!(<fn(&#lifetime ()) -> #ty as #private::Returns>::Output)
 }
 
-/// A statement that gives the probe of a result the bounds of its type.
-pub fn constrain(probe: &Ident, result: &Type, generics: &[&Generics]) -> TokenStream {
-    let mut params = Parameters { generics, declared: Vec::new(), arguments: Vec::new() };
-    let mut result = result.clone();
-    params.visit_type_mut(&mut result);
-    let (Parameters { declared, arguments, .. }, private) = (params, private(Span::call_site()));
-    quote!({
-        fn cube_result<#(#declared),*>(_: #private::Probe<#result>) {}
-        cube_result::<#(#arguments),*>(#probe);
-    })
+/// Names the lifetimes that a result may leave out, and the bounds of a parameter may not.
+#[derive(Default)]
+pub struct Elided {
+    is_used: bool,
+    is_in_bound: bool,
 }
 
-/// Replaces the types and constants in a type by parameters.
-struct Parameters<'a> {
-    generics: &'a [&'a Generics],
-    declared: Vec<TokenStream>,
-    arguments: Vec<TokenStream>,
-}
-
-impl Parameters<'_> {
-    fn name(&self) -> Ident {
-        format_ident!("CubeParam{}", self.declared.len())
+impl Elided {
+    fn lifetime(&mut self) -> Lifetime {
+        self.is_used = true;
+        parse_quote!('cube)
     }
 
-    fn is_generic(&self, syntax: &impl ToTokens) -> bool {
-        let params = Vec::from_iter(
-            self.generics.iter().flat_map(|generics| names::generic_arguments(generics)),
-        );
-        names::mentions(syntax.to_token_stream(), &|word| word == "Self" || params.contains(&word))
+    pub fn result(&mut self, result: &Type) -> Type {
+        let mut result = result.clone();
+        self.visit_type_mut(&mut result);
+        result
     }
 
-    /// The bounds of a type parameter that stand by themselves, which a trait may ask of it.
-    fn own_bounds(&self, ty: &Type) -> Vec<syn::TraitBound> {
-        let is_it = |name: &Ident| matches!(ty, Type::Path(path) if path.path.is_ident(name));
-        let params = self.generics.iter().flat_map(|generics| generics.type_params());
-        let inline = params.filter(|param| is_it(&param.ident)).map(|param| &param.bounds);
-        let clauses = self.generics.iter().flat_map(|generics| &generics.where_clause);
-        let written =
-            clauses.flat_map(|clause| &clause.predicates).filter_map(|predicate| match predicate {
-                syn::WherePredicate::Type(predicate)
-                    if predicate.bounded_ty.to_token_stream().to_string()
-                        == ty.to_token_stream().to_string() =>
-                {
-                    Some(&predicate.bounds)
-                }
-                _ => None,
-            });
-        let is_plain = |bound: &syn::TraitBound| {
-            bound.path.segments.iter().all(|segment| segment.arguments.is_empty())
-                && names::last(&bound.path) != "Sized"
-        };
-        inline.chain(written).flat_map(traits).filter(is_plain).collect()
+    /// The type of `self`, for a result, where elision cannot choose among several lifetimes.
+    pub fn receiver(&mut self, ty: &Type) -> Type {
+        match ty {
+            Type::Reference(outer) if matches!(*outer.elem, Type::Reference(_)) => {
+                with_lifetime(ty, &self.lifetime())
+            }
+            _ => ty.clone(),
+        }
     }
 
-    fn constant(&mut self, value: &impl ToTokens, ty: &Type) -> Ident {
-        let name = self.name();
-        self.declared.push(quote!(const #name: #ty));
-        self.arguments.push(quote!({ #value }));
-        name
+    /// Declares the lifetime, as one that all generics in scope outlive.
+    pub fn declare(&self, generics: &mut Generics, outer: &Generics, has_self: bool) {
+        if !self.is_used {
+            return;
+        }
+        let own = generics.clone();
+        let types =
+            outer.type_params().chain(own.type_params()).map(|param| param.ident.to_token_stream());
+        let lifetimes =
+            outer.lifetimes().chain(own.lifetimes()).map(|param| param.lifetime.to_token_stream());
+        for param in types.chain(lifetimes).chain(has_self.then(|| quote::quote!(Self))) {
+            generics.make_where_clause().predicates.push(parse_quote!(#param: 'cube));
+        }
+        generics.params.insert(0, parse_quote!('cube));
     }
 }
 
-impl VisitMut for Parameters<'_> {
+impl VisitMut for Elided {
     fn visit_type_mut(&mut self, ty: &mut Type) {
-        let (bounds, argument) = match &*ty {
+        match ty {
             Type::ImplTrait(opaque) => {
-                let mut bounds = Vec::from_iter(traits(&opaque.bounds));
-                for bound in &mut bounds {
-                    bound.lifetimes = None;
-                    self.visit_path_mut(&mut bound.path);
-                }
-                (quote!(#(#bounds +)*), quote!(_))
+                let is_trait = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(_));
+                opaque.bounds =
+                    std::mem::take(&mut opaque.bounds).into_iter().filter(is_trait).collect();
+                let outer = std::mem::replace(&mut self.is_in_bound, true);
+                self.visit_type_impl_trait_mut(opaque);
+                self.is_in_bound = outer;
             }
-            _ if is_opaque(ty) => return visit_mut::visit_type_mut(self, ty),
-            _ => {
-                let (bounds, mut argument) = (self.own_bounds(ty), ty.clone());
-                Lifetimes("'_").visit_type_mut(&mut argument);
-                let relaxed = matches!(ty, Type::Slice(_)).then(|| quote!(?::core::marker::Sized));
-                (quote!(#(#bounds +)* #relaxed), argument.into_token_stream())
+            Type::Reference(reference) if self.is_in_bound && is_opaque(reference) => {
+                reference.lifetime = Some(self.lifetime());
+                self.visit_type_mut(&mut reference.elem);
             }
-        };
-        let name = self.name();
-        self.declared.push(quote!(#name: #bounds));
-        self.arguments.push(argument);
-        *ty = parse_quote!(#name);
-    }
-
-    fn visit_generic_argument_mut(&mut self, argument: &mut GenericArgument) {
-        if let GenericArgument::Type(ty) = argument {
-            let mut constants = self.generics.iter().flat_map(|generics| generics.const_params());
-            if let Type::Path(path) = &*ty
-                && let Some(param) = constants.find(|param| path.path.is_ident(&param.ident))
-            {
-                let name = self.constant(path, &param.ty);
-                *ty = parse_quote!(#name);
-                return;
-            }
-            // Only a type that is spelled out is known to meet the bounds on this parameter.
-            if !is_opaque(ty) && !self.is_generic(ty) && !matches!(ty, Type::Reference(_)) {
-                return Lifetimes("'static").visit_type_mut(ty);
-            }
+            _ if is_opaque(ty) => visit_mut::visit_type_mut(self, ty),
+            _ if self.is_in_bound && may_elide(ty) => *ty = with_lifetime(ty, &self.lifetime()),
+            _ => {}
         }
-        visit_mut::visit_generic_argument_mut(self, argument);
     }
 
-    fn visit_type_array_mut(&mut self, array: &mut syn::TypeArray) {
-        self.visit_type_mut(&mut array.elem);
-        let name = self.constant(&array.len, &parse_quote!(usize));
-        array.len = Expr::Verbatim(name.into_token_stream());
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if self.is_in_bound && lifetime.ident == "_" {
+            *lifetime = self.lifetime();
+        }
     }
 
-    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-        Lifetimes("'static").visit_lifetime_mut(lifetime);
+    /// `Fn(…) -> …` has elision of its own.
+    fn visit_parenthesized_generic_arguments_mut(
+        &mut self,
+        _: &mut syn::ParenthesizedGenericArguments,
+    ) {
     }
 }
 
-/// Gives every lifetime one name. The borrow checker does not read dead code.
-struct Lifetimes(&'static str);
-
-impl VisitMut for Lifetimes {
-    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-        *lifetime = syn::Lifetime::new(self.0, lifetime.span());
-    }
-}
-
-/// A result type as the type of a companion's parameter, which the host's result is given for.
-///
-/// The bounds stay only if nothing else ties one of the function's type parameters to the call.
-pub fn as_parameter(result: &Type, keeps_bounds: bool) -> Type {
-    struct Bounds;
-    impl VisitMut for Bounds {
-        fn visit_type_impl_trait_mut(&mut self, opaque: &mut syn::TypeImplTrait) {
-            visit_mut::visit_type_impl_trait_mut(self, opaque);
-            opaque.bounds = Vec::from_iter(traits(&opaque.bounds))
-                .into_iter()
-                .map(TypeParamBound::Trait)
-                .collect();
-        }
-    }
-    let mut result = result.clone();
-    match is_opaque(&result) {
-        true if !keeps_bounds => return parse_quote!(impl ::core::marker::Sized),
-        true => Bounds.visit_type_mut(&mut result),
-        false => {}
-    }
-    result
+fn may_elide(ty: &Type) -> bool {
+    let is_named = |word: &Ident| names::case(word) == Case::Camel;
+    let is_lone_name = matches!(ty, Type::Path(path) if path.path.get_ident().is_some());
+    // A lone name in capitals may be a const parameter.
+    !is_lone_name || names::mentions(ty.to_token_stream(), &is_named)
 }

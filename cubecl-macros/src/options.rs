@@ -17,6 +17,8 @@ pub struct Options {
     pub role: Role,
     /// For a trait of `cubecl-core`, the name of a trait of decoys for its methods.
     pub decoys: Option<Ident>,
+    /// For a mirror, the name of the module that holds its companions.
+    pub methods: Option<Ident>,
 }
 
 /// Only `cubecl-core`, where the language is defined, uses any role but the first.
@@ -63,9 +65,11 @@ impl Parse for Options {
                 }
                 "builtin" => options.role = Role::Builtin,
                 "mirror" => options.role = Role::Mirror,
-                "decoys" => {
+                word @ ("decoys" | "methods") => {
                     input.parse::<Token![=]>()?;
-                    options.decoys = Some(input.parse()?);
+                    let option =
+                        if word == "decoys" { &mut options.decoys } else { &mut options.methods };
+                    *option = Some(input.parse()?);
                 }
                 "extension" => {
                     input.parse::<Token![=]>()?;

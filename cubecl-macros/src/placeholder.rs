@@ -5,18 +5,13 @@
 //! that holds a placeholder. An associated constant is exempt if `#[cube]` has seen its definition
 //! and found the same of that.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use proc_macro2::{Spacing, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprPath, Ident};
 
 use crate::macros;
 use crate::names::{self, Case, private, ungrouped};
-
-/// std's macros that name no type by themselves.
-const TRANSPARENT_MACROS: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq \
-    debug_assert_ne panic unreachable todo unimplemented format print println eprint eprintln dbg \
-    vec matches cfg line column file stringify concat env module_path include_str include_bytes";
 
 /// The constants of `Numeric` and `Float`, whose placeholder values stand for the real type's.
 const NUMBER_CONSTANTS: &str = "ZERO ONE MIN MAX INFINITY NEG_INFINITY NAN EPSILON MIN_POSITIVE";
@@ -28,8 +23,12 @@ pub struct TypeParams {
     pub names: Vec<Ident>,
     /// Whether there is an `impl Trait` parameter too.
     pub has_anonymous: bool,
+    /// The name of the type whose impl this is.
+    own_type: Option<Ident>,
     /// The associated constants that the tests so far have asked about.
     constants: Vec<Ident>,
+    /// Items that confirm the macros which those tests took for std's.
+    confirmations: TokenStream,
 }
 
 /// Expressions of type `bool`.
@@ -40,8 +39,8 @@ pub struct Tests {
 }
 
 impl TypeParams {
-    pub fn new(names: Vec<Ident>, has_anonymous: bool) -> Self {
-        Self { names, has_anonymous, constants: Vec::new() }
+    pub fn new(names: Vec<Ident>, has_anonymous: bool, own_type: Option<Ident>) -> Self {
+        Self { names, has_anonymous, own_type, ..Self::default() }
     }
 
     /// The tests for some host code, unless it is plain that it needs none. Only `comptime!` can
@@ -50,9 +49,16 @@ impl TypeParams {
         if self.names.is_empty() && !self.has_anonymous {
             return None;
         }
-        let mut finder = Finder { params: &self.names, is_comptime, found: Found::default() };
+        let mut finder = Finder {
+            params: &self.names,
+            own_type: self.own_type.as_ref(),
+            is_comptime,
+            found: Found::default(),
+        };
         finder.visit_expr(code);
-        let Found { mut named, constructed, constants, runs_code, has_inferred } = finder.found;
+        let Found { mut named, constructed, constants, runs_code, has_inferred, confirmations } =
+            finder.found;
+        self.confirmations.extend(confirmations);
         if runs_code {
             named.extend(constructed);
         }
@@ -61,12 +67,9 @@ impl TypeParams {
         let mut tests = Vec::from_iter(named.iter().map(|name| holds(name)));
         for (owner, path) in constants {
             let name = names::last(&path.path);
-            let (holds, companion) = (holds(&owner), names::companion(&name));
+            let (holds, sees) = (holds(&owner), definition_sees(&owner, &path));
             let is_passed_on = runs_code.then(|| quote!(|| #private::gives_placeholder(|| #path)));
-            tests.push(quote!(#holds && (
-                #private::constant_sees_placeholder(|| (*#private::never::<&mut #owner>()).#companion())
-                #is_passed_on
-            )));
+            tests.push(quote!(#holds && (#sees #is_passed_on)));
             if !self.constants.contains(&name) {
                 self.constants.push(name);
             }
@@ -81,16 +84,51 @@ impl TypeParams {
 
     /// The items that the tests need in scope: companions for the constants that have none. They
     /// take `&mut self`, so that a real one comes first.
-    pub fn fallbacks(&self) -> Option<TokenStream> {
+    pub fn fallbacks(&self) -> TokenStream {
         let private = private(Span::call_site());
         let companions = self.constants.iter().map(names::companion);
-        (!self.constants.is_empty()).then(|| {
+        let unseen = (!self.constants.is_empty()).then(|| {
             quote! {
-                trait CubeUnseen { #(fn #companions(&mut self) -> #private::Unseen { #private::Unseen })* }
+                trait CubeUnseen { #(fn #companions(&mut self) -> #private::Companion<#private::Direct, (), #private::Unseen> { #private::never() })* }
                 impl<CubeAny: ?::core::marker::Sized> CubeUnseen for CubeAny {}
             }
-        })
+        });
+        let confirmations = &self.confirmations;
+        quote!(#unseen #confirmations)
     }
+}
+
+/// The test of an associated constant's definition. As for a method, a lint confirms that no
+/// inherent constant hides the trait's whose companion is found.
+fn definition_sees(owner: &TokenStream, path: &ExprPath) -> TokenStream {
+    let name = names::last(&path.path);
+    let (span, method) = (name.span(), names::companion(&name));
+    let private = private(span);
+    let qualifier =
+        path.qself.as_ref().filter(|qself| qself.position + 1 == path.path.segments.len());
+    let qualifier = match qualifier
+        .and_then(|qself| path.path.segments.iter().take(qself.position).next_back())
+    {
+        Some(segment) => {
+            let text = segment.ident.to_string();
+            quote!(::core::option::Option::Some(#text))
+        }
+        None => quote!(::core::option::Option::None),
+    };
+    let hidden = format!(
+        "an inherent `{name}` without `#[cube]` hides the trait's; put `#[cube]` on its impl"
+    );
+    let search = quote_spanned!(span=> (*#private::never::<&mut #owner>()).#method());
+    quote_spanned! {span=> #private::constant_sees_placeholder::<#owner, _, _>(|| {
+        #[deny(unfulfilled_lint_expectations)]
+        #[expect(deprecated_in_future, reason = #hidden)]
+        {
+            use #private::std_traits::*;
+            let _ = #path;
+            #search.cube_vouch();
+        }
+        #search
+    }, #qualifier)}
 }
 
 #[derive(Default)]
@@ -104,10 +142,12 @@ struct Found {
     runs_code: bool,
     /// Whether there is an associated constant whose type may be left to inference.
     has_inferred: bool,
+    confirmations: TokenStream,
 }
 
 struct Finder<'a> {
     params: &'a [Ident],
+    own_type: Option<&'a Ident>,
     is_comptime: bool,
     found: Found,
 }
@@ -115,7 +155,9 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn among(&self, syntax: &impl ToTokens) -> Vec<Ident> {
         let tokens = syntax.to_token_stream();
-        let is_named = |param: &&Ident| names::mentions(tokens.clone(), &|word| word == *param);
+        // A type parameter is not hygienic, so a macro can name one that it was not given.
+        let has_macro = tokens.to_string().contains('!');
+        let is_named = |param: &&Ident| has_macro || starts_a_path(tokens.clone(), param);
         self.params.iter().filter(is_named).cloned().collect()
     }
 
@@ -138,21 +180,40 @@ impl Finder<'_> {
     }
 }
 
+/// Whether some tokens have a name other than after `::`, where it is no type parameter.
+fn starts_a_path(tokens: TokenStream, name: &Ident) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(index, token)| match token {
+        TokenTree::Ident(word) => word == name && !matches!(&tokens[..index], [.., TokenTree::Punct(first), TokenTree::Punct(second)]
+            if first.as_char() == ':' && first.spacing() == Spacing::Joint && second.as_char() == ':'),
+        TokenTree::Group(group) => starts_a_path(group.stream(), name),
+        _ => false,
+    })
+}
+
 fn is_constructor(path: &ExprPath) -> bool {
-    names::case(&names::last(&path.path)) == Case::Camel
+    let name = names::last(&path.path);
+    path.path.get_ident().is_some() && names::case(&name) != Case::Snake
+        || names::is_among(&name, "None PhantomData Some")
 }
 
 impl Visit<'_> for Finder<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
         self.found.runs_code |= match expr {
             Expr::Call(call) => {
-                !matches!(ungrouped(&call.func), Expr::Path(path) if is_constructor(path))
+                // Any other name may be a function's, whatever its case.
+                let is_known = |name: &Ident| {
+                    names::is_among(name, "Self Some") || Some(name) == self.own_type
+                };
+                !matches!(ungrouped(&call.func), Expr::Path(path) if path.path.get_ident().is_some_and(is_known))
             }
             Expr::MethodCall(_) => true,
             Expr::Binary(_)
             | Expr::Unary(_)
             | Expr::Index(_)
             | Expr::Field(_)
+            | Expr::Reference(_)
+            | Expr::Try(_)
             | Expr::ForLoop(_) => self.is_comptime,
             _ => false,
         };
@@ -163,14 +224,16 @@ impl Visit<'_> for Finder<'_> {
         let name = names::last(&path.path);
         let is_associated = path.qself.is_some() || path.path.segments.len() > 1;
         match names::case(&name) {
-            Case::Camel => self.found.constructed.extend(self.among(path)),
+            _ if is_constructor(path) => self.found.constructed.extend(self.among(path)),
             Case::Capitals if let Some(owner) = self.generic_owner(path) => {
                 self.found.constants.push((owner, path.clone()));
             }
             case => {
-                self.found.has_inferred |= case == Case::Capitals
-                    && is_associated
-                    && !names::is_among(&name, NUMBER_CONSTANTS);
+                let is_numbers = path.qself.is_none()
+                    && path.path.segments.len() == 2
+                    && names::is_among(&path.path.segments[0].ident, "In Out")
+                    && names::is_among(&name, NUMBER_CONSTANTS);
+                self.found.has_inferred |= case != Case::Snake && is_associated && !is_numbers;
                 self.found.named.extend(self.among(path));
             }
         }
@@ -184,11 +247,13 @@ impl Visit<'_> for Finder<'_> {
 
     fn visit_macro(&mut self, call: &syn::Macro) {
         self.found.runs_code = true;
+        let name = names::last(&call.path);
+        if names::is_among(&name, macros::TAKING_VALUES) {
+            self.found.confirmations.extend(macros::confirmation(call));
+        } else if !names::is_among(&name, macros::LITERALS) {
+            self.found.named.extend_from_slice(self.params);
+        }
         match macros::arguments(call) {
-            // A type parameter is not hygienic, so a macro can name one that it was not given.
-            _ if !names::is_among(&names::last(&call.path), TRANSPARENT_MACROS) => {
-                self.found.named.extend_from_slice(self.params);
-            }
             Ok(args) => args.iter().for_each(|arg| self.visit_expr(arg)),
             Err(_) => self.found.named.extend(self.among(&call.tokens)),
         }
@@ -198,5 +263,10 @@ impl Visit<'_> for Finder<'_> {
         self.found.named.extend(self.among(name));
     }
 
-    fn visit_item(&mut self, _: &syn::Item) {}
+    /// Only a macro among items can name the parameters.
+    fn visit_item(&mut self, item: &syn::Item) {
+        if matches!(item, syn::Item::Macro(_)) {
+            self.found.named.extend_from_slice(self.params);
+        }
+    }
 }

@@ -159,8 +159,6 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
                 }
             }
 
-            impl #generics #private::UserType for #name #arguments #where_clause {}
-
             trait CubeTypesCannotImplementDrop {}
             impl<T: ::core::ops::Drop> CubeTypesCannotImplementDrop for T {}
             trait CubeTypesCannotImplementDeref {}

@@ -315,3 +315,30 @@ fn ranges_references_and_lone_atomics_are_arguments() {
         Ok(())
     });
 }
+
+#[cube(launch)]
+struct Source<'a> {
+    values: &'a [u32],
+}
+
+#[cube(launch)]
+struct Sink<'a> {
+    slots: &'a mut [u32],
+}
+
+#[cube(launch)]
+fn through_references(source: &Source, sink: &mut Sink, #[comptime] name: &'static str) {
+    sink.slots[0] = source.values[1] + comptime!(name.len() as u32);
+}
+
+#[test]
+fn a_struct_that_holds_buffers_is_passed_by_reference() {
+    each_device(|client| {
+        let source = SourceLaunch { values: &client.upload(&[1u32, 20])? };
+        let sums = output(client, 1, |slots| {
+            through_references::launch(client, one(), &source, &mut SinkLaunch { slots }, "abc")
+        })?;
+        assert_eq!(sums, [23u32]);
+        Ok(())
+    });
+}

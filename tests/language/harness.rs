@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use cubecl::{BufferElement, Feature};
+use cubecl::{BufferElement, Error, Feature};
 
 use crate::common::{each_device, note};
 
@@ -51,8 +51,11 @@ macro_rules! cases {
     };
 }
 
-/// Every pair of edge values, then pseudo-random words: `a`, `b`, and eight of `xs` per sample.
-fn inputs() -> (Vec<u32>, Vec<u32>, Vec<u32>) {
+/// `a`, `b`, and eight of `xs` per sample.
+pub type Inputs = (Vec<u32>, Vec<u32>, Vec<u32>);
+
+/// Every pair of edge values, then pseudo-random words.
+fn inputs() -> Inputs {
     let mut state = 0x9e37_79b9_u32;
     let mut random = std::iter::repeat_with(move || {
         state ^= state << 13;
@@ -66,10 +69,13 @@ fn inputs() -> (Vec<u32>, Vec<u32>, Vec<u32>) {
 }
 
 pub fn compare(host: fn(u32, u32, &[u32]) -> u32, launch: Launch) {
-    let (a, b, xs) = inputs();
-    let expected: Vec<_> = (0..SAMPLES).map(|i| host(a[i], b[i], &xs[i * 8..][..8])).collect();
+    compare_on(inputs(), host, launch);
+}
+
+pub fn compare_on((a, b, xs): Inputs, host: fn(u32, u32, &[u32]) -> u32, launch: Launch) {
+    let expected: Vec<_> = (0..a.len()).map(|i| host(a[i], b[i], &xs[i * 8..][..8])).collect();
     each_device(|client| {
-        let mut out = client.zeros::<u32>(SAMPLES)?;
+        let mut out = client.zeros::<u32>(a.len())?;
         let (a_words, b_words) = (client.upload(&a)?, client.upload(&b)?);
         match launch(client, &a_words, &b_words, &client.upload(&xs)?, &mut out) {
             Err(error)
@@ -121,6 +127,16 @@ pub fn has(client: &ComputeClient, feature: Feature, what: &str) -> bool {
         note(format_args!("{what} did not run on {}, which lacks {feature:?}", client.info().id));
     }
     supports
+}
+
+/// Asserts that a launch was refused for this cause, on the line of `source` that has this marker.
+#[track_caller]
+pub fn assert_refused(outcome: cubecl::Result<()>, source: &str, marker: &str, cause: &str) {
+    let Err(Error::KernelRefused { message, line, .. }) = outcome else {
+        panic!("{marker}: {outcome:?}");
+    };
+    assert!(message.contains(cause), "{marker}: {message}");
+    assert_eq!(line, marked_line(source, marker), "{marker}");
 }
 
 /// The number of the one line of a source file that ends in `// marker`.

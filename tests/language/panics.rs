@@ -38,7 +38,7 @@ fn fail(case: u32, xs: &[i32]) -> i32 {
         6 => unreachable!("at {}", case),                   // case 6
         7 => todo!(),                                       // case 7
         _ => {
-            assert!(case != 8 || xs.len() > 5); // case 8
+            assert!(case != 8 || xs[..zero as usize].len() > 5 || matches!(zero, 1..=2)); // case 8
             assert!(case != 9, "\"\\ %s */\n é {{}}"); // case 9
             if case == 10 {
                 assert_eq!(reading, Reading::Missing, "reading {zero}"); // case 10

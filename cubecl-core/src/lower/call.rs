@@ -156,13 +156,11 @@ impl Lowerer {
     pub(super) fn target(&self, site: SiteId) -> Flow<Target> {
         match self.frame.site(site) {
             Site::Call(target) => Ok(target),
-            Site::Path(target, function) => match target.names {
-                Some((lowering, _)) if type_names::is_lowering_of(lowering(), function) => Ok(target),
-                _ => self.refuse(format!(
-                    "this path means `{function}`, and a kernel would call another function of that \
- name; rename it, or put `#[cube]` on it if it has none"
-                )),
-            },
+            Site::Path(target, function, id) if target.lowers(function, id) => Ok(target),
+            Site::Path(_, function, _) => self.refuse(format!(
+                "this path means `{function}`, and a kernel would call another function of that \
+                 name; rename it, or put `#[cube]` on it if it has none"
+            )),
             _ => self.unexpected("a call without a function"),
         }
     }
@@ -193,8 +191,7 @@ impl Lowerer {
         if ty.map(type_names::reference_depth) == Some(0) {
             return self.value(expr);
         }
-        let pointer = self.place(expr)?;
-        Ok(self.reference(&pointer))
+        self.borrow(expr, ty.is_none_or(type_names::is_mutable_reference))
     }
 
     fn adjust(&mut self, target: Target, index: usize, value: Value) -> Flow {

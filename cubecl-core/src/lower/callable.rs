@@ -81,6 +81,22 @@ impl Lowerer {
         Ok(self.callables.value(Callable::Closure(code), values))
     }
 
+    /// Whether a call of the callable at a place may change it. Of an array of them, that is assumed.
+    pub(super) fn may_have_state(&self, callee: &Pointer, is_array: bool) -> bool {
+        let has_state = |id: u32| match &self.callables.all[id as usize] {
+            Callable::Closure(code) => code.captures.iter().any(|capture| capture.is_state),
+            _ => false,
+        };
+        is_array
+            || self.peek(callee).kind() == Some(&Kind::Callable)
+                && self.variants(callee).into_iter().any(has_state)
+    }
+
+    /// Whether the code with this id is a `move` closure, which owns what it captured.
+    pub(crate) fn is_move_closure(&self, id: u32) -> bool {
+        matches!(&self.callables.all[id as usize], Callable::Closure(code) if code.closure.is_move)
+    }
+
     /// Calls a closure or function once for each list of arguments.
     pub(crate) fn call_each(&mut self, callee: &Value, calls: Vec<Vec<Value>>) -> Flow<Vec<Value>> {
         let callee = self.temporary(callee.clone());
@@ -105,7 +121,8 @@ impl Lowerer {
             _ => {
                 return self.refuse(
                     "only `#[cube]` functions and closures written in a kernel can be called; \
-                     call a comptime value inside `comptime!`",
+                     call a comptime value inside `comptime!`, and give a constructor \
+                     a name in camel case",
                 );
             }
         }
@@ -114,6 +131,9 @@ impl Lowerer {
         if earlier.is_empty() {
             return self.call_variant(&callee, last, args);
         }
+        let call = |cx: &mut Self, id: u32| {
+            cx.in_turn(id as usize, |cx| cx.call_variant(&callee, id, args.clone()))
+        };
         let tag = self.read(&callee.clone().step(Step::Field(0)))?;
         let tag = self.scalar(&tag)?;
         self.block(|cx, done| {
@@ -121,10 +141,10 @@ impl Lowerer {
                 cx.block(|cx, other| {
                     let chosen = cx.ir.compare(Compare::Eq, tag, id.into());
                     cx.exit_unless(chosen, other)?;
-                    Err(Stop::Exit(done, cx.call_variant(&callee, id, args.clone())?))
+                    Err(Stop::Exit(done, call(cx, id)?))
                 })?;
             }
-            cx.call_variant(&callee, last, args)
+            call(cx, last)
         })
     }
 

@@ -2,10 +2,12 @@
 //!
 //! As in rustc, it captures fields and not whole variables. The borrow checker keeps everyone else
 //! from changing what a live closure has captured, so a copy is right for whatever it only reads.
-//! What it changes it must refer to, unless it has moved that. Only types tell a move, but the
+//! What it changes or borrows it must refer to, unless it has moved that. Only types tell a move, but the
 //! difference shows only if the place is assigned while the closure lives, which a borrow forbids.
+//! It also captures through references, and leaves those on the way free to change.
 
-use super::uses::{Access, FieldPath, Use, uses};
+use super::place::Root;
+use super::uses::{FieldPath, Use, uses};
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::syntax::Closure;
 
@@ -13,11 +15,27 @@ use crate::syntax::Closure;
 pub(super) struct Capture {
     path: FieldPath,
     holding: Holding,
+    /// Whether rustc may have captured what some references in it refer to, and not those themselves.
+    /// They are recorded beside it, and must be the same at each call.
+    is_checked: bool,
+    /// Whether a call changes the closure's own copy.
+    pub is_state: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Effects {
+    is_consumed: bool,
+    is_mutated: bool,
+    is_borrowed: bool,
+    /// An inner `move` closure uses it.
+    is_moved: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Holding {
+pub(super) enum Holding {
     Copy,
+    /// A copy of the reference that is behind this many others, which every use follows.
+    Through(usize),
     Reference,
     /// A reference to a field that is behind a reference itself, and so is never copied or moved.
     Behind,
@@ -25,7 +43,7 @@ enum Holding {
     Both,
 }
 
-/// A place that a closure changes and may have moved.
+/// A place that a closure refers to and may have moved.
 pub(super) struct Watch {
     place: Pointer,
     /// Whether the place has been assigned since, and whether a part of it has.
@@ -44,14 +62,30 @@ impl Lowerer {
             if uses.iter().any(is_inside) || captures.iter().any(|known| known.path == *path) {
                 continue;
             }
-            let place = self.place(expr)?;
-            let holding = match closure.is_move {
-                _ if self.is_behind_reference(path, path.fields.len())? => Holding::Behind,
-                true => Holding::Copy,
-                false => self.holding(path, &place, &uses)?,
+            let (place, effects) = (self.place(expr)?, self.effects(path, &uses)?);
+            let own = Vec::from_iter(uses.iter().filter(|used| used.path == *path));
+            let depth = self.depth(&self.peek(&place));
+            let reach = own.iter().map(|used| used.access.reach(depth)).min().unwrap_or(0);
+            let holding = match self.is_behind_reference(path, path.fields.len())? {
+                true if closure.is_move || !self.holds_free_reference(&place, effects) => {
+                    Holding::Behind
+                }
+                false if closure.is_move => Holding::Copy,
+                _ => match self.holding(path, &place, effects) {
+                    Holding::Copy if reach > 1 => Holding::Through(reach - 1),
+                    holding => holding,
+                },
             };
-            values.push(match holding {
+            let mut nearest = own.iter().filter(|used| used.access.reach(depth) == reach);
+            let is_checked =
+                !closure.is_move && nearest.all(|used| used.access.may_reach_further(depth));
+            let held = match holding {
                 Holding::Copy => self.read(&place)?,
+                Holding::Through(count) => {
+                    let inner =
+                        (0..count).try_fold(place.clone(), |outer, _| self.follow(&outer))?;
+                    self.read(&inner)?
+                }
                 Holding::Reference | Holding::Behind => self.reference(&place),
                 Holding::Both => {
                     let site = std::ptr::from_ref(*expr).addr();
@@ -59,38 +93,104 @@ impl Lowerer {
                     let flags = self.declare(site, "assigned", unset);
                     let parts =
                         vec![self.reference(&place), self.read(&place)?, self.reference(&flags)];
-                    self.frame.watches.push(Watch { place, flags });
+                    self.frame.watches.push(Watch { place: place.clone(), flags });
                     Value::node(Kind::Tuple, parts)
                 }
+            };
+            values.push(match is_checked {
+                true => Value::node(Kind::Tuple, vec![held, self.references(&place, holding)?]),
+                false => held,
             });
-            captures.push(Capture { path: path.clone(), holding });
+            let is_state = holding == Holding::Copy && effects.is_mutated;
+            captures.push(Capture { path: path.clone(), holding, is_checked, is_state });
         }
         Ok((captures, values))
     }
 
-    fn holding(&mut self, path: &FieldPath, place: &Pointer, uses: &[Use]) -> Flow<Holding> {
-        let (mut is_consumed, mut is_mutated) = (false, false);
-        for inner in uses.iter().filter(|inner| inner.path.starts_with(path)) {
-            let Access { consumes, mutates, receiver_depth, is_indexed } = inner.access;
-            let used = self.place(inner.expr)?;
+    /// What the uses inside a path do to its own place, and not to what that refers to.
+    fn effects(&mut self, path: &FieldPath, uses: &[Use]) -> Flow<Effects> {
+        let mut effects = Effects::default();
+        for Use { path: inner, expr, access } in
+            uses.iter().filter(|inner| inner.path.starts_with(path))
+        {
+            let used = self.place(expr)?;
             let depth = self.depth(&self.peek(&used));
-            let is_borrowed = receiver_depth.map(|receiver| is_indexed || receiver > depth);
-            let is_through_reference = (is_indexed && depth > 0)
-                || self.is_behind_reference(
-                    &inner.path,
-                    inner.path.fields.len() - path.fields.len(),
-                )?;
-            is_consumed |= consumes && is_borrowed != Some(true);
-            is_mutated |= mutates && is_borrowed != Some(false) && !is_through_reference;
+            let is_borrowed =
+                access.receiver_depth.map(|receiver| access.is_indexed || receiver > depth);
+            let is_through_reference = ((access.is_indexed || access.is_called) && depth > 0)
+                || self.is_behind_reference(inner, inner.fields.len() - path.fields.len())?;
+            let is_direct = is_borrowed != Some(false) && !is_through_reference;
+            let changes_itself = access.is_called && self.may_have_state(&used, access.is_indexed);
+            effects.is_consumed |= access.consumes && is_borrowed != Some(true);
+            effects.is_mutated |= is_direct && (access.mutates || changes_itself);
+            effects.is_borrowed |= is_direct && access.borrows;
+            effects.is_moved |= access.is_moved;
         }
-        Ok(match (is_mutated, is_consumed) {
-            (true, true) => Holding::Both,
-            (true, false) => Holding::Reference,
+        Ok(effects)
+    }
+
+    /// Whether a place holds a reference that may be changed while the closure lives.
+    fn holds_free_reference(&self, place: &Pointer, effects: Effects) -> bool {
+        let is_held = effects.is_mutated || effects.is_borrowed || effects.is_moved;
+        !is_held && !self.roots(&self.peek(place)).is_empty()
+    }
+
+    /// The references at a captured place that the closure has no copy of.
+    fn references(&mut self, place: &Pointer, holding: Holding) -> Flow {
+        let copied = match holding {
+            Holding::Copy => 1,
+            Holding::Through(count) => count + 1,
+            _ => 0,
+        };
+        let (depth, mut place) = (self.depth(&self.peek(place)), place.clone());
+        let mut found = Vec::new();
+        for level in 0..=depth {
+            if level >= copied {
+                self.references_in_fields(&place, &mut found)?;
+            }
+            if level < depth {
+                place = self.follow(&place)?;
+            }
+        }
+        Ok(Value::node(Kind::Tuple, found))
+    }
+
+    fn references_in_fields(&mut self, place: &Pointer, found: &mut Vec<Value>) -> Flow<()> {
+        let form = self.peek(place);
+        let (base, count) = match form.kind() {
+            Some(Kind::Ref) => return self.read(place).map(|reference| found.push(reference)),
+            Some(Kind::Tuple | Kind::Struct(_)) => (place.clone(), form.parts().len()),
+            Some(Kind::Enum(shape)) if let [only] = shape.variants => {
+                (place.clone().step(Step::Variant(0)), only.fields.len())
+            }
+            _ => return Ok(()),
+        };
+        (0..count).try_for_each(|index| {
+            self.references_in_fields(&base.clone().step(Step::Field(index)), found)
+        })
+    }
+
+    /// How a closure without `move` holds a place.
+    fn holding(&self, path: &FieldPath, place: &Pointer, effects: Effects) -> Holding {
+        let Effects { is_consumed, is_mutated, is_borrowed, .. } = effects;
+        // What the enclosing closure only refers to, it has not moved, and cannot give away.
+        let is_lent = self.enclosing_capture(path) == Some(Holding::Reference);
+        match (is_mutated || is_borrowed, is_consumed) {
+            (true, true) if !is_lent => Holding::Both,
+            (true, _) => Holding::Reference,
             // rustc may capture only what a reference points to, and leave the reference free.
             _ if is_consumed || !self.roots(&self.peek(place)).is_empty() => Holding::Copy,
             // A copy would load all of an array.
             _ => Holding::Reference,
-        })
+        }
+    }
+
+    fn enclosing_capture(&self, path: &FieldPath) -> Option<Holding> {
+        self.frame
+            .captured
+            .iter()
+            .find(|(known, ..)| path.starts_with(known))
+            .map(|(.., holding)| *holding)
     }
 
     /// Whether one of the last `count` fields of a path is reached through a reference.
@@ -100,9 +200,7 @@ impl Lowerer {
             base.fields.pop();
             // An enclosing closure may have captured the field and not its base.
             let Some(place) = self.field_path(&base)? else {
-                let capture =
-                    self.frame.captured.iter().find(|(known, ..)| path.starts_with(known));
-                return Ok(capture.is_some_and(|(.., is_behind)| *is_behind));
+                return Ok(self.enclosing_capture(path) == Some(Holding::Behind));
             };
             if self.peek(&place).kind() == Some(&Kind::Ref) {
                 return Ok(true);
@@ -133,14 +231,27 @@ impl Lowerer {
         fields: &Pointer,
     ) -> Flow<Captured> {
         let mut places = Vec::new();
-        for (index, Capture { path, holding }) in captures.iter().enumerate() {
-            let held = fields.clone().step(Step::Field(index));
-            let place = match holding {
+        for (index, Capture { path, holding, is_checked, .. }) in captures.iter().enumerate() {
+            let field = fields.clone().step(Step::Field(index));
+            let held = if *is_checked { field.clone().step(Step::Field(0)) } else { field.clone() };
+            let place = match *holding {
                 Holding::Copy => held,
+                Holding::Through(count) => (0..count).fold(held, |inner, _| {
+                    let outer = self.reference(&inner);
+                    self.temporary(outer)
+                }),
                 Holding::Reference | Holding::Behind => self.follow(&held)?,
                 Holding::Both => self.borrowed_or_moved(&held)?,
             };
-            places.push((path.clone(), place, *holding == Holding::Behind));
+            if *is_checked
+                && self.references(&place, *holding)? != self.read(&field.step(Step::Field(1)))?
+            {
+                return self.refuse(
+                    "a reference that this closure goes through is changed before the call; name the \
+                     fields in the closure and write out its `*`s, or follow the reference outside",
+                );
+            }
+            places.push((path.clone(), place, *holding));
         }
         Ok(places)
     }
@@ -148,36 +259,46 @@ impl Lowerer {
     fn borrowed_or_moved(&mut self, held: &Pointer) -> Flow<Pointer> {
         let [reference, copy, flags] = [0, 1, 2].map(|part| held.clone().step(Step::Field(part)));
         let flags = self.follow(&flags)?;
-        match self.read(&flags)?.parts() {
-            [whole, part] if *part == false.into() => {
-                if *whole == false.into() {
-                    self.follow(&reference)
-                } else {
-                    Ok(copy)
-                }
-            }
-            _ => self.refuse(
-                "this closure changes a variable and takes it apart, and a field of that is \
-                 assigned before the call; name the fields in the closure, or make it `move`",
-            ),
+        let flags = self.read(&flags)?;
+        if flags.parts()[1] != false.into() {
+            return self.refuse(
+                "this closure borrows a variable and takes it apart, and a field of that is assigned \
+                 before the call; name the fields in the closure, or make it `move`",
+            );
         }
+        let is_moved = self.scalar(&flags.parts()[0])?;
+        let chosen = self.branch(
+            |cx, no| cx.exit_unless(is_moved, no),
+            |cx| Ok(cx.reference(&copy)),
+            |cx| cx.read(&reference),
+        )?;
+        self.dereference(&chosen)
     }
 
-    /// Tells the closures that this frame made of an assignment.
-    pub(super) fn note_assignment(&mut self, assigned: &Pointer) -> Flow<()> {
+    /// Tells the closures that this frame made of an assignment, and notes where a closure goes.
+    pub(super) fn note_assignment(&mut self, assigned: &Pointer, value: &Value) -> Flow<()> {
+        if has_closure(value) {
+            self.closure_holders.extend(assigned.targets.iter().filter_map(|(_, place)| {
+                match place.root {
+                    Root::Variable(id) => Some(id),
+                    Root::Memory(_) => None,
+                }
+            }));
+        }
         let raised = self.frame.watches.iter().filter_map(|Watch { place, flags }| {
             let flag = [assigned.contains(place), place.contains(assigned)].iter().position(|&x| x);
             flag.map(|flag| flags.clone().step(Step::Field(flag)))
         });
         for flag in Vec::from_iter(raised) {
-            // Any other value counts as set, and may belong to a block that has ended.
-            if self.peek(&flag) == false.into() {
-                self.write(&flag, &true.into())?;
-            }
+            self.write(&flag, &true.into())?;
         }
         Ok(())
     }
 }
 
-/// The place of each path that a running closure captured, and whether it is behind a reference.
-pub(super) type Captured = Vec<(FieldPath, Pointer, bool)>;
+fn has_closure(value: &Value) -> bool {
+    value.kind() == Some(&Kind::Callable) || value.parts().iter().any(has_closure)
+}
+
+/// The place of each path that a running closure captured, and how it holds that.
+pub(super) type Captured = Vec<(FieldPath, Pointer, Holding)>;

@@ -151,14 +151,21 @@ impl Lowerer {
                 // A guard that fails is tried again with the next case of each `|`.
                 let attempts =
                     if guard.is_some() { pattern.alternatives() } else { vec![Vec::new()] };
-                for cases in attempts {
+                if attempts.len() > 1 && !pattern.has_plain_order() {
+                    return cx.refuse(
+                        "with a guard, rustc tries these `|` patterns in an order of its own; write \
+                         an arm for each case of one of them",
+                    );
+                }
+                for (turn, cases) in attempts.into_iter().enumerate() {
                     cx.block(|cx, next| {
                         cx.frame.chosen_cases = cases;
                         let matched = cx.bind_place(pattern, place.clone(), Some(next));
                         cx.frame.chosen_cases.clear();
                         matched?;
+                        cx.in_turn(turn, |cx| {
                         guard.as_ref().map_or(Ok(()), |guard| cx.test(guard, next))?;
-                        Err(Stop::Exit(done, cx.value(body)?))
+                        Err(Stop::Exit(done, cx.value(body)?))})
                     })?;
                 }
             }

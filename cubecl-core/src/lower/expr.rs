@@ -5,6 +5,7 @@ use cubecl_ir::{Constant, DType};
 use super::callable::Callable;
 use super::uses::FieldPath;
 use super::{Flow, Kind, Lowerer, Pointer, Value, shapes};
+use crate::element::ScalarType;
 use crate::probe::Site;
 use crate::syntax::{Expr, LiteralType, SiteId, Slot};
 
@@ -47,10 +48,7 @@ impl Lowerer {
                 self.construct(site, variant, fields, base)
             }
             Expr::Range(start, end, inclusive) => self.range(start, end, inclusive),
-            Expr::Borrow(inner, _) => {
-                let pointer = self.place(inner)?;
-                Ok(self.reference(&pointer))
-            }
+            Expr::Borrow(inner, is_mutable) => self.borrow(inner, is_mutable),
             Expr::Coerce(inner, site) => {
                 let value = self.value(inner)?;
                 self.coerce_to(value, site)
@@ -91,6 +89,15 @@ impl Lowerer {
     /// The place that an expression names, or else a temporary with its value.
     pub(super) fn place(&mut self, expr: &'static Expr) -> Flow<Pointer> {
         self.resolve(expr, &mut None)
+    }
+
+    pub(super) fn borrow(&mut self, expr: &'static Expr, is_mutable: bool) -> Flow {
+        let (first_new, pointer) = (self.variables.next_id(), self.place(expr)?);
+        Ok(if is_mutable {
+            self.reference(&pointer)
+        } else {
+            self.shared_reference(pointer, first_new)
+        })
     }
 
     /// As [`Lowerer::place`], and lists the places of the references that it follows.
@@ -188,16 +195,20 @@ impl Lowerer {
             _ => return self.value(expr),
         };
         let fallback = if is_float { DType::F64 } else { DType::I32 };
-        let ty = match ty {
-            LiteralType::Inferred(site) => self.scalar_type(site)?,
-            LiteralType::Scrutinee => scrutinee.unwrap_or(fallback),
+        // Where a literal may overflow it wraps, unless it is the device that makes its type narrow.
+        let (ty, wraps) = match ty {
+            LiteralType::Inferred(site) => {
+                let is_fixed = matches!(self.frame.site(site), Site::Scalar(ScalarType::Fixed(_)));
+                (self.scalar_type(site)?, is_fixed)
+            }
+            LiteralType::Scrutinee => (scrutinee.unwrap_or(fallback), false),
         };
         Ok(match *expr {
             Expr::Float(_, single, _) if ty == DType::F32 => {
                 Constant::from_float(ty, single.into())
             }
             Expr::Float(double, ..) => Constant::from_float(ty, double),
-            Expr::Int(value, _) if value.unsigned_abs() >> ty.bits() == 0 => {
+            Expr::Int(value, _) if wraps || value.unsigned_abs() >> ty.bits() == 0 => {
                 Constant::from_int(ty, value)
             }
             _ => {
@@ -232,7 +243,7 @@ impl Lowerer {
 
     fn assign(&mut self, place: &'static Expr, value: &'static Expr) -> Flow {
         let (value, place) = (self.value(value)?, self.place(place)?);
-        self.note_assignment(&place)?;
+        self.note_assignment(&place, &value)?;
         self.write(&place, &value)
     }
 }

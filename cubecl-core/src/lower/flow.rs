@@ -144,11 +144,14 @@ impl Lowerer {
         let ids = self.scopes[index..].iter().flat_map(|scope| scope.entry_values.range(..first));
         let mut written: BTreeMap<_, _> =
             ids.map(|(&id, _)| (id, self.variables[id].value.clone())).collect();
-        // A temporary outlives the block if the result refers to it.
+        // A variable outlives the block if the result refers to it, or a closure has moved it.
         let mut roots = self.roots(&result);
+        let holders = self.closure_holders.range(..first);
+        roots.extend(holders.flat_map(|&id| self.roots(&self.variables[id].value)));
         while let Some(root) = roots.pop() {
             if let Root::Variable(id) = root
                 && id >= first
+                && !self.variables[id].is_constant
                 && written.insert(id, self.variables[id].value.clone()).is_none()
             {
                 roots.extend(self.roots(&self.variables[id].value));

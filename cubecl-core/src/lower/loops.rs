@@ -23,7 +23,7 @@ impl Lowerer {
         for pass in 0..MAX_LOOP_PASSES {
             let start = self.ir.checkpoint();
             let outer: Vec<_> = self.scopes.iter().map(|s| (s.exits.len(), s.condition)).collect();
-            let first_layout = self.layouts.len();
+            let (first_layout, watches) = (self.layouts.len(), self.frame.watches.len());
             let label = self.ir.open_loop();
             self.enter(label, true);
             match body(self) {
@@ -41,13 +41,15 @@ impl Lowerer {
             for (&id, head) in &scope.entry_values {
                 let (name, end) = (self.variables[id].name, self.variables[id].value.clone());
                 let is_inner = |root| match root {
-                    Root::Variable(id) => id >= scope.first_variable,
+                    Root::Variable(id) => {
+                        id >= scope.first_variable && !self.variables[id].is_constant
+                    }
                     Root::Memory(layout) => layout >= first_layout,
                 };
                 if self.roots(&end).into_iter().any(is_inner) {
                     return self.refuse(format!(
-                        "`{name}` keeps memory that was declared inside this loop for the next \
-                         turn; declare that memory before the loop"
+                        "`{name}` keeps memory or a captured variable of one turn of this loop for \
+                         the next; declare that before the loop, or make the closure `move`"
                     ));
                 }
                 let setting = Join { name, visible: start, condition: None, column: None };
@@ -70,6 +72,7 @@ impl Lowerer {
 
             self.ir.dissolve_loop();
             self.ir.roll_back(start);
+            self.frame.watches.truncate(watches);
             self.abandoned_layouts.extend(first_layout..self.layouts.len());
             for (scope, (exits, condition)) in self.scopes.iter_mut().zip(outer) {
                 scope.exits.truncate(exits);
@@ -162,6 +165,7 @@ impl Lowerer {
             let Value::Node(Kind::Variant(id), indices) = variant else { continue };
             let mut route = self.routes.place(*id).clone();
             match &mut route.root {
+                Root::Variable(variable) if self.variables[*variable].is_constant => {}
                 Root::Variable(variable) => *variable = self.variables.successor(*variable),
                 Root::Memory(layout) if self.abandoned_layouts.contains(layout) => continue,
                 Root::Memory(_) => {}

@@ -9,6 +9,7 @@ mod call;
 mod callable;
 mod capture;
 mod coerce;
+mod constant;
 mod control;
 mod expr;
 mod flow;
@@ -24,6 +25,8 @@ mod uses;
 mod value;
 mod variable;
 mod variant;
+
+use std::collections::BTreeSet;
 
 use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};
@@ -56,6 +59,9 @@ pub struct Lowerer {
     loop_hints: HashMap<u64, Vec<(u64, Value)>>,
     routes: place::Routes,
     callables: callable::Callables,
+    constants: constant::Constants,
+    /// The variables that a closure has been assigned to.
+    closure_holders: BTreeSet<variable::VariableId>,
     /// The references that an index or a call has followed, and must find unchanged at its end.
     pinned: Vec<Pointer>,
     layouts: Vec<memory::Layout>,
@@ -101,6 +107,8 @@ impl Lowerer {
             loop_hints: HashMap::new(),
             routes: place::Routes::default(),
             callables: callable::Callables::default(),
+            constants: constant::Constants::default(),
+            closure_holders: BTreeSet::new(),
             pinned: Vec::new(),
             layouts: Vec::new(),
             abandoned_layouts: HashSet::new(),

@@ -44,6 +44,35 @@ impl Pat {
         }
     }
 
+    /// Whether rustc combines the cases of its `|`s from left to right. It leaves those in variants
+    /// for later, and takes those after a slice's `..` backwards.
+    pub(super) fn has_plain_order(&'static self) -> bool {
+        let choices = self.choices();
+        match self {
+            Self::Or(_) => {}
+            _ if choices.len() < 2 => {}
+            Self::Slice(_, _, [_, _, ..]) => return false,
+            _ => return choices.into_iter().all(Self::is_choice_at_top),
+        }
+        choices.into_iter().all(Self::has_plain_order)
+    }
+
+    /// Whether only tuples enclose its `|`s.
+    fn is_choice_at_top(&'static self) -> bool {
+        match self {
+            Self::Or(_) => self.choices().is_empty(),
+            Self::Tuple(Name::Exact(""), ..) => {
+                self.choices().into_iter().all(Self::is_choice_at_top)
+            }
+            _ => false,
+        }
+    }
+
+    /// The parts that may match in more than one way.
+    fn choices(&'static self) -> Vec<&'static Pat> {
+        self.children().into_iter().filter(|child| child.alternatives().len() > 1).collect()
+    }
+
     /// Whether one comparison or two decide it, and it binds nothing.
     fn is_comparison(&self) -> bool {
         match self {

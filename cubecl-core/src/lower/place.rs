@@ -104,7 +104,8 @@ impl Pointer {
 impl Lowerer {
     /// A new variable. `site` identifies its declaration in the source.
     pub(super) fn declare(&mut self, site: usize, name: &'static str, value: Value) -> Pointer {
-        let id = self.variables.add(Variable { value, name, key: self.frame.key_of(site) });
+        let key = self.frame.key_of(site);
+        let id = self.variables.add(Variable { value, name, key, is_constant: false });
         Pointer::to(Root::Variable(id), None)
     }
 

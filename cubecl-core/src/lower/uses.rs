@@ -2,7 +2,7 @@
 
 use super::call::Frame;
 use crate::probe::Site;
-use crate::syntax::{Binding, Closure, Expr, Pat, Slot};
+use crate::syntax::{Binding, Closure, Expr, Pat, SiteId, Slot};
 use crate::type_names;
 
 /// A variable and a chain of its fields, as written.
@@ -36,15 +36,54 @@ pub(super) struct Access {
     pub consumes: bool,
     /// It is assigned or borrowed mutably.
     pub mutates: bool,
+    /// It is borrowed, so that its address may outlive the call.
+    pub borrows: bool,
+    /// It is called, which changes it if it is a closure with state of its own.
+    pub is_called: bool,
     /// It is the receiver of a method whose `self` is this many references deep. The method borrows
     /// it if it is less deep itself, and else only copies or follows the reference that it holds.
     pub receiver_depth: Option<usize>,
     /// All this is done to an element of it.
     pub is_indexed: bool,
+    /// It is used by an inner `move` closure.
+    pub is_moved: bool,
+    /// How many `*`s are written before it.
+    pub derefs: usize,
+    /// After those, references are followed until it is at most this many deep.
+    pub coerced_depth: Option<usize>,
+    /// Only parts of it may be used, which no path names.
+    pub is_destructured: bool,
 }
 
-const CONSUME: Access =
-    Access { consumes: true, mutates: false, receiver_depth: None, is_indexed: false };
+impl Access {
+    /// How many references this follows from a value that is `depth` deep.
+    pub fn reach(&self, depth: usize) -> usize {
+        // A reference that is passed on is reborrowed, which follows it too.
+        let coerced = self.coerced_depth.map_or(0, |kept| (depth + 1).saturating_sub(kept));
+        coerced.max(self.derefs).min(depth)
+    }
+
+    /// Whether rustc may capture less of such a value: fields that no path names, or what lies
+    /// behind references that a coercion follows, unseen here.
+    pub fn may_reach_further(&self, depth: usize) -> bool {
+        let may_be_coerced = self.consumes && self.coerced_depth.is_none();
+        self.is_destructured || may_be_coerced && depth > self.derefs.max(1)
+    }
+}
+
+const CONSUME: Access = Access {
+    consumes: true,
+    mutates: false,
+    borrows: false,
+    is_called: false,
+    receiver_depth: None,
+    is_indexed: false,
+    is_moved: false,
+    derefs: 0,
+    coerced_depth: None,
+    is_destructured: false,
+};
+const FOLLOW: Access = Access { coerced_depth: Some(0), ..CONSUME };
 const MUTATE: Access = Access { consumes: false, mutates: true, ..CONSUME };
 
 pub(super) struct Use {
@@ -72,19 +111,29 @@ impl Finder<'_> {
     fn place(&mut self, expr: &'static Expr, access: Access) {
         if let Some(path) = FieldPath::of(expr) {
             if path.slot < self.first_slot {
+                let moved = Access { is_moved: true, ..CONSUME };
                 self.found.push(Use {
                     path,
                     expr,
-                    access: if self.is_moved { CONSUME } else { access },
+                    access: if self.is_moved { moved } else { access },
                 });
             }
             return;
         }
+        let followed = Access { coerced_depth: Some(0), ..access };
         match *expr.bare() {
-            Expr::Field(base, _) => self.place(base, access),
+            Expr::Field(base, _) => self.place(base, Access { is_destructured: true, ..followed }),
             Expr::Index(base, index) => {
-                self.place(base, Access { consumes: false, is_indexed: true, ..access });
+                self.place(base, Access { consumes: false, is_indexed: true, ..followed });
                 self.value(index);
+            }
+            Expr::Deref(base) => {
+                let Access { consumes, coerced_depth, is_destructured, .. } = access;
+                let derefs = access.derefs + 1;
+                self.place(
+                    base,
+                    Access { consumes, derefs, coerced_depth, is_destructured, ..CONSUME },
+                );
             }
             _ => self.value(expr),
         }
@@ -95,8 +144,29 @@ impl Finder<'_> {
         scrutinee: &'static Expr,
         patterns: impl IntoIterator<Item = &'static Pat>,
     ) {
-        let mutates = patterns.into_iter().any(borrows_mutably);
-        self.place(scrutinee, Access { mutates, ..CONSUME });
+        let patterns = Vec::from_iter(patterns);
+        let [shared, mutates] = [Binding::Ref, Binding::RefMut]
+            .map(|mode| patterns.iter().any(|pattern| binds(pattern, mode)));
+        let is_destructured = !matches!(patterns[..], [Pat::Bind(.., None)]);
+        self.place(scrutinee, Access { mutates, borrows: shared, is_destructured, ..CONSUME });
+    }
+
+    /// The type of a parameter of what a site calls.
+    fn param(&self, site: SiteId, index: usize) -> Option<&'static str> {
+        match self.frame.site(site) {
+            Site::Call(target) | Site::Path(target, ..) => target.param(index),
+            _ => None,
+        }
+    }
+
+    fn coerced(&mut self, expr: &'static Expr, ty: Option<&str>) {
+        self.place(expr, Access { coerced_depth: ty.map(type_names::reference_depth), ..CONSUME });
+    }
+
+    fn arguments(&mut self, site: SiteId, args: &'static [Expr], first: usize) {
+        for (index, arg) in args.iter().enumerate().skip(first) {
+            self.coerced(arg, self.param(site, index));
+        }
     }
 
     fn values(&mut self, exprs: impl IntoIterator<Item = &'static Expr>) {
@@ -114,11 +184,19 @@ impl Finder<'_> {
             | Expr::Continue(_)
             | Expr::Terminate
             | Expr::Declare(_, None, _) => {}
-            Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) => self.place(expr, CONSUME),
+            Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(_) => {
+                self.place(expr, CONSUME)
+            }
+            Expr::Borrow(place, mutates) => {
+                self.place(place, Access { mutates, borrows: true, ..MUTATE })
+            }
+            Expr::Coerce(inner, site) => match self.frame.site(site) {
+                Site::Type(ty) => self.coerced(inner, Some(ty)),
+                _ => self.value(inner),
+            },
+            Expr::Call(site, args) => self.arguments(site, args, 0),
             Expr::At(_, inner)
             | Expr::Repeat(inner, _)
-            | Expr::Deref(inner)
-            | Expr::Coerce(inner, _)
             | Expr::Cast(inner, _)
             | Expr::Unary(.., inner)
             | Expr::ToHost(_, inner, _)
@@ -126,37 +204,35 @@ impl Finder<'_> {
             | Expr::Try(inner, _) => self.value(inner),
             Expr::Tuple(parts)
             | Expr::Array(parts)
-            | Expr::Call(_, parts)
             | Expr::Panic(_, parts)
             | Expr::Print(_, parts) => self.values(parts),
             Expr::Binary(.., left, right) | Expr::And(left, right) | Expr::Or(left, right) => {
                 self.values([left, right]);
             }
             Expr::Construct(.., fields, base) => {
-                self.values(fields.iter().map(|(_, field)| field).chain(base));
+                self.values(fields.iter().map(|(_, field)| field));
+                base.into_iter()
+                    .for_each(|base| self.place(base, Access { is_destructured: true, ..CONSUME }));
             }
             Expr::Range(start, end, _) => self.values(start.into_iter().chain(end)),
-            Expr::Borrow(place, mutates) => self.place(place, Access { mutates, ..MUTATE }),
             Expr::Assign(place, value) | Expr::CompoundAssign(.., place, value) => {
                 self.place(place, MUTATE);
                 self.value(value);
             }
             Expr::MethodCall(site, args) => {
-                let receiver = match self.frame.site(site) {
-                    Site::Call(target) => target.param(0).unwrap_or_default(),
-                    _ => "",
-                };
+                let receiver = self.param(site, 0).unwrap_or_default();
                 let access = Access {
                     mutates: type_names::is_mutable_reference(receiver),
+                    borrows: receiver.starts_with('&'),
                     receiver_depth: Some(type_names::reference_depth(receiver)),
+                    coerced_depth: Some(type_names::reference_depth(receiver)),
                     ..CONSUME
                 };
                 self.place(&args[0], access);
-                self.values(&args[1..]);
+                self.arguments(site, args, 1);
             }
             Expr::CallValue(callee, args) => {
-                // As a method that takes `&mut self`, or `self`.
-                self.place(callee, Access { mutates: true, is_indexed: true, ..CONSUME });
+                self.place(callee, Access { is_called: true, ..FOLLOW });
                 self.values(args);
             }
             Expr::Closure(closure) => {
@@ -187,11 +263,11 @@ impl Finder<'_> {
     }
 }
 
-/// Whether a pattern has a `ref mut` to the matched place itself.
-fn borrows_mutably(pattern: &'static Pat) -> bool {
+/// Whether a pattern binds a part of the matched place itself in this mode.
+fn binds(pattern: &'static Pat, mode: Binding) -> bool {
     match pattern {
-        Pat::Bind(_, _, Binding::RefMut, _) => true,
+        Pat::Bind(_, _, own, _) if *own == mode => true,
         Pat::Deref(_) => false,
-        _ => pattern.children().into_iter().any(borrows_mutably),
+        _ => pattern.children().into_iter().any(|child| binds(child, mode)),
     }
 }

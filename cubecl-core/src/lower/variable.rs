@@ -20,6 +20,8 @@ pub(super) struct Variable {
     pub name: &'static str,
     /// The same for the variables that one declaration makes along one path of calls.
     pub key: u64,
+    /// See `constant`.
+    pub is_constant: bool,
 }
 
 /// Every variable and temporary so far. None is ever reused.
@@ -154,6 +156,9 @@ impl Lowerer {
     }
 
     pub(super) fn read_variable(&mut self, id: VariableId, path: &[Step]) -> Flow {
+        if self.variables[id].is_constant {
+            return self.read_constant(&self.variables[id].value.clone(), path);
+        }
         if path.iter().any(is_dynamic) && must_spill_to_read(&self.variables[id].value, path) {
             self.update_variable(id, path, None)?;
         }
@@ -211,6 +216,11 @@ impl Lowerer {
     }
 
     pub(super) fn write_variable(&mut self, id: VariableId, path: &[Step], new: Value) -> Flow<()> {
+        if self.variables[id].is_constant {
+            // Only an empty slice can be both constant and mutable.
+            return self
+                .unfit(peek(&self.variables[id].value, path), "a constant cannot be changed");
+        }
         // Lanes never leave their registers: a run-time index selects the one to replace.
         if let [line @ .., Step::Index(lane @ Operand::Value(_))] = path
             && peek(&self.variables[id].value, line).kind() == Some(&Kind::Line)

@@ -12,7 +12,7 @@ use crate::probe::{Args, Probe, Site, target};
 use crate::syntax::Operator;
 use crate::{cube, select};
 
-#[cube(mirror)]
+#[cube(mirror, methods = partial_eq_methods)]
 #[diagnostic::on_unimplemented(
     message = "`==` on `{Self}` is not `#[cube]`",
     note = "put `#[cube]` on the impl of `PartialEq`, or on the type if it is derived, or compare inside `comptime!`"
@@ -28,7 +28,7 @@ pub trait PartialEq<R: ?Sized = Self>: cmp::PartialEq<R> {
     }
 }
 
-#[cube(mirror)]
+#[cube(mirror, methods = partial_ord_methods)]
 #[diagnostic::on_unimplemented(
     message = "the order of `{Self}` is not `#[cube]`",
     note = "put `#[cube]` on the impl of `PartialOrd`, or on the type if it is derived"
@@ -59,7 +59,7 @@ pub trait PartialOrd<R: ?Sized = Self>: cmp::PartialOrd<R> + PartialEq<R> {
     }
 }
 
-#[cube(mirror)]
+#[cube(mirror, methods = ord_methods)]
 #[diagnostic::on_unimplemented(
     message = "the order of `{Self}` is not `#[cube]`",
     note = "put `#[cube]` on the impl of `Ord`, or on the type if it is derived"

@@ -13,7 +13,7 @@ use crate::number::Defined;
 use crate::support::{copy, default_of};
 use crate::{Element, Int, Line, cube};
 
-#[cube(mirror)]
+#[cube(mirror, methods = clone_methods)]
 #[diagnostic::on_unimplemented(
     message = "cloning a `{Self}` is not `#[cube]`",
     note = "put `#[cube]` on the impl of `Clone`, or on the type if it is derived"
@@ -43,7 +43,7 @@ pub trait From<T>: core::convert::From<T> {
     fn from(value: T) -> Self;
 }
 
-#[cube(mirror)]
+#[cube(mirror, methods = into_methods)]
 pub trait Into<T>: core::convert::Into<T> {
     fn into(self) -> T;
 }
@@ -106,9 +106,17 @@ impl<I: Int> I {
     }
 }
 
-#[cube(extension = TryInto: Int)]
-impl<I: Int> I {
-    fn try_into<T: Int + core::convert::TryFrom<Self>>(self) -> Result<T, T::Error> {
+#[cube(mirror, methods = try_into_methods)]
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, `try_into` converts integers, and slices to arrays"
+)]
+pub trait TryInto<T>: core::convert::TryInto<T> {
+    fn try_into(self) -> Result<T, Self::Error>;
+}
+
+#[cube(mirror)]
+impl<I: Int, T: Int + core::convert::TryFrom<I>> TryInto<T> for I {
+    fn try_into(self) -> Result<T, T::Error> {
         T::try_from(self)
     }
 }

@@ -89,10 +89,13 @@ pub fn size_of<T: CubeType>() -> usize {
     })
 }
 
-/// `usize::BITS`
+/// `usize::BITS`, given what the host finds at a path that is spelled so.
 #[cube(mirror)]
-pub fn address_bits() -> u32 {
-    intrinsic!(|cx, _| Ok(cx.ir.kernel().address.bits().into()))
+pub fn address_bits(on_host: u32) -> u32 {
+    intrinsic!(|cx, args| {
+        let is_address = args[0] == usize::BITS.into();
+        Ok(if is_address { cx.ir.kernel().address.bits().into() } else { args[0].clone() })
+    })
 }
 
 /// Orders an enum's variants as their discriminants do. A struct gives 0.

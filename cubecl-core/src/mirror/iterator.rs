@@ -14,7 +14,7 @@ use super::functions::{make, replace, zip};
 use super::{Clone, Ord, PartialEq, Product, Sum};
 use crate::{cube, select};
 
-#[cube(mirror)]
+#[cube(mirror, methods = into_iterator_methods)]
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot iterate over a `{Self}`",
     note = "if the type is yours, put `#[cube]` on its impl of `Iterator` or `IntoIterator`"
@@ -33,7 +33,7 @@ impl<I: Iterator> IntoIterator for I {
     }
 }
 
-#[cube(mirror)]
+#[cube(mirror, methods = iterator_methods)]
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot iterate with a `{Self}`",
     note = "if the type is yours, put `#[cube]` on its impl of `Iterator`"
@@ -323,7 +323,7 @@ fn reversed<I>(items: I) -> iter::Rev<I> {
     make((items,))
 }
 
-#[cube(mirror)]
+#[cube(mirror, methods = double_ended_iterator_methods)]
 #[diagnostic::on_unimplemented(message = "a kernel cannot iterate backward with a `{Self}`")]
 pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
     fn next_back(&mut self) -> Option<Self::Item> {
@@ -365,7 +365,7 @@ pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
     }
 }
 
-#[cube(mirror)]
+#[cube(mirror, methods = exact_size_iterator_methods)]
 #[diagnostic::on_unimplemented(message = "a kernel cannot tell the length of a `{Self}`")]
 pub trait ExactSizeIterator: iter::ExactSizeIterator + Iterator {
     fn len(&self) -> usize {

@@ -21,7 +21,7 @@ macro_rules! operators {
             use crate::cube;
 
             $(
-                #[cube(mirror)]
+                #[cube(mirror, methods = $method)]
                 #[diagnostic::on_unimplemented(message = "this operator of `{Self}` is not `#[cube]`", note = "put `#[cube]` on its impl")]
                 pub trait $unary: core::ops::$unary + Sized {
                     const CUBE_BUILTIN: Option<bool> = None;
@@ -30,7 +30,7 @@ macro_rules! operators {
                 }
             )*
             $(
-                #[cube(mirror)]
+                #[cube(mirror, methods = $apply)]
                 #[diagnostic::on_unimplemented(message = "this operator of `{Self}` is not `#[cube]`", note = "put `#[cube]` on its impl")]
                 pub trait $binary<R = Self>: core::ops::$binary<R> + Sized {
                     const CUBE_BUILTIN: Option<bool> = None;
@@ -38,7 +38,7 @@ macro_rules! operators {
                     fn $apply(self, right: R) -> Self::Output;
                 }
 
-                #[cube(mirror)]
+                #[cube(mirror, methods = $assign)]
                 #[diagnostic::on_unimplemented(message = "this operator of `{Self}` is not `#[cube]`", note = "put `#[cube]` on its impl")]
                 pub trait $assignment<R = Self>: core::ops::$assignment<R> {
                     const CUBE_BUILTIN: Option<bool> = None;
@@ -48,8 +48,12 @@ macro_rules! operators {
             )*
         }
 
+        pub mod bounds {
+            pub use super::traits::{$($method::Bound as $unary,)* $($apply::Bound as $binary, $assign::Bound as $assignment,)*};
+        }
+
         pub mod in_scope {
-            pub use super::traits::{$($unary as _,)* $($binary as _, $assignment as _,)*};
+            pub use super::traits::{$($method::Methods as _,)* $($apply::Methods as _, $assign::Methods as _,)*};
         }
 
         $(

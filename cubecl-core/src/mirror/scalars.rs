@@ -22,8 +22,17 @@ impl bool {
     }
 }
 
+/// Generic code cannot name this. There the host finds these methods only in a user's own trait.
+pub trait ConcreteFloat: Float {}
+
+impl<H: Half + Float> ConcreteFloat for H {}
+
+impl ConcreteFloat for f32 {}
+
+impl ConcreteFloat for f64 {}
+
 #[cube(extension = FloatMethods: Sized)]
-impl<F: Float> F {
+impl<F: ConcreteFloat> F {
     fn min(self, other: Self) -> Self {
         <F as Extremes>::min(self, other)
     }

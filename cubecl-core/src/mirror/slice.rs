@@ -241,25 +241,25 @@ impl<T, const N: usize> [T; N] {
     }
 }
 
-/// An array, for `try_into` to tell its length from its type.
-#[cube(mirror)]
-pub trait FromSlice<T>: Sized {
-    fn from_slice(slice: &[T]) -> Option<Self>;
+macro_rules! slices {
+    ($($ty:ty),*) => {$(
+        #[cube(mirror)]
+        impl<T: Copy, const N: usize> super::TryInto<[T; N]> for $ty {
+            fn try_into(self) -> Result<[T; N], array::TryFromSliceError> {
+                (self.len() == N).then(|| from_fn(|index| *part(self, index))).ok_or(make(()))
+            }
+        }
+
+        #[cube(mirror)]
+        impl<T> super::Default for $ty {
+            fn default() -> Self {
+                make::<Self, &[T; 0]>(&[])
+            }
+        }
+    )*};
 }
 
-#[cube(mirror)]
-impl<T: Copy, const N: usize> FromSlice<T> for [T; N] {
-    fn from_slice(slice: &[T]) -> Option<Self> {
-        (slice.len() == N).then(|| from_fn(|index| *part(slice, index)))
-    }
-}
-
-#[cube(extension = SliceIntoArray<T>)]
-impl<T> [T] {
-    fn try_into<A: FromSlice<T>>(&self) -> Result<A, array::TryFromSliceError> {
-        A::from_slice(self).ok_or(make(()))
-    }
-}
+slices!(&[T], &mut [T]);
 
 macro_rules! into_iterators {
     ($([$($generics:tt)*] $ty:ty, $method:ident, $len:expr;)*) => {$(

@@ -15,7 +15,7 @@ macro_rules! float_trait {
         ///
         /// The 16-bit floats compute each function in `f32` and round the result.
         #[cube(builtin, decoys = ImportFloat)]
-        pub trait Float: Numeric + Neg<Output = Self> + mirror::Neg + Accepts<f32> + Accepts<f64> {
+        pub trait Float: Numeric + Neg<Output = Self> + mirror::bounds::Neg + Accepts<f32> + Accepts<f64> {
             /// The unsigned integer of the same size.
             type Bits: Int;
 

@@ -29,17 +29,17 @@ pub trait Int:
     + BitXorAssign
     + ShlAssign<u32>
     + ShrAssign<u32>
-    + mirror::Not
-    + mirror::BitAnd
-    + mirror::BitOr
-    + mirror::BitXor
-    + mirror::Shl<u32>
-    + mirror::Shr<u32>
-    + mirror::BitAndAssign
-    + mirror::BitOrAssign
-    + mirror::BitXorAssign
-    + mirror::ShlAssign<u32>
-    + mirror::ShrAssign<u32>
+    + mirror::bounds::Not
+    + mirror::bounds::BitAnd
+    + mirror::bounds::BitOr
+    + mirror::bounds::BitXor
+    + mirror::bounds::Shl<u32>
+    + mirror::bounds::Shr<u32>
+    + mirror::bounds::BitAndAssign
+    + mirror::bounds::BitOrAssign
+    + mirror::bounds::BitXorAssign
+    + mirror::bounds::ShlAssign<u32>
+    + mirror::bounds::ShrAssign<u32>
 {
     /// The signed integer of the same size.
     type Signed: Int;

@@ -36,16 +36,16 @@ pub trait Numeric:
     + RemAssign
     + Sum
     + Product
-    + mirror::Add
-    + mirror::Sub
-    + mirror::Mul
-    + mirror::Div
-    + mirror::Rem
-    + mirror::AddAssign
-    + mirror::SubAssign
-    + mirror::MulAssign
-    + mirror::DivAssign
-    + mirror::RemAssign
+    + mirror::bounds::Add
+    + mirror::bounds::Sub
+    + mirror::bounds::Mul
+    + mirror::bounds::Div
+    + mirror::bounds::Rem
+    + mirror::bounds::AddAssign
+    + mirror::bounds::SubAssign
+    + mirror::bounds::MulAssign
+    + mirror::bounds::DivAssign
+    + mirror::bounds::RemAssign
 {
     /// 0
     const ZERO: Self;

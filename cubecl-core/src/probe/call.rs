@@ -5,7 +5,7 @@
 //! and its return type names the lowering. The dead copy gives the companion and the function the
 //! same types, so both are instantiated alike.
 
-use core::any::type_name;
+use core::any::{TypeId, type_name};
 use core::marker::PhantomData;
 
 use super::{Probe, Site, conjure, never};
@@ -20,11 +20,22 @@ pub struct Target {
     params: Option<&'static TypeList>,
     /// The name of the lowering and the type of the result, if a companion has told them.
     pub(crate) names: Option<(TypeName, TypeName)>,
+    /// The type of the host's function, if it is a free one. Those of two blocks can share a name.
+    pub(crate) original: Option<fn() -> TypeId>,
 }
 
 impl Target {
     pub(crate) const fn untyped(lower: fn(&mut Lowerer, Vec<Value>) -> Flow) -> Self {
-        Self { lower, params: None, names: None }
+        Self { lower, params: None, names: None, original: None }
+    }
+
+    /// Whether this is the lowering of the host's function with this name and type.
+    pub(crate) fn lowers(&self, function: &str, id: TypeId) -> bool {
+        match (self.original, self.names) {
+            (Some(original), _) => original() == id,
+            (None, Some((lowering, _))) => crate::type_names::is_lowering_of(lowering(), function),
+            (None, None) => false,
+        }
     }
 
     /// The name of a parameter's type, where that is known.
@@ -92,6 +103,11 @@ impl<P, R> Signature<P, R> {
         never()
     }
 
+    /// The signature with these parameters, and the result that a probe has.
+    pub fn with(_: P, _: Probe<R>) -> Self {
+        signature()
+    }
+
     /// Takes the result of the host's own call.
     pub fn result(self, _: R) {}
 }
@@ -144,6 +160,7 @@ impl<F: Fn(&mut Lowerer, Args<P>) -> Flow + Copy, P: Params> Lowering<F, P, ()> 
         lower: |cx, args| conjure::<F>()(cx, Args::new(args)),
         params: P::TYPES,
         names: None,
+        original: None,
     };
 }
 
@@ -157,13 +174,30 @@ pub struct Companion<Origin, Receiver, L>(PhantomData<(Origin, Receiver, L)>);
 /// The body of a companion.
 pub fn companion<F: Fn(&mut Lowerer, Args<P>) -> Flow + Copy, P, Rest, R, Origin, Receiver>(
     _lowering: F,
-    _params: P,
+    _params: &P,
     _: Signature<Rest, R>,
 ) -> Companion<Origin, Receiver, Lowering<F, P, R>> {
     Companion(PhantomData)
 }
 
+/// A callee and the host's function of which it is the lowering.
+pub struct Of<L, F>(PhantomData<(L, F)>);
+
+impl<L: Callee, F> Callee for Of<L, F> {
+    const TARGET: Target = Target { original: Some(typeid::of::<F>), ..L::TARGET };
+}
+
+impl<Origin, Receiver, L> Companion<Origin, Receiver, L> {
+    pub fn of<F>(self, _: F) -> Companion<Origin, Receiver, Of<L, F>> {
+        Companion(PhantomData)
+    }
+}
+
 /// A function of the parameters `Inputs`, whose companion `C` gives the callee `L`.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be a value in a kernel",
+    note = "that takes a safe `#[cube]` function of at most 8 parameters; call any other in a closure"
+)]
 pub trait FunctionItem<Inputs, C, L> {}
 
 impl<F, C, R, Origin, L> FunctionItem<(), C, L> for F
@@ -184,7 +218,7 @@ macro_rules! function_items {
     )*};
 }
 
-function_items!(()(B)(B D)(B D E)(B D E G)(B D E G H));
+function_items!(()(B)(B D)(B D E)(B D E G)(B D E G H)(B D E G H I)(B D E G H I J));
 
 /// `A` is the callee, and `B` the function that the user's path names.
 impl<A, B> Probe<A, B> {
@@ -214,6 +248,6 @@ impl<A, B> Probe<A, B> {
     where
         A: Callee,
     {
-        Site::Path(A::TARGET, type_name::<B>())
+        Site::Path(A::TARGET, type_name::<B>(), typeid::of::<B>())
     }
 }

@@ -3,7 +3,7 @@
 use core::any::type_name;
 use core::panic::RefUnwindSafe;
 
-use super::{Probe, Site, Target, conjure, never};
+use super::{Companion, Probe, Site, Target, conjure, never};
 use crate::CubeType;
 use crate::lower::{Captures, Flow, Lowerer, Value};
 use crate::type_names;
@@ -38,10 +38,20 @@ pub fn gives_placeholder<T>(_: impl FnOnce() -> T) -> bool {
     holds_placeholder::<T>()
 }
 
-/// Whether an associated constant's definition can see a placeholder. The closure is not called: it
-/// only finds the constant's companion, or else [`Unseen`].
-pub fn constant_sees_placeholder<C: ConstantCheck>(_: impl FnOnce() -> C) -> bool {
-    C::sees_placeholder()
+/// Whether the definition of an associated constant of `Owner` can see a placeholder. The closure
+/// is not called: it only finds the constant's companion, or else [`Unseen`]. `qualifier` is the
+/// name of the trait in the constant's path, if there is one.
+pub fn constant_sees_placeholder<Owner: ?Sized, Origin, C: ConstantCheck>(
+    _: impl FnOnce() -> Companion<Origin, (), C>,
+    qualifier: Option<&str>,
+) -> bool {
+    !type_names::belongs_to(type_name::<C>(), type_name::<Owner>(), qualifier)
+        || C::sees_placeholder()
+}
+
+/// The body of a constant's companion.
+pub fn constant_companion<Origin, C>(_: C) -> Companion<Origin, (), C> {
+    never()
 }
 
 pub trait ConstantCheck {
@@ -54,7 +64,7 @@ impl<F: Fn() -> bool + Copy> ConstantCheck for F {
     }
 }
 
-/// Stands for the companion of a constant that is defined without `#[cube]`.
+/// Stands for the check of a constant that is defined without `#[cube]`.
 pub struct Unseen;
 
 impl ConstantCheck for Unseen {
@@ -62,6 +72,36 @@ impl ConstantCheck for Unseen {
         true
     }
 }
+
+/// Gives a `comptime!` what it mentions with the type that it has there, from the `A` behind it.
+pub trait Restores<'a, A> {
+    type Restored;
+
+    fn restore(value: &'a A) -> Self::Restored;
+}
+
+impl<A: Clone> Restores<'_, A> for A {
+    type Restored = A;
+
+    fn restore(value: &A) -> A {
+        value.clone()
+    }
+}
+
+macro_rules! references {
+    ($($ty:ty),*) => {$(
+        // Host code cannot change a value of the kernel, so it gets no `&mut`.
+        impl<'a, A: 'a> Restores<'a, A> for $ty {
+            type Restored = &'a A;
+
+            fn restore(value: &'a A) -> &'a A {
+                value
+            }
+        }
+    )*};
+}
+
+references!(&A, &mut A);
 
 /// Removes one reference from what a `comptime!` mentions, unless that is a `&str` or the like.
 pub trait Peel: Sized {
@@ -173,9 +213,12 @@ impl<A, B> Probe<A, B> {
     }
 }
 
-impl<A: Clone + 'static> Probe<A> {
-    /// Gives a `comptime!` one of the values that it mentions.
-    pub fn take(self, captures: &Captures, index: usize) -> A {
-        captures.get::<A>(index).clone()
+impl<A: 'static, B> Probe<A, B> {
+    /// Gives a `comptime!` one of the values that it mentions, which is a `B`.
+    pub fn take<'a>(self, captures: &'a Captures, index: usize) -> B::Restored
+    where
+        B: Restores<'a, A>,
+    {
+        B::restore(captures.get(index))
     }
 }

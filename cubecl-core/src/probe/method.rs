@@ -12,8 +12,9 @@
 //! **The same position.** No type tells an inherent method from the trait's that it hides, but two
 //! lints do. `#[cube]` marks a trait's methods as deprecated in the future, which is silent by
 //! default, and the call is expected to raise that lint. std's methods cannot be marked, so the
-//! call must instead use an import of [`std_traits`]. `cube_vouch` satisfies whichever of the two
-//! lints does not apply.
+//! call must instead use an import of [`std_traits`], unless its companion is found through a bound,
+//! where nothing can hide it. `cube_vouch` satisfies whichever of the
+//! lints do not apply.
 
 use core::ops::{self, Deref, DerefMut};
 
@@ -158,22 +159,15 @@ pub trait UnsizedStep<None> {
 
 impl<A: ?Sized, None> UnsizedStep<None> for Probe<A, None> {}
 
-/// The origin of a method that `#[cube]` has marked.
+/// The origin of a trait's method that `#[cube]` has marked.
 pub struct Marked;
-/// The origin of a method of one of std's traits.
+/// The origin of a method of one of std's traits, unless it is found through a bound.
 pub struct StdTrait;
 /// The origin of any other method. Nothing at its own position can come before it.
 pub struct Direct;
 
-/// A `#[cube]` struct or enum, or a reference to one. Users can give only these inherent methods.
-pub trait UserType {}
-
-impl<T: UserType> UserType for &T {}
-
-impl<T: UserType> UserType for &mut T {}
-
-impl<Receiver: UserType, L> Companion<StdTrait, Receiver, L> {
-    /// Raises the expected lint, and leaves it to the call to use the import.
+impl<Receiver, L> Companion<StdTrait, Receiver, L> {
+    /// Leaves it to the call to use the import.
     #[deprecated(since = "TBD")]
     pub fn cube_vouch(self) {}
 }
@@ -182,7 +176,7 @@ impl<Receiver: UserType, L> Companion<StdTrait, Receiver, L> {
 pub mod std_traits {
     pub use core::clone::Clone as _;
     pub use core::cmp::{Ord as _, PartialEq as _, PartialOrd as _};
-    pub use core::convert::Into as _;
+    pub use core::convert::{Into as _, TryInto as _};
     pub use core::iter::{
         DoubleEndedIterator as _, ExactSizeIterator as _, IntoIterator as _, Iterator as _,
     };
@@ -197,7 +191,7 @@ pub mod std_traits {
     pub use crate::number::{ImportFloat as _, ImportInt as _, ImportNumeric as _};
 }
 
-/// Uses the import, and leaves it to the call to raise the expected lint.
+/// Uses the import, and leaves it to the call to raise `deprecated_in_future`.
 pub trait VouchForImport: Sized {
     // Such builds have no marks.
     #[cfg_attr(any(docsrs, miri), deprecated(since = "TBD"))]
@@ -206,19 +200,19 @@ pub trait VouchForImport: Sized {
 
 impl<Receiver, L> VouchForImport for Companion<Marked, Receiver, L> {}
 
-pub trait VouchForBoth {
+pub trait VouchForBoth: Sized {
     #[deprecated(since = "TBD")]
-    fn cube_vouch(&self) {}
+    fn cube_vouch(self) {}
 }
 
-impl<Origin, Receiver, L> VouchForBoth for Companion<Origin, Receiver, L> {}
+impl<Receiver, L> VouchForBoth for Companion<Direct, Receiver, L> {}
 
 /// The traits whose companions also stand for the inherent methods of numbers, and so are in scope
-/// in every dead copy, whether or not they are on the host. If the host calls a method at a later
+/// in every search for one, whether or not they are on the host. If the host calls a method at a later
 /// position, their decoys come before it. If it calls another trait's at the same position, a second
 /// call with these in scope is ambiguous.
 pub mod number_traits {
-    pub use crate::{Float as _, Int as _, Numeric as _};
+    pub use crate::{Element as _, Float as _, Int as _, Numeric as _};
 }
 
 /// Tells whether the user has imported an operator's trait, as `x.add(y)` means it only then.

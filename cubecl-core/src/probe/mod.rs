@@ -13,7 +13,7 @@ mod method;
 mod names;
 mod variant;
 
-use core::any::type_name;
+use core::any::{TypeId, type_name};
 use core::marker::PhantomData;
 
 pub use call::*;
@@ -37,8 +37,8 @@ pub enum Site {
     /// The name of the type that a value has after its coercions.
     Type(&'static str),
     Call(Target),
-    /// A callee that a path names, and the name of the function that the host finds at that path.
-    Path(Target, &'static str),
+    /// A callee that a path names, and the name and type of the function that the host finds there.
+    Path(Target, &'static str, TypeId),
     /// A tuple struct or variant as a function: what it makes, its name, and the name of that type.
     Constructor(&'static Shape, &'static str, &'static str),
     Variant(Witness),

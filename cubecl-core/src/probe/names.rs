@@ -11,13 +11,15 @@ pub struct TheVariableOfThisNameSoRenameOneOfThem;
 pub mod std_macros {
     pub use std::{
         assert as rename_or_use_stds_assert, assert_eq as rename_or_use_stds_assert_eq,
-        assert_ne as rename_or_use_stds_assert_ne, debug_assert as rename_or_use_stds_debug_assert,
+        assert_ne as rename_or_use_stds_assert_ne, dbg as rename_or_use_stds_dbg,
+        debug_assert as rename_or_use_stds_debug_assert,
         debug_assert_eq as rename_or_use_stds_debug_assert_eq,
-        debug_assert_ne as rename_or_use_stds_debug_assert_ne,
+        debug_assert_ne as rename_or_use_stds_debug_assert_ne, eprint as rename_or_use_stds_eprint,
+        eprintln as rename_or_use_stds_eprintln, format as rename_or_use_stds_format,
         matches as rename_or_use_stds_matches, print as rename_or_use_stds_print,
         println as rename_or_use_stds_println, todo as rename_or_use_stds_todo,
         unimplemented as rename_or_use_stds_unimplemented,
-        unreachable as rename_or_use_stds_unreachable,
+        unreachable as rename_or_use_stds_unreachable, vec as rename_or_use_stds_vec,
     };
 
     pub use crate::{
@@ -58,6 +60,7 @@ aliases! {
     others {
         convert From RenameOrUseStdsFrom
         convert Into RenameOrUseStdsInto
+        convert TryInto RenameOrUseStdsTryInto
         iter DoubleEndedIterator RenameOrUseStdsDoubleEndedIterator
         iter ExactSizeIterator RenameOrUseStdsExactSizeIterator
         iter IntoIterator RenameOrUseStdsIntoIterator
@@ -88,3 +91,14 @@ aliases! {
         ops SubAssign RenameOrUseStdsSubAssign
     }
 }
+
+/// Only a type has this function, so a path through it is no module's.
+pub trait AnyType {
+    fn cube_expects_a_type<'a>() -> &'a Self {
+        super::never()
+    }
+}
+
+impl<T: ?Sized> AnyType for T {}
+
+pub fn same_type<T: ?Sized>(_: &T, _: &T) {}

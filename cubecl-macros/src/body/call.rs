@@ -156,6 +156,16 @@ impl Translator<'_> {
         }
     }
 
+    /// A search for a companion, among those of numbers too.
+    fn with_numbers(&self, search: TokenStream) -> TokenStream {
+        let private = names::private(Span::call_site());
+        if self.is_confirmed {
+            quote!(({ use #private::number_traits::*; #search }))
+        } else {
+            search
+        }
+    }
+
     /// Finds a method's companion. An operator's counts only if the user's code has its trait.
     fn search(&self, call: &ExprMethodCall) -> TokenStream {
         let ExprMethodCall { method, turbofish, .. } = call;
@@ -163,7 +173,9 @@ impl Translator<'_> {
         let [receiver, signature, imported, with, without] =
             ["receiver", "signature", "imported", "with", "without"]
                 .map(|name| local_at(name, span));
-        let on = |value: &Ident| quote_spanned!(span=> (*#value).#name #turbofish(#signature));
+        let on = |value: &Ident| {
+            self.with_numbers(quote_spanned!(span=> (*#value).#name #turbofish(#signature)))
+        };
         if !names::is_operator(method) || turbofish.is_some() {
             return on(&receiver);
         }
@@ -204,8 +216,8 @@ impl Translator<'_> {
              `#[cube]` on its impl, or call std's by its path"
         );
         let hidden_method = format!(
-            "Rust calls another `{method}` here than the `#[cube]` trait's; put `#[cube]` on that \
-             one, or call the trait's by its path: `Trait::{method}(x)`"
+            "Rust calls another `{method}` here than the `#[cube]` trait's, or that is deprecated; put \
+             `#[cube]` on the other, or call the trait's by its path: `Trait::{method}(x)`"
         );
         quote_spanned! {span=>
             let #earlier = #companion.earlier(#receiver, #private::one::<&dyn __cube_decoys::#shared>());
@@ -238,7 +250,7 @@ impl Translator<'_> {
     }
 
     /// The path of the companion of the function at a path.
-    fn companion(&mut self, path: &ExprPath) -> TokenStream {
+    fn companion(&self, path: &ExprPath) -> TokenStream {
         let (Some(function), owner) = (path.path.segments.last(), names::parent(&path.path)) else {
             return TokenStream::new();
         };
@@ -268,10 +280,11 @@ impl Translator<'_> {
                 path.into_token_stream()
             }
             _ if STD_FUNCTIONS.iter().any(is_std) => {
-                quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments)
+                return quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments);
             }
-            _ => return self.free_companion(&path.path, arguments),
+            _ => return free_companion(&path.path, arguments),
         };
+        let associated = self.with_numbers(associated);
         match names::is_operator(name) {
             true => {
                 quote_spanned!(span=> ({ use #private::mirror::operator_companions::*; #associated }))
@@ -279,23 +292,13 @@ impl Translator<'_> {
             false => associated,
         }
     }
+}
 
-    fn free_companion(&mut self, path: &Path, arguments: &PathArguments) -> TokenStream {
-        let mut function = path.clone();
-        function
-            .segments
-            .last_mut()
-            .into_iter()
-            .for_each(|segment| segment.arguments = PathArguments::None);
-        // `type_name` does not tell the functions of two blocks apart.
-        if let Some(name) = function.get_ident().filter(|name| self.scopes.is_plain_function(name))
-        {
-            self.errors.add(name.span(), format!("`{name}` is not `#[cube]`; put that on it"));
-        }
-        // If there is no such type, rustc's error names this macro, which names the cause.
-        let (span, private) = (function.span(), names::private(names::last(path).span()));
-        quote_spanned!(span=> <#private::only_cube_functions_can_be_called!(#function)>::cube_version #arguments)
-    }
+fn free_companion(path: &Path, arguments: &PathArguments) -> TokenStream {
+    let function = names::without_arguments(path);
+    // If there is no such type, rustc's error names this macro, which names the cause.
+    let (span, private) = (function.span(), names::private(names::last(path).span()));
+    quote_spanned!(span=> <#private::only_cube_functions_can_be_called!(#function)>::cube_version #arguments)
 }
 
 /// Whether a module's path is its bare name, or starts at std.

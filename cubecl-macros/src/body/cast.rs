@@ -36,6 +36,10 @@ fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
     match ungrouped(expr) {
         Expr::Lit(syn::ExprLit { lit, .. }) if is_hosted && lit.suffix().is_empty() => match lit {
             Lit::Int(int) => int.base10_parse::<i32>().is_err(),
+            Lit::Float(float) => {
+                float.base10_parse::<f64>().ok().map(|double| double as f32)
+                    != float.base10_parse().ok()
+            }
             _ => false,
         },
         Expr::Unary(unary) => hosts_literal(&unary.expr, is_hosted),
@@ -52,7 +56,8 @@ fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
 impl Translator<'_> {
     pub(super) fn cast(&mut self, cast: &ExprCast) -> Both {
         if hosts_literal(&cast.expr, false) {
-            self.errors.add(cast.expr.span(), "give this literal a suffix, as in `1u64`");
+            self.errors
+                .add(cast.expr.span(), "give this literal a suffix, as in `1u64` or `0.1f32`");
         }
         let (ty, keyword) = (&cast.ty, cast.as_token);
         let probe = self.probe(keyword.span, "one");

@@ -19,17 +19,22 @@ const SIZE_METHODS: &str = "size len rank line_size";
 impl Translator<'_> {
     pub(super) fn comptime(&mut self, stmts: Vec<Stmt>, span: Span) -> Both {
         let mut block = Block { brace_token: syn::token::Brace(span), stmts };
-        let mut finder = Finder { translator: self, shadowed: Vec::new(), found: Vec::new() };
+        let mut finder = Finder {
+            translator: self,
+            shadowed: Vec::new(),
+            found: Vec::new(),
+            is_verbatim: false,
+        };
         finder.visit_block_mut(&mut block);
 
         let captures = local("captures");
         let (mut typed, mut bindings, mut trees) = (Vec::new(), Vec::new(), Vec::new());
         for (index, (name, expr)) in finder.found.into_iter().enumerate() {
             let (Both { dead, tree }, span) = (self.expr(&expr), expr.span());
-            let (probe, text) = (self.probe(span, "one"), macros::source_text(&expr));
+            let (probe, text) = (self.probe(span, "two"), macros::source_text(&expr));
             let site =
                 self.add_site(quote_spanned!(span=> #probe.capture(move || (&#probe).to_host())));
-            typed.push(quote_spanned!(span=> #probe.first_ref((#dead).cube_peel());));
+            typed.push(quote_spanned!(span=> #probe.first_ref((*#probe.second_ref(&(#dead))).cube_peel());));
             bindings.push(quote_spanned!(span=> let #name = #probe.take(#captures, #index);));
             trees.push(quote!(Expr::ToHost(#site, &#tree, #text)));
         }
@@ -76,6 +81,8 @@ struct Finder<'t, 'a> {
     /// The host code's own variables.
     shadowed: Vec<Ident>,
     found: Vec<(Ident, Expr)>,
+    /// Whether this is inside a macro that may care how its arguments are spelled.
+    is_verbatim: bool,
 }
 
 impl Finder<'_, '_> {
@@ -158,7 +165,7 @@ impl Finder<'_, '_> {
 
 impl VisitMut for Finder<'_, '_> {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        if self.is_lowered(expr) {
+        if !self.is_verbatim && self.is_lowered(expr) {
             let name = local(&format!("captured_{}", self.found.len()));
             self.found.push((name.clone(), std::mem::replace(expr, parse_quote!(#name))));
             return;
@@ -220,13 +227,18 @@ impl VisitMut for Finder<'_, '_> {
         let Ok(mut args) = macros::arguments(call) else {
             return self.variables_in(call.tokens.clone());
         };
-        let count = if names::last(&call.path) == "matches" { 1 } else { args.len() };
+        let (name, was_verbatim) = (names::last(&call.path), self.is_verbatim);
+        self.is_verbatim |= !names::is_among(&name, macros::TAKING_VALUES);
+        let count = if name == "matches" { 1 } else { args.len() };
         for arg in args.iter_mut().take(count) {
             let named = format::literal(arg).map(|text| format::captured_names(&text));
             named.iter().flatten().for_each(|name| self.variable(name));
             self.visit_expr_mut(arg);
         }
-        call.tokens = quote!(#(#args),*);
+        if !self.is_verbatim {
+            call.tokens = quote!(#(#args),*);
+        }
+        self.is_verbatim = was_verbatim;
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}

@@ -2,7 +2,7 @@
 
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Label, Meta, Pat};
+use syn::{Block, Expr, Ident, Label, Meta, Pat};
 
 use super::coerce::{Merge, is_never_reference, tail};
 use super::{Both, Stage, Translator};
@@ -91,7 +91,10 @@ impl Translator<'_> {
             Expr::Try(attempt) => {
                 let (Both { dead, tree }, span) =
                     (self.expr(&attempt.expr), attempt.question_token.span);
-                let (probe, result) = (self.probe(span, "one"), self.result.clone());
+                let (probe, result) = (
+                    self.probe(span, "one"),
+                    Ident::new(&self.result.to_string(), self.result.span().located_at(span)),
+                );
                 let site = self.add_site(quote_spanned!(span=> #probe.attempt(#result)));
                 Both {
                     dead: quote_spanned!(span=> #probe.first(#dead)?),

@@ -80,7 +80,9 @@ impl Translator<'_> {
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assign) => self.on_line(assign.eq_token.span, |this| this.assign(assign)),
             Expr::Cast(cast) => self.on_line(cast.as_token.span, |this| this.cast(cast)),
-            Expr::Struct(literal) => self.struct_literal(literal),
+            Expr::Struct(literal) => {
+                self.on_line(literal.brace_token.span.open(), |this| this.struct_literal(literal))
+            }
             Expr::Closure(closure) => {
                 let may_merge = self.may_merge(expr);
                 self.closure(closure, may_merge)

@@ -67,10 +67,7 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
 
     let Translator { scopes, probes, sites, methods, type_params, result: probe, .. } = this;
     let (bounds, output) = match opaque::is_opaque(result_type) {
-        true => (
-            opaque::constrain(&probe, result_type, &[&owner.generics, &signature.generics]),
-            quote!(),
-        ),
+        true => (function.bound_result(&probe, &local("types")), quote!()),
         false => (quote!(), quote!(-> #result_type)),
     };
     let (decoys, fallbacks) = (call::decoys(&methods), type_params.fallbacks());

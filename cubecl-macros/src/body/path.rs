@@ -27,24 +27,20 @@ impl Translator<'_> {
         }
         let name = names::last(&path.path);
         let (span, private) = (name.span(), names::private(name.span()));
-        let owner = path.path.segments.first().map(|segment| &segment.ident);
+        let is_address = names::is_among(&names::last(&names::parent(&path.path)), "usize isize");
         match names::case(&name) {
-            Case::Capitals
-                if name == "BITS"
-                    && let Some(owner) =
-                        owner.filter(|owner| names::is_among(owner, "usize isize")) =>
-            {
-                self.preamble
-                    .push(quote!(let _: #owner = #private::never::<::core::primitive::#owner>();));
-                self.builtin(&parse_quote!(#private::mirror::functions::address_bits()))
+            Case::Capitals if name == "BITS" && is_address => {
+                let (call, host) =
+                    (quote!(#private::mirror::functions::address_bits), quote!(const { #path }));
+                self.builtin(&parse_quote!(#call(#host)))
             }
-            Case::Capitals if names::is_position(&path.path) => self.on_line(span, |this| {
-                let Both { dead, tree } = this.constant(&Expr::Path(path.clone()), span);
+            Case::Capitals if names::is_position(&path.path) => {
+                let Both { dead, tree } = self.constant(&Expr::Path(path.clone()), span);
                 Both { dead: quote_spanned!(span=> #private::position(#dead)), tree }
-            }),
+            }
             Case::Capitals => self.constant(&Expr::Path(path.clone()), span),
-            Case::Camel => self.named_value(path),
-            Case::Snake => self.function_value(path),
+            Case::Camel => self.on_line(span, |this| this.named_value(path)),
+            Case::Snake => self.on_line(span, |this| this.function_value(path)),
         }
     }
 
@@ -58,6 +54,6 @@ impl Translator<'_> {
 
     /// An expression that the host evaluates, and that mentions no variable.
     pub(super) fn constant(&mut self, expr: &Expr, span: Span) -> Both {
-        self.on_host(expr, None, span)
+        self.on_line(span, |this| this.on_host(expr, None, span))
     }
 }

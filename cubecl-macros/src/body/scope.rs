@@ -44,8 +44,7 @@ pub struct Scopes {
 #[derive(Default)]
 struct Items {
     variables_outside: usize,
-    /// Each name that is a value, and whether it is a function without `#[cube]`.
-    values: Vec<(Ident, bool)>,
+    values: Vec<Ident>,
     imports: Vec<syn::ItemUse>,
 }
 
@@ -100,21 +99,12 @@ impl Scopes {
 
     /// The newest variable of this name, unless an item hides it.
     pub fn find(&self, name: &Ident) -> Option<&Variable> {
-        self.find_since(self.item(name).map_or(0, |(outside, _)| outside), name)
-    }
-
-    /// For the innermost item of this name: how many variables are outside its block, and whether
-    /// it is a function without `#[cube]`.
-    fn item(&self, name: &Ident) -> Option<(usize, bool)> {
-        self.blocks.iter().rev().find_map(|items| {
-            let (_, is_plain) =
-                items.values.iter().find(|(item, _)| item.unraw() == name.unraw())?;
-            Some((items.variables_outside, *is_plain))
-        })
-    }
-
-    pub fn is_plain_function(&self, name: &Ident) -> bool {
-        self.item(name).is_some_and(|(_, is_plain)| is_plain)
+        let has_item =
+            |items: &&Items| items.values.iter().any(|item| item.unraw() == name.unraw());
+        self.find_since(
+            self.blocks.iter().rfind(has_item).map_or(0, |items| items.variables_outside),
+            name,
+        )
     }
 
     pub fn enter_block(&mut self, block: &Block) {
@@ -122,13 +112,7 @@ impl Scopes {
         for statement in &block.stmts {
             match statement {
                 Stmt::Item(Item::Use(import)) => items.imports.push(import.clone()),
-                Stmt::Item(Item::Fn(function)) => {
-                    let is_cube = function
-                        .attrs
-                        .iter()
-                        .any(|attribute| names::last(attribute.path()) == "cube");
-                    items.values.push((function.sig.ident.clone(), !is_cube));
-                }
+                Stmt::Item(Item::Fn(function)) => items.values.push(function.sig.ident.clone()),
                 Stmt::Item(
                     Item::Const(syn::ItemConst { ident, .. })
                     | Item::Static(syn::ItemStatic { ident, .. })
@@ -137,7 +121,7 @@ impl Scopes {
                         fields: syn::Fields::Unit | syn::Fields::Unnamed(_),
                         ..
                     }),
-                ) => items.values.push((ident.clone(), false)),
+                ) => items.values.push(ident.clone()),
                 _ => {}
             }
         }

@@ -68,8 +68,11 @@ impl Translator<'_> {
     }
 
     fn initialiser(&mut self, init: &Expr, pattern: &Pat, is_refutable: bool) -> Both {
-        let has_variants =
-            is_refutable || any_inside(pattern, &|inner| matches!(inner, Pat::Or(_)));
+        let has_variants = is_refutable
+            || any_inside(pattern, &|inner| match inner {
+                Pat::TupleStruct(tuple) => names::is_among(&names::last(&tuple.path), "Ok Err"),
+                _ => matches!(inner, Pat::Or(_)),
+            });
         // rustc does not coerce what a pattern borrows from.
         let borrows = any_inside(
             pattern,

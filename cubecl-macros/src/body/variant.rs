@@ -35,16 +35,26 @@ impl Translator<'_> {
 
     /// A path in camel case, as a value.
     pub(super) fn named_value(&mut self, path: &ExprPath) -> Both {
-        let (span, is_imported) = (names::last(&path.path).span(), self.is_imported(&path.path));
-        let probe = self.probe(span, if is_imported { "two" } else { "one" });
+        // Even through a type, the path may be a constant's.
+        let span = names::last(&path.path).span();
+        let probe = self.probe(span, if self.is_confirmed { "two" } else { "one" });
         let site = self.borrowed_site(&probe, "named_value");
-        let witness = is_imported.then(|| self.borrowed_site(&probe, "unit_variant"));
-        let dead = match is_imported {
+        let witness = self.is_confirmed.then(|| self.borrowed_site(&probe, "unit_variant"));
+        let dead = match self.is_confirmed {
             true => quote_spanned!(span=> #probe.unit(|| #path)),
             false => quote_spanned!(span=> #probe.first(#path)),
         };
         let name = self.name(&path.path, witness);
         Both { dead: without_expectation(&dead), tree: quote!(Expr::Named(#site, #name)) }
+    }
+
+    /// A value of the type that a path goes through, which fails to compile if that is a module.
+    fn of_parent(&self, path: &Path) -> Option<TokenStream> {
+        let parent = names::parent(path);
+        let is_type = self.is_confirmed && !self.is_imported(path) && !parent.segments.is_empty();
+        let span = names::last(path).span();
+        (is_type && !parent.is_ident("Self"))
+            .then(|| quote_spanned!(span=> #parent::cube_expects_a_type()))
     }
 
     pub(super) fn constructor_call(&mut self, path: &ExprPath, call: &ExprCall) -> Both {
@@ -73,6 +83,9 @@ impl Translator<'_> {
         let witness = needs_witness.then(|| self.borrowed_site(&probe, "struct_variant"));
         let receiver = match needs_witness {
             true => matcher(&probe, path),
+            false if let Some(value) = self.of_parent(path) => {
+                quote!(({ #probe.first_ref(#value); #probe }))
+            }
             false => probe.to_token_stream(),
         };
         let (name, base) = (self.name(path, witness), Both::optional(base.as_ref()));
@@ -103,7 +116,11 @@ impl Translator<'_> {
     /// Statements that identify the variant of a pattern, given the value that it matches.
     fn witness(&mut self, pattern: &Pat) -> TokenStream {
         let Some(path) = path_of(pattern) else { return quote!() };
-        let span = names::last(&path).span();
+        let (span, matched) = (names::last(&path).span(), local("matched"));
+        if let Some(value) = self.of_parent(&path) {
+            let private = names::private(span);
+            return quote!(#private::same_type(#value, &#matched););
+        }
         let (probe, private) = (self.probe(span, "two"), names::private(span));
         let (identify, site) = match pattern {
             Pat::TupleStruct(tuple) => {
@@ -123,7 +140,6 @@ impl Translator<'_> {
             ),
         };
         self.witnesses.insert(pattern, site);
-        let matched = local("matched");
         quote_spanned!(span=> #identify; #probe.first_ref(&#matched);)
     }
 
@@ -167,8 +183,9 @@ impl Translator<'_> {
             }
             _ => Vec::new(),
         };
+        let is_doubtful = |path: &Path| self.is_imported(path) || self.of_parent(path).is_some();
         let is_binding = !is_refutable && matches!(pattern, Pat::Ident(_));
-        if let Some(path) = path_of(pattern).filter(|path| self.is_imported(path) && !is_binding) {
+        if let Some(path) = path_of(pattern).filter(|path| is_doubtful(path) && !is_binding) {
             let matched = local("matched");
             holes.push((quote!(#matched @ #path { .. }), pattern));
         }

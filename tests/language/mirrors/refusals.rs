@@ -1,11 +1,10 @@
 //! What a mirror cannot do as std does.
 
-use cubecl::Error;
 use cubecl::prelude::*;
 
 use super::clones::Heir;
 use crate::common::on_devices;
-use crate::harness::{marked_line, one};
+use crate::harness::{assert_refused, one};
 
 #[cube]
 struct Row(usize);
@@ -37,13 +36,8 @@ fn each_is_an_error_with_its_line_and_remedy() {
     on_devices(&["cpu"], |client| {
         let mut x = client.zeros(8)?;
         for (case, (marker, remedy)) in (0..).zip(cases) {
-            match refused::launch(client, one(), &mut x, case) {
-                Err(Error::KernelRefused { message, line, .. }) => {
-                    assert!(message.contains(remedy), "{marker}: {message}");
-                    assert_eq!(line, marked_line(include_str!("refusals.rs"), marker), "{marker}");
-                }
-                other => panic!("{marker}: {other:?}"),
-            }
+            let outcome = refused::launch(client, one(), &mut x, case);
+            assert_refused(outcome, include_str!("refusals.rs"), marker, remedy);
         }
         Ok(())
     });

@@ -8,7 +8,7 @@ use core::iter::{
 use core::{option, result};
 
 use crate::cube;
-use crate::lower::{Kind, Value};
+use crate::lower::{Kind, Lowerer, Value};
 use crate::mirror::Clone;
 use crate::mirror::functions::{make, state};
 use crate::support::copy;
@@ -18,15 +18,19 @@ use crate::support::copy;
 struct Function;
 
 /// The name of a user's type that a value holds, other than behind a reference.
-fn users_type(value: &Value) -> Option<&'static str> {
+fn users_type(cx: &Lowerer, value: &Value) -> Option<&'static str> {
     match value.kind()? {
         Kind::Ref => None,
+        Kind::Callable => value.parts().iter().find_map(|code| match code.kind()? {
+            &Kind::Variant(id) if cx.is_move_closure(id) => users_type(cx, code),
+            _ => None,
+        }),
         Kind::Struct(shape) | Kind::Enum(shape)
             if !["core::", "cubecl::"].iter().any(|home| shape.name.starts_with(home)) =>
         {
             Some(shape.name)
         }
-        _ => value.parts().iter().find_map(users_type),
+        _ => value.parts().iter().find_map(|part| users_type(cx, part)),
     }
 }
 
@@ -36,7 +40,7 @@ impl Clone for Function {
     fn clone(&self) -> Self {
         intrinsic!(|cx, args| {
             let function = copy(cx, args)?;
-            let Some(name) = users_type(&function) else { return Ok(function) };
+            let Some(name) = users_type(cx, &function) else { return Ok(function) };
             cx.refuse(format!(
                 "an iterator cannot be cloned in a kernel while its closure holds a `{name}`; \
                  capture a reference to that, or build the iterator twice"

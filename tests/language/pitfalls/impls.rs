@@ -1,0 +1,233 @@
+//! Derived and hand-written impls of std's traits, as std calls them.
+
+programs! {
+    derive_clone
+    derive_order
+    clamp_keeps_self
+    max_calls_cmp
+    sort_calls_lt
+    ignored_override
+    unfused
+    spent_range
+    copy_derived_after_clone
+    derived_equality_order
+}
+
+mod derive_clone {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct Gen(u32);
+    #[cube]
+    impl Clone for Gen {
+        fn clone(&self) -> Self {
+            Gen(self.0 + 1)
+        }
+    }
+    #[cube]
+    #[derive(Clone, Copy)]
+    struct Wrap<T>(T);
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let w = Wrap(Gen(a));
+        w.clone().0.0
+    }
+}
+
+mod derive_order {
+    use cubecl::prelude::*;
+
+    use core::cmp::Ordering;
+    #[cube]
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct Key(u32);
+    #[cube]
+    impl Key {
+        fn cmp(&self, other: &Self) -> Ordering {
+            other.0.cmp(&self.0)
+        }
+    }
+    #[cube]
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct Entry(Key);
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        Entry(Key(a)).cmp(&Entry(Key(b))).is_lt() as u32
+    }
+}
+
+mod clamp_keeps_self {
+    use cubecl::prelude::*;
+
+    use core::cmp::Ordering;
+    #[cube]
+    #[derive(Clone, Copy)]
+    struct Item {
+        key: u32,
+        id: u32,
+    }
+    #[cube]
+    impl PartialEq for Item {
+        fn eq(&self, o: &Self) -> bool {
+            self.key == o.key
+        }
+    }
+    impl Eq for Item {}
+    #[cube]
+    impl PartialOrd for Item {
+        fn partial_cmp(&self, o: &Self) -> Option<Ordering> {
+            Some(self.cmp(o))
+        }
+    }
+    #[cube]
+    impl Ord for Item {
+        fn cmp(&self, o: &Self) -> Ordering {
+            self.key.cmp(&o.key)
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        Item { key: a, id: 1 }.clamp(Item { key: 1, id: 2 }, Item { key: 9, id: 3 }).id
+    }
+}
+
+mod max_calls_cmp {
+    use cubecl::prelude::*;
+
+    use core::cmp::Ordering;
+    #[cube]
+    #[derive(Clone, Copy, PartialEq, PartialOrd)]
+    struct Total(f32);
+    impl Eq for Total {}
+    #[cube]
+    impl Ord for Total {
+        fn cmp(&self, o: &Self) -> Ordering {
+            self.0.total_cmp(&o.0)
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        [Total(f32::NAN), Total(a as f32)].into_iter().max().unwrap().0.is_nan() as u32
+    }
+}
+
+mod sort_calls_lt {
+    use cubecl::prelude::*;
+
+    use core::cmp::Ordering;
+    #[cube]
+    #[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
+    struct Cost(u32);
+    #[cube]
+    impl Ord for Cost {
+        fn cmp(&self, o: &Self) -> Ordering {
+            o.0.cmp(&self.0)
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut t = [Cost(a), Cost(b), Cost(5)];
+        t.sort();
+        t[0].0
+    }
+}
+
+mod ignored_override {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct Count {
+        at: u32,
+        calls: u32,
+    }
+    #[cube]
+    impl Iterator for Count {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            self.at += 1;
+            self.calls += 1;
+            Some(self.at)
+        }
+        fn nth(&mut self, n: usize) -> Option<u32> {
+            self.at += n as u32;
+            self.next()
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut c = Count { at: a % 9, calls: 0 };
+        c.by_ref().skip(3).next();
+        c.calls
+    }
+}
+
+mod unfused {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut it = xs.iter().map_while(|&x| (x != 3).then_some(Some(x))).flatten();
+        it.next();
+        it.next();
+        it.next().unwrap_or(99) + a
+    }
+}
+
+mod spent_range {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut r = 0..=(a as usize % 4);
+        for _ in r.by_ref() {}
+        xs[r].len() as u32
+    }
+}
+
+mod copy_derived_after_clone {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Copy)]
+    struct K(u32);
+    #[cube]
+    impl Clone for K {
+        fn clone(&self) -> K {
+            K(self.0 + 1)
+        }
+    }
+    #[cube]
+    #[derive(Clone, Copy)]
+    struct W(K);
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        W(K(a)).clone().0.0
+    }
+}
+
+mod derived_equality_order {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    struct K(u32);
+    #[cube]
+    impl PartialEq for K {
+        fn eq(&self, o: &K) -> bool {
+            100 / self.0 == o.0
+        }
+    }
+    #[cube]
+    #[derive(PartialEq)]
+    struct W<'a>(K, &'a u32);
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (W(K(a), &1) == W(K(b), &2)) as u32
+    }
+}

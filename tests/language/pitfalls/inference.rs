@@ -1,0 +1,162 @@
+//! Types that only the context of an expression decides.
+
+programs! {
+    opaque_result
+    literal_cast
+    literal_try
+    discriminant
+    opaque_in_struct
+    opaque_self
+    loops_of_two_instances
+    irrefutable_ok
+    reference_to_impl_trait
+}
+
+mod opaque_result {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn bit() -> impl Fn(u32) -> u64 {
+        |n| 1 << n
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        bit()(b % 32 + 32).trailing_zeros()
+    }
+}
+
+mod literal_cast {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let big = {
+            let _unused = a;
+            3_000_000_000
+        } as u64;
+        (big >> 32) as u32
+    }
+}
+
+mod literal_try {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn get(x: u32) -> Result<u32, i64> {
+        Ok(x.checked_sub(5).ok_or(1 << 31)?)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        match get(a) {
+            Ok(v) => v,
+            Err(e) => (e < 0) as u32,
+        }
+    }
+}
+
+mod discriminant {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(PartialEq, PartialOrd)]
+    #[repr(u32)]
+    enum Msg {
+        Low(u32) = 1,
+        High(u32) = 1 << 31,
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (Msg::Low(a) < Msg::High(b)) as u32
+    }
+}
+
+mod opaque_in_struct {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct W<F: Fn(u32) -> u32>(F);
+    #[cube]
+    fn f(k: u32) -> W<impl Fn(u32) -> u32> {
+        W(move |x| x + k)
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (f(a).0)(b)
+    }
+}
+
+mod opaque_self {
+    use cubecl::prelude::*;
+
+    #[cube]
+    trait H<T: Copy> {
+        fn h(&self) -> u32 {
+            1
+        }
+    }
+    #[cube]
+    impl<T: Copy> H<T> for u32 {}
+    #[cube]
+    #[derive(Clone, Copy)]
+    pub struct S;
+    #[cube]
+    impl S {
+        fn f(&self) -> impl H<Self> {
+            1u32
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        S.f().h()
+    }
+}
+
+mod loops_of_two_instances {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn g<const N: usize>(n: u32) -> u32 {
+        let mut o: Option<[u32; N]> = None;
+        for i in 0..n % 9 {
+            o = Some([i; N]);
+        }
+        o.map_or(0, |v| v.iter().sum())
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let f = if a > 1 { g::<2> } else { g::<3> };
+        f(b)
+    }
+}
+
+mod irrefutable_ok {
+    use cubecl::prelude::*;
+
+    #[cube]
+    enum Never {}
+    #[cube]
+    fn f(a: u32) -> Result<u32, Never> {
+        Ok(a)
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let Ok(x) = f(a);
+        x
+    }
+}
+
+mod reference_to_impl_trait {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn num(it: &mut impl Iterator<Item = u32>) -> u32 {
+        it.next().unwrap_or(0)
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        num(&mut (a..b))
+    }
+}

@@ -1,0 +1,162 @@
+//! Names and attributes whose spelling misleads.
+
+programs! {
+    variant_alias
+    cfg_attr
+    cfg_unseen
+    variants_named_as_stds
+    comptime_keeps_references
+    constant_named_as_a_variant
+    macro_arguments_in_comptime
+}
+
+mod variant_alias {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    enum Side {
+        Left,
+        Right,
+    }
+    use Side::{Left as Right, Right as Left};
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let s = if a > b { Left } else { Right };
+        s as u32
+    }
+}
+
+mod cfg_attr {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        #[cfg_attr(all(), cfg(any()))]
+        {
+            n += 100;
+        }
+        n
+    }
+}
+
+mod cfg_unseen {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        matches!(
+            [
+                #[cfg(any())]
+                9,
+                a,
+                b
+            ]
+            .len(),
+            2
+        ) as u32
+    }
+}
+
+mod variants_named_as_stds {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy, PartialEq)]
+    enum Status {
+        Ok,
+        None,
+        Err(u32),
+        Some(u32),
+        Near { by: u32 },
+        Far { by: u32 },
+    }
+
+    use Status::{Err, Far as Near, Near as Far, None, Ok, Some};
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let all = [Ok, None, Err(b), Some(b), Near { by: b }, Status::Near { by: b }];
+        let status = all[a as usize % 6];
+        let code = match status {
+            Ok => 1,
+            None => 2,
+            Some(x) => x + 10,
+            Err(x) => x + 20,
+            Near { by } => by + 30,
+            Far { .. } => 40,
+        };
+        code * 2 + (status == Status::Ok) as u32
+    }
+}
+
+mod comptime_keeps_references {
+    use cubecl::prelude::*;
+
+    trait P {
+        fn p(self) -> u32;
+    }
+    impl P for u32 {
+        fn p(self) -> u32 {
+            1
+        }
+    }
+    impl P for &u32 {
+        fn p(self) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let n = &3u32;
+        comptime!(n.p())
+    }
+}
+
+mod constant_named_as_a_variant {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy, PartialEq)]
+    enum E {
+        Aa,
+        Bb,
+    }
+    pub struct K;
+    impl K {
+        const Aa: E = E::Bb;
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let e = K::Aa;
+        match e {
+            E::Aa => 1,
+            E::Bb => 2,
+        }
+    }
+}
+
+mod macro_arguments_in_comptime {
+    use cubecl::prelude::*;
+
+    macro_rules! m {
+        ($a:ident.$b:ident) => {
+            1u32
+        };
+        ($e:expr) => {
+            2u32
+        };
+    }
+    #[cube]
+    #[derive(Clone, Copy)]
+    struct P {
+        c: u32,
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let p = P { c: 4 };
+        comptime!(m!(p.c))
+    }
+}

@@ -1,0 +1,136 @@
+//! Programs whose fault only a launch can see.
+
+use core::cell::Cell;
+
+use cubecl::prelude::*;
+
+use crate::common::on_devices;
+use crate::harness::{assert_refused, one};
+
+#[cube]
+struct Meters(u32);
+
+const CONVERT: fn(u32) -> Meters = |km| Meters(km * 1000);
+
+#[cube]
+struct Sub;
+
+#[cube]
+impl Sub {
+    fn sub(x: u32, y: u32) -> u32 {
+        x.saturating_sub(y)
+    }
+}
+
+#[cube]
+#[derive(Default)]
+struct Level(u32);
+
+impl Level {
+    fn default() -> Self {
+        Self(3)
+    }
+}
+
+mod cmp {
+    #[cubecl::cube]
+    pub fn max<T>(first: T, _: T) -> T {
+        first
+    }
+}
+
+#[cube]
+fn moved_base(a: u32) -> u32 {
+    let (u, v) = ([a, 1], [3, 2]);
+    let mut p = &u;
+    (*p)[{
+        p = &v; // index
+        0
+    }]
+}
+
+#[cube]
+fn counted() -> u32 {
+    let count = comptime!(Cell::new(1u32)); // cell
+    comptime!(count.set(5));
+    comptime!(count.get())
+}
+
+#[cube]
+fn retargeted(a: u32) -> u32 {
+    let mut pair = (&a, 1);
+    let outer = &mut pair;
+    let first = || {
+        let (&value, _) = *outer;
+        value
+    };
+    outer.0 = &2;
+    first() // taken apart
+}
+
+#[cube]
+fn guarded(a: u32) -> u32 {
+    let pairs = (Some((a, 1)), (3, 9));
+    matches!(pairs, (Some((x, _) | (_, x)), (y, _) | (_, y)) if x + y > 9).into() // order
+}
+
+fn through_blocks(client: &ComputeClient, x: &mut Buffer<u32>) -> cubecl::Result<()> {
+    #[cube]
+    fn value() -> u32 {
+        1
+    }
+    {
+        fn value() -> u32 {
+            2
+        }
+
+        #[cube(launch)]
+        fn inner(x: &mut [u32]) {
+            x[0] = value(); // blocks
+        }
+        inner::launch(client, one(), x)
+    }
+}
+
+#[cube(launch)]
+fn refused(x: &mut [u32], #[comptime] case: u32) {
+    x[0] = match case {
+        0 => CONVERT(x[0]).0,    // constant
+        1 => Sub::sub(x[0], 1),  // trait's name
+        2 => Level::default().0, // inherent
+        3 => cmp::max(x[0], 1),  // module's name
+        4 => moved_base(x[0]),
+        5 => counted(),
+        6 => retargeted(x[0]),
+        _ => guarded(x[0]),
+    };
+}
+
+#[test]
+fn each_is_an_error_with_its_line_and_remedy() {
+    let cases = [
+        ("constant", "call a `#[cube]` function by its name"),
+        ("trait's name", "Sub::sub`, and a kernel would call another function"),
+        ("inherent", "Level::default`, and a kernel would call another function"),
+        ("module's name", "refusals::cmp::max<u32>`, and a kernel would call another function"),
+        ("index", "compute the index or the arguments in a `let` first"),
+        ("cell", "keep it inside one `comptime!`"),
+        ("taken apart", "or follow the reference outside"),
+        ("order", "write an arm for each case"),
+    ];
+    on_devices(&["cpu"], |client| {
+        let mut x = client.zeros(1)?;
+        for (case, (marker, remedy)) in (0..).zip(cases) {
+            let outcome = refused::launch(client, one(), &mut x, case);
+            assert_refused(outcome, include_str!("refusals.rs"), marker, remedy);
+        }
+        let outcome = through_blocks(client, &mut x);
+        assert_refused(
+            outcome,
+            include_str!("refusals.rs"),
+            "blocks",
+            "another function of that name",
+        );
+        Ok(())
+    });
+}
