@@ -13,15 +13,19 @@ use crate::{Errors, items};
 /// The derives whose meaning kernels rely on.
 const KNOWN: &str = "Clone Copy Debug Default Ord PartialEq PartialOrd";
 
-/// The name of each of those that a type derives, and items that confirm them to be std's.
-pub fn names(attributes: &[Attribute]) -> (Vec<Ident>, TokenStream) {
+fn paths(attributes: &[Attribute]) -> impl Iterator<Item = Path> {
     let derives = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
     let parser = Punctuated::<Path, Token![,]>::parse_terminated;
-    let paths = derives.flat_map(|derive| derive.parse_args_with(parser).unwrap_or_default());
-    let known = paths.filter(|path| {
+    derives.flat_map(move |derive| derive.parse_args_with(parser).unwrap_or_default())
+}
+
+/// The name of each of those that a type derives, and items that confirm them to be std's.
+pub fn names(attributes: &[Attribute]) -> (Vec<Ident>, TokenStream) {
+    let known = paths(attributes).filter(|path| {
         let is_foreign =
             path.segments.len() > 1 && !names::is_among(&path.segments[0].ident, "core std");
-        names::is_among(&names::last(path), KNOWN) && !is_foreign
+        // Other crates have derives with all of these names but one.
+        names::is_among(&names::last(path), KNOWN) && (!is_foreign || names::last(path) == "Copy")
     });
     known.map(|path| (names::last(&path), names::confirm_std(&path, "std_derives"))).unzip()
 }
@@ -34,6 +38,12 @@ fn clones_by_copying(attributes: &[Attribute]) -> bool {
             .position(|attribute| names(attribute).0.iter().any(|name| name == wanted))
     };
     position("Copy").is_some_and(|copy| Some(copy) <= position("Clone"))
+}
+
+fn may_rename_copy(attributes: &[Attribute]) -> bool {
+    let names = Vec::from_iter(paths(attributes).map(|path| names::last(&path)));
+    let is_stds = |name: &Ident| names::is_among(name, KNOWN) || names::is_among(name, "Eq Hash");
+    !names.iter().any(|name| name == "Copy") && !names.iter().all(is_stds)
 }
 
 pub fn mirrors(
@@ -64,7 +74,10 @@ pub fn mirrors(
                 ),
                 &|_| false,
             ),
-            "Clone" => (clone(variants), &|field| !field.is_comptime),
+            "Clone" => (
+                clone(variants, params.is_empty() && may_rename_copy(&definition.attrs)),
+                &|field| !field.is_comptime,
+            ),
             "Default" if is_struct && fields.iter().any(|field| is_generic(field)) => {
                 (default(&variants[0], is_generic), &is_generic)
             }
@@ -121,7 +134,19 @@ fn default(variant: &Variant, is_generic: impl Fn(&Field) -> bool) -> TokenStrea
     quote!(fn default() -> Self { #value })
 }
 
-fn clone(variants: &[Variant]) -> TokenStream {
+fn clone(variants: &[Variant], may_rename_copy: bool) -> TokenStream {
+    let private = private(Span::call_site());
+    let check = may_rename_copy.then(|| {
+        quote! {
+            comptime!({
+                use #private::IsNotCopy as _;
+                ::core::assert!(
+                    !#private::IsCopy::<Self>::ANSWER,
+                    "`#[cube]` cannot tell whether `Copy` is derived here; derive it by that name"
+                )
+            });
+        }
+    });
     let arms = variants.iter().map(|variant| {
         let copy = variant.with(|field| {
             let (value, ty) = (field.binding("field"), &field.ty);
@@ -130,7 +155,7 @@ fn clone(variants: &[Variant]) -> TokenStream {
         let pattern = variant.pattern("field");
         quote!(#pattern => #copy)
     });
-    quote!(fn clone(&self) -> Self { match self { #(#arms,)* } })
+    quote!(fn clone(&self) -> Self { #check match self { #(#arms,)* } })
 }
 
 /// A `match` with an arm for each variant that both sides are.

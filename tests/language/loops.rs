@@ -1,6 +1,9 @@
 //! A loop is lowered again until its variables keep their form. The passes over nested loops must
 //! add up, and not multiply.
 
+// One macro writes every kind of step as an assignment.
+#![allow(clippy::assign_op_pattern)]
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cubecl::prelude::*;

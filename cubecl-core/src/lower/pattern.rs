@@ -49,12 +49,20 @@ impl Pat {
     pub(super) fn has_plain_order(&'static self) -> bool {
         let choices = self.choices();
         match self {
+            // All the attempts are alike.
+            _ if !self.binds_in_case(false) => return true,
             Self::Or(_) => {}
             _ if choices.len() < 2 => {}
             Self::Slice(_, _, [_, _, ..]) => return false,
             _ => return choices.into_iter().all(Self::is_choice_at_top),
         }
         choices.into_iter().all(Self::has_plain_order)
+    }
+
+    fn binds_in_case(&'static self, is_in_case: bool) -> bool {
+        let is_in_case = is_in_case || matches!(self, Self::Or(_));
+        is_in_case && matches!(self, Self::Bind(..))
+            || self.children().into_iter().any(|child| child.binds_in_case(is_in_case))
     }
 
     /// Whether only tuples enclose its `|`s.

@@ -84,7 +84,9 @@ pub fn params<P>(_: PhantomData<P>) -> P {
 ///
 /// It is invariant, so that rustc equates these types with the callee's at once. A closure's
 /// parameters are inferred from the callee's bounds only then.
-pub struct Signature<P, R>(PhantomData<fn(P, R) -> (P, R)>);
+pub struct Signature<P, R>(PhantomData<Invariant<(P, R)>>);
+
+type Invariant<T> = fn(T) -> T;
 
 impl<P, R> Clone for Signature<P, R> {
     fn clone(&self) -> Self {

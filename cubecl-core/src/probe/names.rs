@@ -102,3 +102,16 @@ pub trait AnyType {
 impl<T: ?Sized> AnyType for T {}
 
 pub fn same_type<T: ?Sized>(_: &T, _: &T) {}
+
+/// Tells whether a type is `Copy`: the inherent constant comes first, where it exists.
+pub struct IsCopy<T>(core::marker::PhantomData<T>);
+
+impl<T: Copy> IsCopy<T> {
+    pub const ANSWER: bool = true;
+}
+
+pub trait IsNotCopy {
+    const ANSWER: bool = false;
+}
+
+impl<T> IsNotCopy for IsCopy<T> {}

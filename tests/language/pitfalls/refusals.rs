@@ -1,6 +1,7 @@
 //! Programs whose fault only a launch can see.
 
 use core::cell::Cell;
+use core::marker::Copy as Plain;
 
 use cubecl::prelude::*;
 
@@ -31,6 +32,10 @@ impl Level {
         Self(3)
     }
 }
+
+#[cube] // renamed
+#[derive(Clone, Plain)]
+struct Count(u32);
 
 mod cmp {
     #[cubecl::cube]
@@ -102,7 +107,8 @@ fn refused(x: &mut [u32], #[comptime] case: u32) {
         4 => moved_base(x[0]),
         5 => counted(),
         6 => retargeted(x[0]),
-        _ => guarded(x[0]),
+        7 => guarded(x[0]),
+        _ => Clone::clone(&Count(x[0])).0,
     };
 }
 
@@ -117,6 +123,7 @@ fn each_is_an_error_with_its_line_and_remedy() {
         ("cell", "keep it inside one `comptime!`"),
         ("taken apart", "or follow the reference outside"),
         ("order", "write an arm for each case"),
+        ("renamed", "derive it by that name"),
     ];
     on_devices(&["cpu"], |client| {
         let mut x = client.zeros(1)?;
