@@ -171,7 +171,8 @@ pub enum Pat {
     Tuple(Name, Ref<[Pat]>, Ref<[Pat]>),
     Struct(Name, Ref<[(&'static str, Pat)]>),
     Slice(Ref<[Pat]>, Option<Ref<Pat>>, Ref<[Pat]>),
-    Or(Ref<[Pat]>),
+    /// Numbered within its function, as rustc may give equal patterns one address.
+    Or(u32, Ref<[Pat]>),
 }
 
 #[derive(Clone, Copy, PartialEq)]

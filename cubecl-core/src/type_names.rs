@@ -48,8 +48,11 @@ pub(crate) fn primitive(name: &str) -> Option<ScalarType> {
     }))
 }
 
+/// Whether a type holds one that stands in for another: that of a `#[define]`, or of a closure, which
+/// the kernel has its own copy of.
 pub(crate) fn holds_placeholder(name: &str) -> bool {
     name.contains(type_name::<Defined<0>>().trim_end_matches(|symbol| symbol != '<'))
+        || name.split("{{closure}}").skip(1).any(|rest| !rest.starts_with("::"))
 }
 
 /// Whether a type holds one of std's that threads can change through a shared reference.
@@ -143,6 +146,8 @@ mod tests {
     fn placeholders_are_found_inside_types() {
         assert!(holds_placeholder(type_name::<Option<Line<Defined<3, 1>>>>()));
         assert!(!holds_placeholder(type_name::<Option<Line<f32>>>()));
+        assert!(holds_placeholder("Map<Range<u32>, kernel::{{closure}}>"));
+        assert!(!holds_placeholder("main::{{closure}}::Local"));
     }
 
     #[test]

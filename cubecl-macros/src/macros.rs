@@ -139,11 +139,10 @@ fn assertion(name: &str, call: &Macro, span: Span) -> syn::Result<Expr> {
             parse_quote_spanned!(span=> if (#condition) {} else { ::core::panic!(#(#message),*) }),
         ),
         ("assert_eq" | "assert_ne", [first, second, message @ ..]) => {
-            let op = if name == "assert_eq" {
-                quote_spanned!(span=> ==)
-            } else {
-                quote_spanned!(span=> !=)
-            };
+            let op = if name == "assert_eq" { "==" } else { "!=" };
+            // std's both call `eq`.
+            let equal = quote_spanned!(span=> *#left == *#right);
+            let holds = if name == "assert_eq" { equal } else { quote_spanned!(span=> !(#equal)) };
             let (own, rest) = match message {
                 [text, rest @ ..] => (Some(format::literal(text)?), rest),
                 [] => (None, message),
@@ -155,7 +154,7 @@ fn assertion(name: &str, call: &Macro, span: Span) -> syn::Result<Expr> {
             // The literal's span decides which variables its `{name}`s mean.
             let text = syn::LitStr::new(&text, own.map_or(span, |text| text.span()));
             Ok(parse_quote_spanned! {span=> match (&(#first), &(#second)) {
-                (#left, #right) => if *#left #op *#right {} else {
+                (#left, #right) => if #holds {} else {
                     ::core::panic!(#text, #(#rest,)* #left = #left, #right = #right)
                 },
             }})

@@ -29,7 +29,7 @@ pub(super) struct Frame {
     /// Where `return` goes, and the type of the result.
     pub exit: Option<(Label, SiteId)>,
     /// The only cases of `|` that the pattern being bound may take.
-    pub chosen_cases: Vec<&'static Pat>,
+    pub chosen_cases: Vec<super::pattern::Choice>,
     /// Identifies the chain of calls that led here.
     path: u64,
     /// The expression in this frame that was reached last.

@@ -35,9 +35,9 @@ impl Lowerer {
 
     pub(crate) fn refuse_placeholder<T>(&self) -> Flow<T> {
         self.refuse(
-            "the host would evaluate this with a placeholder for the type that `#[define]` chooses; \
-             compute it in the kernel, where `size_of` is right and constants fold, or put `#[cube]` \
-             on the impl of a constant that does not depend on the type",
+            "the host would evaluate this with a placeholder for a closure's type or the one that \
+             `#[define]` chooses; compute it in the kernel, where `size_of` is right and constants \
+             fold, or put `#[cube]` on the impl of a constant that does not depend on the type",
         )
     }
 

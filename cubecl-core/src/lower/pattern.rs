@@ -8,6 +8,9 @@ use super::value::tag;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
 use crate::syntax::{Binding, Expr, Name, Pat, Shape, Variant};
 
+/// The number of a `|`, and the index of one of its cases.
+pub(super) type Choice = (u32, usize);
+
 impl Pat {
     pub(super) fn is_plain_name(&self) -> bool {
         matches!(self, Self::Bind(_, _, Binding::Plain | Binding::Mut, None))
@@ -21,18 +24,20 @@ impl Pat {
             Self::Tuple(_, before, after) => before.iter().chain(after).collect(),
             Self::Struct(_, fields) => fields.iter().map(|(_, field)| field).collect(),
             Self::Slice(before, rest, after) => before.iter().chain(rest).chain(after).collect(),
-            Self::Or(cases) => cases.iter().collect(),
+            Self::Or(_, cases) => cases.iter().collect(),
         }
     }
 
     /// Each way to choose one case of every `|`, in the order that Rust tries them.
-    pub(super) fn alternatives(&'static self) -> Vec<Vec<&'static Pat>> {
+    pub(super) fn alternatives(&'static self) -> Vec<Vec<Choice>> {
         match self {
-            Self::Or(cases) if !(self.is_comparison() && are_distinct(cases)) => {
-                let with_case = |case: &'static Pat| {
-                    case.alternatives().into_iter().map(move |inner| [inner, vec![case]].concat())
+            Self::Or(id, cases) if !(self.is_comparison() && are_distinct(cases)) => {
+                let with_case = |(index, case): (usize, &'static Pat)| {
+                    case.alternatives()
+                        .into_iter()
+                        .map(move |inner| [inner, vec![(*id, index)]].concat())
                 };
-                cases.iter().flat_map(with_case).collect()
+                cases.iter().enumerate().flat_map(with_case).collect()
             }
             _ => self.children().into_iter().fold(vec![Vec::new()], |earlier, child| {
                 let own = child.alternatives();
@@ -51,7 +56,7 @@ impl Pat {
         match self {
             // All the attempts are alike.
             _ if !self.binds_in_case(false) => return true,
-            Self::Or(_) => {}
+            Self::Or(..) => {}
             _ if choices.len() < 2 => {}
             Self::Slice(_, _, [_, _, ..]) => return false,
             _ => return choices.into_iter().all(Self::is_choice_at_top),
@@ -60,7 +65,7 @@ impl Pat {
     }
 
     fn binds_in_case(&'static self, is_in_case: bool) -> bool {
-        let is_in_case = is_in_case || matches!(self, Self::Or(_));
+        let is_in_case = is_in_case || matches!(self, Self::Or(..));
         is_in_case && matches!(self, Self::Bind(..))
             || self.children().into_iter().any(|child| child.binds_in_case(is_in_case))
     }
@@ -68,7 +73,7 @@ impl Pat {
     /// Whether only tuples enclose its `|`s.
     fn is_choice_at_top(&'static self) -> bool {
         match self {
-            Self::Or(_) => self.choices().is_empty(),
+            Self::Or(..) => self.choices().is_empty(),
             Self::Tuple(Name::Exact(""), ..) => {
                 self.choices().into_iter().all(Self::is_choice_at_top)
             }
@@ -85,7 +90,7 @@ impl Pat {
     fn is_comparison(&self) -> bool {
         match self {
             Self::Value(_) | Self::Range(..) | Self::Struct(_, []) => true,
-            Self::Or(cases) => cases.iter().all(Self::is_comparison),
+            Self::Or(_, cases) => cases.iter().all(Self::is_comparison),
             _ => false,
         }
     }
@@ -184,12 +189,11 @@ impl Lowerer {
                 let place = self.follow(&place)?;
                 return self.pattern(inner, place, false, failed);
             }
-            Pat::Or(cases) => {
-                let is_chosen = |case: &&Pat| {
-                    self.frame.chosen_cases.iter().any(|chosen| std::ptr::eq(*chosen, *case))
-                };
-                if let Some(case) = cases.iter().find(is_chosen) {
-                    return self.pattern(case, place, by_ref, failed);
+            Pat::Or(id, cases) => {
+                if let Some(&(_, index)) =
+                    self.frame.chosen_cases.iter().find(|choice| choice.0 == id)
+                {
+                    return self.pattern(&cases[index], place, by_ref, failed);
                 }
                 if !pattern.is_comparison() {
                     return self.any_case(cases, &place, by_ref, failed);
@@ -233,7 +237,7 @@ impl Lowerer {
     /// Whether a place matches a pattern, leaving aside the patterns inside it.
     fn compare_pattern(&mut self, pattern: &'static Pat, place: &Pointer) -> Flow<Operand> {
         match *pattern {
-            Pat::Or(cases) => cases.iter().try_fold(false.into(), |any, case| {
+            Pat::Or(_, cases) => cases.iter().try_fold(false.into(), |any, case| {
                 let matches = self.compare_pattern(case, place)?;
                 Ok(self.ir.binary(Binary::Or, any, matches))
             }),

@@ -51,6 +51,7 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
         scopes: Scopes::default(),
         probes: Vec::new(),
         sites: Vec::new(),
+        or_patterns: 0,
         preamble: Vec::new(),
         methods: Vec::new(),
         witnesses: HashMap::new(),
@@ -122,6 +123,8 @@ struct Translator<'a> {
     probes: Vec<TokenStream>,
     /// The expression for each site.
     sites: Vec<TokenStream>,
+    /// How many `|` patterns there have been.
+    or_patterns: u32,
     /// Dead statements for the start of the current block, where its items are in scope.
     preamble: Vec<TokenStream>,
     /// The methods that need decoys.

@@ -79,7 +79,9 @@ impl Translator<'_> {
                     self.pattern(case, if index == 0 { setting } else { later })
                 });
                 let (dead, tree) = Both::unzip(cases.collect::<Vec<_>>());
-                Both { dead: quote!((#(#dead)|*)), tree: quote!(Pat::Or(&[#(#tree),*])) }
+                self.or_patterns += 1;
+                let id = self.or_patterns;
+                Both { dead: quote!((#(#dead)|*)), tree: quote!(Pat::Or(#id, &[#(#tree),*])) }
             }
             Pat::Tuple(tuple) => {
                 let (dead, [before, _, after]) = self.sequence(&tuple.elems, setting);

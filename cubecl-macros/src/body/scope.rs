@@ -182,7 +182,10 @@ impl Scopes {
         let candidates = match wanted {
             Some(wanted) => {
                 let is_match = |target: &&Target| {
-                    target.label.as_ref().is_some_and(|label| label.ident == wanted.ident)
+                    target
+                        .label
+                        .as_ref()
+                        .is_some_and(|label| label.ident.unraw() == wanted.ident.unraw())
                 };
                 Vec::from_iter(self.labels.iter().filter(is_match))
             }

@@ -11,6 +11,7 @@ programs! {
     spent_range
     copy_derived_after_clone
     derived_equality_order
+    assert_ne_calls_eq
 }
 
 mod derive_clone {
@@ -229,5 +230,28 @@ mod derived_equality_order {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         (W(K(a), &1) == W(K(b), &2)) as u32
+    }
+}
+
+mod assert_ne_calls_eq {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Debug)]
+    struct C(u32);
+    #[cube]
+    impl PartialEq for C {
+        fn eq(&self, o: &Self) -> bool {
+            self.0 == o.0
+        }
+        fn ne(&self, o: &Self) -> bool {
+            false
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        assert_ne!(C(a), C(b));
+        assert_eq!(C(a), C(a));
+        1
     }
 }

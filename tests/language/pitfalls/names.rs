@@ -8,6 +8,7 @@ programs! {
     comptime_keeps_references
     constant_named_as_a_variant
     macro_arguments_in_comptime
+    raw_label
 }
 
 mod variant_alias {
@@ -158,5 +159,24 @@ mod macro_arguments_in_comptime {
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let p = P { c: 4 };
         comptime!(m!(p.c))
+    }
+}
+
+mod raw_label {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = 0;
+        'a: for i in 0..3 {
+            'r#a: for j in 0..3 {
+                if j == a % 3 {
+                    continue 'a;
+                }
+                s += 1;
+            }
+            s += 100;
+        }
+        s
     }
 }

@@ -4,6 +4,7 @@ programs! {
     block_copy
     late_coercion
     guard_or
+    equal_patterns_under_a_guard
 }
 
 mod block_copy {
@@ -57,5 +58,17 @@ mod guard_or {
             _ => {}
         }
         n
+    }
+}
+
+mod equal_patterns_under_a_guard {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        match (a, b) {
+            (1 | 2..=9, 1 | 2..=9) if xs.len() > 0 => 1,
+            _ => 0,
+        }
     }
 }
