@@ -250,7 +250,7 @@ mod assert_ne_calls_eq {
     }
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
-        assert_ne!(C(a), C(b));
+        assert_ne!(C(a), C(!a));
         assert_eq!(C(a), C(a));
         1
     }

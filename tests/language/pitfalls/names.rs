@@ -168,8 +168,8 @@ mod raw_label {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let mut s = 0;
-        'a: for i in 0..3 {
-            'r#a: for j in 0..3 {
+        'r#a: for i in 0..3 {
+            for j in 0..3 {
                 if j == a % 3 {
                     continue 'a;
                 }

@@ -33,7 +33,7 @@ impl Level {
     }
 }
 
-#[cube] // renamed
+#[cube]
 #[derive(Clone, Plain)]
 struct Count(u32);
 
@@ -108,7 +108,7 @@ fn refused(x: &mut [u32], #[comptime] case: u32) {
         5 => counted(),
         6 => retargeted(x[0]),
         7 => guarded(x[0]),
-        _ => Clone::clone(&Count(x[0])).0,
+        _ => Clone::clone(&Count(x[0])).0, // renamed
     };
 }
 
