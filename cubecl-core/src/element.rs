@@ -92,8 +92,8 @@ pub trait Element:
 }
 
 /// A host scalar in the kernel. The extremes of `usize` and `isize` are those of the device.
-fn scalar_to_kernel<T: Scalar>(value: T, cx: &mut Lowerer) -> Flow {
-    let (host, ty) = (value.to_constant(), cx.dtype(T::TYPE)?);
+fn scalar_to_kernel(host: Constant, ty: ScalarType, cx: &mut Lowerer) -> Flow {
+    let ty = cx.dtype(ty)?;
     let narrowed = eval::cast(host, ty);
     Ok(match host {
         _ if host.ty() == ty || narrowed.to_int() == host.to_int() => narrowed,
@@ -138,7 +138,7 @@ macro_rules! elements {
 
         impl CubeType for $ty {
             fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
-                scalar_to_kernel(*self, cx)
+                scalar_to_kernel(self.to_constant(), Self::TYPE, cx)
             }
 
             fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {

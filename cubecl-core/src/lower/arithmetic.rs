@@ -6,6 +6,8 @@ use super::{Flow, Kind, Lowerer, Value};
 use crate::probe::Site;
 use crate::syntax::{Expr, Operator, SiteId};
 
+type LaneFunction<'a> = dyn FnMut(&mut Lowerer, &[Operand]) -> Flow<Operand> + 'a;
+
 impl Lowerer {
     /// Applies a function of scalars to each lane. Scalars and broadcasts go with every lane.
     pub(crate) fn lanewise(
@@ -13,6 +15,11 @@ impl Lowerer {
         args: &[Value],
         mut apply: impl FnMut(&mut Self, &[Operand]) -> Flow<Operand>,
     ) -> Flow {
+        self.apply_to_lanes(args, &mut apply)
+    }
+
+    /// Not generic, so that it is compiled once.
+    fn apply_to_lanes(&mut self, args: &[Value], apply: &mut LaneFunction<'_>) -> Flow {
         let args: Vec<_> = args.iter().map(|arg| self.peel(arg.clone())).collect::<Flow<_>>()?;
         let mut widths = args
             .iter()

@@ -68,6 +68,18 @@ impl Lowerer {
         sites: &[Site],
         args: Vec<Value>,
     ) -> Flow {
+        // rustc's MIR inliner walks all that a function calls by name, once for each caller. The
+        // pointer keeps it from walking this whole module for each lowering, which takes seconds.
+        let inline: fn(&mut Self, _, &[Site], _) -> Flow = Self::inline_body;
+        inline(self, function, sites, args)
+    }
+
+    fn inline_body(
+        &mut self,
+        function: &'static Function,
+        sites: &[Site],
+        args: Vec<Value>,
+    ) -> Flow {
         for &(index, name) in function.comptime {
             if !self.is_known(&args[index])? {
                 return self.refuse(format!(

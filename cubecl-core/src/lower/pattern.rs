@@ -289,11 +289,11 @@ impl Lowerer {
     fn matched_variant(&mut self, shape: &'static Shape, pattern: &Pat) -> Flow<usize> {
         match *pattern {
             _ if !shape.is_enum => Ok(0),
-            Pat::Tuple(name, before, after) => self.variant(shape, name, |variant: &Variant| {
+            Pat::Tuple(name, before, after) => self.variant(shape, name, &|variant: &Variant| {
                 matches!(variant.fields, [] | ["0", ..])
                     && variant.fields.len() >= before.len() + after.len()
             }),
-            Pat::Struct(name, fields) => self.variant(shape, name, |variant: &Variant| {
+            Pat::Struct(name, fields) => self.variant(shape, name, &|variant: &Variant| {
                 fields.iter().all(|(field, _)| variant.fields.contains(field))
             }),
             _ => self.unexpected("a pattern without a name"),

@@ -13,7 +13,7 @@ impl Lowerer {
         &mut self,
         shape: &'static Shape,
         name: Name,
-        fits: impl Fn(&Variant) -> bool,
+        fits: &dyn Fn(&Variant) -> bool,
     ) -> Flow<usize> {
         let (Name::Exact(text) | Name::Imported(text, _)) = name;
         let mut left =
@@ -103,7 +103,7 @@ impl Lowerer {
                     fields.iter().all(|(name, _)| variant.fields.contains(name))
                         && (base.is_some() || variant.fields.len() == fields.len())
                 };
-                (shape, self.variant(shape, name, fits)?)
+                (shape, self.variant(shape, name, &fits)?)
             }
             _ => return self.unexpected("a constructor without a type"),
         };
