@@ -10,8 +10,9 @@ mod manual;
 pub use cubecl_core::__private;
 #[doc(inline)]
 pub use cubecl_core::{
-    Argument, Array, Atomic, CubeType, Element, Float, Int, IntoLine, Lanes, Line, LineSlice,
-    Numeric, SharedMemory, Tensor, TensorIndex, cmma, compose, comptime, cube, prelude, terminate,
+    Argument, Array, Atomic, Counter, CubeType, Element, Float, Int, IntoLine, Lanes, Line,
+    LineSlice, Numeric, Reading, SharedMemory, Tensor, TensorIndex, cmma, compose, comptime, cube,
+    prelude, terminate,
 };
 #[doc(inline)]
 pub use cubecl_core::{barrier, mma, schedule, tile, tma, wgmma};

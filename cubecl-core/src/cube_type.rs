@@ -6,6 +6,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use crate::cube;
+use crate::launch::Launch;
 use crate::lower::{Flow, Kind, Lowerer, Type, Value, shapes};
 use crate::syntax::Shape;
 
@@ -21,6 +22,10 @@ pub trait CubeType {
     fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
         cx.refuse(format!("a `{}` cannot be a comptime value", type_name::<Self>()))
     }
+
+    /// Adds what [`CubeType::to_kernel`] reads to a kernel's identity, as `Hash` may leave some out.
+    #[doc(hidden)]
+    fn distinguish<'a>(&'a self, _: &mut Launch<'a>) {}
 
     /// A constant of the kernel as the host's value.
     #[doc(hidden)]
@@ -86,6 +91,10 @@ macro_rules! tuples {
                 Ok(Value::node(Kind::Tuple, vec![$(self.$index.to_kernel(cx)?),*]))
             }
 
+            fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+                $(self.$index.distinguish(launch);)*
+            }
+
             fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
                 Ok(($($name::to_host(&value.parts()[$index], cx)?,)*))
             }
@@ -112,11 +121,20 @@ impl<T: CubeType> CubeType for [T] {
             self.iter().map(|element| element.to_kernel(cx)).collect::<Flow<_>>()?,
         ))
     }
+
+    fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+        launch.identify(self.len());
+        self.iter().for_each(|element| element.distinguish(launch));
+    }
 }
 
 impl<T: CubeType, const N: usize> CubeType for [T; N] {
     fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
         self[..].to_kernel(cx)
+    }
+
+    fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+        self[..].distinguish(launch);
     }
 
     fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
@@ -134,6 +152,10 @@ impl<T: CubeType + ?Sized> CubeType for &T {
     fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
         let value = T::to_kernel(self, cx)?;
         Ok(cx.share_value(value))
+    }
+
+    fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+        T::distinguish(self, launch);
     }
 }
 
@@ -180,6 +202,13 @@ macro_rules! shaped {
                         Value::construct(Self::SHAPE, $index, vec![$($field.to_kernel(cx)?),*])
                     })*
                 })
+            }
+
+            fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+                launch.identify(self.cube_variant());
+                match self {
+                    $($($path)::+ { $($member: $field),* } => { $($field.distinguish(launch);)* })*
+                }
             }
 
             fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {

@@ -5,6 +5,7 @@ use core::fmt::{Debug, Display};
 use cubecl_ir::{Constant, DType, eval};
 use half::{bf16, f16};
 
+use crate::launch::Launch;
 use crate::lower::{Flow, Lowerer, Type, Value};
 use crate::{CubeType, cube, mirror};
 
@@ -139,6 +140,11 @@ macro_rules! elements {
         impl CubeType for $ty {
             fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
                 scalar_to_kernel(self.to_constant(), Self::TYPE, cx)
+            }
+
+            #[inline]
+            fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+                launch.identify(self.to_constant().bits());
             }
 
             fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {

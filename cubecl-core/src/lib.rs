@@ -9,6 +9,7 @@ mod atomic;
 pub mod cmma;
 pub mod compose;
 mod containers;
+mod counter;
 mod cube_type;
 mod element;
 mod hardware;
@@ -27,6 +28,7 @@ mod type_names;
 
 pub use atomic::Atomic;
 pub use containers::{Array, SharedMemory, Tensor, TensorIndex};
+pub use counter::{Counter, Reading};
 pub use cube_type::{CubeType, select};
 pub use cubecl_macros::cube;
 pub use cubecl_runtime::{ComputeClient, Grid, Result};
@@ -77,8 +79,8 @@ pub mod __private {
 
     pub use crate::cube_type::Shaped;
     pub use crate::launch::{
-        AnyElement, Comptime, Definition, HashesBits, HashesValue, Input, Kernel, Launch,
-        SameElement, identify_variant, runtime,
+        AnyElement, ByEquality, ByHashAlone, ByParts, Comptime, Definition, HashesBits,
+        HashesValue, Input, Kernel, Launch, SameElement, identify_variant, runtime,
     };
     pub use crate::lower::{Flow, Lowerer, Type, Value};
     pub use crate::number::Defined;

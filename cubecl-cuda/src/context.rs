@@ -124,6 +124,10 @@ impl Context {
     #[cold]
     fn failure(&self, operation: &'static str, status: CUresult) -> Error {
         let message = driver::explain(status);
+        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            let reason = format!("the device has no room for {operation}; drop some buffers");
+            return Error::OutOfMemory { bytes: 0, reason };
+        }
         if !is_fatal(status) {
             return Error::Driver { operation, message };
         }

@@ -1,7 +1,7 @@
 //! Loads the driver, and turns its status codes into text.
 //!
 //! cudarc panics on a missing library or function. So nothing calls it before [`init`] succeeds,
-//! and this crate calls only functions that are in the oldest driver that `init` accepts.
+//! and this crate calls only the [`FUNCTIONS`] that `init` has found.
 
 use core::ffi::{CStr, c_char, c_int};
 use core::fmt;
@@ -27,6 +27,22 @@ const OLDEST: Version = Version { major: 12, minor: 0 };
 const REMEDY: &str =
     "Install NVIDIA's driver, release 525 or later (in a container, pass `--gpus all`)";
 
+/// All that is called through cudarc, by this crate or by the types of cudarc's that it uses.
+pub(crate) const FUNCTIONS: &str = "\
+    cuCtxGetCurrent cuCtxGetDevice cuCtxSetCurrent cuCtxSynchronize cuDeviceGet \
+    cuDeviceGetAttribute cuDeviceGetCount cuDeviceGetName cuDevicePrimaryCtxRelease_v2 \
+    cuDevicePrimaryCtxRetain cuDeviceTotalMem_v2 cuDriverGetVersion cuEventCreate \
+    cuEventDestroy_v2 cuEventQuery cuEventRecord cuEventSynchronize cuFuncSetAttribute \
+    cuGetErrorName cuGetErrorString cuGraphDestroy cuGraphExecDestroy \
+    cuGraphInstantiateWithFlags cuGraphLaunch cuInit cuLaunchKernelEx cuMemAlloc_v2 \
+    cuMemFreeAsync cuMemFreeHost cuMemFree_v2 cuMemGetInfo_v2 cuMemHostAlloc \
+    cuMemcpyDtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyHtoDAsync_v2 cuMemsetD8Async \
+    cuModuleGetFunction cuModuleLoadData cuModuleUnload \
+    cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveClusters \
+    cuPointerGetAttributes cuStreamBeginCapture_v2 cuStreamCreate cuStreamDestroy_v2 \
+    cuStreamEndCapture cuStreamGetCtx cuStreamSynchronize cuStreamWaitEvent \
+    cuTensorMapEncodeTiled";
+
 /// Starts the driver once, and gives the newest CUDA that it supports.
 pub(crate) fn init() -> Result<Version> {
     static DRIVER: OnceLock<Result<Version>> = OnceLock::new();
@@ -38,11 +54,16 @@ fn start() -> Result<Version> {
         Err(Error::Unavailable { name: "cuda".into(), reason, hardware_present })
     };
     // SAFETY: a library with this name is the CUDA driver, which is safe to load.
-    if !unsafe { sys::is_culib_present() }
-        || ["cuDriverGetVersion", "cuInit"].iter().any(|name| function::<fn()>(name).is_none())
-    {
+    if !unsafe { sys::is_culib_present() } {
         return unavailable(format!("the CUDA driver (libcuda) was not found. {REMEDY}"), false);
     }
+    let require = |names: &str| {
+        let missing = names.split(' ').filter(|name| function::<fn()>(name).is_none());
+        let missing = Vec::from_iter(missing).join(", ");
+        let reason = format!("the CUDA driver (libcuda) lacks {missing}. {REMEDY}");
+        if missing.is_empty() { Ok(OLDEST) } else { unavailable(reason, true) }
+    };
+    require("cuDriverGetVersion cuInit")?;
     let mut number = 0;
     // SAFETY: both functions are there, and the pointer is to a local.
     let status = unsafe {
@@ -57,7 +78,7 @@ fn start() -> Result<Version> {
         CUresult::CUDA_ERROR_STUB_LIBRARY => {
             unavailable(format!("the libcuda that was found is a toolkit's stub. {REMEDY}"), false)
         }
-        CUresult::CUDA_SUCCESS if version >= OLDEST => Ok(version),
+        CUresult::CUDA_SUCCESS if version >= OLDEST => require(FUNCTIONS).and(Ok(version)),
         CUresult::CUDA_SUCCESS => {
             let reason = format!("the driver supports CUDA {version}, but {OLDEST} is needed");
             unavailable(format!("{reason}. {REMEDY}"), true)

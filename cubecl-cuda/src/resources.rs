@@ -129,7 +129,7 @@ impl CudaModule {
     ) -> Result<Self> {
         let refuse = |message: String| Error::Compile { kernel: kernel.name.clone(), message };
         let refusal = |error| match error {
-            Error::DeviceLost(_) => error,
+            Error::DeviceLost(_) | Error::OutOfMemory { .. } => error,
             _ => refuse(error.to_string()),
         };
         // The driver takes no length, and would read anything else as text up to a zero.

@@ -113,10 +113,11 @@ fn may_hide_lifetime(ty: &Type, generics: &Generics) -> bool {
 /// An expression for the `Comptime` that passes the value behind a reference.
 fn comptime(ty: &Type, value: &TokenStream) -> TokenStream {
     let private = private(ty.span());
+    let distinguish = crate::types::distinguish(ty);
     quote_spanned! {ty.span()=> {
         use #private::{Opaque as _, Transparent as _, HashesBits as _, HashesValue as _};
         let probe = #private::one::<#ty>();
-        #private::Comptime { value: #value, identify: (&probe).identify(), convert: (&probe).to_kernel() }
+        #private::Comptime { value: #value, identify: (&probe).identify(), distinguish: #distinguish, convert: (&probe).to_kernel() }
     }}
 }
 

@@ -65,7 +65,7 @@ impl Field {
         local(&format!("{prefix}_{}", self.index))
     }
 
-    /// `to_kernel` or `to_host` for the field's type.
+    /// A function of `CubeType`, such as `to_kernel`, for the field's type.
     fn converter(&self, direction: &str) -> TokenStream {
         let (ty, span) = (&self.ty, self.ty.span());
         let (private, direction) = (private(span), Ident::new(direction, span));
@@ -75,6 +75,15 @@ impl Field {
             quote_spanned!(span=> <#ty as ::cubecl::CubeType>::#direction)
         }
     }
+}
+
+/// An expression for the function that tells comptime values of a type apart, beyond their hash.
+pub fn distinguish(ty: &Type) -> TokenStream {
+    let private = private(ty.span());
+    quote_spanned! {ty.span()=> ({
+        use #private::{ByEquality as _, ByHashAlone as _, ByParts as _};
+        (&&#private::one::<#ty>()).distinguish()
+    })}
 }
 
 pub fn expand(mut definition: DeriveInput, options: &Options, errors: &mut Errors) -> TokenStream {
@@ -194,6 +203,19 @@ fn conversions(definition: &DeriveInput, variants: &[Variant]) -> TokenStream {
         let pattern = variant.pattern("field");
         quote!(#pattern => (#index, ::std::vec![#(#values),*]))
     });
+    let launch = local("launch");
+    let distinguished = variants.iter().enumerate().map(|(index, variant)| {
+        let fields = variant.fields.iter().map(|field| {
+            let distinguish = match field.is_comptime {
+                true => distinguish(&field.ty),
+                false => field.converter("distinguish"),
+            };
+            let value = field.binding("field");
+            quote!(#distinguish(#value, #launch);)
+        });
+        let pattern = variant.pattern("field");
+        quote!(#pattern => { #private::identify_variant(#launch, #index); #(#fields)* })
+    });
     let to_host = variants.iter().enumerate().map(|(index, variant)| {
         let value = variant.with(|field| {
             let (convert, index) = (field.converter("to_host"), field.index);
@@ -219,6 +241,11 @@ fn conversions(definition: &DeriveInput, variants: &[Variant]) -> TokenStream {
                 use #private::{Opaque as _, Transparent as _};
                 let (variant, fields) = match self { #(#to_kernel,)* };
                 ::core::result::Result::Ok(#private::Value::construct(<Self as #private::Shaped>::SHAPE, variant, fields))
+            }
+
+            #[inline]
+            fn distinguish<'launch>(&'launch self, #launch: &mut #private::Launch<'launch>) {
+                match self { #(#distinguished)* }
             }
 
             fn to_host(value: &#private::Value, #cx: &mut #private::Lowerer) -> #private::Flow<Self> {

@@ -65,8 +65,9 @@ pub(crate) fn fill<S: Sampler + Argument<S>>(
     output: &mut TensorHandle,
     sampler: S,
 ) -> Result<()> {
-    let (dtype, per_block, mut next) = (output.dtype(), sampler.per_block(), generator.clone());
-    let philox = next.reserve(output.len().div_ceil(per_block));
+    let (dtype, per_block) = (output.dtype(), sampler.per_block());
+    let blocks = output.len().div_ceil(per_block);
+    let philox = generator.clone().reserve(blocks);
     let width = max_line_width(dtype).max(per_block);
     let units = client.info().limits.max_units_per_cube.min(256);
     Elementwise::new().in_order(true).line_width(width).run(client, &[], output, |pass| {
@@ -77,7 +78,7 @@ pub(crate) fn fill<S: Sampler + Argument<S>>(
             (Grid::linear_cubes(cubes, CubeDim::new_1d(units)), pass.output.view_mut());
         fill_random::launch::<S>(client, grid, output, pass.start, philox, sampler, per_unit, dtype)
     })?;
-    *generator = next;
+    generator.reserve(blocks);
     Ok(())
 }
 

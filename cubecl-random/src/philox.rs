@@ -1,5 +1,6 @@
 //! The bits.
 
+use cubecl::Reading;
 use cubecl::prelude::*;
 
 use crate::{to_normal, to_uniform};
@@ -32,14 +33,13 @@ pub fn philox4x32(mut counter: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
 pub struct Philox {
     // Low words first: not every device has `u64`.
     key: [u32; 2],
-    offset: [u32; 2],
+    offset: Reading,
     draw: u32,
 }
 
 impl Philox {
-    pub(crate) fn new(seed: u64, offset: u64) -> Self {
-        let words = |value: u64| [value as u32, (value >> 32) as u32];
-        Self { key: words(seed), offset: words(offset), draw: 0 }
+    pub(crate) fn new(seed: u64, offset: Reading) -> Self {
+        Self { key: [seed as u32, (seed >> 32) as u32], offset, draw: 0 }
     }
 }
 
@@ -54,10 +54,11 @@ impl Philox {
 
     /// A block's four words.
     pub fn bits(&self, block: usize) -> Line<u32> {
-        let low = self.offset[0].wrapping_add(block as u32);
+        let offset = self.offset.words();
+        let low = offset[0].wrapping_add(block as u32);
         // Two shifts, as `usize` may have only 32 bits.
-        let carried = ((block >> 16 >> 16) as u32).wrapping_add(u32::from(low < self.offset[0]));
-        Line::from(philox4x32([low, self.offset[1].wrapping_add(carried), self.draw, 0], self.key))
+        let carried = ((block >> 16 >> 16) as u32).wrapping_add(u32::from(low < offset[0]));
+        Line::from(philox4x32([low, offset[1].wrapping_add(carried), self.draw, 0], self.key))
     }
 
     /// Four values in [0, 1).

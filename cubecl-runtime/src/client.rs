@@ -72,7 +72,7 @@ pub struct ComputeClient {
     stream: Arc<StreamOwner>,
     pub(crate) device: Arc<Device>,
     /// Set on the client that [`ComputeClient::record`] lends out.
-    pub(crate) recorder: Option<Arc<Recorder>>,
+    pub(crate) lender: Option<Arc<Recorder>>,
 }
 
 /// Buffers keep a queue alive too, but only clients can hear of its faults and prints.
@@ -91,8 +91,8 @@ impl Drop for StreamOwner {
 
 impl ComputeClient {
     pub(crate) fn new(device: Arc<Device>, stream: Box<dyn Stream>) -> Self {
-        let queue = Arc::new(Queue::new(device.driver.clone(), stream));
-        Self { device, stream: Arc::new(StreamOwner(queue)), recorder: None }
+        let queue = Queue::new(&device.driver, stream);
+        Self { device, stream: Arc::new(StreamOwner(queue)), lender: None }
     }
 
     pub(crate) fn queue(&self) -> &Arc<Queue> {
@@ -118,7 +118,8 @@ impl ComputeClient {
     ///
     /// A buffer can be used on any stream: each use waits for the earlier ones that conflict with it.
     pub fn new_stream(&self) -> Result<Self> {
-        Ok(Self::new(self.device.clone(), self.device.backend().create_stream()?))
+        let stream = self.device.pool.making_room(|| self.device.backend().create_stream())?;
+        Ok(Self::new(self.device.clone(), stream))
     }
 
     /// Allocates a buffer without clearing it: its values are unspecified.
@@ -131,7 +132,11 @@ impl ComputeClient {
 
     pub(crate) fn allocate(&self, len: usize, element_bytes: usize) -> Result<Allocation> {
         let bytes = (len as u64).saturating_mul(element_bytes as u64);
-        Pool::allocate(&self.device, self.queue(), bytes)
+        let allocation = Pool::allocate(&self.device, self.queue(), bytes)?;
+        if let Some(recording) = self.recording_id() {
+            allocation.storage.recording.get_or_init(|| recording);
+        }
+        Ok(allocation)
     }
 
     /// Waits for all work on this stream, and returns the first kernel panic in it.
@@ -169,6 +174,12 @@ impl ComputeClient {
     /// [`Error::OutOfMemory`].
     pub fn set_memory_budget(&self, bytes: Option<u64>) -> Result<()> {
         self.device.pool.set_budget(bytes)
+    }
+
+    /// Limits how many kernels the device keeps loaded, which is 1,024 by default. Past the limit,
+    /// those that were used longest ago are dropped, except those of live recordings.
+    pub fn set_kernel_limit(&self, kernels: usize) {
+        self.device.kernels.set_limit(kernels);
     }
 
     /// Changes where the device keeps compiled kernels and tuning results.

@@ -50,8 +50,9 @@ pub(crate) fn bytes_of<T: BufferElement>(values: &[T]) -> &[u8] {
     if size_of::<T>() == 0 { &[] } else { bytemuck::cast_slice(values) }
 }
 
-/// Only a type for which every bit pattern is valid can be its own `Bits`.
-fn takes_any_bits<T: BufferElement>() -> bool {
+/// Whether every bit pattern is a valid `T`.
+pub fn takes_any_bits<T: BufferElement>() -> bool {
+    // Only such a type can be its own `Bits`.
     TypeId::of::<T>() == TypeId::of::<T::Bits>()
 }
 

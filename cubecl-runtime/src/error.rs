@@ -48,9 +48,9 @@ pub enum Error {
         hardware_present: bool,
     },
     /// The device, or the budget set for it, has no room.
-    #[error("cannot allocate {bytes} bytes: {reason}")]
+    #[error("{}: {reason}", shortage(*bytes))]
     OutOfMemory {
-        /// The size that was asked for.
+        /// The size that was asked for, or 0 if the driver wanted memory for itself.
         bytes: u64,
         /// What stood in the way.
         reason: String,
@@ -140,6 +140,10 @@ impl Error {
     pub fn invalid_argument(name: impl Into<String>, message: impl Into<String>) -> Self {
         Self::InvalidArgument { name: name.into(), message: message.into() }
     }
+}
+
+fn shortage(bytes: u64) -> String {
+    if bytes == 0 { "out of memory".into() } else { format!("cannot allocate {bytes} bytes") }
 }
 
 impl fmt::Debug for Error {

@@ -15,6 +15,7 @@ mod cmma;
 mod disk_cache;
 mod element;
 mod error;
+mod exit;
 mod grid;
 mod info;
 mod inspector;

@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use crate::backend::Event;
+use crate::exit::atexit;
 use crate::{ComputeClient, Error, Result, lock, setting};
 
 impl ComputeClient {
@@ -163,10 +164,6 @@ impl fmt::Display for Timings {
 pub(crate) struct Summary {
     /// Launches and total time, by kernel and device.
     rows: Mutex<BTreeMap<(String, String), (u32, Duration)>>,
-}
-
-unsafe extern "C" {
-    safe fn atexit(callback: extern "C" fn()) -> core::ffi::c_int;
 }
 
 impl Summary {

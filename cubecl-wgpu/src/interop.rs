@@ -84,8 +84,8 @@ pub fn adopt_tensor(
 
 /// A range of one of the client's buffers.
 ///
-/// Keep the [`Buffer`] or [`TensorHandle`] alive until the commands that use this are submitted.
-/// After that the client's pool may hand the memory out again.
+/// Its memory is never given to another buffer, so it stays valid after the [`Buffer`] or
+/// [`TensorHandle`] is dropped.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Exported {
@@ -151,7 +151,7 @@ fn check_range(buffer: &wgpu::Buffer, Range { start, end }: Range<u64>) -> Resul
 fn export(client: &ComputeClient, binding: Binding<'_>, writable: bool) -> Result<Exported> {
     context(client)?;
     backend::export_memory(client, binding, writable, |span, _| {
-        let buffer = Allocation::of(&span)?.buffer.clone();
+        let buffer = Allocation::of(&span)?.export();
         Ok(Exported { buffer, bytes: span.offset..span.offset + span.len })
     })
 }

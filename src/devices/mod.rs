@@ -24,6 +24,12 @@ pub(crate) struct Family {
     pub target: Option<OfflineTarget>,
 }
 
+impl Family {
+    fn list(&self) -> Result<Vec<DeviceInfo>> {
+        backend::before_exit(self.devices)
+    }
+}
+
 /// The one spelling of a device's name, and a way to open it.
 type Selection = (String, Box<dyn FnOnce() -> Result<Arc<dyn Backend>>>);
 
@@ -45,13 +51,13 @@ pub(crate) const FAMILIES: &[Family] = &[
 
 /// The devices on this machine, CUDA's first, then wgpu's, then the CPU.
 pub fn devices() -> Vec<DeviceInfo> {
-    FAMILIES.iter().flat_map(|family| (family.devices)().unwrap_or_default()).collect()
+    FAMILIES.iter().flat_map(|family| family.list().unwrap_or_default()).collect()
 }
 
 /// For each back end that has no device in [`devices`], an error that says why.
 pub fn unavailable_backends() -> Vec<Error> {
     let reason = |kind| match FAMILIES.iter().find(|family| family.kind == kind) {
-        Some(family) => (family.devices)().err(),
+        Some(family) => family.list().err(),
         None => Some(not_built(&kind.to_string())),
     };
     [BackendKind::Cuda, BackendKind::Wgpu, BackendKind::Cpu]
@@ -95,9 +101,9 @@ pub fn client(name: &str) -> Result<ComputeClient> {
             Some(client) => client,
         }
     };
-    connect().map_err(
-        |error| if matches!(error, Error::UnknownDevice { .. }) { unknown() } else { error },
-    )
+    backend::before_exit(connect).map_err(|error| {
+        if matches!(error, Error::UnknownDevice { .. }) { unknown() } else { error }
+    })
 }
 
 /// A client on the device that `CUBECL_DEVICE` names, or else on the best one: a CUDA card, a GPU
@@ -120,7 +126,7 @@ fn best_device() -> Result<String> {
         device.and_then(|device| client(&device.id)).map_err(|error| failures.push(error)).ok()
     };
     // Each back end is started only if the better ones have nothing.
-    let listed = FAMILIES.iter().flat_map(|family| match (family.devices)() {
+    let listed = FAMILIES.iter().flat_map(|family| match family.list() {
         Ok(devices) => devices.into_iter().map(Ok).collect(),
         Err(error) => vec![Err(error)],
     });

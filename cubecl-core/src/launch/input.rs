@@ -3,7 +3,10 @@
 use core::hash::Hash;
 use core::marker::PhantomData;
 
+use cubecl_runtime::launch::Comparable;
+
 use super::{Argument, Launch};
+use crate::CubeType;
 use crate::lower::{Flow, Lowerer};
 use crate::probe::Probe;
 
@@ -33,18 +36,22 @@ impl<P, M, A: Argument<P, M>> Input for Runtime<'_, P, M, A> {
 pub struct Comptime<'a, T> {
     pub value: &'a T,
     pub identify: fn(&T, &mut Launch),
+    pub distinguish: Distinguish<T>,
     pub convert: fn(&T, &mut Lowerer) -> Flow,
 }
 
-impl<T> Comptime<'_, T> {
-    pub fn add_to(&self, launch: &mut Launch) {
+type Distinguish<T> = for<'a> fn(&'a T, &mut Launch<'a>);
+
+impl<'a, T> Comptime<'a, T> {
+    pub fn add_to(&self, launch: &mut Launch<'a>) {
         (self.identify)(self.value, launch);
+        (self.distinguish)(self.value, launch);
     }
 }
 
 impl<T: Sync> Input for Comptime<'_, T> {
     fn bind<'a>(&'a self, _: &'static str, launch: &mut Launch<'a>) {
-        self.add_to(launch);
+        Comptime::<'a, T>::add_to(self, launch);
     }
 
     fn declare(&self, _: &'static str, cx: &mut Lowerer) -> Flow {
@@ -71,8 +78,39 @@ pub trait HashesValue<T> {
     where
         T: Hash,
     {
-        |value, launch| launch.identify(value)
+        |value, launch| launch.inner.identify_delimited(value)
     }
 }
 
 impl<T> HashesValue<T> for &Probe<T> {}
+
+/// Tells apart values that hash alike: by their parts, else by `==`, else not at all.
+///
+/// Method resolution tries these three in order when called on `&&probe`.
+pub trait ByParts<T> {
+    fn distinguish(&self) -> Distinguish<T>;
+}
+
+impl<T: CubeType> ByParts<T> for &Probe<T> {
+    fn distinguish(&self) -> Distinguish<T> {
+        T::distinguish
+    }
+}
+
+pub trait ByEquality<T> {
+    fn distinguish(&self) -> Distinguish<T>;
+}
+
+impl<T: Comparable> ByEquality<T> for &&Probe<T> {
+    fn distinguish(&self) -> Distinguish<T> {
+        |value, launch| launch.inner.compare(value)
+    }
+}
+
+pub trait ByHashAlone<T> {
+    fn distinguish(&self) -> Distinguish<T> {
+        |_, _| ()
+    }
+}
+
+impl<T> ByHashAlone<T> for Probe<T> {}

@@ -13,7 +13,9 @@ pub(crate) use argument::declare_size;
 pub use argument::{AnyElement, Argument, SameElement};
 use cubecl_ir::{Builder, DType, Location, Settings, passes};
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Grid, Result};
-pub use input::{Comptime, HashesBits, HashesValue, Input, runtime};
+pub use input::{
+    ByEquality, ByHashAlone, ByParts, Comptime, HashesBits, HashesValue, Input, runtime,
+};
 use smallvec::SmallVec;
 
 use crate::element::ScalarType;
@@ -52,6 +54,7 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    #[inline]
     pub(crate) fn identify(&mut self, part: impl Hash) {
         part.hash(self.inner.identity());
     }
@@ -66,6 +69,7 @@ impl Launch<'_> {
     }
 }
 
+#[inline]
 pub fn identify_variant(launch: &mut Launch, variant: usize) {
     launch.identify(variant as u32);
 }

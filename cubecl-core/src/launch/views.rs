@@ -2,7 +2,8 @@
 
 use cubecl_runtime::launch::Binding;
 use cubecl_runtime::{
-    Buffer, BufferSlice, BufferSliceMut, Lines, LinesMut, TensorHandle, TensorLines, TensorLinesMut,
+    Buffer, BufferSlice, BufferSliceMut, DType, Lines, LinesMut, TensorHandle, TensorLines,
+    TensorLinesMut,
 };
 
 use super::argument::{Allows, declare_size};
@@ -36,8 +37,11 @@ struct Passed<'a> {
 
 impl<'a> Passed<'a> {
     fn bind(self, name: &'static str, launch: &mut Launch<'a>) {
+        // In a buffer, a `usize` has the host's width and not the device's.
+        let host_address = if usize::BITS == 32 { DType::U32 } else { DType::U64 };
         if let Some((taken, given)) = self.types
-            && let (Some(taken), Some(given)) = (launch.dtype(taken), launch.dtype(given))
+            && let (Some(taken), Some(given)) =
+                (launch.dtype(taken), given.resolve(host_address, &launch.defined))
             && taken != given
         {
             launch.reject(name, format!("the kernel takes elements of `{taken}`, and these are `{given}`; cast them first"));

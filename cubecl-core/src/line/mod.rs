@@ -9,6 +9,7 @@ use core::ops::{Index, IndexMut};
 use cubecl_ir::{Binary, Constant, DType};
 
 use crate::element::{self, Accepts, Builtin};
+use crate::launch::Launch;
 use crate::lower::{Flow, Kind, Lowerer, NO_WIDTH, Type, Value};
 use crate::{CubeType, Element, cube, select};
 
@@ -361,6 +362,11 @@ impl<T: Element> CubeType for Line<T> {
             self.size.map_or(Kind::Broadcast, |_| Kind::Line),
             lanes.collect::<Flow<_>>()?,
         ))
+    }
+
+    fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+        launch.identify(self.size);
+        self.lanes[..self.size.unwrap_or(1)].distinguish(launch);
     }
 
     fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {

@@ -14,7 +14,9 @@ use std::sync::Arc;
 
 use cubecl_runtime::backend::{self, Stream, downcast};
 use cubecl_runtime::launch::Binding;
-use cubecl_runtime::{AsSlice, AsSliceMut, Buffer, BufferElement, ComputeClient, Error, Result};
+use cubecl_runtime::{
+    AsSlice, AsSliceMut, Buffer, BufferElement, BufferSlice, ComputeClient, Error, Result,
+};
 pub use cudarc;
 use cudarc::driver::sys::{CUcontext, CUstream};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtrMut};
@@ -75,24 +77,42 @@ pub fn adopt_slice<T: BufferElement + 'static>(
 /// Lends a buffer, or a part of one, to cudarc for reading.
 ///
 /// What `visit` queues on the stream that it is given is ordered with every other use of the
-/// buffer. `visit` must not use the client.
-pub fn with_view<T, R>(
+/// buffer. `visit` must use no client of the device.
+///
+/// A kernel can leave any byte in a `bool`, and cudarc trusts that it has not. So a type that is not
+/// `Pod` goes through the host, as in a download, and `visit` gets a copy.
+pub fn with_view<T: BufferElement, R>(
     client: &ComputeClient,
     buffer: impl AsSlice<T>,
     visit: impl FnOnce(&Arc<CudaStream>, CudaView<'_, T>) -> R,
 ) -> Result<R> {
-    lend(client, buffer.as_slice().binding(), false, |stream, slice| visit(stream, slice.as_view()))
+    let copy = valid_copy(client, buffer.as_slice())?;
+    let binding = copy.as_ref().map_or(buffer.as_slice().binding(), Buffer::binding);
+    lend(client, binding, false, |stream, slice| visit(stream, slice.as_view()))
 }
 
 /// As [`with_view`], for writing too.
-pub fn with_view_mut<T, R>(
+pub fn with_view_mut<T: BufferElement, R>(
     client: &ComputeClient,
     buffer: impl AsSliceMut<T>,
     visit: impl FnOnce(&Arc<CudaStream>, CudaViewMut<'_, T>) -> R,
 ) -> Result<R> {
-    lend(client, buffer.as_slice().binding(), true, |stream, slice| {
-        visit(stream, slice.as_view_mut())
-    })
+    let copy = valid_copy(client, buffer.as_slice())?;
+    let binding = copy.as_ref().map_or(buffer.as_slice().binding(), Buffer::binding);
+    let result = lend(client, binding, true, |stream, slice| visit(stream, slice.as_view_mut()))?;
+    copy.map_or(Ok(()), |copy| client.copy(&copy, buffer)).map(|()| result)
+}
+
+/// A copy whose values are all valid, if the type has bit patterns that are not.
+fn valid_copy<T: BufferElement>(
+    client: &ComputeClient,
+    buffer: BufferSlice<'_, T>,
+) -> Result<Option<Buffer<T>>> {
+    context_of(client)?;
+    if backend::takes_any_bits::<T>() {
+        return Ok(None);
+    }
+    client.upload(&client.download(buffer)?).map(Some)
 }
 
 fn lend<T, R>(
@@ -101,7 +121,6 @@ fn lend<T, R>(
     writable: bool,
     visit: impl FnOnce(&Arc<CudaStream>, &mut CudaSlice<T>) -> R,
 ) -> Result<R> {
-    context_of(client)?;
     backend::export_memory(client, binding, writable, |span, stream| {
         let (address, stream) = (stream::address(span)?, owner_of(stream)?);
         // SAFETY: the span holds that many elements, and the slice never frees them.

@@ -102,7 +102,7 @@ pub unsafe fn adopt_tensor(
 /// Lends out the address of a buffer, or of a part of one, with the client's `CUstream`.
 ///
 /// The reads that `visit` queues on that stream are ordered with every other use of the buffer.
-/// `visit` must not use the client.
+/// `visit` must use no client of the device.
 pub fn with_address<T, R>(
     client: &ComputeClient,
     buffer: impl AsSlice<T>,

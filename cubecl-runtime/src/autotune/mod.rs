@@ -1,27 +1,25 @@
 //! Picks the fastest of several ways to do one operation, by trying them.
 
 mod output;
+mod trial;
 
 use core::cell::Cell;
 use core::fmt::{self, Debug};
-use core::time::Duration;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hashbrown::HashMap;
 
 pub use output::TuneOutput;
-use output::{Snapshot, Start};
+use trial::{Trial, Verdict};
 
 use crate::{ComputeClient, Error, Result, lock};
-
-/// About how long each candidate is timed for.
-const TIMING_BUDGET: Duration = Duration::from_millis(20);
 
 /// One call of an operation that has several implementations.
 ///
 /// The first call with a key runs each candidate on a scratch copy of the output, on a stream of
 /// its own. Those that fail or disagree with the reference are dropped, and the rest are ranked by
 /// time. The ranking is kept per device, in memory and in the [`DiskCache`](crate::DiskCache).
+/// A candidate from the disk is compared with the reference again before its first run.
 ///
 /// A candidate writes only the output that it is given, through the client that it is given. It
 /// declines a problem by returning an error before it writes, and the next in the ranking runs.
@@ -72,9 +70,15 @@ pub(crate) struct Rankings(Mutex<HashMap<String, Arc<Entry>>>);
 
 #[derive(Default)]
 struct Entry {
-    /// Indices of candidates, fastest first.
-    ranking: OnceLock<Vec<usize>>,
+    /// Fastest first.
+    ranking: OnceLock<Vec<Ranked>>,
     tuning: Mutex<()>,
+}
+
+struct Ranked {
+    candidate: usize,
+    /// Whether it agreed with the reference in this process. Its code may have changed since another.
+    is_right: OnceLock<bool>,
 }
 
 thread_local!(static IS_TUNING: Cell<bool> = const { Cell::new(false) });
@@ -82,6 +86,12 @@ thread_local!(static IS_TUNING: Cell<bool> = const { Cell::new(false) });
 /// Marks the thread as tuning until it is dropped.
 struct Tuning {
     was_tuning: bool,
+}
+
+impl Tuning {
+    fn start() -> Self {
+        Self { was_tuning: IS_TUNING.replace(true) }
+    }
 }
 
 impl Drop for Tuning {
@@ -93,8 +103,7 @@ impl Drop for Tuning {
 impl<'a, O: TuneOutput> Autotune<'a, O> {
     /// An operation whose only candidate so far is `reference`, which is trusted to be right.
     ///
-    /// Calls whose keys print alike share a ranking, so round sizes in it. Put a version in it to
-    /// retire the rankings on disk when a candidate changes and keeps its name.
+    /// Calls whose keys print alike share a ranking, so round sizes in it.
     pub fn new(
         operation: &'a str,
         key: impl Debug,
@@ -126,8 +135,8 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
     /// Queues the best candidate that accepts the problem, tuning first if the key is new. It
     /// gives that candidate's name.
     ///
-    /// While recording, the inputs may not have been computed, so a new key gets the reference. Run
-    /// the work once before recording it. The reference also runs while there is no memory for the
+    /// While recording, the inputs may not have been computed, so a key that is new to the process
+    /// gets the reference. Run the work once before recording it. The reference also runs while there is no memory for the
     /// scratch outputs.
     pub fn run(&self, client: &ComputeClient, output: &mut O) -> Result<&str> {
         let id = format!("{:?}", (self.operation, &self.key, self.names(), self.tolerance));
@@ -147,8 +156,12 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         }
 
         let mut refusals = Vec::new();
-        for &index in entry.ranking.get().map_or(&[0][..], Vec::as_slice) {
-            let Candidate { name, run } = &self.candidates[index];
+        let untuned = [Ranked { candidate: 0, is_right: true.into() }];
+        for ranked in entry.ranking.get().map_or(&untuned[..], Vec::as_slice) {
+            if !self.is_trusted(ranked, client, output)? {
+                continue;
+            }
+            let Candidate { name, run } = &self.candidates[ranked.candidate];
             match run(client, output) {
                 Ok(()) => return Ok(name),
                 Err(error @ Error::DeviceLost(_)) => return Err(error),
@@ -158,12 +171,27 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         Err(Error::Autotune { operation: self.operation.into(), message: refusals.join("; ") })
     }
 
+    /// Whether a candidate is known to be right, trying it now if it comes from the disk.
+    fn is_trusted(&self, ranked: &Ranked, client: &ComputeClient, output: &O) -> Result<bool> {
+        let is_right = ranked.is_right.get().copied();
+        if ranked.candidate == 0 || is_right.is_some() || client.recorder().is_some() {
+            return Ok(ranked.candidate == 0 || is_right == Some(true));
+        }
+        let _tuning = Tuning::start();
+        match Trial::new(self, client, output)?.judge(&self.candidates[ranked.candidate]) {
+            Ok(Verdict::Right) => Ok(*ranked.is_right.get_or_init(|| true)),
+            Ok(Verdict::Wrong(_)) => Ok(*ranked.is_right.get_or_init(|| false)),
+            Ok(Verdict::Declined(_)) | Err(Error::OutOfMemory { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     fn recall_or_tune(
         &self,
         client: &ComputeClient,
         id: &str,
         output: &O,
-    ) -> Result<Option<Vec<usize>>> {
+    ) -> Result<Option<Vec<Ranked>>> {
         let (info, cache) = (client.info(), client.device.disk_cache());
         let device =
             format!("{:?}", (info.backend, &info.name, &info.driver, info.features, &info.limits));
@@ -176,63 +204,27 @@ impl<'a, O: TuneOutput> Autotune<'a, O> {
         if let Some(ranking) =
             cache.get(&key).and_then(|bytes| parse(String::from_utf8(bytes).ok()?))
         {
-            return Ok(Some(ranking));
+            let unchecked = |candidate| Ranked { candidate, is_right: OnceLock::new() };
+            return Ok(Some(ranking.into_iter().map(unchecked).collect()));
         }
-        if client.recording().is_some() {
+        if client.recorder().is_some() {
             return Ok(None);
         }
         let _span =
             tracing::info_span!("tune", operation = self.operation, key = self.key).entered();
-        let _tuning = Tuning { was_tuning: IS_TUNING.replace(true) };
+        let _tuning = Tuning::start();
         // Earlier work would compete with the candidates. Its faults stay for the user's next sync.
         let queue = client.queue();
         let serial = queue.lock().serial;
         queue.wait_until(serial)?;
-        let ranking = match self.tune(client, output) {
+        let ranking = match Trial::new(self, client, output)?.rank() {
             // The operation itself may still fit.
             Err(Error::OutOfMemory { .. }) => return Ok(None),
             ranking => ranking?,
         };
         cache.put(&key, Vec::from_iter(ranking.iter().map(usize::to_string)).join(" ").as_bytes());
-        Ok(Some(ranking))
-    }
-
-    fn tune(&self, client: &ComputeClient, output: &O) -> Result<Vec<usize>> {
-        let client = &client.new_stream()?;
-        let attempt = |candidate: &Candidate<'a, O>, start| {
-            let mut scratch = output::scratch(client, output, start)?;
-            let outcome = (candidate.run)(client, &mut scratch);
-            // A candidate that fails halfway must not leave its faults to the next.
-            client.sync().and(outcome)?;
-            Snapshot::take(client, &scratch)
-        };
-        // Starting from a copy suits operations that read their output. Starting from zeros catches
-        // a candidate that skips elements where the copy happens to be right already.
-        let reference = &self.candidates[0];
-        let mut expected = vec![(Start::Copy, attempt(reference, Start::Copy)?)];
-        expected.extend(attempt(reference, Start::Zeros).map(|snapshot| (Start::Zeros, snapshot)));
-
-        let mut times = Vec::new();
-        for (index, candidate) in self.candidates.iter().enumerate() {
-            let agrees = |(start, expected): &(Start, Snapshot)| {
-                expected.compare(&attempt(candidate, *start)?, self.tolerance).map_err(|message| {
-                    Error::Autotune { operation: self.operation.into(), message }
-                })
-            };
-            let checked = if index == 0 { Ok(()) } else { expected.iter().try_for_each(agrees) };
-            match checked.and_then(|()| time(client, candidate, output)) {
-                Ok(time) => {
-                    tracing::info!(candidate = candidate.name, ?time, "timed");
-                    times.push((time, index));
-                }
-                Err(error) if index == 0 || matches!(error, Error::DeviceLost(_)) => {
-                    return Err(error);
-                }
-                Err(error) => tracing::info!(candidate = candidate.name, %error, "dropped"),
-            }
-        }
-        times.sort();
-        Ok(times.into_iter().map(|(_, index)| index).collect())
+        let checked = |candidate| Ranked { candidate, is_right: true.into() };
+        Ok(Some(ranking.into_iter().map(checked).collect()))
     }
 }
 
@@ -246,20 +238,4 @@ impl<O> Autotune<'_, O> {
     fn names(&self) -> Vec<&str> {
         self.candidates.iter().map(|candidate| &*candidate.name).collect()
     }
-}
-
-fn time<O: TuneOutput>(
-    client: &ComputeClient,
-    candidate: &Candidate<O>,
-    output: &O,
-) -> Result<Duration> {
-    let mut scratch = output::scratch(client, output, Start::Copy)?;
-    let mut run = || (candidate.run)(client, &mut scratch);
-    let timed = client.profile(&mut run).and_then(|first| {
-        match (TIMING_BUDGET.div_duration_f64(first) as usize).min(15) {
-            0 => Ok(first),
-            samples => Ok(client.profile_each(samples.max(3), run)?.median()),
-        }
-    });
-    client.sync().and(timed)
 }

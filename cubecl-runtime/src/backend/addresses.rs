@@ -87,14 +87,14 @@ pub unsafe fn adopt_address(
 /// Ends a loan that [`export_memory`](super::export_memory) began: the tensor's memory is not
 /// written again, or freed, before the work that other libraries have queued by now is done.
 pub fn reclaim(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
-    let (addressing, block) = (addressing(client)?, tensor.region().block());
+    let (addressing, region) = (addressing(client)?, tensor.region());
     client
         .queue()
-        .submit(once((block, Mode::Export)), |state| addressing.follow_all(&mut *state.stream))
+        .submit(once((region, Mode::Export)), |state| addressing.follow_all(&mut *state.stream))
 }
 
 /// Counts what the client's stream has been made to wait for as a write of an adopted tensor, so
 /// that the other streams wait for it too.
 pub fn await_producer(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
-    client.queue().submit(once((tensor.region().block(), Mode::Write)), |_| Ok(()))
+    client.queue().submit(once((tensor.region(), Mode::Write)), |_| Ok(()))
 }

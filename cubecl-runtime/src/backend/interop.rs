@@ -47,12 +47,13 @@ pub fn adopt_stream(client: &ComputeClient, stream: Box<dyn Stream>) -> ComputeC
     ComputeClient::new(client.device.clone(), stream)
 }
 
-/// Lends out the client's stream. What `visit` queues on it counts as one command. It must not use
-/// the client.
+/// Lends out the client's stream. What `visit` queues on it counts as one command. It must use no
+/// client of the device.
 pub fn with_stream<R>(
     client: &ComputeClient,
     visit: impl FnOnce(&mut dyn Stream) -> Result<R>,
 ) -> Result<R> {
+    client.refuse_while_recording("lend out a stream")?;
     client.queue().submit(core::iter::empty(), |state| visit(&mut *state.stream))
 }
 
@@ -107,8 +108,8 @@ fn adopt(
 ///
 /// The client's stream is first ordered after the other streams' conflicting uses, and its work is
 /// handed to the device. What `visit` then queues on it counts as a use of the memory, as a write
-/// if `writable`. `visit` must not use the client. A buffer known to be spoiled by a kernel panic
-/// is an error.
+/// if `writable`. `visit` must use no client of the device. A buffer known to be spoiled by a kernel
+/// panic is an error.
 pub fn export_memory<R>(
     client: &ComputeClient,
     binding: Binding<'_>,
@@ -118,13 +119,13 @@ pub fn export_memory<R>(
     client.refuse_while_recording("export a buffer")?;
     let region = binding.region("buffer")?;
     region.check_device(&client.device, "buffer")?;
-    crate::lock(&region.block().usage).writer().map_or(Ok(()), |write| write.known_fault())?;
+    region.sources().known_fault()?;
     if writable {
         region.check_writable("buffer")?;
         region.block().memory.lend(binding.byte_range());
     }
-    let mode = if writable { Mode::Write } else { Mode::Export };
-    client.queue().submit(once((region.block(), mode)), |state| {
+    let mode = if writable { Mode::Update } else { Mode::Export };
+    client.queue().submit(once((region, mode)), |state| {
         // Not a marker: that would claim to follow what `visit` queues.
         state.stream.record_event(false)?;
         visit(region.span(), &mut *state.stream)

@@ -40,6 +40,8 @@ use cubecl_ir::ValidKernel;
 pub use addresses::*;
 pub use interop::*;
 
+pub use crate::element::takes_any_bits;
+pub use crate::exit::before_exit;
 use crate::{DeviceInfo, Error, Result};
 
 /// Every size passed to [`Backend::allocate`] is a multiple of this, and the runtime takes every
@@ -80,7 +82,8 @@ pub trait Backend: Target {
     /// another process. Without a [`Target::compiler`] it is empty, and the back end works from
     /// the kernel.
     ///
-    /// A rejected kernel is an [`Error::Compile`], here and not at a later launch.
+    /// A rejected kernel is an [`Error::Compile`], here and not at a later launch. Lack of room is
+    /// an [`Error::OutOfMemory`], as in any other call.
     fn load(&self, kernel: &ValidKernel, binary: &[u8]) -> Result<Box<dyn Module>>;
 
     /// Allocates device memory straight from the driver, usable at once on every stream. Its
@@ -234,6 +237,11 @@ pub trait Memory: Any + Send + Sync {
     /// Tells a checker that the pool is handing the memory out again, so that its contents count as
     /// never written.
     fn recycle(&self) {}
+
+    /// Whether the pool may hand it out again. It may not if other code can still reach it.
+    fn is_reusable(&self) -> bool {
+        true
+    }
 
     /// Tells a checker that another library may write these bytes.
     fn lend(&self, _bytes: Range<u64>) {}

@@ -62,7 +62,7 @@ impl<'a> Binding<'a> {
 
     /// The bytes that it covers in its allocation.
     pub fn byte_range(&self) -> Range<u64> {
-        self.region.offset..self.region.offset + self.region.len
+        self.region.bytes()
     }
 
     pub(crate) fn flawed(self, flaw: Flaw) -> Self {

@@ -9,14 +9,20 @@ use cubecl_ir::{
 
 use super::{Binding, Launch};
 use crate::memory::Region;
+use crate::queue::Mode;
 use crate::{ComputeClient, DeviceInfo, Grid, Result};
 
 fn buffer(b: &mut Builder, name: &str, ty: DType, writable: bool) -> MemoryId {
     b.memory(Memory { name: name.into(), ty, space: Space::Buffer { writable }, atomic: false })
 }
 
-/// Copies bytes that the back end's own copy cannot address.
-pub(crate) fn copy_bytes(client: &ComputeClient, from: Region<'_>, to: Region<'_>) -> Result<()> {
+/// Copies bytes that the back end's own copy cannot address. `mode` is how that counts for `to`.
+pub(crate) fn copy_bytes(
+    client: &ComputeClient,
+    from: Region<'_>,
+    to: Region<'_>,
+    mode: Mode,
+) -> Result<()> {
     struct CopyBytes;
     let step = client.info().limits.max_binding_bytes.min(1 << 26);
     for start in (0..to.len).step_by(step as usize) {
@@ -25,7 +31,7 @@ pub(crate) fn copy_bytes(client: &ComputeClient, from: Region<'_>, to: Region<'_
         let mut launch =
             Launch::new(client, Grid::linear(len), TypeId::of::<CopyBytes>(), "copy_bytes");
         launch.buffer("from", Binding::new(from, len, 1), false, 1);
-        launch.buffer("to", Binding::new(to, len, 1), true, 1);
+        launch.buffer_as("to", Binding::new(to, len, 1), mode, 1);
         launch.scalar(to.len);
         launch.submit(&lower_copy)?;
     }

@@ -1,8 +1,30 @@
 //! What tells the variants of one kernel apart.
 
+use core::any::Any;
 use core::hash::Hasher;
 
 use smallvec::SmallVec;
+
+/// A value that a kernel depends on, of which the cache keeps a clone.
+pub trait Comparable: Any + Send + Sync {
+    /// Whether both give the same kernel.
+    fn is_same(&self, other: &dyn Comparable) -> bool;
+
+    /// A clone.
+    fn keep(&self) -> Box<dyn Comparable>;
+}
+
+impl<T: Any + Clone + PartialEq + Send + Sync> Comparable for T {
+    #[expect(clippy::eq_op, reason = "a value that holds a NaN must find its kernel again")]
+    fn is_same(&self, other: &dyn Comparable) -> bool {
+        let other = (other as &dyn Any).downcast_ref::<T>();
+        other.is_some_and(|other| self == other || (self != self && other != other))
+    }
+
+    fn keep(&self) -> Box<dyn Comparable> {
+        Box::new(self.clone())
+    }
+}
 
 /// Keeps all that it is given, so that no two kernels can collide. Each number takes a whole word,
 /// which is quicker to append than its bytes.

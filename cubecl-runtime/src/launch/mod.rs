@@ -6,15 +6,17 @@
 mod binding;
 pub(crate) mod builtin;
 mod identity;
+mod spoiled;
 
 use core::any::TypeId;
-use core::hash::Hasher;
+use core::hash::{Hash, Hasher};
 
 use cubecl_ir::Kernel;
 use smallvec::SmallVec;
 
 pub use binding::Binding;
 pub(crate) use binding::{Flaw, resolve};
+pub use identity::Comparable;
 use identity::Identity;
 
 use crate::backend::Cubes;
@@ -23,6 +25,7 @@ use crate::kernels::{Key, Loaded};
 use crate::memory::Region;
 use crate::queue::{Mode, State};
 use crate::recording::Command;
+pub use crate::recording::{Counter, Reading};
 use crate::{ComputeClient, DeviceInfo, Error, Grid, Result, element, timing};
 
 /// Builds a kernel for a device and a cube's dimensions.
@@ -38,7 +41,10 @@ pub struct Launch<'a> {
     kernel: TypeId,
     name: &'a str,
     identity: Identity,
+    compared: SmallVec<[&'a dyn Comparable; 8]>,
     scalars: SmallVec<[u64; 64]>,
+    /// The scalars that come from counters: where their two words are, and their reading.
+    readings: SmallVec<[(usize, Reading); 2]>,
     buffers: SmallVec<[Argument<'a>; INLINE_BUFFERS]>,
     names: SmallVec<[&'a str; INLINE_BUFFERS]>,
     error: Option<Error>,
@@ -57,7 +63,9 @@ impl<'a> Launch<'a> {
             kernel,
             name,
             identity: Identity::default(),
+            compared: SmallVec::new(),
             scalars: SmallVec::new(),
+            readings: SmallVec::new(),
             buffers: SmallVec::new(),
             names: SmallVec::new(),
             error: None,
@@ -75,6 +83,31 @@ impl<'a> Launch<'a> {
     #[inline]
     pub fn identity(&mut self) -> &mut (impl Hasher + use<>) {
         &mut self.identity
+    }
+
+    /// Adds a value to the identity, after the number of its words. A user's `Hash` may give any
+    /// number, and they must not be taken for what follows.
+    #[inline]
+    pub fn identify_delimited(&mut self, value: &impl Hash) {
+        let start = self.identity.0.len();
+        self.identity.0.push(0);
+        value.hash(&mut self.identity);
+        self.identity.0[start] = (self.identity.0.len() - start) as u64;
+    }
+
+    /// Takes a value that the lowered kernel depends on, and that is told from others by `==`.
+    #[inline]
+    pub fn compare(&mut self, value: &'a dyn Comparable) {
+        self.compared.push(value);
+    }
+
+    /// Passes the next two scalar parameters: the low and the high `u32` of a counter's reading.
+    pub fn reading(&mut self, name: &str, reading: Reading) {
+        if let Err(message) = reading.check(self.client) {
+            self.fail(Error::invalid_argument(name, message));
+        }
+        self.readings.push((self.scalars.len(), reading));
+        self.scalars.extend(words(reading.get().unwrap_or(0)));
     }
 
     /// Passes the next scalar parameter.
@@ -102,7 +135,11 @@ impl<'a> Launch<'a> {
         writable: bool,
         alignment: usize,
     ) {
-        let mode = if writable { Mode::Write } else { Mode::Read };
+        self.buffer_as(name, binding, if writable { Mode::Update } else { Mode::Read }, alignment);
+    }
+
+    #[inline]
+    fn buffer_as(&mut self, name: &'a str, binding: Binding<'a>, mode: Mode, alignment: usize) {
         match self.check_buffer(name, binding, mode, alignment as u64) {
             Ok(region) => {
                 self.buffers.push((region, mode));
@@ -122,7 +159,7 @@ impl<'a> Launch<'a> {
     ) -> Result<Region<'a>> {
         let mut region = binding.region(name)?;
         region.check_device(&self.client.device, name)?;
-        if mode == Mode::Write {
+        if mode.writes() {
             region.check_writable(name)?;
         }
         if region.len == 0 {
@@ -146,7 +183,7 @@ impl<'a> Launch<'a> {
             });
         }
         for (&(other, other_mode), other_name) in self.buffers.iter().zip(&self.names) {
-            if (mode == Mode::Write || other_mode == Mode::Write) && region.overlaps(other) {
+            if (mode.writes() || other_mode.writes()) && region.overlaps(other) {
                 let message = format!(
                     "it overlaps `{other_name}`, and the kernel may write one of them; \
                      pass separate buffers, or ranges that do not meet"
@@ -176,19 +213,26 @@ impl<'a> Launch<'a> {
             Count::Direct(_) => {}
             Count::Indirect(count) => count.region().check_device(device, "cube count")?,
         }
-        let key = Key { kernel: self.kernel, cube_dim, identity: &self.identity.0 };
+        let (identity, compared) = (&*self.identity.0, &*self.compared);
+        let key = Key { kernel: self.kernel, cube_dim, identity, compared };
         let kernel = device.kernels.get(device, key, lower)?;
         kernel.check_arguments(&self.buffers, self.scalars.len())?;
         self.grid.fit(&mut count, kernel.resident_cubes);
         if let Count::Direct(count) = count {
             kernel.check_clusters(count)?;
         }
-        if let Some(mut commands) = self.client.recording() {
-            commands.push(Command::launch(kernel, count, &self.buffers, &self.scalars));
-            return Ok(());
+        if let Some(recorder) = self.client.recorder() {
+            let command =
+                Command::launch(kernel, count, &self.buffers, &self.scalars, &self.readings);
+            return recorder.push(self.client, command);
         }
         dispatch(self.client, &kernel, count.borrowed(), &self.buffers, &self.scalars)
     }
+}
+
+/// A 64-bit number as two scalar parameters, since not every device has `u64`.
+pub(crate) fn words(value: u64) -> [u64; 2] {
+    [value & 0xffff_ffff, value >> 32]
 }
 
 /// Queues a launch whose arguments have been checked.
@@ -203,7 +247,7 @@ pub(crate) fn dispatch(
         Count::Direct(count) => (Cubes::Direct(count), None),
         Count::Indirect(region) => {
             let is_written =
-                |&(other, mode): &Argument| mode == Mode::Write && region.shares_storage(other);
+                |&(other, mode): &Argument| mode.writes() && region.shares_storage(other);
             if !client.device.backend().launches_indirectly() {
                 let count = element::receive::<u32>(3, |bytes| client.read_bytes(region, bytes))?;
                 let count = [count[0], count[1], count[2]];
@@ -225,10 +269,14 @@ pub(crate) fn dispatch(
     };
     let mut spans = SmallVec::<[_; INLINE_BUFFERS]>::new();
     buffers.iter().for_each(|(region, _)| spans.push(region.span()));
-    let blocks = buffers.iter().chain(&count_region).map(|&(region, mode)| (region.block(), mode));
+    let uses = buffers.iter().chain(&count_region).copied();
     let (driver, pool) = (&client.device.driver, &client.device.pool);
     let launch = |state: &mut State| state.launch(driver, kernel, cubes, &spans, scalars);
-    let run = || pool.making_room(|| client.queue().submit(blocks.clone(), launch));
+    let run =
+        || match pool.making_room(|| client.queue().try_submit_kernels(uses.clone(), launch))? {
+            true => Ok(()),
+            false => spoiled::submit(client, kernel, uses.clone().collect(), &launch),
+        };
     match timing::Summary::enabled() {
         Some(summary) => summary.time(client, &kernel.speaker.name, run),
         None => run(),

@@ -2,6 +2,7 @@
 
 mod pool;
 
+use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -11,7 +12,7 @@ pub(crate) use pool::Pool;
 
 use crate::backend::{Memory, Span};
 use crate::client::Device;
-use crate::queue::Usage;
+use crate::queue::{Sources, Usage};
 use crate::{Error, Result, lock};
 
 /// One allocation of the driver's. It outlives the buffers that use it in turn.
@@ -54,6 +55,8 @@ pub(crate) struct Storage {
     /// other bytes are not ours.
     pooled_bytes: Option<u64>,
     ticket: OnceLock<u64>,
+    /// The id of the recording inside which it was allocated.
+    pub recording: OnceLock<u64>,
     pub device: Arc<Device>,
 }
 
@@ -63,7 +66,8 @@ static TICKETS: Mutex<BTreeMap<u64, Weak<Storage>>> = Mutex::new(BTreeMap::new()
 impl Storage {
     pub fn new(device: &Arc<Device>, block: Box<Block>, pooled_bytes: Option<u64>) -> Arc<Self> {
         let (block, device) = (Some(block), device.clone());
-        Arc::new(Self { block, pooled_bytes, ticket: OnceLock::new(), device })
+        let (ticket, recording) = Default::default();
+        Arc::new(Self { block, pooled_bytes, ticket, recording, device })
     }
 
     pub fn block(&self) -> &Block {
@@ -131,6 +135,24 @@ impl<'a> Region<'a> {
 
     pub fn block(self) -> &'a Block {
         self.storage.block()
+    }
+
+    /// Where it lies in its block.
+    #[inline]
+    pub fn bytes(self) -> Range<u64> {
+        self.offset..self.offset + self.len
+    }
+
+    /// The same storage, at other bytes of its block.
+    pub fn at(self, bytes: Range<u64>) -> Self {
+        Self { offset: bytes.start, len: bytes.end - bytes.start, ..self }
+    }
+
+    /// The launches that its contents descend from.
+    pub fn sources(self) -> Sources {
+        let mut sources = Sources::default();
+        lock(&self.block().usage).taint.gather(self.bytes(), &mut sources);
+        sources
     }
 
     pub fn span(self) -> Span<'a> {

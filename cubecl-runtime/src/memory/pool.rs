@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex};
 use super::{Allocation, Block, Storage};
 use crate::backend::ALLOCATION_ALIGNMENT;
 use crate::client::Device;
-use crate::queue::Queue;
+use crate::exit::before_exit;
+use crate::queue::{Mode, Queue, Taint};
 use crate::{Error, Result, lock};
 
 /// Drivers hand out large allocations in pages of this size.
@@ -71,6 +72,14 @@ struct State {
     usage: MemoryUsage,
 }
 
+impl State {
+    /// A block that must not be used again waits for the next trim, under a size that nobody asks for.
+    fn shelve(&mut self, block: Box<Block>) {
+        let size = if block.memory.is_reusable() { block.bytes } else { 0 };
+        self.free.entry(size).or_default().push(block);
+    }
+}
+
 impl Pool {
     pub fn allocate(device: &Arc<Device>, queue: &Arc<Queue>, bytes: u64) -> Result<Allocation> {
         let limit =
@@ -96,13 +105,17 @@ impl Pool {
         let mut bins = state.free.range_mut(size..=size + size / 4).map(|(_, bin)| bin);
         let bin = bins.find(|bin| !bin.is_empty())?;
         // A block that another stream is still busy with would make this one wait.
-        let ready =
-            bin.iter().rev().take(8).position(|block| lock(&block.usage).is_free_for(queue));
+        let ready = bin
+            .iter()
+            .rev()
+            .take(8)
+            .position(|block| lock(&block.usage).is_free_for(queue, Mode::Write));
         let block = bin.swap_remove(bin.len() - 1 - ready.unwrap_or(0));
         state.usage.cached_bytes -= block.bytes;
         state.usage.add(block.bytes);
         drop(state);
-        let _writer = lock(&block.usage).forget_contents();
+        // The old contents and their faults mean nothing to the new owner.
+        lock(&block.usage).taint = Taint::default();
         block.memory.recycle();
         Some(block)
     }
@@ -119,7 +132,7 @@ impl Pool {
                 let reason = format!("the memory budget is {} bytes", usage.limit());
                 return Err(Error::OutOfMemory { bytes, reason });
             }
-            device.backend().allocate(size).map(|memory| Block::new(memory, size))
+            before_exit(|| device.backend().allocate(size)).map(|memory| Block::new(memory, size))
         };
         let outcome = match attempt(size) {
             Err(Error::OutOfMemory { .. }) => {
@@ -146,7 +159,7 @@ impl Pool {
         state.usage.used_bytes -= block.bytes;
         state.usage.allocations -= 1;
         state.usage.cached_bytes += block.bytes;
-        state.free.entry(block.bytes).or_default().push(block);
+        state.shelve(block);
     }
 
     pub fn usage(&self) -> MemoryUsage {
@@ -178,7 +191,7 @@ impl Pool {
             match waited {
                 Ok(()) => state.usage.cached_bytes -= block.bytes,
                 Err(error) => {
-                    state.free.entry(block.bytes).or_default().push(block);
+                    state.shelve(block);
                     outcome = Err(error);
                 }
             }

@@ -1,17 +1,19 @@
 //! Launches, and the panics and prints that come back from them.
 //!
-//! A queue's life is cut into epochs, each of which ends when a fault is returned to the user. What
-//! an epoch wrote from its faulting launch on is spoiled for good.
+//! A queue's life is cut into epochs, each of which ends when its fault is returned to the user.
+//! The report buffer holds one panic at a time, so what an epoch's kernels write from the faulting
+//! launch on is spoiled. `taint` follows those results.
 
-use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use core::panic::AssertUnwindSafe;
+use core::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use super::messages::{Culprit, Speaker};
-use super::{Driver, Incoming, Marker, Point, Queue, State};
+use super::messages::{Culprit, Speaker, Speakers};
+use super::{Driver, Incoming, Marker, Queue, Sources, State};
 use crate::backend::report::{FAULT, PRINT_USED, WORDS};
 use crate::backend::{Cubes, Dispatch, Graph, Memory, Span, Stream};
 use crate::kernels::Loaded;
-use crate::{Error, Result, has_ended};
+use crate::{Error, Result, has_ended, lock};
 
 #[derive(Clone)]
 struct Fault {
@@ -19,83 +21,53 @@ struct Fault {
     error: Error,
 }
 
-#[derive(Default)]
-struct Epoch {
+pub(super) struct Epoch {
+    queue: Weak<Queue>,
     fault: OnceLock<Fault>,
     /// Whether anything up to this serial faulted is known.
     examined: AtomicU64,
-    is_reported: AtomicBool,
 }
 
 impl Epoch {
-    fn has_examined(&self, serial: u64) -> bool {
+    fn new(queue: Weak<Queue>, examined: u64) -> Arc<Self> {
+        Arc::new(Self { queue, fault: OnceLock::new(), examined: examined.into() })
+    }
+
+    /// An epoch of no queue, which has failed from its start.
+    pub fn failed(error: Error) -> Arc<Self> {
+        let epoch = Self::new(Weak::new(), 0);
+        epoch.fault.get_or_init(|| Fault { serial: 0, error });
+        epoch
+    }
+
+    pub fn has_examined(&self, serial: u64) -> bool {
         self.examined.load(Ordering::Acquire) >= serial || self.fault.get().is_some()
     }
 
-    fn fault_by(&self, serial: u64) -> Option<&Fault> {
-        self.fault.get().filter(|fault| fault.serial <= serial)
-    }
-}
-
-/// A command that wrote a block.
-#[derive(Clone)]
-pub(crate) struct Write {
-    pub at: Point,
-    epoch: Arc<Epoch>,
-}
-
-impl Write {
-    pub(super) fn new(queue: &Arc<Queue>, state: &State) -> Self {
-        let at = Point { queue: queue.clone(), serial: state.serial };
-        Self { at, epoch: state.reports.epoch.clone() }
+    /// The fault that has been found up to this serial.
+    pub fn fault_by(&self, serial: u64) -> Option<&Error> {
+        self.fault.get().filter(|fault| fault.serial <= serial).map(|fault| &fault.error)
     }
 
-    pub(super) fn is_in_epoch_of(&self, state: &State) -> bool {
-        Arc::ptr_eq(&self.epoch, &state.reports.epoch)
-    }
-
-    /// Whether its epoch has ended, with a fault that the user has heard.
-    pub(super) fn is_reported(&self) -> bool {
-        self.epoch.is_reported.load(Ordering::Acquire)
-    }
-
-    pub(super) fn is_known_sound(&self) -> bool {
-        self.epoch.has_examined(self.at.serial) && self.known_fault().is_ok()
-    }
-
-    /// The fault that spoiled the write, if it has been found.
-    pub fn known_fault(&self) -> Result<()> {
-        self.epoch.fault_by(self.at.serial).map_or(Ok(()), |fault| Err(fault.error.clone()))
-    }
-
-    /// The fault that spoiled the write, waiting for its queue if that is not yet known.
-    pub fn fault(&self) -> Result<()> {
-        if !self.epoch.has_examined(self.at.serial) {
-            self.at.queue.conclude(self.at.queue.inquire()?)?;
+    /// Waits until it is known whether anything up to this serial faulted.
+    pub fn examine_up_to(&self, serial: u64) -> Result<()> {
+        match self.queue.upgrade() {
+            _ if self.has_examined(serial) => Ok(()),
+            Some(queue) => queue.examine(queue.inquire()?),
+            None => Err(Error::Driver {
+                operation: "asking a stream for its panics",
+                message: "the call failed when the stream was dropped".into(),
+            }),
         }
-        self.known_fault()
     }
-}
-
-/// Results of another queue that this one has computed from.
-#[derive(Clone)]
-struct Import {
-    /// The first and the last command here that read them.
-    readers: (u64, u64),
-    /// Weak, because two queues may import from each other.
-    queue: Weak<Queue>,
-    epoch: Arc<Epoch>,
-    /// The last command there whose results were read.
-    writer: u64,
 }
 
 type PrintSink = Arc<dyn Fn(&str) + Send + Sync>;
 
-#[derive(Default)]
 pub(super) struct Reports {
     /// Allocated at the first launch.
-    buffer: Option<Box<dyn Memory>>,
-    epoch: Arc<Epoch>,
+    pub buffer: Option<Box<dyn Memory>>,
+    pub epoch: Arc<Epoch>,
     /// The last launch that could have panicked.
     last_checked: u64,
     /// The first and last replay since a time when all had been examined.
@@ -103,17 +75,39 @@ pub(super) struct Reports {
     may_have_printed: bool,
     /// The first fault that the back end itself returned.
     held: Option<Fault>,
-    imports: Vec<Import>,
+    /// The other epochs that commands have computed from. The user hears of their faults here too.
+    inherited: Sources,
     print_sink: Option<PrintSink>,
 }
 
 impl Reports {
+    pub fn new(queue: Weak<Queue>) -> Self {
+        Self {
+            buffer: None,
+            epoch: Epoch::new(queue, 0),
+            last_checked: 0,
+            replays: (0, 0),
+            may_have_printed: false,
+            held: None,
+            inherited: Sources::default(),
+            print_sink: None,
+        }
+    }
+
     pub fn is_settled(&self) -> bool {
         self.epoch.has_examined(self.last_checked)
             && self.epoch.fault.get().is_none()
             && self.held.is_none()
-            && self.imports.is_empty()
+            && self.inherited.is_empty()
             && !self.may_have_printed
+    }
+
+    /// Notes the sources of what the latest command read.
+    pub fn inherit(&mut self, mut sources: Sources) {
+        sources.drop_epoch(&self.epoch);
+        if !sources.is_empty() {
+            self.inherited.merge(&sources);
+        }
     }
 }
 
@@ -180,38 +174,16 @@ impl State {
         }
         self.reports.may_have_printed |= speaker.prints;
     }
-
-    /// Notes that the latest command reads what another queue wrote.
-    pub(super) fn inherit(&mut self, write: &Write) {
-        let imports = &mut self.reports.imports;
-        match imports.iter_mut().find(|import| Arc::ptr_eq(&import.epoch, &write.epoch)) {
-            Some(import) => {
-                import.readers.1 = self.serial;
-                import.writer = import.writer.max(write.at.serial);
-            }
-            None => {
-                imports.retain(|old| {
-                    !old.epoch.has_examined(old.writer) || old.epoch.fault_by(old.writer).is_some()
-                });
-                imports.push(Import {
-                    readers: (self.serial, self.serial),
-                    queue: Arc::downgrade(&write.at.queue),
-                    epoch: write.epoch.clone(),
-                    writer: write.at.serial,
-                });
-            }
-        }
-    }
 }
 
 /// A question to the device about the work up to some point. Several may be open at once.
 pub(crate) struct Inquiry {
     pub marker: Marker,
     epoch: Arc<Epoch>,
-    report: Option<Incoming>,
+    /// With the kernels that it may speak of, which the cache may drop in the meantime.
+    report: Option<(Incoming, Speakers)>,
     first_replay: u64,
     held: Option<Fault>,
-    imports: Vec<Import>,
 }
 
 impl Queue {
@@ -223,8 +195,11 @@ impl Queue {
     /// Otherwise each buffer that outlives its client would hold on to one.
     pub fn retire(&self) {
         let mut state = self.lock();
-        let buffer = if state.reports.is_settled() { state.reports.buffer.take() } else { None };
-        let serial = state.serial;
+        if !state.reports.is_settled() {
+            return;
+        }
+        let (buffer, serial) = (state.reports.buffer.take(), state.serial);
+        state.reports.epoch.examined.fetch_max(serial, Ordering::AcqRel);
         drop(state);
         if buffer.is_some() && !has_ended(self.wait_until(serial)) {
             core::mem::forget(buffer);
@@ -250,100 +225,86 @@ impl Queue {
         }
         let (marker, reports) = (state.mark()?, &state.reports);
         Ok(Inquiry {
-            report: report.map(|report| report.until(&marker)),
+            report: report
+                .map(|report| (report.until(&marker), lock(&self.driver.speakers).clone())),
             marker,
             epoch: reports.epoch.clone(),
             first_replay: reports.replays.0,
             held: reports.held.clone(),
-            imports: reports.imports.clone(),
         })
     }
 
-    /// Waits for the answer, passes on the prints, and notes the first fault in its epoch.
+    /// As [`Queue::examine`], and then waits to know about the work that this queue computed from.
     pub fn conclude(&self, inquiry: Inquiry) -> Result<()> {
-        self.conclude_from(inquiry, &mut Vec::new())
+        self.examine(inquiry)?;
+        let inherited = self.lock().reports.inherited.clone();
+        inherited.examine()
     }
 
-    /// `asking` holds the queues whose own conclusion waits for this one.
-    fn conclude_from(&self, mut inquiry: Inquiry, asking: &mut Vec<*const Self>) -> Result<()> {
+    /// Waits for the answer, notes the first fault in its epoch, and passes on the prints.
+    pub(super) fn examine(&self, mut inquiry: Inquiry) -> Result<()> {
         self.wait(&inquiry.marker)?;
-        let mut faults = Vec::from_iter(inquiry.held.take());
-        if let Some(incoming) = inquiry.report.take() {
-            let mut report = Vec::new();
-            incoming.finish(&mut |bytes| report = to_words(bytes))?;
-            self.deliver_prints(&report);
-            faults.extend(self.recorded_fault(&report, &inquiry));
+        let mut report = None;
+        if let Some((incoming, speakers)) = inquiry.report.take() {
+            let mut words = Vec::new();
+            incoming.finish(&mut |bytes| words = to_words(bytes))?;
+            report = Some((words, speakers));
         }
-        let mut is_complete = true;
-        for import in &inquiry.imports {
-            if !import.epoch.has_examined(import.writer)
-                && let Some(source) = import.queue.upgrade()
-            {
-                if asking.contains(&Arc::as_ptr(&source)) {
-                    is_complete = false;
-                } else {
-                    asking.push(self);
-                    source.conclude_from(source.inquire()?, asking)?;
-                    asking.pop();
-                }
-            }
-            let error = import.epoch.fault_by(import.writer).map(|fault| fault.error.clone());
-            faults.extend(error.map(|error| Fault { serial: import.readers.0, error }));
+        let recorded = report.as_ref().and_then(|(words, speakers)| inquiry.fault(words, speakers));
+        match inquiry.held.into_iter().chain(recorded).min_by_key(|fault| fault.serial) {
+            Some(first) => _ = inquiry.epoch.fault.get_or_init(|| first),
+            None => _ = inquiry.epoch.examined.fetch_max(inquiry.marker.serial, Ordering::AcqRel),
         }
-
-        let serial = inquiry.marker.serial;
-        if let Some(first) = faults.into_iter().min_by_key(|fault| fault.serial) {
-            inquiry.epoch.fault.get_or_init(|| first);
-        } else if is_complete {
-            inquiry.epoch.examined.fetch_max(serial, Ordering::AcqRel);
-            if !inquiry.imports.is_empty() {
-                self.lock().reports.imports.retain_mut(|import| {
-                    import.readers.0 = import.readers.0.max(serial + 1);
-                    import.readers.1 > serial
-                });
-            }
-        }
-        Ok(())
+        report.map_or(Ok(()), |(words, speakers)| self.deliver_prints(&words, &speakers))
     }
 
-    /// Returns the fault that was found, if any, and starts the next epoch.
+    /// Returns the fault that was found here or in what was computed from, if any. After one of
+    /// its own the queue starts the next epoch.
     pub fn take_fault(&self) -> Result<()> {
         let State { stream, serial, reports, .. } = &mut *self.lock();
-        let Some(fault) = reports.epoch.fault.get().cloned() else { return Ok(()) };
+        let inherited = reports.inherited.take_fault();
+        let Some(fault) = reports.epoch.fault.get().cloned() else { return inherited };
         *serial += 1;
         // While the record is not cleared the epoch goes on, and the fault is returned again.
         let buffer = reports.buffer.as_deref();
         if buffer.is_none_or(|buffer| stream.zero(words(buffer, FAULT, FAULT + 1)).is_ok()) {
-            reports.epoch.is_reported.store(true, Ordering::Release);
-            reports.epoch = Arc::new(Epoch { examined: (*serial).into(), ..Epoch::default() });
+            reports.epoch = Epoch::new(reports.epoch.queue.clone(), *serial);
             reports.held = None;
-            reports.imports.clear();
         }
         Err(fault.error)
     }
 
+    /// A sink that panics is an error, since this may be a drop or a thread that nobody joins.
+    fn deliver_prints(&self, report: &[u32], speakers: &Speakers) -> Result<()> {
+        if report.len() < WORDS {
+            return Ok(());
+        }
+        let sink = self.lock().reports.print_sink.clone();
+        let emit = |text: &str| sink.as_ref().map_or_else(|| print!("{text}"), |sink| sink(text));
+        let deliver = AssertUnwindSafe(|| speakers.decode_prints(report, emit));
+        std::panic::catch_unwind(deliver).map_err(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied());
+            let message = text.unwrap_or("the sink panicked").into();
+            Error::Driver { operation: "passing on a kernel's prints", message }
+        })
+    }
+}
+
+impl Inquiry {
     /// The fault in a report buffer, with the command that it goes back to.
-    fn recorded_fault(&self, report: &[u32], inquiry: &Inquiry) -> Option<Fault> {
-        let (error, culprit) = self.driver.decode_panic(report)?;
-        let unexamined = inquiry.epoch.examined.load(Ordering::Acquire) + 1;
+    fn fault(&self, report: &[u32], speakers: &Speakers) -> Option<Fault> {
+        let (error, culprit) = speakers.decode_panic(report)?;
+        let unexamined = self.epoch.examined.load(Ordering::Acquire) + 1;
         let serial = match culprit {
             Culprit::Unknown => unexamined,
-            Culprit::Replay => inquiry.first_replay.max(unexamined),
+            Culprit::Replay => self.first_replay.max(unexamined),
             Culprit::Launch { low_serial } => {
-                let now = inquiry.marker.serial;
+                let now = self.marker.serial;
                 now.saturating_sub((now as u32).wrapping_sub(low_serial).into())
             }
         };
         Some(Fault { serial, error })
-    }
-
-    fn deliver_prints(&self, report: &[u32]) {
-        if report.len() < WORDS {
-            return;
-        }
-        let sink = self.lock().reports.print_sink.clone();
-        let emit = |text: &str| sink.as_ref().map_or_else(|| print!("{text}"), |sink| sink(text));
-        self.driver.decode_prints(report, emit);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Puts the panics and prints in a report buffer into words.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cubecl_ir::{Kernel, Message, Op, walk};
@@ -17,7 +18,14 @@ pub(crate) struct Speaker {
     pub name: String,
     messages: Vec<Message>,
     pub(super) checks: bool,
-    pub(super) prints: bool,
+    pub prints: bool,
+}
+
+/// The loaded kernels, by the id that they report under. A clone is cheap, and does not change.
+#[derive(Clone, Default)]
+pub(super) struct Speakers {
+    by_id: Arc<BTreeMap<u32, Arc<Speaker>>>,
+    next_id: u32,
 }
 
 impl Speaker {
@@ -29,9 +37,16 @@ impl Speaker {
         });
         let (name, messages) = (kernel.name.clone(), kernel.messages.clone());
         let mut speakers = lock(&driver.speakers);
-        let speaker = Arc::new(Self { id: speakers.len() as u32, name, messages, checks, prints });
-        speakers.push(speaker.clone());
+        let id = speakers.next_id;
+        speakers.next_id = (id + 1) & !CAPTURED;
+        let speaker = Arc::new(Self { id, name, messages, checks, prints });
+        Arc::make_mut(&mut speakers.by_id).insert(id, speaker.clone());
         speaker
+    }
+
+    /// For a kernel that has nothing more to report.
+    pub fn unregister(&self, driver: &Driver) {
+        Arc::make_mut(&mut lock(&driver.speakers).by_id).remove(&self.id);
     }
 
     /// The tag of the launch with this serial.
@@ -53,14 +68,14 @@ pub(super) enum Culprit {
     Launch { low_serial: u32 },
 }
 
-impl Driver {
+impl Speakers {
     /// The kernel and message with these ids. An unchecked kernel can have written anything here.
-    fn message(&self, kernel: u32, message: u32) -> Option<(Arc<Speaker>, usize)> {
-        let speaker = lock(&self.speakers).get((kernel & !CAPTURED) as usize)?.clone();
+    fn message(&self, kernel: u32, message: u32) -> Option<(&Speaker, usize)> {
+        let speaker = &**self.by_id.get(&(kernel & !CAPTURED))?;
         ((message as usize) < speaker.messages.len()).then_some((speaker, message as usize))
     }
 
-    pub(super) fn decode_panic(&self, report: &[u32]) -> Option<(Error, Culprit)> {
+    pub fn decode_panic(&self, report: &[u32]) -> Option<(Error, Culprit)> {
         if report[FAULT] == 0 {
             return None;
         }
@@ -85,7 +100,7 @@ impl Driver {
     }
 
     /// Passes on each print in a whole report buffer.
-    pub(super) fn decode_prints(&self, report: &[u32], emit: impl Fn(&str)) {
+    pub fn decode_prints(&self, report: &[u32], emit: impl Fn(&str)) {
         let mut area = &report[PRINTS..];
         while let [message @ 1..=u32::MAX, kernel, rest @ ..] = area
             && let Some((speaker, index)) = self.message(*kernel, message - 1)

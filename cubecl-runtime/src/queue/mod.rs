@@ -3,26 +3,28 @@
 //! Each command gets a serial number. A block remembers the last serial at which each queue used
 //! it, which is enough to order queues and to know when memory can be freed.
 //!
-//! Locks nest in this order: a queue, then a block. No thread holds two queues.
+//! Locks nest in this order: [`Driver::crossing`], a queue, a block. Only the holder of the first
+//! locks two queues.
 
 mod faults;
 mod messages;
 mod staging;
+mod submit;
+mod taint;
 mod usage;
 
 use core::sync::atomic::{AtomicU64, Ordering};
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use smallvec::SmallVec;
-
-pub(crate) use faults::{Inquiry, Write};
+pub(crate) use faults::Inquiry;
 pub(crate) use messages::Speaker;
+use messages::Speakers;
 pub(crate) use staging::{CHUNK, Incoming, Staging};
+pub(crate) use taint::{Sources, Taint};
 pub(crate) use usage::{Mode, Point, Usage};
 
 use crate::backend::{Backend, Event, Stream};
-use crate::memory::Block;
 use crate::{Result, has_ended, lock};
 
 /// A batch of work ends after this many commands, or this many bytes written from the host.
@@ -34,14 +36,24 @@ const BATCHES_IN_FLIGHT: usize = 8;
 /// The part of a device that its queues need. It holds no queue, so there is no cycle.
 pub(crate) struct Driver {
     pub staging: Staging,
-    /// The loaded kernels, by the id that they report under.
-    pub speakers: Mutex<Vec<Arc<Speaker>>>,
+    speakers: Mutex<Speakers>,
+    /// Held while one queue is made to wait for others.
+    crossing: Mutex<()>,
+    queues: Mutex<Vec<Weak<Queue>>>,
     pub backend: Arc<dyn Backend>,
 }
 
 impl Driver {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { staging: Staging::default(), speakers: Mutex::default(), backend }
+        let (staging, speakers, crossing, queues) = Default::default();
+        Self { staging, speakers, crossing, queues, backend }
+    }
+
+    /// Waits for the work of every queue, and reads what its kernels have reported.
+    pub fn drain(&self) -> Result<()> {
+        let queues = Vec::from_iter(lock(&self.queues).iter().filter_map(Weak::upgrade));
+        let mut busy = queues.iter().filter(|queue| !queue.is_idle());
+        busy.try_for_each(|queue| queue.examine(queue.inquire()?))
     }
 }
 
@@ -49,6 +61,8 @@ pub(crate) struct Queue {
     state: Mutex<State>,
     /// Every command up to this serial is known to have finished.
     completed: AtomicU64,
+    /// Held during a replay, so that no other comes between its commands.
+    pub replaying: Mutex<()>,
     driver: Arc<Driver>,
 }
 
@@ -78,79 +92,39 @@ impl State {
         self.latest = Some(marker.clone());
         Ok(marker)
     }
+
+    fn marker_after(&self, serial: u64) -> Option<Marker> {
+        self.batches.iter().chain(&self.latest).find(|known| known.serial >= serial).cloned()
+    }
 }
 
 impl Queue {
-    pub fn new(driver: Arc<Driver>, stream: Box<dyn Stream>) -> Self {
-        let state = State {
-            stream,
-            serial: 0,
-            batches: VecDeque::with_capacity(BATCHES_IN_FLIGHT + 1),
-            batch_bytes: 0,
-            latest: None,
-            reports: faults::Reports::default(),
-        };
-        Self { state: Mutex::new(state), completed: AtomicU64::new(0), driver }
+    pub fn new(driver: &Arc<Driver>, stream: Box<dyn Stream>) -> Arc<Self> {
+        let queue = Arc::new_cyclic(|queue| Self {
+            state: Mutex::new(State {
+                stream,
+                serial: 0,
+                batches: VecDeque::with_capacity(BATCHES_IN_FLIGHT + 1),
+                batch_bytes: 0,
+                latest: None,
+                reports: faults::Reports::new(queue.clone()),
+            }),
+            completed: AtomicU64::new(0),
+            replaying: Mutex::default(),
+            driver: driver.clone(),
+        });
+        let mut queues = lock(&driver.queues);
+        if queues.len() == queues.capacity() {
+            queues.retain(|queue| queue.strong_count() > 0);
+            let live = queues.len();
+            queues.reserve(live);
+        }
+        queues.push(Arc::downgrade(&queue));
+        queue
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
-    }
-
-    /// Runs `command`, which queues work on the given blocks, in order with their other uses.
-    #[inline]
-    pub fn submit<'a, R>(
-        self: &Arc<Self>,
-        blocks: impl Iterator<Item = (&'a Block, Mode)> + Clone,
-        command: impl FnOnce(&mut State) -> Result<R>,
-    ) -> Result<R> {
-        let mut state = self.lock();
-        self.bound_work(&mut state)?;
-        let claim = |(block, mode): (&Block, Mode)| lock(&block.usage).claim(self, &state, mode);
-        if blocks.clone().all(claim) {
-            state.serial += 1;
-            return command(&mut state);
-        }
-        // A claim names a serial that must come to be.
-        state.serial += 1;
-        drop(state);
-        self.submit_in_order(blocks, command)
-    }
-
-    /// The general case, in which other queues or earlier faults are involved.
-    #[cold]
-    fn submit_in_order<'a, R>(
-        self: &Arc<Self>,
-        blocks: impl Iterator<Item = (&'a Block, Mode)> + Clone,
-        command: impl FnOnce(&mut State) -> Result<R>,
-    ) -> Result<R> {
-        let mut conflicts = usage::Conflicts::default();
-        for (block, mode) in blocks.clone() {
-            lock(&block.usage).find_conflicts(self, mode, &mut conflicts);
-        }
-        let mut events = SmallVec::<[Marker; 2]>::new();
-        for point in &conflicts.points {
-            events.extend(point.queue.marker_after(point.serial)?);
-        }
-
-        let mut state = self.lock();
-        for marker in &events {
-            state.stream.wait_for(&*marker.event)?;
-        }
-        state.serial += 1;
-        let outcome = command(&mut state);
-        for (block, mode) in blocks {
-            // A failed command may have queued a part of its work, but it wrote no result.
-            let mut usage = lock(&block.usage);
-            usage.note_use(self, state.serial);
-            if mode == Mode::Write && outcome.is_ok() {
-                usage.note_write(self, &state, &conflicts);
-            }
-        }
-        for write in &conflicts.sources {
-            state.inherit(write);
-        }
-        outcome
     }
 
     #[inline]
@@ -177,6 +151,7 @@ impl Queue {
         Ok(())
     }
 
+    #[inline]
     fn has_completed(&self, serial: u64) -> bool {
         self.completed.load(Ordering::Acquire) >= serial
     }
@@ -193,8 +168,21 @@ impl Queue {
             return Ok(None);
         }
         let mut state = self.lock();
-        let known = state.batches.iter().chain(&state.latest).find(|known| known.serial >= serial);
-        known.cloned().map_or_else(|| state.mark(), Ok).map(Some)
+        state.marker_after(serial).map_or_else(|| state.mark(), Ok).map(Some)
+    }
+
+    /// As [`Queue::marker_after`], and asks the device about an old event. So a queue that nobody
+    /// waits for stops slowing down those that read its results.
+    fn pending_marker(&self, serial: u64) -> Result<Option<Marker>> {
+        let mut state = self.lock();
+        match state.marker_after(serial) {
+            None => state.mark().map(Some),
+            Some(marker) if marker.event.is_done()? => {
+                self.completed.fetch_max(marker.serial, Ordering::AcqRel);
+                Ok(None)
+            }
+            pending => Ok(pending),
+        }
     }
 
     pub fn wait(&self, marker: &Marker) -> Result<()> {
@@ -220,7 +208,7 @@ impl Drop for Queue {
         let serial = self.lock().serial;
         if !has_ended(self.wait_until(serial)) {
             // Kernels may still be writing the report buffer.
-            core::mem::forget(core::mem::take(&mut self.lock().reports));
+            core::mem::forget(self.lock().reports.buffer.take());
         }
     }
 }

@@ -4,18 +4,33 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Queue, State, Write};
+use super::{Queue, Taint};
 use crate::Result;
 
-/// How a command uses a block.
+/// How a command uses some bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
-    /// It computes from the contents, so a fault in their making spoils its own results.
+    /// It computes from them, so a fault in their making spoils its own results.
     Read,
-    /// It hands the contents to the host, which asks about faults itself.
+    /// It hands them to the host, which asks about faults itself.
     Export,
-    /// It may change the contents.
+    /// It may read them, and may change them.
+    Update,
+    /// It may change any of them, and reads none.
     Write,
+    /// It replaces all of them, and reads none.
+    Overwrite,
+}
+
+impl Mode {
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Read | Self::Update)
+    }
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::Export)
+    }
 }
 
 /// One command of one queue.
@@ -29,120 +44,78 @@ impl Point {
     pub fn wait(&self) -> Result<()> {
         self.queue.wait_until(self.serial)
     }
+}
 
+/// The serials of one queue's latest use and latest write of a block.
+struct Use {
+    queue: Arc<Queue>,
+    last: u64,
+    last_write: u64,
+}
+
+impl Use {
+    #[inline]
     fn is_on(&self, queue: &Arc<Queue>) -> bool {
         Arc::ptr_eq(&self.queue, queue)
     }
 
-    fn has_completed(&self) -> bool {
-        self.queue.has_completed(self.serial)
+    /// The command here that a new one on `queue` must wait for, if there is one.
+    #[inline]
+    fn conflict(&self, queue: &Arc<Queue>, mode: Mode) -> Option<u64> {
+        let serial = if mode.writes() { self.last } else { self.last_write };
+        (!self.is_on(queue) && !self.queue.has_completed(serial)).then_some(serial)
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Usage {
-    /// The latest use by each queue that no later write has waited for.
-    uses: SmallVec<[Point; 1]>,
-    writer: Option<Write>,
-}
-
-/// What a command depends on in other queues.
-#[derive(Default)]
-pub(super) struct Conflicts {
-    /// The latest command to wait for in each queue.
-    pub points: Vec<Point>,
-    /// The writes whose results it reads.
-    pub sources: Vec<Write>,
-}
-
-impl Conflicts {
-    fn add(&mut self, point: &Point) {
-        match self.points.iter_mut().find(|known| known.is_on(&point.queue)) {
-            Some(known) => known.serial = known.serial.max(point.serial),
-            None => self.points.push(point.clone()),
-        }
-    }
-
-    fn cover(&self, point: &Point) -> bool {
-        self.points.iter().any(|known| known.is_on(&point.queue) && known.serial >= point.serial)
-    }
+    uses: SmallVec<[Use; 1]>,
+    pub taint: Taint,
+    /// How many writes have been queued or recorded.
+    pub writes: u64,
 }
 
 impl Usage {
+    /// The latest use by each queue.
     pub fn uses(&self) -> SmallVec<[Point; 1]> {
-        self.uses.clone()
+        let point = |used: &Use| Point { queue: used.queue.clone(), serial: used.last };
+        self.uses.iter().map(point).collect()
     }
 
-    /// The command that last wrote the block.
-    pub fn writer(&self) -> Option<Write> {
-        self.writer.clone()
-    }
-
-    /// For a new owner, to whom the old contents and their faults mean nothing.
-    pub fn forget_contents(&mut self) -> Option<Write> {
-        self.writer.take()
-    }
-
-    /// Whether `queue` could write the block without waiting for another.
-    pub fn is_free_for(&self, queue: &Arc<Queue>) -> bool {
-        self.uses.iter().all(|point| point.is_on(queue) || point.has_completed())
-    }
-
-    /// Notes the next command of `queue` if no other queue and no past fault has to do with the
-    /// block. Should the command then fail, the block is merely trusted less than it could be.
+    /// Whether `queue` could use the block without waiting for another.
     #[inline]
-    pub(super) fn claim(&mut self, queue: &Arc<Queue>, state: &State, mode: Mode) -> bool {
-        let is_local = self.uses.iter().all(|point| point.is_on(queue))
-            && self.writer.as_ref().is_none_or(|write| write.is_in_epoch_of(state));
-        if is_local {
-            self.note_use(queue, state.serial + 1);
-            if mode == Mode::Write {
-                self.writer.get_or_insert_with(|| Write::new(queue, state)).at.serial =
-                    state.serial + 1;
-            }
-        }
-        is_local
+    pub fn is_free_for(&self, queue: &Arc<Queue>, mode: Mode) -> bool {
+        self.uses.iter().all(|used| used.conflict(queue, mode).is_none())
     }
 
-    pub(super) fn find_conflicts(&self, queue: &Arc<Queue>, mode: Mode, found: &mut Conflicts) {
-        if mode == Mode::Write {
-            self.uses.iter().filter(|point| !point.is_on(queue)).for_each(|point| found.add(point));
-        }
-        let Some(write) = self.writer.as_ref().filter(|write| !write.at.is_on(queue)) else {
-            return;
-        };
-        if !write.at.has_completed() {
-            found.add(&write.at);
-        }
-        let may_spread_a_fault = match mode {
-            Mode::Read => true,
-            Mode::Export => false,
-            // It may work in place. But a user who knows of the fault is writing the block anew.
-            Mode::Write => !write.is_reported(),
-        };
-        if may_spread_a_fault && !write.is_known_sound() {
-            found.sources.push(write.clone());
-        }
-    }
-
-    pub(super) fn note_use(&mut self, queue: &Arc<Queue>, serial: u64) {
-        match self.uses.iter_mut().find(|point| point.is_on(queue)) {
-            Some(point) => point.serial = serial,
-            None => {
-                self.uses.retain(|point| !point.has_completed());
-                self.uses.push(Point { queue: queue.clone(), serial });
+    /// Adds to `found` what a use by `queue` must wait for, keeping the latest point of each queue.
+    pub(super) fn find_conflicts(&self, queue: &Arc<Queue>, mode: Mode, found: &mut Vec<Point>) {
+        for used in &self.uses {
+            let Some(serial) = used.conflict(queue, mode) else { continue };
+            match found.iter_mut().find(|point| used.is_on(&point.queue)) {
+                Some(point) => point.serial = point.serial.max(serial),
+                None => found.push(Point { queue: used.queue.clone(), serial }),
             }
         }
     }
 
-    /// Notes that the latest command of `queue`, which waited for `waited`, wrote the block.
-    pub(super) fn note_write(&mut self, queue: &Arc<Queue>, state: &State, waited: &Conflicts) {
-        if self.uses.len() > 1 {
-            self.uses.retain(|point| !waited.cover(point));
+    /// Notes a use by the command of `queue` with this serial.
+    #[inline]
+    pub(super) fn claim(&mut self, queue: &Arc<Queue>, serial: u64, mode: Mode) {
+        let at = self.uses.iter().position(|used| used.is_on(queue)).unwrap_or_else(|| {
+            self.uses.retain(|used| !used.queue.has_completed(used.last));
+            self.uses.push(Use { queue: queue.clone(), last: 0, last_write: 0 });
+            self.uses.len() - 1
+        });
+        self.uses[at].last = serial;
+        if mode.writes() {
+            self.uses[at].last_write = serial;
+            self.writes += 1;
         }
-        match &mut self.writer {
-            Some(write) if write.is_in_epoch_of(state) => write.at.serial = state.serial,
-            writer => *writer = Some(Write::new(queue, state)),
-        }
+    }
+
+    /// Forgets the other queues, once a write on `queue` has been made to wait for them all.
+    pub(super) fn keep_only(&mut self, queue: &Arc<Queue>) {
+        self.uses.retain(|used| used.is_on(queue));
     }
 }

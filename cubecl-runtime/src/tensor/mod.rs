@@ -200,6 +200,12 @@ impl TensorHandle {
         self.storage.storage.block().is_read_only
     }
 
+    /// A number that grows whenever a write to the tensor's storage is queued, recorded or replayed.
+    /// Work that is put off can tell by it that its input has changed.
+    pub fn write_count(&self) -> u64 {
+        crate::lock(&self.region().block().usage).writes
+    }
+
     /// The elements of a contiguous tensor, for a transfer or a kernel that takes a slice.
     pub fn as_slice<T: TensorElement>(&self) -> Result<BufferSlice<'_, T>> {
         self.flat::<T>().map(BufferSlice::new)

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use crate::launch::{Binding, builtin};
 use crate::memory::Region;
-use crate::queue::{CHUNK, Incoming, Marker, Mode, Queue, Write};
+use crate::queue::{CHUNK, Incoming, Marker, Mode, Sources};
 use crate::recording::Command;
 use crate::{ComputeClient, Result, lock};
 
@@ -19,6 +19,7 @@ pub(super) struct Piece {
     incoming: Incoming,
     skip: usize,
     len: usize,
+    sources: Sources,
 }
 
 impl Piece {
@@ -26,8 +27,10 @@ impl Piece {
         Self { incoming: self.incoming.until(marker), ..self }
     }
 
-    /// Fills the front of `to`, and gives the rest. The caller has waited for the piece's event.
-    pub fn finish(self, to: &mut [u8]) -> Result<&mut [u8]> {
+    /// Fills the front of `to`, adds to its `sources`, and gives the rest. The caller has waited for
+    /// the piece's event.
+    pub fn finish<'a>(self, to: &'a mut [u8], sources: &mut Sources) -> Result<&'a mut [u8]> {
+        sources.merge(&self.sources);
         let (front, rest) = to.split_at_mut(self.len);
         self.incoming
             .finish(&mut |bytes| front.copy_from_slice(&bytes[self.skip..][..self.len]))?;
@@ -43,17 +46,6 @@ pub(super) fn chunks(region: Region<'_>) -> impl Iterator<Item = Region<'_>> {
         let start = (index * chunk).saturating_sub(lead);
         region.part(start, (index + 1) * chunk - lead - start)
     })
-}
-
-/// The command that last wrote a region's storage.
-pub(super) fn writer(region: Region<'_>) -> Option<Write> {
-    lock(&region.block().usage).writer()
-}
-
-/// Ends a download: the stream's own fault, or else the one that spoiled the data.
-pub(super) fn verdict(queue: &Queue, writer: Option<&Write>) -> Result<()> {
-    queue.take_fault()?;
-    writer.map_or(Ok(()), Write::fault)
 }
 
 /// The size of the shares that threads take of a transfer.
@@ -96,6 +88,11 @@ impl ComputeClient {
     }
 
     pub(crate) fn write_bytes(&self, to: Region<'_>, data: &[u8]) -> Result<()> {
+        self.write_bytes_as(to, data, Mode::Overwrite)
+    }
+
+    /// With [`Mode::Write`], bytes that were spoiled stay so.
+    pub(crate) fn write_bytes_as(&self, to: Region<'_>, data: &[u8], mode: Mode) -> Result<()> {
         to.check_writable("to")?;
         if data.is_empty() {
             return Ok(());
@@ -103,7 +100,7 @@ impl ComputeClient {
         let Some(padded) = to.padded(self.alignment()) else {
             let aligned = self.allocate(data.len(), 1)?;
             self.write_bytes(aligned.region(), data)?;
-            return self.copy_bytes(aligned.region(), to);
+            return builtin::copy_bytes(self, aligned.region(), to, mode);
         };
         let (body, tail) = data.split_at(data.len() - data.len() % self.alignment() as usize);
         let size = share_size(body.len());
@@ -111,53 +108,58 @@ impl ComputeClient {
             let starts = (index * size..).step_by(CHUNK);
             starts
                 .zip(share.chunks(CHUNK))
-                .try_for_each(|(at, chunk)| self.write_chunk(to, at, chunk))
+                .try_for_each(|(at, chunk)| self.write_chunk(to, at, chunk, mode))
         })?;
         if !tail.is_empty() {
             let mut word = [0; 4];
             word[..tail.len()].copy_from_slice(tail);
-            self.write_chunk(padded, body.len(), &word)?;
+            self.write_chunk(padded, body.len(), &word, mode)?;
         }
         Ok(())
     }
 
-    fn write_chunk(&self, to: Region<'_>, start: usize, data: &[u8]) -> Result<()> {
+    fn write_chunk(&self, to: Region<'_>, start: usize, data: &[u8], mode: Mode) -> Result<()> {
         let (driver, to) = (&self.device.driver, to.part(start as u64, data.len() as u64));
         let outgoing = driver.stage(data)?;
-        let blocks = once((to.block(), Mode::Write));
-        self.queue().submit(blocks, |state| outgoing.send(driver, state, to.span()))
+        self.queue().submit(once((to, mode)), |state| outgoing.send(driver, state, to.span()))
     }
 
     /// Queues the read of one of [`chunks`].
     pub(super) fn start_read(&self, from: Region<'_>) -> Result<Piece> {
         let wide = from.widened(self.alignment());
-        let incoming = self.queue().submit(once((from.block(), Mode::Export)), |state| {
+        let (incoming, sources) = self.queue().export(from, |state| {
             Incoming::start(&self.device.driver, &mut *state.stream, wide.span())
         })?;
-        Ok(Piece { incoming, skip: (from.offset - wide.offset) as usize, len: from.len as usize })
+        let (skip, len) = ((from.offset - wide.offset) as usize, from.len as usize);
+        Ok(Piece { incoming, skip, len, sources })
     }
 
+    /// Fails with the stream's own fault, or else with one that spoiled the data.
     pub(crate) fn read_bytes(&self, from: Region<'_>, to: &mut [u8]) -> Result<()> {
-        let (queue, writer) = (self.queue(), writer(from));
+        let (queue, mut sources) = (self.queue(), Sources::default());
         if chunks(from).count() == 1 {
             // One event serves the data and the report.
             let piece = self.start_read(from)?;
             let inquiry = queue.inquire()?;
             let piece = piece.until(&inquiry.marker);
             queue.conclude(inquiry)?;
-            piece.finish(to)?;
+            piece.finish(to, &mut sources)?;
         } else {
-            let size = share_size(to.len());
+            let (size, sources) = (share_size(to.len()), Mutex::new(&mut sources));
             in_parallel(to.chunks_mut(size).enumerate(), |(index, share)| {
-                self.read_in_chunks(from.part((index * size) as u64, size as u64), share)
+                let found =
+                    self.read_in_chunks(from.part((index * size) as u64, size as u64), share);
+                found.map(|found| lock(&sources).merge(&found))
             })?;
             queue.conclude(queue.inquire()?)?;
         }
-        verdict(queue, writer.as_ref())
+        queue.take_fault()?;
+        sources.fault()
     }
 
-    /// Copies each chunk out of staging while the next is on its way.
-    fn read_in_chunks(&self, from: Region<'_>, mut to: &mut [u8]) -> Result<()> {
+    /// Copies each chunk out of staging while the next is on its way. It asks about no fault.
+    pub(crate) fn read_in_chunks(&self, from: Region<'_>, mut to: &mut [u8]) -> Result<Sources> {
+        let mut sources = Sources::default();
         let (mut chunks, mut in_flight) = (chunks(from), VecDeque::new());
         loop {
             for chunk in chunks.by_ref().take(2 - in_flight.len()) {
@@ -165,9 +167,9 @@ impl ComputeClient {
                 let marker = self.queue().lock().mark()?;
                 in_flight.push_back((piece.until(&marker), marker));
             }
-            let Some((piece, marker)) = in_flight.pop_front() else { return Ok(()) };
+            let Some((piece, marker)) = in_flight.pop_front() else { return Ok(sources) };
             self.queue().wait(&marker)?;
-            to = piece.finish(to)?;
+            to = piece.finish(to, &mut sources)?;
         }
     }
 
@@ -181,11 +183,10 @@ impl ComputeClient {
             self.zero_bytes(zeros.region())?;
             return self.copy_bytes(zeros.region(), to);
         };
-        if let Some(mut commands) = self.recording() {
-            commands.push(Command::Zero(to.to_owned()));
-            return Ok(());
+        if let Some(recorder) = self.recorder() {
+            return recorder.push(self, Command::Zero(to.to_owned()));
         }
-        self.queue().submit(once((to.block(), Mode::Write)), |state| state.stream.zero(to.span()))
+        self.queue().submit(once((to, Mode::Overwrite)), |state| state.stream.zero(to.span()))
     }
 
     pub(crate) fn copy_bytes(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
@@ -201,23 +202,21 @@ impl ComputeClient {
         let alignment = self.alignment();
         let Some(to) = to.padded(alignment).filter(|_| from.offset.is_multiple_of(alignment))
         else {
-            return builtin::copy_bytes(self, from, to);
+            return builtin::copy_bytes(self, from, to, Mode::Overwrite);
         };
-        let from = from.widened(alignment);
-        if let Some(mut commands) = self.recording() {
-            commands.push(Command::Copy { from: from.to_owned(), to: to.to_owned() });
-            return Ok(());
+        if let Some(recorder) = self.recorder() {
+            return recorder.push(self, Command::Copy { from: from.to_owned(), to: to.to_owned() });
         }
-        let blocks = [(from.block(), Mode::Read), (to.block(), Mode::Write)];
-        self.queue().submit(blocks.into_iter(), |state| state.stream.copy(from.span(), to.span()))
+        let uses = [(from, Mode::Read), (to, Mode::Overwrite)];
+        let from = Region { len: to.len, ..from };
+        self.queue().submit(uses.into_iter(), |state| state.stream.copy(from.span(), to.span()))
     }
 
     pub(super) fn copy_from_any_device(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
-        let (source, writer) = (&from.storage.device, writer(from));
+        let source = &from.storage.device;
         if std::sync::Arc::ptr_eq(source, &self.device) {
-            // A copy must not pass off spoiled data as sound.
-            if self.recording().is_none() {
-                writer.map_or(Ok(()), |write| write.known_fault())?;
+            if self.recorder().is_none() {
+                from.sources().known_fault()?;
             }
             return self.copy_bytes(from, to);
         }

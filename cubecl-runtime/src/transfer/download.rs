@@ -6,9 +6,9 @@ use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 use std::sync::{Arc, Mutex};
 
-use super::bytes::{Piece, chunks, writer};
+use super::bytes::{Piece, chunks};
 use crate::element::receive;
-use crate::queue::{Inquiry, Queue};
+use crate::queue::{Inquiry, Queue, Sources};
 use crate::{AsSlice, BufferElement, ComputeClient, Error, Result, lock};
 
 /// The future of [`ComputeClient::download_async`]. It works with any executor.
@@ -44,7 +44,7 @@ impl ComputeClient {
     ) -> Result<()> {
         let len = from.len();
         let region = self.readable(from.binding(), len)?;
-        let (queue, writer) = (self.queue().clone(), writer(region));
+        let queue = self.queue().clone();
         let mut pieces = Vec::new();
         for chunk in chunks(region) {
             let piece = self.start_read(chunk)?;
@@ -52,8 +52,7 @@ impl ComputeClient {
         }
         let inquiry = queue.inquire()?;
         let wait = move || {
-            let outcome = collect(&queue, inquiry, pieces, len)
-                .and_then(|values| writer.map_or(Ok(()), |write| write.fault()).map(|()| values));
+            let outcome = collect(&queue, inquiry, pieces, len);
             let mut progress = lock(&shared);
             progress.outcome = Some(outcome);
             let waker = progress.waker.take();
@@ -77,7 +76,9 @@ fn collect<T: BufferElement>(
 ) -> Result<Vec<T>> {
     queue.conclude(inquiry)?;
     receive(len, |bytes| {
-        pieces.into_iter().try_fold(bytes, |rest, piece| piece.finish(rest)).map(drop)
+        let mut sources = Sources::default();
+        pieces.into_iter().try_fold(bytes, |rest, piece| piece.finish(rest, &mut sources))?;
+        sources.fault()
     })
 }
 

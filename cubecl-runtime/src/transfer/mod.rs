@@ -15,8 +15,12 @@ use crate::{AsSlice, AsSliceMut, Buffer, BufferElement, ComputeClient, Error, Re
 impl ComputeClient {
     /// A new buffer holding `values`.
     pub fn upload<T: BufferElement>(&self, values: &[T]) -> Result<Buffer<T>> {
-        let buffer = self.empty(values.len())?;
+        // It has its values before any replay.
+        let buffer = self.unrecorded(|| self.empty(values.len()))?;
         self.write_bytes(buffer.allocation.region(), bytes_of(values))?;
+        if let Some(recorder) = self.recorder() {
+            recorder.note_upload(&buffer.allocation);
+        }
         Ok(buffer)
     }
 
@@ -41,8 +45,8 @@ impl ComputeClient {
 
     /// The values of a buffer, or of a range of one, once the work before it has run.
     ///
-    /// The stream's first kernel panic is an error. So is every download of a buffer that was last
-    /// written between a panicking launch and the report of that panic.
+    /// The stream's first kernel panic is an error. So is every download of values that descend from
+    /// a panic, on any stream.
     pub fn download<T: BufferElement>(&self, from: impl AsSlice<T>) -> Result<Vec<T>> {
         let from = from.as_slice().binding();
         let region = self.readable(from, from.len())?;

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
-use super::bytes::{verdict, writer};
 use crate::backend::Pinned;
 use crate::client::Device;
 use crate::element::receive;
@@ -60,7 +59,7 @@ impl ComputeClient {
         let to = to.as_slice();
         let to = self.own_exactly(to.binding(), "to", values.len)?;
         to.check_writable("to")?;
-        self.queue().submit(once((to.block(), Mode::Write)), |state| {
+        self.queue().submit(once((to, Mode::Overwrite)), |state| {
             values.note_use(self, state.serial);
             // SAFETY: the buffer has `to.len` bytes, and waits for this use before they change.
             unsafe { state.stream.write_pinned(to.span(), address) }
@@ -76,9 +75,9 @@ impl ComputeClient {
         let Some(address) = to.address_for(self) else { return self.download_into(from, to) };
         let from = from.as_slice();
         let from = self.readable(from.binding(), to.len)?;
-        let (queue, writer) = (self.queue(), writer(from));
+        let queue = self.queue();
         to.wait()?;
-        queue.submit(once((from.block(), Mode::Export)), |state| {
+        let ((), sources) = queue.export(from, |state| {
             // SAFETY: the buffer has `from.len` bytes, and is borrowed until the wait below.
             unsafe { state.stream.read_pinned(from.span(), address) }
         })?;
@@ -86,7 +85,8 @@ impl ComputeClient {
             to.replace_memory(vec![T::zeroed(); to.len]);
             return Err(error);
         }
-        verdict(queue, writer.as_ref())
+        queue.take_fault()?;
+        sources.fault()
     }
 }
 

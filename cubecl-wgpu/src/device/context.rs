@@ -122,7 +122,13 @@ impl Context {
         let value = calls();
         let errors = [memory, validation, internal].map(|scope| ready(scope.pop()));
         self.check_with_wgpu()?;
-        errors.into_iter().flatten().next().map_or(Ok(value), |error| Err(explain(error)))
+        match errors.into_iter().flatten().next() {
+            None => Ok(value),
+            Some(wgpu::Error::OutOfMemory { .. }) => {
+                Err(Error::OutOfMemory { bytes: 0, reason: format!("{} is full", self.info) })
+            }
+            Some(error) => Err(explain(error)),
+        }
     }
 
     /// As [`Context::capture`], for calls that leave the device usable if they fail.
@@ -138,13 +144,11 @@ impl Context {
     ) -> Result<wgpu::Buffer> {
         let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
-        let explain = |error| match error {
-            wgpu::Error::OutOfMemory { .. } => {
-                Error::OutOfMemory { bytes: size, reason: format!("{} is full", self.info) }
-            }
-            _ => Error::Driver { operation: "creating a buffer", message: error.to_string() },
-        };
-        self.capture(|| self.device.create_buffer(&descriptor), explain)
+        let buffer = self.call("creating a buffer", || self.device.create_buffer(&descriptor));
+        buffer.map_err(|error| match error {
+            Error::OutOfMemory { reason, .. } => Error::OutOfMemory { bytes: size, reason },
+            error => error,
+        })
     }
 
     /// The latest submission, or zero if all have finished.

@@ -9,6 +9,7 @@ mod params;
 mod staging;
 mod stream;
 
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::Arc;
 
 use cubecl_ir::ValidKernel;
@@ -72,6 +73,7 @@ pub(crate) struct Allocation {
     id: u64,
     size: u64,
     usage: BufferUsages,
+    is_exported: AtomicBool,
     context: Arc<Context>,
 }
 
@@ -98,7 +100,13 @@ impl Allocation {
 
     fn new(context: &Arc<Context>, buffer: wgpu::Buffer) -> Self {
         let (id, size, usage) = (context.new_id(), buffer.size(), buffer.usage());
-        Self { buffer, id, size, usage, context: context.clone() }
+        Self { buffer, id, size, usage, is_exported: false.into(), context: context.clone() }
+    }
+
+    /// The buffer, for an application to keep as long as it likes.
+    pub fn export(&self) -> wgpu::Buffer {
+        self.is_exported.store(true, Relaxed);
+        self.buffer.clone()
     }
 
     pub fn of<'a>(span: &Span<'a>) -> Result<&'a Self> {
@@ -116,7 +124,11 @@ impl Allocation {
     }
 }
 
-impl Memory for Allocation {}
+impl Memory for Allocation {
+    fn is_reusable(&self) -> bool {
+        !self.is_exported.load(Relaxed)
+    }
+}
 
 impl Drop for Allocation {
     fn drop(&mut self) {

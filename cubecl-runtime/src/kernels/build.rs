@@ -1,48 +1,17 @@
-//! From a lowering to a loaded kernel, once per device.
+//! From a lowering to a loaded kernel.
 
-use core::any::TypeId;
-use core::hash::BuildHasher;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::Arc;
 
-use cubecl_ir::{ValidKernel, ValidationError, validate};
-use hashbrown::{DefaultHashBuilder, HashTable};
+use cubecl_ir::cmma::Cmma;
+use cubecl_ir::{Kernel, Op, Transfer, ValidKernel, ValidationError, validate, walk};
 
 use crate::backend::{Module, Target};
 use crate::client::Device;
+use crate::exit::before_exit;
 use crate::launch::{Argument, Lower};
-use crate::queue::{Mode, Speaker};
-use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, lock, setting};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Key<'a> {
-    pub kernel: TypeId,
-    pub cube_dim: [u32; 3],
-    pub identity: &'a [u64],
-}
-
-#[derive(Default)]
-pub(crate) struct KernelCache {
-    entries: RwLock<HashTable<Arc<Entry>>>,
-    hasher: DefaultHashBuilder,
-    /// Another target that each kernel must compile for.
-    pub mirror: OnceLock<Arc<dyn Target>>,
-}
-
-struct Entry {
-    kernel: TypeId,
-    cube_dim: [u32; 3],
-    identity: Box<[u64]>,
-    loaded: OnceLock<Arc<Loaded>>,
-    /// Threads that want the same kernel wait here for the first. Failures are not kept.
-    building: Mutex<()>,
-}
-
-impl Entry {
-    fn key(&self) -> Key<'_> {
-        Key { kernel: self.kernel, cube_dim: self.cube_dim, identity: &self.identity }
-    }
-}
+use crate::queue::Speaker;
+use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, setting};
 
 /// A kernel that can be launched.
 pub(crate) struct Loaded {
@@ -51,8 +20,15 @@ pub(crate) struct Loaded {
     pub cluster_size: u32,
     /// How many cubes a persistent grid has at most.
     pub resident_cubes: Option<u32>,
-    writes: Vec<bool>,
+    pub buffers: Vec<BufferUse>,
     scalars: usize,
+}
+
+/// What a kernel does with one of its buffers.
+pub(crate) struct BufferUse {
+    is_writable: bool,
+    pub is_read: bool,
+    pub element_bytes: u64,
 }
 
 impl Loaded {
@@ -70,9 +46,10 @@ impl Loaded {
     /// Guards the back ends against a launch that disagrees with its own lowering.
     #[inline]
     pub fn check_arguments(&self, buffers: &[Argument<'_>], scalars: usize) -> Result<()> {
-        let allowed = |(&writes, (_, mode)): (&bool, &Argument)| !writes || *mode == Mode::Write;
-        if (buffers.len(), scalars) == (self.writes.len(), self.scalars)
-            && self.writes.iter().zip(buffers).all(allowed)
+        let allowed =
+            |(buffer, (_, mode)): (&BufferUse, &Argument)| !buffer.is_writable || mode.writes();
+        if (buffers.len(), scalars) == (self.buffers.len(), self.scalars)
+            && self.buffers.iter().zip(buffers).all(allowed)
         {
             return Ok(());
         }
@@ -80,65 +57,54 @@ impl Loaded {
             "it takes {} scalars and {} buffers, of which it writes {:?}, but was given {scalars} \
              and {}, or one that is read-only",
             self.scalars,
-            self.writes.len(),
-            self.writes,
+            self.buffers.len(),
+            Vec::from_iter(self.buffers.iter().map(|buffer| buffer.is_writable)),
             buffers.len(),
         );
         Err(Error::Launch { kernel: self.speaker.name.clone(), message })
     }
 }
 
-impl KernelCache {
-    #[inline]
-    pub fn get(&self, device: &Device, key: Key<'_>, lower: &Lower<'_>) -> Result<Arc<Loaded>> {
-        let hash = self.hasher.hash_one(key);
-        let entries = self.entries.read().unwrap_or_else(PoisonError::into_inner);
-        let entry = entries.find(hash, |entry| entry.key() == key);
-        if let Some(loaded) = entry.and_then(|entry| entry.loaded.get()) {
-            return Ok(loaded.clone());
-        }
-        drop(entries);
-        self.build(device, hash, key, lower)
+/// Lowers, compiles and loads a kernel.
+pub(super) fn build(device: &Device, cube_dim: [u32; 3], lower: &Lower) -> Result<Loaded> {
+    let span = tracing::info_span!("compile", kernel = tracing::field::Empty).entered();
+    let kernel = prepare(&device.info, cube_dim, lower)?;
+    span.record("kernel", &kernel.name);
+    let (backend, cache) = (device.backend(), device.disk_cache());
+    let load = |binary: &[u8]| device.pool.making_room(|| backend.load(&kernel, binary));
+    let module = before_exit(|| compile(backend, &cache, &kernel, load))?;
+    // A kernel that the mirror's device would refuse is none of its compiler's business.
+    if let Some(mirror) = device.kernels.mirror.get()
+        && let Ok(kernel) = prepare(mirror.info(), cube_dim, lower)
+    {
+        before_exit(|| compile(&**mirror, &cache, &kernel, |_| Ok(())))?;
     }
+    Ok(Loaded {
+        cluster_size: kernel.settings.cluster_size,
+        resident_cubes: module.resident_cubes().or(device.info.limits.multiprocessors),
+        module,
+        speaker: Speaker::register(&device.driver, &kernel),
+        buffers: buffer_uses(&kernel),
+        scalars: kernel.params.len(),
+    })
+}
 
-    #[cold]
-    fn build(&self, device: &Device, hash: u64, key: Key, lower: &Lower) -> Result<Arc<Loaded>> {
-        let vacant = || {
-            let Key { kernel, cube_dim, identity } = key;
-            let (identity, loaded, building) = (identity.into(), OnceLock::new(), Mutex::new(()));
-            Arc::new(Entry { kernel, cube_dim, identity, loaded, building })
-        };
-        let entry = (self.entries.write().unwrap_or_else(PoisonError::into_inner))
-            .entry(hash, |entry| entry.key() == key, |entry| self.hasher.hash_one(entry.key()))
-            .or_insert_with(vacant)
-            .get()
-            .clone();
-        let _building = lock(&entry.building);
-        if let Some(loaded) = entry.loaded.get() {
-            return Ok(loaded.clone());
+/// A buffer counts as read unless all that names it is a store.
+fn buffer_uses(kernel: &Kernel) -> Vec<BufferUse> {
+    let mut is_read = vec![false; kernel.memories.len()];
+    walk(&kernel.body, &mut |inst| match &inst.op {
+        Op::Store(_) | Op::Cmma(Cmma::Store(_)) => {}
+        Op::Transfer(Transfer::LoadBox { map, .. }) => {
+            is_read[kernel.tensor_maps[*map as usize].buffer.index()] = true;
         }
-
-        let span = tracing::info_span!("compile", kernel = tracing::field::Empty).entered();
-        let kernel = prepare(&device.info, key.cube_dim, lower)?;
-        span.record("kernel", &kernel.name);
-        let (backend, cache) = (device.backend(), device.disk_cache());
-        let module = compile(backend, &cache, &kernel, |binary| backend.load(&kernel, binary))?;
-        // A kernel that the mirror's device would refuse is none of its compiler's business.
-        if let Some(mirror) = self.mirror.get()
-            && let Ok(kernel) = prepare(mirror.info(), key.cube_dim, lower)
-        {
-            compile(&**mirror, &cache, &kernel, |_| Ok(()))?;
-        }
-        let loaded = Loaded {
-            cluster_size: kernel.settings.cluster_size,
-            resident_cubes: module.resident_cubes().or(device.info.limits.multiprocessors),
-            module,
-            speaker: Speaker::register(&device.driver, &kernel),
-            writes: kernel.buffers().map(|buffer| buffer.is_writable()).collect(),
-            scalars: kernel.params.len(),
-        };
-        Ok(entry.loaded.get_or_init(|| Arc::new(loaded)).clone())
-    }
+        op => op.memories().for_each(|id| is_read[id.index()] = true),
+    });
+    let uses = kernel.buffers().zip(is_read).map(|(buffer, is_read)| BufferUse {
+        is_writable: buffer.is_writable(),
+        is_read,
+        element_bytes: buffer.ty.size() as u64,
+    });
+    uses.collect()
 }
 
 /// Lowers a kernel, and checks it against the device.
@@ -211,9 +177,11 @@ fn compile<R>(
     }
     let Some(compiler) = target.compiler() else { return load(&[]) };
     let key = ["kernel", compiler, &source];
-    if let Some(Ok(loaded)) = cache.get(&key).map(|binary| load(&binary)) {
+    if let Some(outcome @ (Ok(_) | Err(Error::OutOfMemory { .. }))) =
+        cache.get(&key).map(|binary| load(&binary))
+    {
         tracing::debug!("found in the disk cache");
-        return Ok(loaded);
+        return outcome;
     }
     let binary = target.compile(kernel, &source)?;
     let loaded = load(&binary)?;
