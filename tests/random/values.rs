@@ -338,3 +338,33 @@ fn indices_past_32_bits_work() -> Result<()> {
     assert!(download::<u8>(client, &bytes.slice(0, len - 2000..)?)?.into_iter().eq(expected));
     Ok(())
 }
+
+#[cube(launch)]
+fn first_words(philox: Philox, output: &mut [u32]) {
+    if ABSOLUTE_POS < output.len() {
+        output[ABSOLUTE_POS] = philox.bits(ABSOLUTE_POS)[0];
+    }
+}
+
+#[test]
+fn replays_give_what_the_same_calls_would() {
+    each_device(|client| {
+        let step = |generator: &mut Generator, [library, own]: &mut [TensorHandle; 2]| {
+            random_bits_into(client, generator, library)?;
+            first_words::launch(client, Grid::linear(5), generator.reserve(5), own)
+        };
+        let output = || TensorHandle::zeros(client, DType::U32, &[5]);
+        let (mut replayed, mut called) = ([output()?, output()?], [output()?, output()?]);
+        let (mut generator, mut twin) = (Generator::new(3), Generator::new(3));
+        let recording = client.record(|_| step(&mut generator, &mut replayed))?;
+        for turn in 0..4 {
+            assert_eq!(generator, twin);
+            if turn == 2 { step(&mut generator, &mut replayed) } else { recording.replay() }?;
+            step(&mut twin, &mut called)?;
+            for (found, expected) in replayed.iter().zip(&called) {
+                assert_eq!(download::<u32>(client, found)?, download::<u32>(client, expected)?);
+            }
+        }
+        Ok(())
+    });
+}

@@ -154,8 +154,9 @@ fn the_ranking_is_remembered_on_disk_for_its_device_and_key() -> Result<()> {
         assert_eq!(tune.run(&client, &mut client.zeros(1)?)?, "counted");
         Ok(runs.load(Relaxed))
     };
+    // A remembered candidate runs twice to be checked, and once for the caller.
     let tuned = [runs("cpu", 1)?, runs("cpu", 1)?, runs("cpu", 2)?, runs("cpu:hopper", 1)?]
-        .map(|runs| runs > 1);
+        .map(|runs| runs > 3);
     assert_eq!(tuned, [true, false, true, true]);
     Ok(())
 }
@@ -211,4 +212,20 @@ fn a_failing_reference_is_the_error_and_a_pending_panic_stays() {
         assert_error(client.sync(), &["55"]);
         Ok(())
     });
+}
+
+#[test]
+fn a_remembered_candidate_that_has_become_wrong_is_dropped() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    for (error, winner) in [(0, "edited"), (1, "reference")] {
+        let client = cubecl_runtime::backend::reopen(&cubecl::client("cpu")?)?;
+        client.set_disk_cache(DiskCache::at(folder.path()));
+        let (input, mut output) = (client.upload(&[1])?, client.zeros(1)?);
+        let tune = Autotune::new("copy", (), slow(&input)).candidate("edited", plus(&input, error));
+        client
+            .record(|client| tune.run(client, &mut output).map(|it| assert_eq!(it, "reference")))?;
+        assert_eq!(tune.run(&client, &mut output)?, winner);
+        assert_eq!(client.download(&output)?, [1]);
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-use cubecl::{Error, Grid};
+use cubecl::{Buffer, ComputeClient, Error, Grid, Result};
 use cubecl_std::testing::Rng;
 
 use crate::common::{each_device, each_private_device, note};
@@ -198,6 +198,48 @@ fn a_first_launch_frees_the_cache_to_make_room() {
             }
             assert_eq!(client.download(&output)?, [7, 7]);
             Ok(())
+        });
+    }
+}
+
+/// Loads a new kernel on a device that `filler` has filled.
+fn load_when_full(
+    client: &ComputeClient,
+    filler: Vec<Buffer<u8>>,
+    values: &mut Buffer<u32>,
+) -> Result<()> {
+    let mut launch = || crate::kernels::increment::launch(client, Grid::linear(1), &mut *values);
+    // A driver may have room of its own.
+    let launches = match launch() {
+        Err(Error::OutOfMemory { .. }) => 1,
+        outcome => outcome.map(|()| 2)?,
+    };
+    assert!(launches == 1 || client.info().limits.total_memory_bytes.is_some());
+    drop(filler);
+    launch()?;
+    assert_eq!(client.download(&*values)?, [launches]);
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_finds_no_room_frees_the_cache_or_says_so() {
+    each_mock(|mock, client| {
+        let (mut values, filler) = (filled(client, 1, 0)?, client.empty(2 * MIB)?);
+        let held = mock.world().allocated_bytes();
+        mock.world().capacity = held;
+        load_when_full(client, vec![filler], &mut values)
+    });
+    if std::env::var_os("CUBECL_TEST_WHOLE_CARD").is_some() {
+        each_private_device(|client| {
+            if client.info().backend != cubecl::BackendKind::Cuda {
+                return Ok(());
+            }
+            let (mut values, mut filler) = (filled(client, 1, 0)?, Vec::new());
+            for size in [1 << 30, 1 << 24, 1 << 21, 1 << 16, 1 << 10] {
+                filler.extend(std::iter::from_fn(|| client.empty(size).ok()));
+            }
+            load_when_full(client, filler, &mut values)?;
+            client.trim_memory()
         });
     }
 }

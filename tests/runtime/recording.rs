@@ -1,4 +1,5 @@
-use cubecl::Grid;
+use cubecl::prelude::*;
+use cubecl::{Counter, Reading};
 
 use crate::kernels::{add, added, filled, gather, increment};
 use crate::mock::{Mock, Style};
@@ -83,6 +84,10 @@ fn what_cannot_be_replayed_is_refused() {
         );
         assert_error(client.record(|client| client.write(&mut buffer, &[1])), &["cannot write"]);
         assert_error(client.record(|client| client.record(|_| Ok(())).map(drop)), &["another"]);
+        let (other, earlier) = (client.new_stream()?, client.record(|_| Ok(()))?);
+        assert_error(client.record(|_| filled(&other, 1, 1).map(drop)), &["another stream"]);
+        assert_error(client.record(|_| other.download(&buffer).map(drop)), &["cannot download"]);
+        assert_error(client.record(|_| earlier.replay()), &["cannot replay"]);
 
         // A client that was kept is an ordinary one afterwards.
         let mut kept = None;
@@ -93,6 +98,104 @@ fn what_cannot_be_replayed_is_refused() {
         increment::launch(&kept.unwrap(), Grid::linear(1), &mut buffer)?;
         empty.replay()?;
         assert_eq!((empty.is_empty(), client.download(&buffer)?), (true, vec![1]));
+        Ok(())
+    });
+}
+
+#[test]
+fn any_client_of_the_stream_records() {
+    everywhere(|outer| {
+        let (mut replayed, mut once) = (outer.zeros::<u32>(1)?, outer.zeros::<u32>(1)?);
+        let recording = outer.record(|lent| {
+            increment::launch(outer, Grid::linear(1), &mut replayed)?;
+            let on_thread = || increment::launch(lent, Grid::linear(1), &mut replayed);
+            std::thread::scope(|scope| scope.spawn(on_thread).join().unwrap())?;
+            lent.unrecorded(|| increment::launch(lent, Grid::linear(1), &mut once))
+        })?;
+        assert_eq!(outer.download(&replayed)?, [0]);
+        (0..3).try_for_each(|_| recording.replay())?;
+        assert_eq!([outer.download(&replayed)?, outer.download(&once)?], [[6], [1]]);
+        Ok(())
+    });
+}
+
+#[test]
+fn what_a_recording_makes_is_made_anew_by_each_replay() {
+    everywhere(|client| {
+        let mut made = Vec::new();
+        let recording = client.record(|client| {
+            made = vec![client.zeros::<u32>(1)?, client.upload(&[5])?];
+            made.iter_mut().try_for_each(|it| increment::launch(client, Grid::linear(1), it))
+        })?;
+        assert_error(client.download(&made[0]), &["call `replay` first"]);
+        let too_early = added(client, &made[0], 1)?;
+        assert_error(client.sync(), &["call `replay` first"]);
+        for _ in 0..2 {
+            recording.replay()?;
+            assert_eq!([client.download(&made[0])?, client.download(&made[1])?], [[1], [6]]);
+        }
+        assert_error(client.download(&too_early), &["call `replay` first"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn replays_from_two_threads_do_not_mix() {
+    everywhere(|client| {
+        let (mut count, mut next) = (client.zeros::<u32>(1)?, client.zeros::<u32>(1)?);
+        let recording = client.record(|client| {
+            add::launch(client, Grid::linear(1).with_units_per_cube(1), &count, &mut next, 1)?;
+            client.copy(&next, &mut count)
+        })?;
+        let replay = || (0..1000).try_for_each(|_| recording.replay());
+        std::thread::scope(|scope| {
+            let other = scope.spawn(replay);
+            replay().and(other.join().unwrap())
+        })?;
+        assert_eq!(client.download(&count)?, [2000]);
+        Ok(())
+    });
+}
+
+#[cube(launch)]
+fn note(reading: Reading, output: &mut [u32]) {
+    if ABSOLUTE_POS < 2 {
+        output[ABSOLUTE_POS] = reading.words()[ABSOLUTE_POS];
+    }
+}
+
+#[test]
+fn each_replay_advances_a_counter() {
+    everywhere(|client| {
+        let (mut counter, mut output) = (Counter::new(u32::MAX.into()), client.zeros::<u32>(8)?);
+        let mut kept = None;
+        let recording = client.record(|client| {
+            let mut clone = counter.clone();
+            let [first, second] = [counter.advance(2), counter.advance(3)];
+            kept = Some(second);
+            let readings = [first, second, clone.advance(9), Counter::new(7).advance(1)];
+            for (index, reading) in readings.into_iter().enumerate() {
+                note::launch(client, Grid::linear(2), reading, output.slice_mut(2 * index..))?;
+                filled(client, 1, 0)?;
+            }
+            Ok(())
+        })?;
+        recording.replay()?;
+        assert_eq!(client.download(&output)?, [u32::MAX, 0, 1, 1, u32::MAX, 0, 7, 0]);
+        assert_eq!(counter.advance(10).words(), [4, 1]);
+        recording.replay()?;
+        assert_eq!(client.download(&output)?, [14, 1, 16, 1, 14, 1, 7, 0]);
+
+        let kept = kept.unwrap();
+        note::launch(client, Grid::linear(2), kept, &mut output)?;
+        assert_eq!((client.download(&output)?[0], kept.words()[0]), (16, 16));
+        drop(recording);
+        assert_error(note::launch(client, Grid::linear(2), kept, &mut output), &["dropped"]);
+        let on_another_thread = client.record(|client| {
+            let reading = std::thread::scope(|scope| scope.spawn(|| counter.advance(1)).join());
+            note::launch(client, Grid::linear(2), reading.unwrap(), &mut output)
+        });
+        assert_error(on_another_thread, &["another thread"]);
         Ok(())
     });
 }

@@ -1,6 +1,6 @@
 use std::sync::mpsc::sync_channel;
 
-use cubecl::{Buffer, Grid, Result};
+use cubecl::{Buffer, DType, Grid, Result, TensorHandle};
 use cubecl_std::testing::Rng;
 
 use crate::kernels::{add, added, fill, filled, increment, slow_copy};
@@ -113,6 +113,24 @@ fn a_buffer_outlives_its_stream() {
     everywhere(|client| {
         let buffer = filled(&client.new_stream()?, 4, 9)?;
         assert_eq!(client.download(&buffer)?, [9; 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn threads_with_streams_of_their_own_take_turns_at_one_buffer() {
+    everywhere(|client| {
+        let total = TensorHandle::zeros(client, DType::U32, &[1])?;
+        let work = || {
+            let (stream, mut total) = (client.new_stream()?, total.clone());
+            let grid = Grid::linear(1).with_units_per_cube(1);
+            (0..300).try_for_each(|_| increment::launch(&stream, grid, &mut total))
+        };
+        std::thread::scope(|scope| {
+            let threads = Vec::from_iter((0..6).map(|_| scope.spawn(work)));
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        })?;
+        assert_eq!(client.download(total.as_slice::<u32>()?)?, [1800]);
         Ok(())
     });
 }

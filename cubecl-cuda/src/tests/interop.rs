@@ -122,3 +122,44 @@ fn another_context_is_refused_and_stays_current() {
     unsafe { sys::cuCtxGetCurrent(&mut current) };
     assert_eq!(current, theirs);
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_view_of_bools_holds_only_valid_ones() -> Result<()> {
+    let client = client();
+    let bytes = cubecl_runtime::TensorHandle::upload(&client, &[0u8, 2, 1], &[3])?;
+    let mut flags = bytes.reinterpret(DType::Bool)?;
+    let seen = interop::with_view(&client, flags.as_slice::<bool>()?, |stream, view| {
+        // SAFETY: the view has three bytes, and any byte is a `u8`.
+        stream.clone_dtoh(&unsafe { view.transmute::<u8>(3) }.unwrap()).unwrap()
+    })?;
+    assert_eq!(seen, [0, 1, 1]);
+    interop::with_view_mut(&client, flags.as_slice_mut::<bool>()?, |stream, mut view| {
+        stream.memcpy_htod(&[true, false, false], &mut view).unwrap();
+    })?;
+    assert_eq!(client.download(bytes.as_slice::<u8>()?)?, [1, 0, 0]);
+    Ok(())
+}
+
+#[test]
+fn each_driver_function_that_is_called_is_looked_for_first() {
+    let sources = [
+        include_str!("../context.rs"),
+        include_str!("../device.rs"),
+        include_str!("../interop/addressing.rs"),
+        include_str!("../interop/mod.rs"),
+        include_str!("../interop/raw.rs"),
+        include_str!("../resources.rs"),
+        include_str!("../stream.rs"),
+        include_str!("../tensor_map.rs"),
+    ];
+    let callees = sources.iter().flat_map(|source| source.split('('));
+    let callees = callees.filter_map(|before| before.rsplit([' ', ':']).next());
+    let called = Vec::from_iter(callees.filter(|name| {
+        name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+    }));
+    assert!(called.len() > 40, "{called:?}");
+    for name in called {
+        assert!(crate::driver::FUNCTIONS.split(' ').any(|known| known == name), "{name}");
+    }
+}

@@ -102,6 +102,21 @@ fn buffers_go_both_ways_without_copies() -> Result<()> {
 }
 
 #[test]
+fn an_export_keeps_its_memory_to_itself() -> Result<()> {
+    let Some(app) = Application::new() else { return Ok(()) };
+    let client = app.client();
+    let exported = interop::export_buffer_mut(&client, &mut client.upload(&[1u32, 2])?)?;
+    let next = client.upload(&[3u32, 4])?;
+    client.sync()?;
+    app.queue.write_buffer(&exported.buffer, exported.bytes.start, &9u32.to_le_bytes());
+    app.queue.submit([]);
+    client.trim_memory()?;
+    assert_eq!((client.download(&next)?, app.read(&exported)), (vec![3, 4], vec![9, 2]));
+    assert_eq!(client.memory_usage().cached_bytes, 0);
+    Ok(())
+}
+
+#[test]
 fn unfit_objects_are_refused_and_the_client_goes_on() -> Result<()> {
     let (Some(app), Some(other)) = (Application::new(), Application::new()) else { return Ok(()) };
     let client = app.client();

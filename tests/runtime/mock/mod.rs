@@ -189,6 +189,9 @@ impl Backend for Mock {
         if self.style == Style::Cuda && binary != self.cpu.source(kernel)?.as_bytes() {
             world.violations.push(format!("`{}` was given another kernel's binary", kernel.name));
         }
+        if world.allocated_bytes() >= world.capacity {
+            return Err(Error::OutOfMemory { bytes: 0, reason: "the mock is full".into() });
+        }
         Ok(Box::new(MockModule(self.cpu.load(kernel, &[])?.into(), kernel.name.clone())))
     }
 
