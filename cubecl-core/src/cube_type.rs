@@ -96,6 +96,7 @@ macro_rules! tuples {
             }
 
             fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
+                cx.require_parts(value)?;
                 Ok(($($name::to_host(&value.parts()[$index], cx)?,)*))
             }
 
@@ -138,6 +139,7 @@ impl<T: CubeType, const N: usize> CubeType for [T; N] {
     }
 
     fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
+        cx.require_parts(value)?;
         let elements: Vec<_> =
             value.parts().iter().map(|part| T::to_host(part, cx)).collect::<Flow<_>>()?;
         elements.try_into().or_else(|_| cx.refuse("this array has another length than its type"))

@@ -23,6 +23,8 @@ pub struct Function {
     pub params: Ref<[Pat]>,
     /// The index and name of each `#[comptime]` parameter.
     pub comptime: Ref<[(usize, &'static str)]>,
+    /// The parameters whose bounds could make a closure be called by value twice.
+    pub by_value: Ref<[usize]>,
     pub body: Expr,
     /// The type of the result.
     pub result: SiteId,
@@ -193,6 +195,8 @@ pub struct Shape {
     pub variants: Ref<[Variant]>,
     /// Only then is its `{:?}` form known.
     pub derives_debug: bool,
+    /// Whether its bounds could make a closure in it be called by value twice.
+    pub calls_by_value: bool,
 }
 
 #[derive(Debug)]

@@ -28,6 +28,13 @@ pub(crate) fn is_mutable_reference(name: &str) -> bool {
     after_ampersand(name).is_some_and(|rest| rest.starts_with("mut "))
 }
 
+/// Whether a type is an array or a line, behind any references.
+pub fn is_array_or_line(ty: &str) -> bool {
+    let ty = ty.trim_start_matches('&').trim_start_matches("mut ");
+    let line = core::any::type_name::<crate::Line<u8>>().trim_end_matches("u8>");
+    ty.starts_with(line) || ty.strip_suffix(']').is_some_and(|it| it.ends_with(char::is_numeric))
+}
+
 /// The primitive type of this name.
 pub(crate) fn primitive(name: &str) -> Option<ScalarType> {
     Some(ScalarType::Fixed(match name {

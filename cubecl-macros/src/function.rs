@@ -247,8 +247,7 @@ impl<'a> Function<'a> {
         let Some(body) = self.body else { return quote!(#signature;) };
         if let Some(Intrinsic { lowering, .. }) = Intrinsic::of(body, self.options) {
             return quote!(#signature {
-                let lower: fn(&mut #private::Lowerer, &[#private::Value]) -> #private::Flow = #lowering;
-                lower(#cx, &#args.0)
+                #cx.intrinsic(#lowering, #args.0, #private::types_of(#args.1))
             });
         }
         let translated = errors.0.is_empty().then(|| body::translate(self, body, errors));
@@ -267,6 +266,7 @@ impl<'a> Function<'a> {
         let (text, line) = (name.unraw().to_string(), names::line(name.span()));
         let file = name.span().unwrap().file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
+        let by_value = if builtin { Vec::new() } else { crate::once::params(self) };
         let mirrors = match builtin {
             true => quote!(use #private::{mirror::bounds_in_scope::*, number_traits::*};),
             false => {
@@ -288,6 +288,7 @@ impl<'a> Function<'a> {
                                line: #line,
                                params: &[#(#params),*],
                                comptime: &[#(#comptime),*],
+                               by_value: &[#(#by_value),*],
                                body: #tree,
                                result: #result,
                                slots: #slots,

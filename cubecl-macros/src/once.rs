@@ -1,16 +1,57 @@
-//! Refuses bounds under which a closure could be called by value twice.
+//! Finds bounds under which a closure could be called by value twice.
 //!
 //! A kernel calls a closure where it is. Rust does too, except through `FnOnce`, where it calls a
-//! moved value. Only if that is `Copy` does the original survive to show the difference.
+//! moved value. Only if that is `Copy` does the original survive to show the difference. A closure
+//! that is written for an `FnOnce` bound is called that way wherever it goes, so the bound need not
+//! say `Copy`. Those that do are refused here. For the rest, the lowering refuses a closure with state.
 
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Ident, Item, TypeParamBound};
+use syn::{Generics, Ident, Item, TypeParamBound};
 
+use crate::function::Function;
 use crate::{Errors, names};
 
 /// The traits that are known not to imply `Copy`.
 const NOT_COPY: &str = "FnOnce Clone Send Sync Sized Unpin CubeType";
+/// The traits that are known not to imply `FnOnce`.
+const NOT_ONCE: &str = "Clone Copy Send Sync Sized Unpin CubeType Iterator IntoIterator \
+    DoubleEndedIterator ExactSizeIterator Element Numeric Int Float";
+
+/// Whether a type's parameters have such bounds.
+pub fn in_type(generics: &Generics) -> bool {
+    let mut finder = Finder { bounds: Vec::new(), errors: &mut Errors::default() };
+    finder.visit_generics(generics);
+    finder.bounds.iter().any(|(ty, _)| finder.may_be_only_once(ty))
+}
+
+/// The indices of a function's parameters that have such bounds, and that it can copy or hand back.
+pub fn params(function: &Function) -> Vec<usize> {
+    let mut finder = Finder { bounds: Vec::new(), errors: &mut Errors::default() };
+    finder.visit_generics(&function.owner.generics);
+    let of_owner = finder.bounds.len();
+    finder.visit_generics(&function.signature.generics);
+    function.params.iter().for_each(|param| finder.visit_type(&param.ty));
+
+    let types = Vec::from_iter(function.params.iter().map(|param| param.ty.to_token_stream()));
+    let mut found = Vec::new();
+    for (at, (ty, _)) in finder.bounds.iter().enumerate() {
+        let holds = |tokens: &proc_macro2::TokenStream| {
+            let is_named = |word: &Ident| word == ty || at < of_owner && word == "Self";
+            names::mentions(tokens.clone(), &is_named)
+                || ty.starts_with("impl ") && tokens.to_string().contains(ty)
+        };
+        let holders = Vec::from_iter((0..types.len()).filter(|&index| holds(&types[index])));
+        let may_leave =
+            at < of_owner || holders.len() > 1 || holds(&function.result.to_token_stream());
+        if finder.may_be_only_once(ty) && (may_leave || finder.has(ty, "Copy")) {
+            found.extend(holders);
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
+}
 
 pub fn check(item: &Item, errors: &mut Errors) {
     let mut finder = Finder { bounds: Vec::new(), errors };
@@ -33,14 +74,25 @@ impl Finder<'_> {
         }
     }
 
+    fn traits(&self, ty: &str) -> impl Iterator<Item = &Ident> {
+        self.bounds.iter().filter(move |(other, _)| other == ty).map(|(_, name)| name)
+    }
+
+    fn has(&self, ty: &str, traits: &str) -> bool {
+        self.traits(ty).any(|name| names::is_among(name, traits))
+    }
+
+    /// Whether a type may be `FnOnce` by its bounds, and is not known to be more.
+    fn may_be_only_once(&self, ty: &str) -> bool {
+        !self.has(ty, "Fn FnMut") && !self.traits(ty).all(|name| names::is_among(name, NOT_ONCE))
+    }
+
     /// Checks the types that have bounds from this index on, and forgets those bounds.
     fn check_from(&mut self, first: usize) {
         let suspect = self.bounds[first..].iter().find(|(ty, _)| {
-            let own = self.bounds.iter().filter(|(other, _)| other == ty).map(|(_, name)| name);
-            let has = |words| own.clone().any(|name| names::is_among(name, words));
-            has("FnOnce")
-                && !has("Fn FnMut")
-                && !own.clone().all(|name| names::is_among(name, NOT_COPY))
+            self.has(ty, "FnOnce")
+                && !self.has(ty, "Fn FnMut")
+                && !self.traits(ty).all(|name| names::is_among(name, NOT_COPY))
         });
         if let Some((_, name)) = suspect {
             let message = "a kernel cannot call a closure that is `FnOnce` and may be `Copy`; bound it \

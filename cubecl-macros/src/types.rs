@@ -146,6 +146,7 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
         quote!(#private::tree::Variant { name: #name, fields: &[#(#fields),*], discriminant: #discriminant })
     });
     let text = name.unraw().to_string();
+    let calls_by_value = crate::once::in_type(&definition.generics);
     // These clash with the blanket impls if the type has a destructor or dereferences.
     let guards = quote_spanned! {name.span()=>
         impl #generics CubeTypesCannotImplementDrop for #name #arguments #where_clause {}
@@ -160,6 +161,7 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
                     is_enum: #is_enum,
                     variants: &[#(#variants),*],
                     derives_debug: #derives_debug,
+                    calls_by_value: #calls_by_value,
                 };
 
                 #[inline]

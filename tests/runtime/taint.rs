@@ -26,6 +26,13 @@ fn fill_except<T: Int>(output: &mut [T], skipped: usize) {
     }
 }
 
+#[cube(launch)]
+fn narrow(input: &[u32], output: &mut [u8]) {
+    if ABSOLUTE_POS < output.len() {
+        output[ABSOLUTE_POS] = input[ABSOLUTE_POS] as u8;
+    }
+}
+
 #[test]
 fn the_next_kernel_does_not_launder_a_panic() {
     everywhere(|client| {
@@ -68,13 +75,15 @@ fn a_kernel_that_skips_an_element_leaves_it_spoiled() {
         assert_eq!(client.download(&words)?[1234], 1234 * 37);
 
         // A byte often equals any pattern by chance.
-        let mut bytes = TensorHandle::from(spoiled(client, len)?).reinterpret(DType::U8)?;
-        let len = bytes.len();
+        let mut bytes = client.zeros::<u8>(len)?;
+        narrow::launch(client, Grid::linear(len), &spoiled(client, len)?, &mut bytes)?;
+        assert_error(client.sync(), PANIC);
         fill_except::launch::<u8>(client, Grid::linear(len), &mut bytes, 5)?;
-        assert_error(client.download(bytes.as_slice::<u8>()?), PANIC);
+        assert_error(client.download(&bytes), PANIC);
+        assert_eq!(client.download(bytes.slice(6..))?.len(), len - 6);
         fill_except::launch::<u8>(client, Grid::linear(len), &mut bytes, len)?;
         let expected = Vec::from_iter((0..len).map(|index| (index * 37) as u8));
-        assert_eq!(client.download(bytes.as_slice::<u8>()?)?, expected);
+        assert_eq!(client.download(&bytes)?, expected);
         Ok(())
     });
 }

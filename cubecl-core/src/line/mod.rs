@@ -370,6 +370,7 @@ impl<T: Element> CubeType for Line<T> {
     }
 
     fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
+        cx.require_parts(value)?;
         let lanes: Vec<_> =
             value.parts().iter().map(|lane| T::to_host(lane, cx)).collect::<Flow<_>>()?;
         Ok(Self::build((value.kind() == Some(&Kind::Line)).then_some(lanes.len()), |index| {

@@ -89,6 +89,7 @@ impl Lowerer {
                 ));
             }
         }
+        function.by_value.iter().try_for_each(|&index| self.require_no_state(&args[index]))?;
         let math = self.ir.math;
         self.ir.math = function.math.unwrap_or(math);
         let code = Code { params: function.params, body: &function.body, result: function.result };
@@ -135,6 +136,7 @@ impl Lowerer {
             let value = cx.value(body)?;
             cx.coerce_to(value, result)
         });
+        let result = result.and_then(|value| self.note_return().map(|()| value));
         self.frame = caller;
         self.ir.location = location;
         result

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 
 use super::call::Code;
 use super::capture::Capture;
+use super::merge::variant_keys;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value};
 use crate::probe::{Site, Target};
 use crate::syntax::{Closure, Function, Shape};
@@ -83,13 +84,43 @@ impl Lowerer {
 
     /// Whether a call of the callable at a place may change it. Of an array of them, that is assumed.
     pub(super) fn may_have_state(&self, callee: &Pointer, is_array: bool) -> bool {
-        let has_state = |id: u32| match &self.callables.all[id as usize] {
-            Callable::Closure(code) => code.captures.iter().any(|capture| capture.is_state),
-            _ => false,
-        };
         is_array
             || self.peek(callee).kind() == Some(&Kind::Callable)
-                && self.variants(callee).into_iter().any(has_state)
+                && self.variants(callee).into_iter().any(|id| self.has_state(id))
+    }
+
+    fn has_state(&self, id: u32) -> bool {
+        match &self.callables.all[id as usize] {
+            Callable::Closure(code) => code.captures.iter().any(|capture| capture.is_state),
+            _ => false,
+        }
+    }
+
+    /// Refuses a closure with state, where it could be copied for a call. `cubecl_macros::once`
+    /// explains when.
+    pub(super) fn require_no_state(&self, value: &Value) -> Flow<()> {
+        if value.kind() == Some(&Kind::Callable) && variant_keys(value).any(|id| self.has_state(id))
+        {
+            return self.refuse(
+                "this `move` closure changes what it captured, and its bounds may let Rust call a \
+                 copy of it; bound it by `FnMut`, or keep the state outside the closure",
+            );
+        }
+        let mut inner = self.referents(value).chain(value.parts().iter().cloned());
+        inner.try_for_each(|inner| self.require_no_state(&inner))
+    }
+
+    /// A struct or a variant that the user's code makes.
+    pub(super) fn users_value(
+        &self,
+        shape: &'static Shape,
+        variant: usize,
+        fields: Vec<Value>,
+    ) -> Flow {
+        if shape.calls_by_value {
+            fields.iter().try_for_each(|field| self.require_no_state(field))?;
+        }
+        Ok(Value::construct(shape, variant, fields))
     }
 
     /// Whether the code with this id is a `move` closure, which owns what it captured.
@@ -152,7 +183,7 @@ impl Lowerer {
         let code = match self.callables.all[id as usize].clone() {
             Callable::Function(target) => return self.call_target(target, args),
             Callable::Constructor(shape, variant) => {
-                return Ok(Value::construct(shape, variant, args));
+                return self.users_value(shape, variant, args);
             }
             Callable::Closure(code) => code,
         };

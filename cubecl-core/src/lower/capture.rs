@@ -48,6 +48,10 @@ pub(super) struct Watch {
     place: Pointer,
     /// Whether the place has been assigned since, and whether a part of it has.
     flags: Pointer,
+    /// If the place is an enclosing closure's capture, the flag to raise when that returns. Nobody
+    /// sees assignments from then on, so the place counts as moved, or as lost if it may be borrowed
+    /// mutably.
+    on_return: Option<usize>,
 }
 
 impl Lowerer {
@@ -93,7 +97,12 @@ impl Lowerer {
                     let flags = self.declare(site, "assigned", unset);
                     let parts =
                         vec![self.reference(&place), self.read(&place)?, self.reference(&flags)];
-                    self.frame.watches.push(Watch { place: place.clone(), flags });
+                    let on_return = match self.enclosing_capture(path) {
+                        Some(Holding::Copy) => Some(0),
+                        Some(Holding::Both) => Some(usize::from(effects.is_mutated)),
+                        _ => None,
+                    };
+                    self.frame.watches.push(Watch { place: place.clone(), flags, on_return });
                     Value::node(Kind::Tuple, parts)
                 }
             };
@@ -135,30 +144,28 @@ impl Lowerer {
         !is_held && !self.roots(&self.peek(place)).is_empty()
     }
 
-    /// The references at a captured place that the closure has no copy of.
+    /// The references at a captured place, and those behind them, that rustc may have followed.
     fn references(&mut self, place: &Pointer, holding: Holding) -> Flow {
         let copied = match holding {
             Holding::Copy => 1,
             Holding::Through(count) => count + 1,
             _ => 0,
         };
-        let (depth, mut place) = (self.depth(&self.peek(place)), place.clone());
+        let skipped = copied.min(self.depth(&self.peek(place)));
+        let place = (0..skipped).try_fold(place.clone(), |outer, _| self.follow(&outer))?;
         let mut found = Vec::new();
-        for level in 0..=depth {
-            if level >= copied {
-                self.references_in_fields(&place, &mut found)?;
-            }
-            if level < depth {
-                place = self.follow(&place)?;
-            }
-        }
+        self.references_in_fields(&place, &mut found)?;
         Ok(Value::node(Kind::Tuple, found))
     }
 
     fn references_in_fields(&mut self, place: &Pointer, found: &mut Vec<Value>) -> Flow<()> {
         let form = self.peek(place);
         let (base, count) = match form.kind() {
-            Some(Kind::Ref) => return self.read(place).map(|reference| found.push(reference)),
+            Some(Kind::Ref) => {
+                found.push(self.read(place)?);
+                let behind = self.follow(place)?;
+                return self.references_in_fields(&behind, found);
+            }
             Some(Kind::Tuple | Kind::Struct(_)) => (place.clone(), form.parts().len()),
             Some(Kind::Enum(shape)) if let [only] = shape.variants => {
                 (place.clone().step(Step::Variant(0)), only.fields.len())
@@ -247,8 +254,8 @@ impl Lowerer {
                 && self.references(&place, *holding)? != self.read(&field.step(Step::Field(1)))?
             {
                 return self.refuse(
-                    "a reference that this closure goes through is changed before the call; name the \
-                     fields in the closure and write out its `*`s, or follow the reference outside",
+                    "a reference that this closure goes through is changed before the call; use a \
+                     plain chain of fields in the closure, or follow the reference outside",
                 );
             }
             places.push((path.clone(), place, *holding));
@@ -262,7 +269,7 @@ impl Lowerer {
         let flags = self.read(&flags)?;
         if flags.parts()[1] != false.into() {
             return self.refuse(
-                "this closure borrows a variable and takes it apart, and a field of that is assigned \
+                "this closure borrows a variable and may also move it, and that may be assigned \
                  before the call; name the fields in the closure, or make it `move`",
             );
         }
@@ -285,14 +292,23 @@ impl Lowerer {
                 }
             }));
         }
-        let raised = self.frame.watches.iter().filter_map(|Watch { place, flags }| {
+        let raised = self.frame.watches.iter().filter_map(|Watch { place, flags, .. }| {
             let flag = [assigned.contains(place), place.contains(assigned)].iter().position(|&x| x);
             flag.map(|flag| flags.clone().step(Step::Field(flag)))
         });
-        for flag in Vec::from_iter(raised) {
-            self.write(&flag, &true.into())?;
-        }
-        Ok(())
+        self.raise(Vec::from_iter(raised))
+    }
+
+    /// Tells the closures that this frame made that it has returned.
+    pub(super) fn note_return(&mut self) -> Flow<()> {
+        let raised = self.frame.watches.iter().filter_map(|Watch { flags, on_return, .. }| {
+            on_return.map(|flag| flags.clone().step(Step::Field(flag)))
+        });
+        self.raise(Vec::from_iter(raised))
+    }
+
+    fn raise(&mut self, flags: Vec<Pointer>) -> Flow<()> {
+        flags.iter().try_for_each(|flag| self.write(flag, &true.into()).map(drop))
     }
 }
 

@@ -7,13 +7,18 @@ use crate::syntax::SiteId;
 use crate::type_names;
 
 impl Lowerer {
+    /// The forms of what a value may refer to, if it is a reference.
+    pub(super) fn referents(&self, value: &Value) -> impl Iterator<Item = Value> {
+        let routes = variant_keys(value).filter(|_| value.kind() == Some(&Kind::Ref));
+        routes.map(|id| self.peek_place(self.routes.place(id)))
+    }
+
     /// How many references deep a value is.
     pub(super) fn depth(&self, value: &Value) -> usize {
         if value.kind() != Some(&Kind::Ref) {
             return 0;
         }
-        let targets = variant_keys(value).map(|id| self.peek_place(self.routes.place(id)));
-        1 + targets.map(|target| self.depth(&target)).max().unwrap_or(0)
+        1 + self.referents(value).map(|target| self.depth(&target)).max().unwrap_or(0)
     }
 
     /// Follows references until a value is as deep as the type of this name, and checks it.
@@ -42,6 +47,7 @@ impl Lowerer {
             (&Value::Scalar(scalar), Some(primitive)) => {
                 self.ir.type_of(scalar) == self.dtype(primitive)?
             }
+            (Value::Host(_), Some(_)) => return self.require_parts(value),
             (_, Some(_)) => false,
             // A comptime value is carried whole, with any references to it.
             (Value::Host(_), _) => true,

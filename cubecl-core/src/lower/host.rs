@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Flow, Kind, Lowerer, Value};
+use crate::probe::TypeList;
 use crate::syntax::{Expr, SiteId};
 use crate::type_names;
 
@@ -56,6 +57,36 @@ impl Lowerer {
         ))
     }
 
+    /// Refuses to look inside a value that is carried whole.
+    pub(crate) fn require_parts(&self, value: &Value) -> Flow<()> {
+        if !matches!(value, Value::Host(_)) {
+            return Ok(());
+        }
+        self.refuse(
+            "a kernel cannot look inside this comptime value, as its type was not known to be a \
+             `CubeType` where it was made; add `#[cube]` or that bound, or use it inside `comptime!`",
+        )
+    }
+
+    /// Runs an intrinsic, which takes arrays and lines apart without asking.
+    pub fn intrinsic(
+        &mut self,
+        lower: fn(&mut Self, &[Value]) -> Flow,
+        args: Vec<Value>,
+        types: Option<&'static TypeList>,
+    ) -> Flow {
+        for (arg, ty) in args.iter().zip(TypeList::names(types)) {
+            if type_names::is_array_or_line(ty) {
+                let mut forms = vec![arg.clone()];
+                while let Some(form) = forms.pop() {
+                    self.require_parts(&form)?;
+                    forms.extend(self.referents(&form));
+                }
+            }
+        }
+        lower(self, &args)
+    }
+
     /// Whether nothing in a value depends on the running kernel.
     pub(super) fn is_known(&mut self, value: &Value) -> Flow<bool> {
         match self.peel(value.clone())? {
@@ -99,6 +130,7 @@ impl Lowerer {
 
     /// The variant and the fields of a struct or an enum that is known.
     pub fn known_variant(&mut self, value: &Value) -> Flow<(usize, Vec<Value>)> {
+        self.require_parts(value)?;
         let Some(Kind::Enum(_)) = value.kind() else {
             return Ok((0, value.parts().to_vec()));
         };

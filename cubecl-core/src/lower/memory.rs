@@ -369,6 +369,7 @@ impl Lowerer {
     }
 
     fn store_cells(&mut self, cells: &Cells, position: Operand, value: &Value) -> Flow<()> {
+        self.require_parts(value)?;
         match *cells {
             _ if *value == Value::Absent => {}
             Cells::Scalar { memory, ty, offset } => {

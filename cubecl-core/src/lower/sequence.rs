@@ -230,6 +230,7 @@ impl Lowerer {
     }
 
     pub(super) fn write_slice(&mut self, place: &Place, array: &Value) -> Flow<()> {
+        self.require_parts(array)?;
         for (element, value) in self.elements(place)?.iter().zip(array.parts()) {
             self.write(element, value)?;
         }

@@ -221,6 +221,7 @@ pub(crate) mod shapes {
                     discriminant: $discriminant,
                 }),*],
                 derives_debug: $is_enum,
+                calls_by_value: false,
             };
         )*};
     }

@@ -103,6 +103,7 @@ pub fn address_bits(on_host: u32) -> u32 {
 pub fn rank<T>(value: &T) -> u32 {
     intrinsic!(|cx, args| {
         let value = cx.peel(args[0].clone())?;
+        cx.require_parts(&value)?;
         let Some(Kind::Enum(shape)) = value.kind() else { return Ok(0u32.into()) };
         let tag = cx.scalar(&value.parts()[0])?;
         if shape.variants.is_sorted_by_key(|variant| variant.discriminant) {

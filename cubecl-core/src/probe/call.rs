@@ -40,7 +40,7 @@ impl Target {
 
     /// The name of a parameter's type, where that is known.
     pub(crate) fn param(&self, index: usize) -> Option<&'static str> {
-        core::iter::successors(self.params, |list| list.1).nth(index).map(|list| list.0())
+        TypeList::each(self.params).nth(index).map(|list| list.0())
     }
 }
 
@@ -52,6 +52,16 @@ impl PartialEq for Target {
 }
 
 pub struct TypeList(TypeName, Option<&'static TypeList>);
+
+impl TypeList {
+    fn each(first: Option<&'static Self>) -> impl Iterator<Item = &'static Self> {
+        core::iter::successors(first, |list| list.1)
+    }
+
+    pub(crate) fn names(first: Option<&'static Self>) -> impl Iterator<Item = &'static str> {
+        Self::each(first).map(|list| list.0())
+    }
+}
 
 /// A function's parameter types, as a list: `(A, (B, ()))`.
 pub trait Params {
@@ -73,6 +83,10 @@ impl<P> Args<P> {
     pub fn new(values: Vec<Value>) -> Self {
         Self(values, PhantomData)
     }
+}
+
+pub fn types_of<P: Params>(_: PhantomData<P>) -> Option<&'static TypeList> {
+    P::TYPES
 }
 
 /// Gives the parameters their types in code that never runs.

@@ -32,11 +32,12 @@ impl Translator<'_> {
             (self.site(&probe, "ty", span), std::mem::replace(&mut self.result, probe.clone()));
         let mentions = self.scopes.mentions_before(first_slot);
         let ((params, param_trees), Both { dead, tree }) = self.scoped(|this| {
-            let params = closure.inputs.iter().map(|param| this.irrefutable(param, Stage::Unknown));
+            let params = closure.inputs.iter().map(|param| this.parameter(param, Stage::Unknown));
+            let (params, checks): (Vec<_>, TokenStream) = params.unzip();
             // A closure is inlined elsewhere, so its tree must say which line it is on.
-            let (params, line) = (Both::unzip(params.collect::<Vec<_>>()), this.line);
+            let (params, line) = (Both::unzip(params), this.line);
             let Both { dead, tree } = this.expr(&closure.body);
-            (params, Both { dead, tree: quote!(Expr::At(#line, &#tree)) })
+            (params, Both { dead: quote!(#checks #dead), tree: quote!(Expr::At(#line, &#tree)) })
         });
         self.result = outer;
         let (capture, output, is_move) =

@@ -56,6 +56,16 @@ impl Translator<'_> {
             #probe.evaluate(move || ((&#probe).to_kernel(), (&&#probe).has_no_cell()))
         });
         let mut value = quote_spanned!(span=> #private::Evaluated::of(#code));
+        // Among the arguments of an unsafe call, a `static mut` would pass for a constant.
+        if self.is_unsafe && matches!(code, Expr::Path(_)) {
+            let constant = local("constant");
+            value = quote_spanned! {span=> ({
+                let #constant = #code;
+                #[deny(static_mut_refs)]
+                let _ = [&#constant, &#code];
+                #private::Evaluated::of(#constant)
+            })};
+        }
         if let Some(Tests { sees_placeholder, may_infer }) =
             self.type_params.tests(code, captures.is_some())
         {

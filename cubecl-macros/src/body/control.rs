@@ -201,8 +201,8 @@ impl Translator<'_> {
         let probe = self.probe(span, "one");
         let (into_iter, next) =
             (self.site(&probe, "iterate", span), self.site(&probe, "advance", span));
-        let Both { dead: pattern, tree: pattern_tree } =
-            self.irrefutable(&looping.pat, Stage::Unknown);
+        let (Both { dead: pattern, tree: pattern_tree }, checks) =
+            self.parameter(&looping.pat, Stage::Unknown);
         let label = looping.label.as_ref();
         let (id, Both { dead, tree }) = self.labelled(label, true, None, &looping.body);
 
@@ -213,7 +213,7 @@ impl Translator<'_> {
             quote!(Some(#tree))
         });
         Both {
-            dead: quote!(#label for #pattern in #iterable #dead),
+            dead: quote!(#label for #pattern in #iterable { #checks #dead }),
             tree: quote!(Expr::For(&For {
                 label: #id,
                 pattern: #pattern_tree,

@@ -96,13 +96,11 @@ impl Translator<'_> {
                 Both { dead, tree: quote!(Expr::Repeat(&#tree, #site)) }
             }
             Expr::Range(range) => {
-                // The end is coerced to the type of the start.
-                let is_plain = range.start.as_deref().is_none_or(is_never_reference);
-                let start = range.start.as_ref().map(|start| self.expr(start));
-                let end = range
-                    .end
-                    .as_ref()
-                    .map(|end| if is_plain { self.expr(end) } else { self.coerced(end) });
+                let bounds = [range.start.as_deref(), range.end.as_deref()];
+                let is_plain = bounds.into_iter().flatten().any(is_never_reference);
+                let [start, end] = bounds.map(|bound| {
+                    bound.map(|bound| if is_plain { self.expr(bound) } else { self.coerced(bound) })
+                });
                 let [first, last] =
                     [&start, &end].map(|bound| bound.as_ref().map(|bound| &bound.dead));
                 let (limits, inclusive) =

@@ -62,8 +62,9 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
     };
     this.result = this.probe(span, "one");
     let result = this.site(&this.result.clone(), "ty", span);
-    let (dead_params, params) =
-        Both::unzip(Vec::from_iter(function.params.iter().map(|param| this.param(param))));
+    let (params, checks): (Vec<_>, TokenStream) =
+        function.params.iter().map(|param| this.param(param)).unzip();
+    let (dead_params, params) = Both::unzip(params);
     let Both { dead, tree } = this.block(body);
 
     let Translator { scopes, probes, sites, methods, type_params, result: probe, .. } = this;
@@ -86,6 +87,7 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
             #probe.body(|| #output {
                 loop {}
                 let #dead_params = #private::params(#types);
+                #checks
                 #dead
             });
         };
@@ -189,7 +191,7 @@ impl Translator<'_> {
         result
     }
 
-    fn param(&mut self, param: &Param) -> Both {
+    fn param(&mut self, param: &Param) -> (Both, TokenStream) {
         let is_self =
             matches!(&param.pattern, syn::Pat::Ident(binding) if binding.ident == local("self"));
         let stage = match (param.is_comptime, is_self) {
@@ -197,7 +199,7 @@ impl Translator<'_> {
             (_, true) => Stage::Unknown,
             _ => Stage::Parameter,
         };
-        self.irrefutable(&param.pattern, stage)
+        self.parameter(&param.pattern, stage)
     }
 
     fn exprs<'e>(

@@ -26,6 +26,23 @@ impl Translator<'_> {
         self.pattern(pattern, Setting { is_refutable: false, stage, bound_since: None })
     }
 
+    /// The pattern of a parameter or a `for`, and a dead statement for the start of its scope.
+    /// Only a `|` makes it matter which variants it names, and that statement identifies them.
+    pub(super) fn parameter(&mut self, pattern: &Pat, stage: Stage) -> (Both, TokenStream) {
+        if !any_inside(pattern, &|inner| matches!(inner, Pat::Or(_))) {
+            return (self.irrefutable(pattern, stage), quote!());
+        }
+        let (pattern, ty) = match pattern {
+            Pat::Type(syn::PatType { pat, ty, .. }) => (&**pat, quote!(: #ty)),
+            _ => (pattern, quote!()),
+        };
+        let whole = names::local(&format!("whole_{}", self.or_patterns));
+        let value = Both { dead: quote!(#whole), tree: quote!() };
+        let checks = self.scrutinee(value, &[pattern], false).dead;
+        let Both { dead, tree } = self.irrefutable(pattern, stage);
+        (Both { dead: quote!(#whole @ (#dead) #ty), tree }, quote!(let _ = #checks;))
+    }
+
     pub(super) fn refutable(&mut self, pattern: &Pat) -> Both {
         self.pattern(
             pattern,
@@ -122,11 +139,9 @@ impl Translator<'_> {
 
     fn binding(&mut self, binding: &syn::PatIdent, setting: Setting) -> Both {
         let syn::PatIdent { by_ref, mutability, ident, subpat, .. } = binding;
-        let earlier = setting.bound_since.and_then(|mark| self.scopes.find_since(mark, ident));
-        let slot = match earlier {
-            Some(variable) => variable.slot,
-            None => self.scopes.declare(ident, setting.stage),
-        };
+        let earlier = setting.bound_since.and_then(|mark| self.scopes.slot_since(mark, ident));
+        let slot =
+            earlier.unwrap_or_else(|| self.scopes.declare(ident, setting.stage).to_token_stream());
         let mode = match (by_ref, mutability) {
             (Some(_), Some(_)) => quote!(RefMut),
             (Some(_), None) => quote!(Ref),

@@ -68,6 +68,14 @@ fn confirmation(variables: &[Ident], names: &[Ident], blocks: &[&Items]) -> Toke
     quote!({ #(let #variables = #tag;)* #test })
 }
 
+/// An expression for the slot of the variable that `name` means, among some of that spelling.
+fn choose_slot(names: &[Ident], slots: &[u32], name: &Ident) -> TokenStream {
+    match slots {
+        [slot] => quote!(#slot),
+        _ => quote!(const { #(let #names = #slots;)* #name }),
+    }
+}
+
 impl Scopes {
     pub fn slots(&self) -> u32 {
         self.slots
@@ -92,8 +100,15 @@ impl Scopes {
         self.slots - 1
     }
 
+    /// An expression for the slot of the variable of this name that was declared since a mark.
+    pub fn slot_since(&self, mark: usize, name: &Ident) -> Option<TokenStream> {
+        let found = self.variables[mark..].iter().filter(|it| it.name.unraw() == name.unraw());
+        let (names, slots): (Vec<_>, Vec<_>) = found.map(|it| (it.name.clone(), it.slot)).unzip();
+        (!slots.is_empty()).then(|| choose_slot(&names, &slots, name))
+    }
+
     /// The newest variable of this name that was declared since a mark.
-    pub fn find_since(&self, mark: usize, name: &Ident) -> Option<&Variable> {
+    fn find_since(&self, mark: usize, name: &Ident) -> Option<&Variable> {
         self.variables[mark..].iter().rfind(|variable| variable.name.unraw() == name.unraw())
     }
 
@@ -140,10 +155,7 @@ impl Scopes {
         let candidates = Vec::from_iter(self.variables.iter().enumerate().filter(is_match));
         let (names, slots): (Vec<_>, Vec<_>) =
             candidates.iter().map(|(_, found)| (found.name.clone(), found.slot)).unzip();
-        let slot = match slots[..] {
-            [slot] => quote!(#slot),
-            _ => quote!(const { #(let #names = #slots;)* #name }),
-        };
+        let slot = choose_slot(&names, &slots, name);
         let newest = candidates.last()?.0;
         self.mentions.extend(slots.last());
         let may_hide =

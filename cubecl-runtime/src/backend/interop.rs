@@ -124,7 +124,7 @@ pub fn export_memory<R>(
         region.check_writable("buffer")?;
         region.block().memory.lend(binding.byte_range());
     }
-    let mode = if writable { Mode::Update } else { Mode::Export };
+    let mode = if writable { Mode::Update } else { Mode::Read };
     client.queue().submit(once((region, mode)), |state| {
         // Not a marker: that would claim to follow what `visit` queues.
         state.stream.record_event(false)?;

@@ -16,6 +16,8 @@ programs! {
     advances_a_cursor
     takes_apart_in_a_loop
     argument_is_coerced
+    inner_closure_moves
+    outer_closure_is_replaced
 }
 
 mod closure_field {
@@ -306,5 +308,55 @@ mod argument_is_coerced {
         let f = || V::g(rr);
         *rr = &y;
         f()
+    }
+}
+
+mod inner_closure_moves {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct S(u32);
+    #[cube]
+    impl S {
+        fn get(&self) -> u32 {
+            self.0
+        }
+        fn eat(self) -> u32 {
+            self.0
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = S(a);
+        let later = (a > 0).then(|| || s.get() / 2 + s.eat() / 2);
+        s = S(b);
+        later.map_or(0, |f| f()) % 1000 * 100 + s.0
+    }
+}
+
+mod outer_closure_is_replaced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct S(u32);
+    #[cube]
+    fn eat(s: S) -> u32 {
+        s.0
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mk = |n: u32| {
+            let mut s = S(n);
+            move || {
+                || {
+                    s.0 += 1;
+                    eat(s)
+                }
+            }
+        };
+        let mut o = mk(a);
+        let i = o();
+        o = mk(b + 50);
+        i() % 1000 * 100 + o()()
     }
 }

@@ -10,6 +10,8 @@ programs! {
     loops_of_two_instances
     irrefutable_ok
     reference_to_impl_trait
+    first_bound_is_coerced
+    only_bound_is_coerced
 }
 
 mod opaque_result {
@@ -158,5 +160,29 @@ mod reference_to_impl_trait {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         num(&mut (a..b))
+    }
+}
+
+mod first_bound_is_coerced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = &a;
+        let r: core::ops::Range<&u32> = &p..&b;
+        p = &xs[0];
+        *r.start % 1000 * 100 + *p
+    }
+}
+
+mod only_bound_is_coerced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = &a;
+        let r: core::ops::RangeTo<&u32> = ..&p;
+        p = &b;
+        *r.end % 1000 * 100 + *p
     }
 }

@@ -9,6 +9,8 @@ programs! {
     constant_named_as_a_variant
     macro_arguments_in_comptime
     raw_label
+    cases_bind_two_of_one_name
+    cases_in_a_loop_pattern
 }
 
 mod variant_alias {
@@ -178,5 +180,35 @@ mod raw_label {
             s += 100;
         }
         s
+    }
+}
+
+mod cases_bind_two_of_one_name {
+    use cubecl::prelude::*;
+
+    macro_rules! mk {
+        ($x:ident) => {
+            #[cube]
+            pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+                let r: Result<(u32, u32), (u32, u32)> =
+                    if a > 3 { Ok((a, b)) } else { Err((a, b)) };
+                let (Ok(($x, v)) | Err((v, $x))) = r;
+                $x % 1000 * 100 + v
+            }
+        };
+    }
+    mk!(v);
+}
+
+mod cases_in_a_loop_pattern {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut total = 0;
+        for Ok((x, _)) | Err((_, x)) in [Ok((a, 1)), Err((2, b))] {
+            total = total / 2 + x;
+        }
+        total
     }
 }

@@ -79,6 +79,66 @@ fn guarded(a: u32) -> u32 {
     matches!(pairs, (Some((x, _) | (_, x)), (y, _) | (_, y)) if x + y > 9).into() // order
 }
 
+#[cube]
+#[derive(Clone, Copy)]
+struct Setting<T: Clone + 'static> {
+    #[comptime]
+    value: T,
+}
+
+const PAIR: Setting<[u32; 2]> = Setting { value: [5, 6] };
+const BYTES: Setting<[u8; 4]> = Setting { value: [1; 4] };
+const SPAN: Option<core::ops::RangeInclusive<u32>> = Some(1..=3);
+
+#[cube]
+fn overwritten(a: u32) -> u32 {
+    let mut values = [a; 3];
+    let [_, rest @ ..] = &mut values;
+    *rest = PAIR.value; // opaque array
+    values[1]
+}
+
+#[cube]
+fn once<F: FnOnce() -> u32>(function: F) -> F {
+    function
+}
+
+#[cube]
+struct Lazy<F: FnOnce() -> u32>(F);
+
+#[cube]
+fn called_twice(mut a: u32, #[comptime] is_stored: bool) -> u32 {
+    if is_stored {
+        let lazy = Lazy(move || core::mem::replace(&mut a, 7)); // stored once
+        (lazy.0)() + (lazy.0)()
+    } else {
+        let next = once(move || core::mem::replace(&mut a, 7)); // passed once
+        next() + next()
+    }
+}
+
+#[cube]
+fn retargeted_deep(a: u32) -> u32 {
+    let mut inner = (&a,);
+    let outer = (&inner,);
+    let first = || {
+        let (&(&value,),) = outer;
+        value
+    };
+    inner.0 = &2;
+    first() // two deep
+}
+
+#[cube]
+fn replaced_callee(a: u32) -> u32 {
+    let mut function = if a < 5 { guarded } else { retargeted };
+    let callee = &mut function;
+    callee({
+        *callee = retargeted; // callee
+        a
+    })
+}
+
 fn through_blocks(client: &ComputeClient, x: &mut Buffer<u32>) -> cubecl::Result<()> {
     #[cube]
     fn value() -> u32 {
@@ -108,6 +168,13 @@ fn refused(x: &mut [u32], #[comptime] case: u32) {
         5 => counted(),
         6 => retargeted(x[0]),
         7 => guarded(x[0]),
+        8 => (None == SPAN).into(), // opaque enum
+        9 => overwritten(x[0]),
+        10 => u32::from_le_bytes(BYTES.value), // opaque bytes
+        11 => called_twice(x[0], true),
+        12 => called_twice(x[0], false),
+        13 => retargeted_deep(x[0]),
+        14 => replaced_callee(x[0]),
         _ => Clone::clone(&Count(x[0])).0, // renamed
     };
 }
@@ -123,6 +190,13 @@ fn each_is_an_error_with_its_line_and_remedy() {
         ("cell", "keep it inside one `comptime!`"),
         ("taken apart", "or follow the reference outside"),
         ("order", "write an arm for each case"),
+        ("opaque enum", "cannot look inside this comptime value"),
+        ("opaque array", "cannot look inside this comptime value"),
+        ("opaque bytes", "cannot look inside this comptime value"),
+        ("stored once", "bound it by `FnMut`"),
+        ("passed once", "bound it by `FnMut`"),
+        ("two deep", "or follow the reference outside"),
+        ("callee", "compute the index or the arguments in a `let` first"),
         ("renamed", "derive it by that name"),
     ];
     on_devices(&["cpu"], |client| {
