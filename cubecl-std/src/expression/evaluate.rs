@@ -17,6 +17,8 @@ use crate::{Elementwise, check};
 /// compiles in well under a second.
 const MAX_TENSORS: usize = 12;
 const MAX_CALLS: usize = 96;
+/// A cast has no parameter and compiles to little, so those around each 16-bit step count apart.
+const MAX_CASTS: usize = 3 * MAX_CALLS;
 
 #[cube(launch)]
 fn expression<T: Element>(steps: Steps, mut output: ViewMut<'_, T>, #[define(T)] dtype: DType) {
@@ -28,8 +30,8 @@ fn expression<T: Element>(steps: Steps, mut output: ViewMut<'_, T>, #[define(T)]
 impl Expression {
     /// The result, in a new contiguous tensor. A bare tensor gives itself.
     ///
-    /// An expression of more than 96 scalars and operations, or of more tensors than 12 or than the
-    /// device can bind, takes several kernels, and gives the same values.
+    /// An expression of more than 96 scalars and operations, or 288 casts, or of more tensors than
+    /// 12 or than the device can bind, takes several kernels, and gives the same values.
     pub fn evaluate(&self, client: &ComputeClient) -> Result<TensorHandle> {
         if let Some(tensor) = self.as_tensor() {
             return Ok(tensor.clone());
@@ -61,6 +63,7 @@ struct Graph<'a>(Vec<(&'a Node, SmallVec<[usize; 3]>)>);
 struct Part {
     index: usize,
     tensor: Option<Rc<TensorHandle>>,
+    is_cast: bool,
 }
 
 /// The parts of one kernel, in the graph's order. The last is its result.
@@ -72,7 +75,8 @@ fn inputs(kernel: &[Part]) -> SmallVec<[&TensorHandle; MAX_TENSORS]> {
 
 fn fits(kernel: &[Part], max_tensors: usize) -> bool {
     let tensors = inputs(kernel).len();
-    tensors <= max_tensors && kernel.len() - tensors <= MAX_CALLS
+    let casts = kernel.iter().filter(|part| part.is_cast).count();
+    tensors <= max_tensors && casts <= MAX_CASTS && kernel.len() - tensors - casts <= MAX_CALLS
 }
 
 impl<'a> Graph<'a> {
@@ -95,8 +99,11 @@ impl<'a> Graph<'a> {
 
     fn part(&self, index: usize) -> Part {
         match &self.0[index].0.source {
-            Source::Tensor(tensor) => Part { index, tensor: Some(Rc::new(tensor.clone())) },
-            Source::Call(_) => Part { index, tensor: None },
+            Source::Tensor(tensor) => {
+                Part { index, tensor: Some(Rc::new(tensor.clone())), is_cast: false }
+            }
+            Source::Call(_) => Part { index, tensor: None, is_cast: false },
+            Source::Cast(_) => Part { index, tensor: None, is_cast: true },
         }
     }
 
@@ -134,7 +141,7 @@ impl<'a> Graph<'a> {
         let Node { dtype, shape, .. } = self.0[index].0;
         let mut tensor = TensorHandle::empty(client, *dtype, shape)?;
         self.launch(client, kernel, &mut tensor)?;
-        Ok(vec![Part { index, tensor: Some(Rc::new(tensor)) }])
+        Ok(vec![Part { index, tensor: Some(Rc::new(tensor)), is_cast: false }])
     }
 
     fn launch(
@@ -158,7 +165,9 @@ impl<'a> Graph<'a> {
             }
             for part in kernel {
                 let (node, operands) = &self.0[part.index];
-                if let (None, Source::Call(call)) = (&part.tensor, &node.source) {
+                if let (None, Source::Call(call) | Source::Cast(call)) =
+                    (&part.tensor, &node.source)
+                {
                     program
                         .push(call, &SmallVec::<[_; 3]>::from_iter(operands.iter().map(step_of)))?;
                 }

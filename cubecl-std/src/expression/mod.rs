@@ -53,6 +53,7 @@ struct Node {
 enum Source {
     Tensor(TensorHandle),
     Call(Call<'static>),
+    Cast(Call<'static>),
 }
 
 /// Dropping each operand from its user would recurse as deep as the expression.
@@ -81,9 +82,12 @@ impl Expression {
     }
 
     fn call(call: Call<'static>, dtype: DType, shape: &[usize], operands: &[&Self]) -> Self {
+        Self::new(Source::Call(call), dtype, shape, operands)
+    }
+
+    fn new(source: Source, dtype: DType, shape: &[usize], operands: &[&Self]) -> Self {
         let size = operands.iter().fold(1usize, |size, it| size.saturating_add(it.size()));
         let operands = operands.iter().copied().cloned().collect();
-        let source = Source::Call(call);
         Self(Arc::new(Node { source, operands, dtype, shape: shape.into(), size }))
     }
 
@@ -107,7 +111,7 @@ impl Expression {
     pub fn as_tensor(&self) -> Option<&TensorHandle> {
         match &self.0.source {
             Source::Tensor(tensor) => Some(tensor),
-            Source::Call(_) => None,
+            Source::Call(_) | Source::Cast(_) => None,
         }
     }
 
@@ -153,7 +157,7 @@ impl Expression {
         if dtype == self.dtype() {
             return self.clone();
         }
-        Self::call(steps::cast(self.dtype(), dtype), dtype, self.shape(), &[self])
+        Self::new(Source::Cast(steps::cast(self.dtype(), dtype)), dtype, self.shape(), &[self])
     }
 
     /// The same elements, repeated to fill a shape.
