@@ -4,11 +4,14 @@
 //! read from the buffer about once, and not once for each neighbour.
 
 use std::error::Error;
+use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use cubecl::prelude::*;
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbImage};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 
 /// A cube makes this many pixels each way.
 const TILE: u32 = 16;
@@ -88,11 +91,34 @@ fn find_edges(client: &ComputeClient, image: &GrayImage) -> cubecl::Result<Vec<u
     client.download(&output)
 }
 
+/// `image` would paint what a JPEG lacks grey, so this calls its decoder in strict mode.
+fn decode_jpeg(file: &[u8], width: u32, height: u32) -> Result<DynamicImage, Box<dyn Error>> {
+    let options = DecoderOptions::default().jpeg_set_out_colorspace(ColorSpace::RGB);
+    let options = options.set_max_width(width as usize).set_max_height(height as usize);
+    // Stray bytes among the headers do the picture no harm.
+    let mut decoder =
+        JpegDecoder::new_with_options(ZCursor::new(file), options.set_strict_mode(false));
+    decoder.decode_headers()?;
+    decoder.set_options(options.set_strict_mode(true));
+    let mut image = RgbImage::new(width, height);
+    let outcome = decoder.decode_into(&mut image);
+    outcome.map_err(|error| format!("the JPEG is truncated or damaged: {error}"))?;
+    Ok(image.into())
+}
+
 /// The picture upright, in grey, with whatever is transparent as white.
-fn open(path: &Path) -> Result<GrayImage, Box<dyn Error>> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+fn decode(file: &[u8]) -> Result<GrayImage, Box<dyn Error>> {
+    let reader = ImageReader::new(Cursor::new(file)).with_guessed_format()?;
+    let format = reader.format().ok_or("it is neither a PNG nor a JPEG")?;
+    let mut decoder = reader.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    let outcome = Limits::default().reserve(decoder.total_bytes());
+    outcome.map_err(|error| format!("{width} × {height} pixels are too large: {error}"))?;
     let orientation = decoder.orientation()?;
-    let mut image = DynamicImage::from_decoder(decoder)?;
+    let mut image = match format {
+        ImageFormat::Jpeg => decode_jpeg(file, width, height)?,
+        _ => DynamicImage::from_decoder(decoder)?,
+    };
     image.apply_orientation(orientation);
     let image = image.to_luma_alpha8();
     Ok(GrayImage::from_fn(image.width(), image.height(), |x, y| {
@@ -102,7 +128,8 @@ fn open(path: &Path) -> Result<GrayImage, Box<dyn Error>> {
 }
 
 fn run(input: &Path, output: &Path) -> Result<(), Box<dyn Error>> {
-    let image = open(input).map_err(|error| format!("cannot read {}: {error}", input.display()))?;
+    let image = std::fs::read(input).map_err(Into::into).and_then(|file| decode(&file));
+    let image = image.map_err(|error| format!("cannot read {}: {error}", input.display()))?;
     if output.canonicalize().ok() == input.canonicalize().ok() {
         return Err(format!("{} is the input; name another output", output.display()).into());
     }
@@ -152,4 +179,36 @@ fn tiles_give_what_the_same_functions_give_on_the_host() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn a_file_that_is_cut_short_is_an_error() {
+    let colours = RgbImage::from_fn(64, 48, |x, y| [(x * y) as u8, (5 * x) as u8, y as u8].into());
+    let colours = DynamicImage::from(colours);
+    for image in [colours.grayscale(), colours] {
+        for format in [ImageFormat::Jpeg, ImageFormat::Png] {
+            let mut file = Vec::new();
+            image.write_to(Cursor::new(&mut file), format).unwrap();
+            let whole = image::load_from_memory(&file).unwrap().to_luma8();
+            assert_eq!(decode(&file).unwrap(), whole);
+            // The last bytes only mark the end.
+            for len in (0..file.len() - 16).step_by(7) {
+                assert!(decode(&file[..len]).is_err(), "{len} of {} bytes", file.len());
+            }
+            if format == ImageFormat::Jpeg {
+                let part = &file[..file.len() - 100];
+                for part in [part, &[part, &[0xff, 0xd9]].concat()] {
+                    assert!(decode(part).unwrap_err().to_string().contains("truncated"));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_header_that_claims_too_many_pixels_is_an_error() {
+    let file = b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR\0\x03\x0d\x40\0\x03\x0d\x40\x08\0\0\0\0\
+                 \xdc\x50\xd7\xd6\0\0\0\0IDAT";
+    let error = decode(file).unwrap_err().to_string();
+    assert!(error.contains("200000 × 200000 pixels are too large"), "{error}");
 }
