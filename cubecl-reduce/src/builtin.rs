@@ -41,7 +41,6 @@ impl End {
 #[derive(Clone, Copy)]
 pub enum Folding {
     Sum,
-    Mean,
     Product,
     Extreme(End),
     /// It keeps the negated magnitude, which a signed integer holds even for its `MIN`.
@@ -62,7 +61,7 @@ impl<A: Numeric + TensorElement> Reduction for Fold<A> {
 
     fn identity(&self) -> A {
         match self.0 {
-            Folding::Sum | Folding::Mean | Folding::MaxAbs => A::ZERO,
+            Folding::Sum | Folding::MaxAbs => A::ZERO,
             Folding::Product => A::ONE,
             Folding::Extreme(end) => end.worst::<A>(),
         }
@@ -77,16 +76,15 @@ impl<A: Numeric + TensorElement> Reduction for Fold<A> {
 
     fn merge(&self, a: A, b: A) -> A {
         match self.0 {
-            Folding::Sum | Folding::Mean => a + b,
+            Folding::Sum => a + b,
             Folding::Product => a * b,
             Folding::Extreme(end) => select(end.beats(b, a), b, a),
             Folding::MaxAbs => select(End::Least.beats(b, a), b, a),
         }
     }
 
-    fn finish(&self, state: A, len: usize) -> A {
+    fn finish(&self, state: A, _: usize) -> A {
         match self.0 {
-            Folding::Mean => select(len == 0, A::cast_from(f32::NAN), state / A::cast_from(len)),
             Folding::MaxAbs => state.abs(),
             _ => state,
         }
@@ -222,7 +220,8 @@ impl<F: Real> Reduction for Variance<F> {
     fn finish(&self, state: Moments<F>, len: usize) -> F {
         let undefined = select(state.deviations > F::ZERO, F::INFINITY, F::NAN);
         let freedom = F::cast_from(len.saturating_sub(self.correction));
-        select(len > self.correction, state.deviations / freedom, undefined)
+        // A gap that overflows leaves −∞.
+        select(len > self.correction, state.deviations.abs() / freedom, undefined)
     }
 }
 

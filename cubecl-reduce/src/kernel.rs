@@ -157,6 +157,8 @@ pub struct Job<'a> {
     pub(crate) axes: &'a [usize],
     /// It has an element, and the input's shape but for size 1 along the axes.
     pub(crate) output: TensorHandle,
+    /// Whether the caller chose the output's type.
+    pub(crate) is_dtype_named: bool,
     pub(crate) strategy: Strategy,
 }
 

@@ -27,10 +27,12 @@ mod kernel;
 mod merge;
 mod normalize;
 mod operation;
+mod overflow;
 mod plan;
 mod problem;
 mod reduce;
 mod reduction;
+mod rows;
 mod source;
 
 pub use normalize::{Normalize, layer_norm, rms_norm, softmax};

@@ -51,6 +51,38 @@ impl<S: CubeType + Copy + Default> States<S> {
         }
     }
 
+    /// Whether `holds` is true for any unit that must call [`merge`](Self::merge) when this one does.
+    /// It is about a merged state, and the whole cube must call this.
+    pub fn any(&self, holds: bool) -> bool {
+        let tile = self.tile;
+        if tile.shared_states() == 0 {
+            return if tile.group() > 1 { plane_any(holds) } else { holds };
+        }
+        if tile.slots == 1 {
+            return holds;
+        }
+        let found = SharedMemory::<Atomic<u32>>::new(1);
+        if UNIT_POS == 0 {
+            found[0].store(0);
+        }
+        sync_cube();
+        if holds {
+            found[0].store(1);
+        }
+        sync_cube();
+        found[0].load() != 0
+    }
+
+    /// The first sharer's copy of a number from a merged state. Within a plane each sharer merges
+    /// in its own order, so their copies may differ in the last bit.
+    pub fn agreed<F: Float>(&self, number: F) -> F {
+        let tile = self.tile;
+        if tile.shared_states() > 0 || tile.group() == 1 {
+            return number;
+        }
+        plane_shuffle(number, UNIT_POS_PLANE ^ (tile.sharer() * tile.sharer_step()) as u32)
+    }
+
     /// The first sharer of each plane halves the groups in shared memory until one is left.
     fn merge_groups<R: Reduction<State = S>>(&mut self, reduction: &R) {
         let tile = self.tile;

@@ -1,170 +1,17 @@
-//! Kernels that reduce each row and then rescale it, with one read of the device's memory.
+//! The ways to call a softmax or a normalisation.
 
 use core::cmp::Ordering;
-use core::marker::PhantomData;
 
 use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result};
-use cubecl_std::layout::{Operand, ViewMut};
-use cubecl_std::{check, copy};
+use cubecl_std::layout::Operand;
+use cubecl_std::{check, copy, full};
 
-use crate::builtin::{LogSumExp, Real, Squares, Variance, quick_exp};
-use crate::merge::States;
-use crate::plan::{Plan, Tile};
+use crate::Strategy;
+use crate::builtin::Real;
+use crate::plan::Plan;
 use crate::problem::{Abilities, Problem};
-use crate::source::{Round, Source};
-use crate::{Reduction, Strategy};
-
-#[cube(launch)]
-#[derive(Clone, Copy, Debug)]
-enum Kind {
-    Softmax,
-    LayerNorm,
-    RmsNorm,
-}
-
-/// How a row compares with one round of loads.
-#[cube(launch)]
-#[derive(Clone, Copy, PartialEq)]
-enum Fit {
-    /// The row stays in registers.
-    Shorter,
-    /// So it does, and no load needs a test.
-    Equal,
-    /// The row is read a second time, from the cache.
-    Longer,
-}
-
-/// A cube's rows, and what becomes of them.
-#[cube]
-struct Rows<'a, T: Element, W: Element> {
-    input: Source<'a, T>,
-    output: ViewMut<'a, T>,
-    weight: Option<&'a [Line<W>]>,
-    bias: Option<&'a [Line<W>]>,
-    tile: Tile,
-    fit: Fit,
-}
-
-/// A round's part of a weight or a bias.
-#[cube]
-#[allow(unsafe_code)]
-fn parameter<W: Element, F: Real>(values: &[Line<W>], round: Round, load: usize) -> Line<F> {
-    // SAFETY: `Normalize::launch` passes as many lines as a row has, and the round is over a row.
-    let line = unsafe { *values.get_unchecked(round.position(load)) };
-    line.cast::<F>()
-}
-
-#[cube]
-impl<'a, T: Element, W: Element> Rows<'a, T, W> {
-    fn row(&self) -> usize {
-        CUBE_POS * self.tile.slots + self.tile.slot()
-    }
-
-    /// Reduces this unit's row, and writes `apply(x, factors(state, len))` for each element.
-    fn normalize<F: Real, R: Reduction>(
-        &mut self,
-        reduction: &R,
-        factors: impl Fn(R::State, usize) -> (F, F),
-        apply: impl Fn(F, (F, F)) -> F,
-    ) {
-        let (tile, row, end) = (self.tile, self.row(), self.input.lines());
-        let mut states = States::new(tile, reduction.identity());
-        if self.fit != Fit::Longer {
-            let round = Round::only(tile, end, self.fit == Fit::Equal);
-            let lines = self.input.load(tile, row, round);
-            self.input.add(reduction, tile, round, &lines, &mut states.own);
-            states.merge(reduction);
-            let factors = factors(states.own[0], end * tile.width);
-            self.write(round, &lines, |x: F| apply(x, factors));
-        } else {
-            Round::each(tile, 0, 1, end, |round: Round| {
-                let lines = self.input.load(tile, row, round);
-                self.input.add(reduction, tile, round, &lines, &mut states.own);
-            });
-            states.merge(reduction);
-            let factors = factors(states.own[0], end * tile.width);
-            Round::each(tile, 0, 1, end, |round: Round| {
-                let lines = self.input.load(tile, row, round);
-                self.write(round, &lines, |x: F| apply(x, factors));
-            });
-        }
-    }
-
-    fn write<F: Real>(&mut self, round: Round, lines: &[Line<T>], apply: impl Fn(F) -> F) {
-        // The stores have checks, so they come after all loads.
-        let mut results = Array::<T>::new_lined(self.tile.loads, self.tile.width);
-        #[unroll]
-        for load in 0..self.tile.loads {
-            let mut line = lines[load].map(|x: T| apply(F::cast_from(x)));
-            if let Some(weight) = self.weight {
-                line *= parameter::<W, F>(weight, round, load);
-            }
-            if let Some(bias) = self.bias {
-                line += parameter::<W, F>(bias, round, load);
-            }
-            results[load] = line.cast::<T>();
-        }
-        let (row, end) = (self.row(), self.input.lines());
-        #[unroll]
-        for load in 0..self.tile.loads {
-            if round.has(load) & (row < self.input.outputs()) {
-                self.output.write(row * end + round.position(load), results[load]);
-            }
-        }
-    }
-}
-
-/// The part of a launch that is not a tensor.
-#[cube(launch)]
-#[derive(Clone, Copy)]
-struct Settings {
-    kind: Kind,
-    fit: Fit,
-    #[comptime]
-    tile: Tile,
-    /// Whether the result is too coarse to show the error of the hardware's exponential.
-    #[comptime]
-    is_coarse: bool,
-}
-
-#[cube(launch)]
-fn normalize<T: Element, W: Element, F: Real>(
-    input: Source<'_, T>,
-    output: ViewMut<'_, T>,
-    weight: Option<&[Line<W>]>,
-    bias: Option<&[Line<W>]>,
-    epsilon: F,
-    settings: Settings,
-    #[define(T, W)] dtypes: [DType; 2],
-) {
-    let mut rows = Rows { input, output, weight, bias, tile: settings.tile, fit: settings.fit };
-    match settings.kind {
-        Kind::Softmax => rows.normalize(
-            &LogSumExp::<F>(PhantomData),
-            |(max, sum): (F, F), _: usize| (max, select(max.is_finite(), sum.recip(), F::NAN)),
-            |x: F, (max, scale): (F, F)| {
-                scale * if settings.is_coarse { quick_exp(x - max) } else { (x - max).exp() }
-            },
-        ),
-        Kind::LayerNorm => {
-            let variance = Variance::<F> { correction: 0, float: PhantomData };
-            rows.normalize(
-                &variance,
-                |state, len| (state.mean, (variance.finish(state, len) + epsilon).inverse_sqrt()),
-                |x: F, (mean, scale): (F, F)| (x - mean) * scale,
-            )
-        }
-        Kind::RmsNorm => {
-            let squares = Squares::<F>(PhantomData);
-            rows.normalize(
-                &squares,
-                |sum, len| (F::ZERO, (squares.finish(sum, len) + epsilon).inverse_sqrt()),
-                |x: F, (_, scale): (F, F)| x * scale,
-            )
-        }
-    }
-}
+use crate::rows::{Fit, Kind, Settings, normalize, rescaling};
 
 /// `exp(x) / sum(exp(x))` along an axis.
 pub fn softmax(client: &ComputeClient, input: &TensorHandle, axis: usize) -> Result<TensorHandle> {
@@ -223,6 +70,10 @@ fn check_float(name: &str, tensor: &TensorHandle) -> Result<()> {
     }
 }
 
+fn working_type(input: &TensorHandle) -> DType {
+    if input.dtype() == DType::F64 { DType::F64 } else { DType::F32 }
+}
+
 impl<'a> Normalize<'a> {
     fn new(kind: Kind, epsilon: f64) -> Self {
         Self { kind, epsilon, axis: None, weight: None, bias: None, strategy: Strategy::default() }
@@ -270,6 +121,27 @@ impl<'a> Normalize<'a> {
         Ok(output)
     }
 
+    /// The result of a layer norm or an RMS norm, and the square root that each row was divided by,
+    /// which a gradient needs. Those are `f32`, or `f64` for `f64`, and keep the axis with size 1.
+    pub fn run_with_deviations(
+        &self,
+        client: &ComputeClient,
+        input: &TensorHandle,
+    ) -> Result<(TensorHandle, TensorHandle)> {
+        if self.kind == Kind::Softmax {
+            return Err(Error::invalid_argument("self", "a softmax has no deviations; call `run`"));
+        }
+        let mut shape = input.shape().to_vec();
+        shape[self.checked_axis(input)?] = 1;
+        let deviations = match input.is_empty() {
+            true => full(client, working_type(input), &shape, f32::NAN)?,
+            false => TensorHandle::empty(client, working_type(input), &shape)?,
+        };
+        let output = TensorHandle::empty(client, input.dtype(), input.shape())?;
+        self.check_and_launch(client, input, &output, Some(&deviations))?;
+        Ok((output, deviations))
+    }
+
     /// Writes the result to a tensor of the input's type and shape, with any strides.
     pub fn run_into(
         &self,
@@ -277,8 +149,22 @@ impl<'a> Normalize<'a> {
         input: &TensorHandle,
         output: &mut TensorHandle,
     ) -> Result<()> {
+        self.check_and_launch(client, input, output, None)
+    }
+
+    fn checked_axis(&self, input: &TensorHandle) -> Result<usize> {
         let axis = self.axis.unwrap_or(input.rank().saturating_sub(1));
-        check::axis(input, axis)?;
+        check::axis(input, axis).map(|()| axis)
+    }
+
+    fn check_and_launch(
+        &self,
+        client: &ComputeClient,
+        input: &TensorHandle,
+        output: &TensorHandle,
+        deviations: Option<&TensorHandle>,
+    ) -> Result<()> {
+        let axis = self.checked_axis(input)?;
         check_float("input", input)?;
         check::output(output, input.dtype(), input.shape(), &[input])?;
         let parameter_type = self.weight.or(self.bias).unwrap_or(input).dtype();
@@ -289,16 +175,18 @@ impl<'a> Normalize<'a> {
             check::shape(name, parameter, &input.shape()[axis..=axis])?;
             check::writable(output, &[parameter])?;
         }
-        if !(0.0..f64::INFINITY).contains(&self.epsilon) {
-            let message = format!("{} is negative or not finite", self.epsilon);
+        let working = working_type(input);
+        let greatest = if working == DType::F64 { f64::MAX } else { f32::MAX.into() };
+        if !(0.0..=greatest).contains(&self.epsilon) {
+            let message = format!("{:?} is negative, or is no finite {working}", self.epsilon);
             return Err(Error::invalid_argument("epsilon", message));
         }
         self.strategy.check(client.info())?;
         let dtypes = [input.dtype(), parameter_type];
-        match input.dtype() {
+        match working {
             _ if input.is_empty() => Ok(()),
-            DType::F64 => self.launch::<f64>(client, input, axis, output, dtypes),
-            _ => self.launch::<f32>(client, input, axis, output, dtypes),
+            DType::F64 => self.launch::<f64>(client, input, axis, output, deviations, dtypes),
+            _ => self.launch::<f32>(client, input, axis, output, deviations, dtypes),
         }
     }
 
@@ -308,6 +196,7 @@ impl<'a> Normalize<'a> {
         input: &TensorHandle,
         axis: usize,
         output: &TensorHandle,
+        deviations: Option<&TensorHandle>,
         dtypes: [DType; 2],
     ) -> Result<()> {
         let (device, tuning) = (client.info(), self.strategy.tuning());
@@ -316,8 +205,11 @@ impl<'a> Normalize<'a> {
         let problem = Problem::new(device, input, &[axis], abilities)?;
         let tuning = tuning.for_normalizing(&problem);
         let Plan { tile, tiles, .. } = Plan::new(device, &problem, 3 * size_of::<F>(), tuning);
-        let mut output =
-            Operand::new(&output.permute(&problem.order)?, 0..input.len(), tile.width)?;
+        let in_order = |tensor: &TensorHandle, width| {
+            Operand::new(&tensor.permute(&problem.order)?, 0..tensor.len(), width)
+        };
+        let mut output = in_order(output, tile.width)?;
+        let mut deviations = deviations.map(|tensor| in_order(tensor, 1)).transpose()?;
 
         let as_lines = |vector: &TensorHandle| {
             let fits = vector.is_contiguous() && vector.fits_lines(tile.width);
@@ -330,6 +222,10 @@ impl<'a> Normalize<'a> {
             Ordering::Equal => Fit::Equal,
             Ordering::Greater => Fit::Longer,
         };
+        let up = f64::cast_from(rescaling::<F>());
+        let is_coarse = input.dtype().size() < 4;
+        let can_be_extreme =
+            input.dtype() != DType::F16 || !(up.recip()..up).contains(&self.epsilon);
         normalize::launch::<F>(
             client,
             Grid::linear_cubes(tiles, CubeDim::new_1d(tile.units() as u32)),
@@ -337,8 +233,9 @@ impl<'a> Normalize<'a> {
             output.view_mut(),
             weight.as_ref().map(|weight| weight.lines(tile.width)),
             bias.as_ref().map(|bias| bias.lines(tile.width)),
-            F::new(self.epsilon),
-            Settings { kind: self.kind, fit, tile, is_coarse: input.dtype().size() < 4 },
+            deviations.as_mut().map(Operand::view_mut),
+            (F::new(self.epsilon), F::new(self.epsilon * up * up)),
+            Settings { kind: self.kind, fit, tile, is_coarse, can_be_extreme },
             dtypes,
         )
     }

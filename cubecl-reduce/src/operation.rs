@@ -9,6 +9,7 @@ use cubecl_runtime::{Error, Result, TensorElement};
 use crate::Reduction;
 use crate::builtin::{End, Find, Fold, Folding, LogSumExp, Logic, Variance};
 use crate::kernel::Job;
+use crate::overflow::{CheckedProduct, CheckedSum, FloatMean, IntMean, Whole};
 
 /// A built-in reduction, of any element type.
 ///
@@ -17,11 +18,12 @@ use crate::kernel::Job;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Op {
-    /// The sum, or 0. Integers wrap; those of under 32 bits give `i32` or `u32`, as `bool` does.
+    /// The sum, or 0. Integers and `bool` give at least 32 bits, or 64 from 2³² elements on. A sum
+    /// that this type cannot hold is a kernel panic, unless [`dtype`](crate::Reduce::dtype) named it.
     Sum,
-    /// The product, or 1, of the type that [`Op::Sum`] has.
+    /// The product, or 1. Its type and its overflow are as for [`Op::Sum`].
     Product,
-    /// The mean, or NaN. Integers give `f32`.
+    /// The mean, or NaN. Integers are summed exactly, and give `f32`.
     Mean,
     /// The least element. It is an error if there is none.
     Min,
@@ -87,6 +89,17 @@ fn holds_indices(dtype: DType, len: usize) -> bool {
     dtype.is_int() && len as u128 <= 1 << bits
 }
 
+/// The size of the integers in which a sum of `len` elements can count how often it wraps.
+fn sum_size(input: DType, len: usize) -> usize {
+    if u32::try_from(len).is_ok() { input.size() } else { 8 }
+}
+
+/// Whether `result` holds every sum of `len` elements of `input`, which has the same sign.
+fn holds_sums(result: DType, input: DType, len: usize) -> bool {
+    let bits = if input == DType::Bool { 1 } else { input.bits() };
+    (len as u128) << bits <= 1 << result.bits()
+}
+
 impl Op {
     fn default_type(self, input: DType, len: usize) -> DType {
         match self {
@@ -94,7 +107,7 @@ impl Op {
             Self::ArgMin | Self::ArgMax if holds_indices(DType::U32, len) => DType::U32,
             Self::ArgMin | Self::ArgMax => DType::U64,
             _ if input.is_float() => input,
-            Self::Sum | Self::Product => widened(input, input.size()),
+            Self::Sum | Self::Product => widened(input, sum_size(input, len)),
             Self::Mean | Self::Variance { .. } | Self::LogSumExp => DType::F32,
             Self::MaxAbs if input.is_int() => input.to_unsigned(),
             Self::Min | Self::Max | Self::MaxAbs => input,
@@ -121,6 +134,26 @@ impl Op {
             DType::F64 => job.run(&Find::<f64, u64>(end, PhantomData)),
             DType::I64 => job.run(&Find::<i64, u64>(end, PhantomData)),
             _ => job.run(&Find::<u64, u64>(end, PhantomData)),
+        }
+    }
+
+    /// A sum, product or mean of integers that does not wrap.
+    fn exact(self, job: Job<'_>) -> Result<()> {
+        let input = job.input.dtype();
+        match widened(input, sum_size(input, job.len())) {
+            DType::I32 => self.exact_in::<i32>(job),
+            DType::U32 => self.exact_in::<u32>(job),
+            DType::I64 => self.exact_in::<i64>(job),
+            _ => self.exact_in::<u64>(job),
+        }
+    }
+
+    fn exact_in<I: Whole>(self, job: Job<'_>) -> Result<()> {
+        match self {
+            Self::Sum => job.run(&CheckedSum::<I>(PhantomData)),
+            Self::Product => job.run(&CheckedProduct::<I>(PhantomData)),
+            _ if job.output.dtype() == DType::F64 => job.run(&IntMean::<I, f64>(PhantomData)),
+            _ => job.run(&IntMean::<I, f32>(PhantomData)),
         }
     }
 
@@ -167,10 +200,15 @@ impl Sealed for Op {
         };
         let working = self.working_type(input, result);
         let is_double = working == DType::F64;
+        let must_fit = !input.is_float() && !job.is_dtype_named;
         match *self {
+            Self::Sum if must_fit && !holds_sums(result, input, job.len()) => self.exact(job),
             Self::Sum => Self::fold(Folding::Sum, working, job),
+            Self::Product if must_fit => self.exact(job),
             Self::Product => Self::fold(Folding::Product, working, job),
-            Self::Mean => Self::fold(Folding::Mean, working, job),
+            Self::Mean if !input.is_float() => self.exact(job),
+            Self::Mean if is_double => job.run(&FloatMean::<f64>(PhantomData)),
+            Self::Mean => job.run(&FloatMean::<f32>(PhantomData)),
             Self::Min => Self::fold(Folding::Extreme(End::Least), working, job),
             Self::MaxAbs if working.is_float() || working.is_signed_int() => {
                 Self::fold(Folding::MaxAbs, working, job)

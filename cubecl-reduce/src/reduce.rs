@@ -55,7 +55,7 @@ impl<O: Operation> Reduce<O> {
     }
 
     /// Gives the result this type. A built-in operation accumulates in 64 bits if it has 64, and in
-    /// floats if it is a float.
+    /// floats if it is a float. A sum or a product wraps in an integer type that is named here.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
@@ -114,6 +114,7 @@ impl<O: Operation> Reduce<O> {
         let mut shape = input.shape().to_vec();
         axes.iter().for_each(|&axis| shape[axis] = 1);
         let output = output.reshape(&shape)?;
-        self.operation.run(Job { client, input, axes, output, strategy: self.strategy })
+        let (is_dtype_named, strategy) = (self.dtype.is_some(), self.strategy);
+        self.operation.run(Job { client, input, axes, output, is_dtype_named, strategy })
     }
 }

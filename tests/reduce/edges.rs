@@ -114,7 +114,7 @@ fn integers_reach_their_limits() {
         let input = TensorHandle::upload(client, &[i32::MAX, i32::MAX, 5, i32::MIN], &[4])?;
         assert_holds(client, reduce_all(client, &input, Op::MaxAbs), &[2f64.powi(31)]);
         let first = input.slice(0, ..3)?;
-        assert_holds(client, reduce_all(client, &first, Op::Sum), &[3.0]);
+        assert_holds(client, Reduce::new(Op::Sum).dtype(DType::I32).run(client, &first), &[3.0]);
         if client.supports(Feature::Int64) {
             let wide = |op| Reduce::new(op).dtype(DType::I64).run(client, &first);
             assert_holds(client, wide(Op::Sum), &[2f64.powi(32) + 3.0]);

@@ -7,6 +7,7 @@ mod common;
 mod custom;
 mod edges;
 mod normalize;
+mod overflow;
 mod properties;
 mod reference;
 mod refusals;

@@ -9,7 +9,7 @@ use cubecl::{DType, Feature, TensorHandle};
 use crate::cases::{dtypes, for_cases, random_shape};
 use crate::common::each_device;
 use crate::random_strategy;
-use crate::reference::{apply, groups};
+use crate::reference::{apply, groups, rows};
 
 const EPSILON: f64 = 0.25;
 
@@ -110,6 +110,67 @@ fn norms_scale_and_shift_the_last_axis() {
         assert_close(&result, &[8.0, 23.0, 12.0, 17.0], Tolerance::new(1e-5, 0.0));
         let result = download_f64(client, &rms_norm(client, &input, &weight, 0.0)?)?;
         assert_close(&result, &[2.0, 3.0, 2.8, 0.6], Tolerance::new(1e-5, 0.0));
+        Ok(())
+    });
+}
+
+#[test]
+fn norms_take_huge_and_tiny_values() {
+    each_device(|client| {
+        let rows = [[1e20, -1e20], [3e38, -3e38], [1e-30, -1e-30], [1.0, -1.0]];
+        let input = upload_f64(client, DType::F32, rows.as_flattened(), &[4, 2])?;
+        for norm in [Normalize::layer_norm(0.0), Normalize::rms_norm(0.0)] {
+            let result = download_f64(client, &norm.run(client, &input)?)?;
+            assert_close(&result, &[1.0, -1.0].repeat(4), Tolerance::new(1e-6, 0.0));
+        }
+        // Only an epsilon that `f32` cannot hold keeps these from 0 / 0.
+        let flat = upload_f64(client, DType::F32, &[1e30, 1e30, 0.0, 0.0], &[2, 2])?;
+        let result = Normalize::layer_norm(1e-50).run(client, &flat)?;
+        assert_eq!(download_f64(client, &result)?, [0.0; 4]);
+        Ok(())
+    });
+}
+
+/// Rows of all sizes share a cube and a plane, and the ordinary ones are as if they were alone.
+#[test]
+fn scaling_a_row_scales_only_its_deviation() {
+    for_cases(3, |client, rng| {
+        let mut floats = vec![DType::F32, DType::F32, DType::BF16];
+        floats.extend(client.supports(Feature::Float64Math).then_some(DType::F64));
+        let (dtype, len, axis) = (rng.pick(&floats), rng.pick(&[3, 32, 200, 1100]), rng.below(2));
+        let limit = if dtype == DType::F64 { 1020 } else { 124 };
+        let exponents = [0, 0, 0, limit, limit / 2, limit / 2 - 2, -limit * 3 / 8, 20 - limit];
+        let scales = Vec::from_iter((0..6).map(|_| 2f64.powi(rng.pick(&exponents))));
+        let shape = if axis == 1 { [6, len] } else { [len, 6] };
+        let row_of = |index: usize| if axis == 1 { index / len } else { index % 6 };
+        let plain = Input::new(dtype, &shape).distribution(Distribution::Uniform(-2.0, 6.0));
+        let plain = plain.seed(rng.bits()).upload(client)?;
+        let scaled = (0..6 * len).map(|index| plain.values[index] * scales[row_of(index)]);
+        let scaled = upload_f64(client, dtype, &Vec::from_iter(scaled), &shape)?;
+        let weight = Input::new(dtype, &[len]).seed(rng.bits()).upload(client)?;
+        let is_centred = rng.below(2) == 0;
+        let norm = if is_centred { Normalize::layer_norm(0.0) } else { Normalize::rms_norm(0.0) };
+        let norm = norm.axis(axis).weight(&weight.tensor).strategy(random_strategy(rng));
+        println!("{norm:?} of {scaled:?} by {scales:?}");
+
+        let (result, deviations) = norm.run_with_deviations(client, &scaled)?;
+        let result = download_f64(client, &result)?;
+        let expected = download_f64(client, &norm.run_with_deviations(client, &plain.tensor)?.0)?;
+        assert_close(
+            &result,
+            &expected,
+            Tolerance::new(1e-5, 0.0).times(if dtype == DType::BF16 { 2e3 } else { 1.0 }),
+        );
+        let mut ordinary = (0..6 * len).filter(|&index| scales[row_of(index)] == 1.0);
+        assert!(ordinary.all(|index| result[index] == expected[index]));
+
+        let deviation = |(row, scale): (Vec<f64>, f64)| {
+            let centre = if is_centred { 0.0 } else { apply(Op::Mean, &row) };
+            (apply(Op::Variance { correction: 0 }, &row) + centre * centre).sqrt() * scale
+        };
+        let expected = rows(&plain.values, &shape, &[axis]).into_iter().zip(scales).map(deviation);
+        let deviations = download_f64(client, &deviations)?;
+        assert_close(&deviations, &Vec::from_iter(expected), Tolerance::new(0.0, 1e-5));
         Ok(())
     });
 }

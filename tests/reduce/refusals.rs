@@ -56,6 +56,7 @@ fn a_normalisation_refuses_bad_arguments() {
         let zeros = |dtype, shape: &[usize]| TensorHandle::zeros(client, dtype, shape);
         let (input, row) = (zeros(DType::F32, &[2, 3])?, zeros(DType::F32, &[3])?);
         assert_refused(softmax(client, &input, 2), &["axis 2"]);
+        assert_refused(Normalize::softmax().run_with_deviations(client, &input), &["softmax"]);
         assert_refused(softmax(client, &zeros(DType::I32, &[3])?, 0), &["i32", "floats"]);
 
         let mut output = Input::new(DType::F32, &[2, 3]).upload(client)?;
@@ -63,6 +64,7 @@ fn a_normalisation_refuses_bad_arguments() {
         let own_row = output.tensor.as_strided(&[3], &[1], 0)?;
         for (normalize, parts) in [
             (Normalize::layer_norm(-1.0), ["epsilon", "-1"]),
+            (Normalize::layer_norm(1e39), ["epsilon", "f32"]),
             (Normalize::rms_norm(f64::NAN), ["epsilon", "NaN"]),
             (norm.weight(&row).axis(0), ["weight", "must be [2]"]),
             (norm.weight(&row).bias(&half), ["bias", "f16"]),
