@@ -43,8 +43,8 @@ struct Rows<'a, T: Element, W: Element> {
     can_be_extreme: bool,
 }
 
-/// The power of two by which a row is divided if the mean of its squares is above that or overflows,
-/// and multiplied if the mean is below the reciprocal. Either brings the squares within range.
+/// The power of two by which a row is divided if its squares overflow, and multiplied if their mean
+/// is below the reciprocal. Either brings the squares well within range.
 #[cube]
 pub fn rescaling<F: Float>() -> F {
     if size_of::<F>() == 8 {
@@ -117,7 +117,7 @@ impl<'a, T: Element, W: Element> Rows<'a, T, W> {
         let (mut states, kept) = self.reduce(reduction);
         let (centre, square) = moments(states.own[0], len);
         let (square, down) = (square + epsilon, F::ONE / up);
-        let is_ordinary = (square >= down) & (square <= up);
+        let is_ordinary = (square >= down) & square.is_finite();
         if !(self.can_be_extreme && states.any(!is_ordinary)) {
             let factor = square.inverse_sqrt();
             self.map(self.tile, kept, |x: F| centred(x, centre) * factor);
@@ -128,6 +128,7 @@ impl<'a, T: Element, W: Element> Rows<'a, T, W> {
         let shift = states.agreed(centre);
         let (shift, scale, epsilon) = match states.agreed(square) {
             square if square < down => (shift, up, enlarged_epsilon),
+            // Nearer to the limit, another sharer's copy may have overflowed.
             square if square <= up => (F::ZERO, F::ONE, epsilon),
             _ => (F::ZERO, down, epsilon * down * down),
         };
