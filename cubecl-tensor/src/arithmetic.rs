@@ -3,9 +3,9 @@
 use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result};
-use cubecl_std::{Binary, Domain, FloatUnary, IntUnary, NumericUnary, Unary, ops};
+use cubecl_std::{Binary, Domain, FloatBinary, FloatUnary, IntUnary, NumericUnary, Unary, ops};
 
-use crate::fusion::{fuse, working_type};
+use crate::fusion::fuse;
 use crate::operand::Sealed;
 use crate::tensor::require;
 use crate::{Operand, Tensor};
@@ -25,6 +25,16 @@ fn abs<T: Numeric>(x: Line<T>) -> Line<T> {
     x.abs()
 }
 
+#[cube(operation(ThroughAbs: FloatBinary))]
+fn through_abs<F: Float>(g: Line<F>, x: Line<F>) -> Line<F> {
+    select_many(x.less_than(0.0), -g, select_many(x.greater_than(0.0), g, Line::new(F::ZERO)))
+}
+
+#[cube(operation(ThroughRelu: FloatBinary))]
+fn through_relu<F: Float>(g: Line<F>, y: Line<F>) -> Line<F> {
+    select_many(y.equal(0.0), Line::new(F::ZERO), g)
+}
+
 fn no_rule(_: &Tensor, _: &[Tensor; 0]) -> Result<Tensor> {
     let message = "it depends on a `map` or `zip`, which has no gradient; detach that operation's \
                    inputs, and give it one with `with_rule`";
@@ -33,7 +43,7 @@ fn no_rule(_: &Tensor, _: &[Tensor; 0]) -> Result<Tensor> {
 
 impl Tensor {
     /// Applies your own `#[cube]` operation to each element, as a step of the fused kernel. 16-bit
-    /// floats reach it as `f32`.
+    /// floats reach it as `f32`, and its result is rounded.
     ///
     /// A gradient cannot pass through it, and trying is an error; see [`with_rule`](Self::with_rule).
     pub fn map<D: Domain, O: Unary<D>>(
@@ -61,7 +71,8 @@ impl Tensor {
         &self,
         operation: impl Argument<O> + Copy + Send + 'static,
     ) -> Result<Self> {
-        fuse(self.client(), self.dtype(), [self], |[x]| x.map(operation))
+        D::check("input", self.dtype())?;
+        fuse(self.client(), self.dtype(), [self], move |[x]| x.map(operation))
     }
 
     pub(crate) fn binary<D: Domain, O: Binary<D>>(
@@ -69,7 +80,8 @@ impl Tensor {
         other: &Self,
         operation: impl Argument<O> + Copy + Send + 'static,
     ) -> Result<Self> {
-        fuse(self.client(), self.dtype(), [self, other], |[a, b]| a.zip(&b, operation))
+        D::check("a", self.dtype())?;
+        fuse(self.client(), self.dtype(), [self, other], move |[a, b]| a.zip(b, operation))
     }
 
     /// Each element converted as `as` does. Anything but zero is `true`.
@@ -77,9 +89,7 @@ impl Tensor {
         if dtype == self.dtype() {
             return Ok(self.clone());
         }
-        let output = fuse(self.client(), dtype, [self], |[x]| {
-            Ok(x.cast(self.dtype()).cast(dtype).cast(working_type(dtype)))
-        })?;
+        let output = fuse(self.client(), dtype, [self], move |[x]| Ok(x.cast(dtype)))?;
         Ok(output.with_rule(self, [], |g, []| Ok(g.clone())))
     }
 
@@ -108,7 +118,10 @@ impl Tensor {
     pub fn div(&self, other: impl Operand) -> Result<Self> {
         let other = &other.like(self)?;
         let quotient = self.binary(other, ops::Div)?.with_rule(self, [other], |g, [b]| g.div(b));
-        Ok(quotient.with_rule(other, [self, other], |g, [a, b]| g.mul(a.div(b)?.div(b)?)?.neg()))
+        Ok(quotient.with_rule(other, [self, other], |g, [a, b]| {
+            let b = b.widened()?;
+            g.widened()?.mul(a.widened()?.div(&b)?.div(&b)?)?.neg()
+        }))
     }
 
     /// `-self`. Integers wrap.
@@ -120,9 +133,7 @@ impl Tensor {
 
     /// The magnitude. Its slope at 0 is 0.
     pub fn abs(&self) -> Result<Self> {
-        Ok(self.unary(Abs)?.with_rule(self, [self], |g, [x]| {
-            x.less_than(0)?.select(&g.neg()?, x.greater_than(0)?.select(g, 0)?)
-        }))
+        Ok(self.unary(Abs)?.with_rule(self, [self], |g, [x]| g.binary(x, ThroughAbs)))
     }
 
     /// Each element moved into `min..=max`; NaN stays. The slope at either end is 1.
@@ -136,8 +147,8 @@ impl Tensor {
 
     /// `max(self, 0)`; NaN stays. The slope at 0 is 0.
     pub fn relu(&self) -> Result<Self> {
-        let output = self.binary(&Self::zeros(self.client(), self.dtype(), &[])?, ops::Max)?;
-        Ok(output.clone().with_rule(self, [&output], |g, [y]| g.mask_fill(&y.equal(0)?, 0)))
+        let output = self.binary(&0.like(self)?, ops::Max)?;
+        Ok(output.clone().with_rule(self, [&output], |g, [y]| g.binary(y, ThroughRelu)))
     }
 }
 

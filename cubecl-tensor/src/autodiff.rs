@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use cubecl_runtime::{DType, Error, Result};
+use cubecl_runtime::{ComputeClient, DType, Error, Result, TensorHandle};
+use cubecl_std::{ops, zip_in_place};
 use smallvec::SmallVec;
 
 use crate::tensor::require;
+use crate::value::{Snapshot, working_type};
+use crate::window::Window;
 use crate::{Axes, Tensor};
 
 /// A tensor that gradients pass through. It holds none of the tensor's memory.
@@ -18,6 +21,8 @@ pub(crate) struct Node {
     shape: Axes,
     /// A variable has none.
     edges: SmallVec<[Edge; 2]>,
+    /// For a view, the node that it and the views before it show, and where.
+    viewed: Option<Box<(Arc<Node>, Window)>>,
 }
 
 struct Edge {
@@ -25,14 +30,96 @@ struct Edge {
     rule: Rule,
 }
 
-/// From the gradient of a result to its share of an input's.
-type Rule = Box<dyn Fn(&Tensor) -> Result<Tensor> + Send + Sync>;
+/// From the gradient of a result to its share of an input's. A share that is mostly zeros is added
+/// in place, so that it costs in proportion to the result and not to the input.
+enum Rule {
+    Dense(Box<DenseRule>),
+    Sparse(Box<SparseRule>),
+    /// The result is this part of the input.
+    Part(Box<Window>),
+}
+
+type DenseRule = dyn Fn(&Tensor) -> Result<Tensor> + Send + Sync;
+type SparseRule = dyn Fn(&Tensor, &mut TensorHandle) -> Result<()> + Send + Sync;
+
+/// The tensors that a rule needs, as they were when its operation was called.
+struct Saved<const N: usize>([Snapshot; N]);
+
+impl<const N: usize> Saved<N> {
+    fn new(tensors: [&Tensor; N]) -> Self {
+        Self(tensors.map(|tensor| Snapshot::of(&tensor.value)))
+    }
+
+    fn get(&self) -> Result<[Tensor; N]> {
+        let remedy = "call `backward` before that write or replay";
+        self.0.iter().try_for_each(|it| it.check("its gradient", remedy))?;
+        Ok(self.0.each_ref().map(|it| Tensor {
+            value: it.value.clone(),
+            node: None,
+            is_saved: true,
+        }))
+    }
+}
+
+/// The shares of a node's gradient so far.
+#[derive(Default)]
+struct Shares {
+    dense: Option<Tensor>,
+    /// The sum of the others, contiguous and in the [`working_type`], with the stream that adds them.
+    sparse: Option<(ComputeClient, TensorHandle)>,
+}
+
+impl Shares {
+    fn add(&mut self, Edge { input, rule }: &Edge, gradient: &Tensor) -> Result<()> {
+        let is_first = self.sparse.is_none();
+        match rule {
+            Rule::Dense(rule) => {
+                self.add_dense(rule(gradient)?.detach().sum_to(input.dtype, &input.shape)?)
+            }
+            Rule::Sparse(rule) => rule(gradient, self.total(input, gradient.client())?),
+            Rule::Part(window) => {
+                let (client, share) = (gradient.client(), gradient.widened()?);
+                let mut part = window.of(self.total(input, client)?)?;
+                match is_first {
+                    true => share.value.write_to(client, &mut part),
+                    false => zip_in_place(client, &mut part, share.handle()?, ops::Add),
+                }
+            }
+        }
+    }
+
+    fn add_dense(&mut self, share: Tensor) -> Result<()> {
+        self.dense = Some(match &self.dense {
+            Some(earlier) => earlier.add(share)?,
+            None => share,
+        });
+        Ok(())
+    }
+
+    fn total(&mut self, node: &Node, client: &ComputeClient) -> Result<&mut TensorHandle> {
+        let sparse = match self.sparse.take() {
+            Some(sparse) => sparse,
+            None => (
+                client.clone(),
+                TensorHandle::zeros(client, working_type(node.dtype), &node.shape)?,
+            ),
+        };
+        Ok(&mut self.sparse.insert(sparse).1)
+    }
+
+    fn sum(mut self, node: &Node) -> Result<Tensor> {
+        if let Some((client, total)) = self.sparse.take() {
+            self.add_dense(Tensor::from_handle(&client, total).cast(node.dtype)?)?;
+        }
+        Ok(self.dense.expect("a node is reached by a share"))
+    }
+}
 
 impl Node {
     fn of(tensor: &Tensor, edges: SmallVec<[Edge; 2]>) -> Arc<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (dtype, shape) = (tensor.dtype(), tensor.shape().into());
-        Arc::new(Self { id: COUNT.fetch_add(1, Relaxed), dtype, shape, edges })
+        Arc::new(Self { id: COUNT.fetch_add(1, Relaxed), dtype, shape, edges, viewed: None })
     }
 }
 
@@ -73,6 +160,7 @@ impl Tensor {
     ///
     /// `rule` takes this tensor's gradient and the `saved` tensors, and gives the input's. That is
     /// then summed over the axes along which the input was broadcast, and cast to the input's type.
+    /// It is an error if the memory of a saved tensor has been written by then.
     /// Nothing is kept unless this tensor holds floats and the input [has a gradient](Self::has_grad).
     #[must_use]
     pub fn with_rule<const N: usize>(
@@ -82,11 +170,64 @@ impl Tensor {
         rule: impl Fn(&Self, &[Self; N]) -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
         if let Some(input) = input.node.as_ref().filter(|_| self.dtype().is_float()) {
-            let saved = saved.map(|tensor| Self { is_saved: true, ..tensor.detach() });
-            let rule = Box::new(move |gradient: &Self| rule(gradient, &saved));
+            let saved = Saved::new(saved);
+            let rule = Rule::Dense(Box::new(move |gradient| rule(gradient, &saved.get()?)));
             self.add_edge(Edge { input: input.clone(), rule });
         }
         self
+    }
+
+    /// As [`with_rule`](Self::with_rule), with a rule that adds its share to a contiguous tensor of
+    /// the input's shape and [`working_type`].
+    pub(crate) fn with_sparse_rule<const N: usize>(
+        mut self,
+        input: &Self,
+        saved: [&Self; N],
+        rule: impl Fn(&Self, &[Self; N], &mut TensorHandle) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        if let Some(input) = &input.node {
+            let saved = Saved::new(saved);
+            let rule = Rule::Sparse(Box::new(move |g, total| rule(g, &saved.get()?, total)));
+            self.add_edge(Edge { input: input.clone(), rule });
+        }
+        self
+    }
+
+    /// Says that this tensor is a part of `input`. Its gradient goes straight to the tensor that
+    /// `input` is a view of, so that no view in between needs one of its full size.
+    pub(crate) fn with_place_in(
+        mut self,
+        input: &Self,
+        part: impl FnOnce(Window) -> Window,
+    ) -> Self {
+        let Some((viewed, window)) = input.viewed() else { return self };
+        let window = part(window);
+        self.add_edge(Edge { input: viewed, rule: Rule::Part(Box::new(window.clone())) });
+        self.with_window(input, |_| Some(window))
+    }
+
+    /// Notes where the elements of a new view of `input` lie, if `view` can tell.
+    pub(crate) fn with_window(
+        mut self,
+        input: &Self,
+        view: impl FnOnce(Window) -> Option<Window>,
+    ) -> Self {
+        if let Some(node) = self.node.as_mut().and_then(Arc::get_mut)
+            && let Some((viewed, window)) = input.viewed()
+        {
+            node.viewed = view(window).map(|window| Box::new((viewed, window)));
+        }
+        self
+    }
+
+    fn viewed(&self) -> Option<(Arc<Node>, Window)> {
+        let node = self.node.as_ref()?;
+        Some(
+            node.viewed
+                .as_deref()
+                .cloned()
+                .unwrap_or_else(|| (node.clone(), Window::whole(&node.shape))),
+        )
     }
 
     fn add_edge(&mut self, edge: Edge) {
@@ -94,10 +235,12 @@ impl Tensor {
             None => SmallVec::new(),
             Some(Ok(mut node)) => core::mem::take(&mut node.edges),
             Some(Err(input)) => {
-                smallvec::smallvec![Edge { input, rule: Box::new(|gradient| Ok(gradient.clone())) }]
+                let rule = Rule::Dense(Box::new(|gradient| Ok(gradient.clone())));
+                smallvec::smallvec![Edge { input, rule }]
             }
         };
         edges.push(edge);
+        self.value.is_tracked.store(true, Relaxed);
         self.node = Some(Node::of(self, edges));
     }
 
@@ -120,17 +263,25 @@ impl Tensor {
 
         let mut variables = BTreeMap::new();
         // The newest node has no user left, so its gradient is complete.
-        let mut open = BTreeMap::from([(root.id, (root, gradient.detach()))]);
-        while let Some((id, (node, gradient))) = open.pop_last() {
-            for Edge { input, rule } in &node.edges {
-                let mut share = rule(&gradient)?.detach().sum_to(input.dtype, &input.shape)?;
-                if let Some((_, earlier)) = open.get(&input.id) {
-                    share = earlier.add(share)?;
-                }
-                open.insert(input.id, (input, share));
+        let mut open = BTreeMap::from([(
+            root.id,
+            (root, Shares { dense: Some(gradient.detach()), sparse: None }),
+        )]);
+        while let Some((id, (node, shares))) = open.pop_last() {
+            let gradient = shares.sum(node)?;
+            for edge in &node.edges {
+                let (_, shares) =
+                    open.entry(edge.input.id).or_insert((&edge.input, Shares::default()));
+                shares.add(edge, &gradient)?;
             }
             if node.edges.is_empty() {
                 variables.insert(id, gradient);
+            }
+        }
+        // A formula might read one variable after an optimiser has written it, to update another.
+        if variables.len() > 1 {
+            for gradient in variables.values().filter(|it| !it.value.is_constant()) {
+                gradient.handle()?;
             }
         }
         Ok(Gradients { variables })

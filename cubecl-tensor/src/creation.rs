@@ -8,8 +8,9 @@ use cubecl_runtime::{Result, TensorElement};
 use cubecl_std::Expression;
 
 use crate::Tensor;
-use crate::fusion::{Value, working_type};
+use crate::fusion::extend;
 use crate::operand::check_fits;
+use crate::value::Step;
 
 #[cube(launch)]
 fn count_from<I: Int, T: Element>(start: I, output: &mut [T], #[define(I, T)] dtypes: [DType; 2]) {
@@ -36,8 +37,8 @@ impl Tensor {
         value: impl Element,
     ) -> Result<Self> {
         check_fits(value, dtype)?;
-        let number = Expression::scalar(value, dtype).cast(working_type(dtype));
-        Value::constant(client, dtype, number.broadcast(shape)?).map(Self::new)
+        let elements = Expression::scalar(value, dtype).broadcast(shape)?;
+        extend(client, dtype, shape, &[], Step::Compute(Box::new(move |_| Ok(elements.clone()))))
     }
 
     /// [`full`](Self::full) of 0, or of `false`.

@@ -4,174 +4,150 @@
 //! its memory, when it would grow past a limit, or when it is used again after another kernel has
 //! computed it in passing. The result is then stored, and the formula forgotten.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use cubecl_runtime::{ComputeClient, DType, Result, TensorHandle};
+use cubecl_runtime::{ComputeClient, DType, Result};
 use cubecl_std::Expression;
+use cubecl_std::layout::broadcast_shapes;
 use smallvec::SmallVec;
 
-use crate::tensor::require;
-use crate::{Axes, Tensor};
+use crate::Tensor;
+use crate::value::{Formula, Snapshot, Step, Value};
 
 /// The most stored tensors that a formula reads, and so keeps alive.
 const MAX_INPUTS: usize = 8;
-/// The most nodes in a formula's operands. This also bounds the recursion over formulas.
-const MAX_SIZE: usize = 256;
+/// What one kernel of an [`Expression`] takes. This also bounds the recursion over formulas.
+const MAX_STEPS: usize = 96;
+/// A gradient's kernel computes the steps of a chain again, and needs room for their slopes too.
+const MAX_TRACKED_STEPS: usize = 40;
 
-/// The type that formulas compute in. 16-bit floats are rounded only when they are stored.
-pub(crate) fn working_type(dtype: DType) -> DType {
-    if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
+/// The operations and numbers of a formula, and the stored tensors that it reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    steps: usize,
+    pub inputs: usize,
 }
 
-/// The elements of a tensor, or the way to compute them.
-pub(crate) struct Value {
-    pub client: ComputeClient,
-    pub dtype: DType,
-    pub shape: Axes,
-    stored: OnceLock<TensorHandle>,
-    /// Reads `stored`. It is made once, so that a kernel loads the tensor once.
-    load: OnceLock<Expression>,
-    /// There is one until the value is stored.
-    formula: Mutex<Option<Formula>>,
-    /// Whether it was a step in a kernel that has run.
-    was_computed: AtomicBool,
-}
+impl Size {
+    const STEP: Self = Self { steps: 1, inputs: 0 };
+    const INPUT: Self = Self { steps: 0, inputs: 1 };
 
-struct Formula {
-    /// Of the [`working_type`].
-    expression: Expression,
-    operands: SmallVec<[Arc<Value>; 3]>,
-    inputs: Inputs,
-}
+    fn plus(self, other: Self) -> Self {
+        Self { steps: self.steps + other.steps, inputs: self.inputs + other.inputs }
+    }
 
-/// The addresses of stored values, by which they are counted.
-type Inputs = SmallVec<[usize; MAX_INPUTS]>;
-
-impl Value {
-    fn new(client: &ComputeClient, dtype: DType, shape: &[usize]) -> Self {
-        Self {
-            client: client.clone(),
-            dtype,
-            shape: shape.into(),
-            stored: OnceLock::new(),
-            load: OnceLock::new(),
-            formula: Mutex::new(None),
-            was_computed: AtomicBool::new(false),
+    fn of(value: &Value) -> Self {
+        if value.is_stored() {
+            return Self::INPUT;
         }
-    }
-
-    pub fn stored(client: &ComputeClient, handle: TensorHandle) -> Self {
-        let empty = Self::new(client, handle.dtype(), handle.shape());
-        Self { stored: handle.into(), ..empty }
-    }
-
-    /// A value that reads no memory.
-    pub fn constant(client: &ComputeClient, dtype: DType, expression: Expression) -> Result<Self> {
-        let formula = Formula { expression, operands: SmallVec::new(), inputs: Inputs::new() };
-        Self::pending(client, dtype, formula)
-    }
-
-    fn pending(client: &ComputeClient, dtype: DType, formula: Formula) -> Result<Self> {
-        let shape = formula.expression.shape();
-        let len = shape.iter().try_fold(1usize, |len, &size| len.checked_mul(size.max(1)));
-        require(len.is_some(), "shape", || {
-            format!("{shape:?} has more elements than a `usize` counts")
-        })?;
-        let empty = Self::new(client, dtype, shape);
-        Ok(Self { formula: Mutex::new(Some(formula)), ..empty })
-    }
-
-    fn formula(&self) -> MutexGuard<'_, Option<Formula>> {
-        self.formula.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn is_stored(&self) -> bool {
-        self.stored.get().is_some()
-    }
-
-    /// The memory, computed now if need be. After an error it can be asked for again.
-    pub fn handle(&self) -> Result<&TensorHandle> {
-        if !self.is_stored() {
-            let mut pending = self.formula();
-            if let Some(formula) = &*pending {
-                let handle = formula.expression.cast(self.dtype).evaluate(&self.client)?;
-                self.stored.get_or_init(|| handle);
-                formula.mark_operands();
-                *pending = None;
-            }
-        }
-        Ok(self.stored.get().expect("a value without a formula is stored"))
-    }
-
-    /// Writes the elements to other memory, without storing them here first.
-    pub fn write_to(&self, client: &ComputeClient, output: &mut TensorHandle) -> Result<()> {
-        if let Some(formula) = &*self.formula() {
-            formula.expression.cast(self.dtype).evaluate_into(client, output)?;
-            self.was_computed.store(true, Relaxed);
-            formula.mark_operands();
-            return Ok(());
-        }
-        cubecl_std::copy_into(client, self.handle()?, output)
-    }
-
-    /// The value as a part of a larger formula, to whose `inputs` it adds its own.
-    fn expression(&self, inputs: &mut Inputs) -> Expression {
-        let mut add = |input| {
-            if !inputs.contains(&input) {
-                inputs.push(input);
-            }
-        };
-        if let Some(formula) = &*self.formula() {
-            formula.inputs.iter().copied().for_each(add);
-            return formula.expression.clone();
-        }
-        add(core::ptr::from_ref(self).addr());
-        let handle = self.stored.get().expect("a value without a formula is stored");
-        let load = || Expression::tensor(handle.clone()).cast(working_type(self.dtype));
-        self.load.get_or_init(load).clone()
+        value.formula().as_ref().map_or(Self::INPUT, |formula| formula.size)
     }
 }
 
-impl Formula {
-    fn mark_operands(&self) {
-        for operand in self.operands.iter().filter(|operand| !operand.is_stored()) {
-            // A constant costs nothing to compute again.
-            if let Some(formula) = operand.formula().as_ref().filter(|it| !it.operands.is_empty())
-                && !operand.was_computed.swap(true, Relaxed)
-            {
-                formula.mark_operands();
-            }
-        }
-    }
-}
-
-/// A tensor of `dtype` whose formula `build` makes from those of its operands. All of these
-/// expressions have their tensors' [`working_type`].
+/// A tensor of `dtype` whose elements `function` computes from those of its operands, which
+/// broadcast. It gets each in its [working type](crate::value::working_type).
 pub(crate) fn fuse<const N: usize>(
     client: &ComputeClient,
     dtype: DType,
     operands: [&Tensor; N],
-    build: impl FnOnce([Expression; N]) -> Result<Expression>,
+    function: impl Fn([&Expression; N]) -> Result<Expression> + Send + 'static,
 ) -> Result<Tensor> {
-    // Otherwise a running average would grow by a step, and need a new kernel, in each turn of a loop.
-    for operand in operands {
-        if operand.value.was_computed.load(Relaxed) && !operand.is_saved {
-            operand.handle()?;
+    let step = Step::Compute(Box::new(move |all| function(core::array::from_fn(|at| &all[at]))));
+    match operands.map(Tensor::shape) {
+        shapes if shapes.iter().all(|shape| *shape == shapes[0]) => {
+            extend(client, dtype, shapes[0], &operands, step)
+        }
+        shapes => extend(client, dtype, &broadcast_shapes(&shapes)?, &operands, step),
+    }
+}
+
+/// A tensor that is one more step on the formulas of its operands.
+pub(crate) fn extend(
+    client: &ComputeClient,
+    dtype: DType,
+    shape: &[usize],
+    operands: &[&Tensor],
+    step: Step,
+) -> Result<Tensor> {
+    let mut max_steps = MAX_STEPS;
+    for Tensor { value, .. } in operands.iter().filter(|it| !it.is_saved && !it.value.is_stored()) {
+        // Otherwise a running average would grow by a step, and need a new kernel, in each turn of
+        // a loop.
+        if value.was_computed.load(Relaxed) {
+            value.handle()?;
+        } else if value.is_tracked.load(Relaxed) {
+            max_steps = MAX_TRACKED_STEPS;
         }
     }
-    loop {
-        let mut inputs = Inputs::new();
-        let expressions = operands.map(|operand| operand.value.expression(&mut inputs));
-        let size: usize = expressions.iter().map(Expression::size).sum();
-        if size <= MAX_SIZE && inputs.len() <= MAX_INPUTS {
-            let values = operands.iter().map(|operand| operand.value.clone()).collect();
-            let formula = Formula { expression: build(expressions)?, operands: values, inputs };
-            return Value::pending(client, dtype, formula).map(Tensor::new);
+    let fits = |size: Size| size.steps <= max_steps && size.inputs <= MAX_INPUTS;
+    // This counts a shared part each time that it is used.
+    let mut size = operands.iter().fold(Size::STEP, |size, it| size.plus(Size::of(&it.value)));
+    while !fits(size) {
+        let graph = Graph::of(operands);
+        size = graph.size(None);
+        match if fits(size) { None } else { graph.best_cut() } {
+            Some(value) => value.handle()?,
+            None => break,
+        };
+    }
+    let operands = operands.iter().map(|operand| Snapshot::of(&operand.value)).collect();
+    let formula = Formula { step, operands, size, recording: client.recording_id() };
+    Value::pending(client, dtype, shape, formula).map(Tensor::new)
+}
+
+type Indices = SmallVec<[usize; 3]>;
+
+/// All that a new step would be computed from.
+struct Graph {
+    /// Each value once and after its operands, with the indices of those unless it is stored.
+    values: Vec<(Arc<Value>, Option<Indices>)>,
+    operands: Indices,
+}
+
+impl Graph {
+    fn of(operands: &[&Tensor]) -> Self {
+        let mut graph = Self { values: Vec::new(), operands: Indices::new() };
+        graph.operands = operands.iter().map(|operand| graph.add(&operand.value)).collect();
+        graph
+    }
+
+    fn add(&mut self, value: &Arc<Value>) -> usize {
+        if let Some(index) = self.values.iter().rposition(|(it, _)| Arc::ptr_eq(it, value)) {
+            return index;
         }
-        let pending = (0..N).filter(|&index| !operands[index].value.is_stored());
-        if let Some(largest) = pending.max_by_key(|&index| expressions[index].size()) {
-            operands[largest].handle()?;
+        let operands = (value.formula().as_ref())
+            .map(|formula| formula.operands.iter().map(|it| self.add(&it.value)).collect());
+        self.values.push((value.clone(), operands));
+        self.values.len() - 1
+    }
+
+    /// The size of the new formula, if the value at `cut` were stored.
+    fn size(&self, cut: Option<usize>) -> Size {
+        let (mut size, mut is_needed) = (Size::STEP, vec![false; self.values.len()]);
+        self.operands.iter().for_each(|&operand| is_needed[operand] = true);
+        for (index, (_, operands)) in self.values.iter().enumerate().rev() {
+            match operands {
+                _ if !is_needed[index] => {}
+                Some(operands) if cut != Some(index) => {
+                    operands.iter().for_each(|&operand| is_needed[operand] = true);
+                    size = size.plus(Size::STEP);
+                }
+                _ => size = size.plus(Size::INPUT),
+            }
         }
+        size
+    }
+
+    /// The value whose storing leaves the least. In `y + f(y)` that is `y`, and not `f(y)`.
+    fn best_cut(&self) -> Option<&Value> {
+        let is_operation =
+            |&index: &usize| self.values[index].1.as_ref().is_some_and(|it| !it.is_empty());
+        let remainder = |&index: &usize| {
+            let Size { steps, inputs } = self.size(Some(index));
+            steps * MAX_INPUTS + inputs * MAX_STEPS
+        };
+        let cut = (0..self.values.len()).rev().filter(is_operation).min_by_key(remainder)?;
+        Some(&self.values[cut].0)
     }
 }

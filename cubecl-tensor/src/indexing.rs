@@ -147,9 +147,8 @@ impl Tensor {
                 [self.dtype(), indices.dtype()],
             )?;
         }
-        let shape = Axes::from(self.shape());
-        Ok(self.sibling(output).with_rule(self, [indices], move |g, [indices]| {
-            Self::zeros(g.client(), g.dtype(), &shape)?.scatter_add(axis, indices, g)
+        Ok(self.sibling(output).with_sparse_rule(self, [indices], move |g, [indices], total| {
+            scatter(g.client(), total, axis, indices, g)
         }))
     }
 
@@ -186,10 +185,7 @@ impl Tensor {
         let client = self.client();
         let mut table = TensorHandle::empty(client, wide, self.shape())?;
         self.detach().cast(wide)?.value.write_to(client, &mut table)?;
-        if !indices.is_empty() {
-            let values = cubecl_std::contiguous(client, values.detach().cast(wide)?.handle()?)?;
-            scatter(client, &mut table, axis, indices.handle()?, &values)?;
-        }
+        scatter(client, &mut table, axis, indices, values)?;
         let output = self.sibling(table).cast(self.dtype())?;
         let output = output.with_rule(self, [], |g, []| Ok(g.clone()));
         Ok(output.with_rule(values, [indices], move |g, [indices]| g.gather(axis, indices)))
@@ -208,14 +204,19 @@ impl Tensor {
     }
 }
 
-/// `table` and `values` are contiguous.
+/// `table` is contiguous, and its type has at least 32 bits.
 fn scatter(
     client: &ComputeClient,
     table: &mut TensorHandle,
     axis: usize,
-    indices: &TensorHandle,
-    values: &TensorHandle,
+    indices: &Tensor,
+    values: &Tensor,
 ) -> Result<()> {
+    if indices.is_empty() {
+        return Ok(());
+    }
+    let (indices, values) = (indices.handle()?, values.detach().cast(table.dtype())?);
+    let values = &cubecl_std::contiguous(client, values.handle()?)?;
     let (lookup, dtype) = (Lookup::new(table, axis, indices, 1), table.dtype());
     let (places, dtypes) = (&indices.flat_extent(), [dtype, indices.dtype()]);
     if dtype.size() == 4 || dtype.is_int() && client.supports(Feature::AtomicInt64) {

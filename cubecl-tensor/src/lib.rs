@@ -11,8 +11,9 @@
 //! # Ok(()) }
 //! ```
 
-// `tensor` is the type, `fusion` decides when its elements are computed, and `autodiff` keeps the
-// graph. Each other module is a family of operations, with every gradient beside its operation.
+// `tensor` is the type, `value` holds or computes its elements, and `fusion` decides when. `autodiff`
+// keeps the graph, and `window` the layouts of its views. Each other module is a family of
+// operations, with every gradient beside its operation.
 
 #![forbid(unsafe_code)]
 
@@ -31,6 +32,8 @@ mod product;
 mod reduction;
 mod shape;
 mod tensor;
+mod value;
+mod window;
 
 pub use autodiff::Gradients;
 pub use operand::Operand;

@@ -30,9 +30,9 @@ comparisons! {
 
 impl Tensor {
     fn compare(&self, other: &Self, comparison: Comparison) -> Result<Self> {
-        // 16-bit floats are rounded first, so the answer is the same whether or not they are stored.
+        // A number is rounded first, so that it equals an element that was set to it.
         let dtype = self.dtype();
-        fuse(self.client(), DType::Bool, [self, other], |[a, b]| {
+        fuse(self.client(), DType::Bool, [self, other], move |[a, b]| {
             a.cast(dtype).compare(&b.cast(dtype), comparison)
         })
     }
@@ -69,7 +69,7 @@ impl Tensor {
         mask.check_mask()?;
         if_true.check_device("mask", mask)?;
         let operands = [mask, if_true, if_false];
-        let output = fuse(self.client(), if_true.dtype(), operands, |[m, a, b]| m.select(&a, &b))?;
+        let output = fuse(self.client(), if_true.dtype(), operands, |[m, a, b]| m.select(a, b))?;
         let output = output.with_rule(if_true, [mask], |g, [mask]| g.choose(mask, g, &0.like(g)?));
         Ok(output.with_rule(if_false, [mask], |g, [mask]| g.mask_fill(mask, 0)))
     }

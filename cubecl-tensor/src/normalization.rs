@@ -4,7 +4,7 @@ use cubecl_reduce::{Normalize, Op, Reduce};
 use cubecl_runtime::Result;
 
 use crate::Tensor;
-use crate::fusion::working_type;
+use crate::value::working_type;
 
 impl Tensor {
     /// `exp(x) / sum(exp(x))` along an axis, without overflow.
@@ -72,15 +72,10 @@ impl Tensor {
     /// This tensor's gradient, given that of its normalised rows.
     fn through_layer_norm(&self, g: &Self, epsilon: f64) -> Result<Self> {
         let (x, axis) = (self.widened()?, self.rank() - 1);
-        let rows = x.layer_norm(None, None, epsilon)?;
-        let deviation =
-            x.reduce(Op::Variance { correction: 0 }, Some(axis))?.add(epsilon)?.sqrt()?;
+        let (rows, deviation) =
+            Normalize::layer_norm(epsilon).run_with_deviations(x.client(), x.handle()?)?;
+        let (rows, deviation) = (x.sibling(rows), x.sibling(deviation));
         let (shift, stretch) = (g.mean_axis(axis)?, g.mul(&rows)?.mean_axis(axis)?);
         g.sub(shift)?.sub(rows.mul(stretch)?)?.div(deviation)
-    }
-
-    /// 16-bit floats as `f32`, for sums that nearly cancel.
-    fn widened(&self) -> Result<Self> {
-        self.cast(working_type(self.dtype()))
     }
 }

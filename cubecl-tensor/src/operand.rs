@@ -1,17 +1,20 @@
 //! Numbers in the place of tensors.
 
 use cubecl::Element;
+use cubecl::prelude::{bf16, f16};
 use cubecl_runtime::{DType, Result};
 use cubecl_std::Expression;
 
 use crate::Tensor;
-use crate::fusion::{Value, working_type};
+use crate::fusion::extend;
 use crate::tensor::require;
+use crate::value::{Step, working_type};
 
 /// A tensor, a reference to one, or a number of any type.
 ///
-/// A number takes the type of the tensor that it meets, and it is an error if that is an integer
-/// type or `bool` and cannot hold it. A new number does not compile a new kernel.
+/// It is an error if the type of the tensor that a number meets cannot hold it: exactly, for an
+/// integer type or `bool`, and without making it infinite, for a float. Arithmetic on 16-bit floats
+/// takes it as an `f32`. A new number does not compile a new kernel.
 pub trait Operand: Sealed {}
 
 impl Operand for Tensor {}
@@ -43,16 +46,26 @@ impl<T: Element> Sealed for T {
         let dtype = other.dtype();
         check_fits(self, dtype)?;
         let number = Expression::scalar(self, working_type(dtype));
-        Value::constant(other.client(), dtype, number).map(Tensor::new)
+        extend(other.client(), dtype, &[], &[], Step::Number(number))
     }
 }
 
-/// A float type takes any number, and the others only those that they hold exactly.
+/// A float type takes any number that stays finite, and the others only those that they hold exactly.
 pub(crate) fn check_fits(number: impl Element, dtype: DType) -> Result<()> {
-    if dtype.is_float() {
-        return Ok(());
-    }
     let float = f64::cast_from(number);
+    if dtype.is_float() {
+        let (is_finite, greatest) = match dtype {
+            DType::F16 => (f16::from_f32(float as f32).is_finite(), f16::MAX.to_f32()),
+            DType::BF16 => (bf16::from_f32(float as f32).is_finite(), bf16::MAX.to_f32()),
+            _ => (dtype == DType::F64 || (float as f32).is_finite(), f32::MAX),
+        };
+        return require(is_finite || !float.is_finite(), "value", || {
+            format!(
+                "a tensor of {dtype} cannot hold {float:?}, which is past ±{greatest:?}; use a \
+                 smaller number or an infinity, or cast the tensor to a wider type"
+            )
+        });
+    }
     let whole: i128 =
         if float < 0.0 { i64::cast_from(number).into() } else { u64::cast_from(number).into() };
     let range = match dtype {

@@ -3,8 +3,8 @@
 use cubecl_reduce::{Op, Reduce};
 use cubecl_runtime::{DType, Result};
 
-use crate::fusion::working_type;
 use crate::tensor::require;
+use crate::value::working_type;
 use crate::{Axes, Tensor};
 
 macro_rules! reductions {
@@ -25,7 +25,8 @@ macro_rules! reductions {
 }
 
 reductions! {
-    /// The sum of all elements, with no axes. Integers and `bool` give at least 32 bits, and wrap.
+    /// The sum of all elements, with no axes. Integers and `bool` give at least 32 bits. A sum that
+    /// those cannot hold is a kernel panic; [`cast`](Self::cast) to a wider type first.
     sum sum_axis Sum,
     /// The mean of all elements, with no axes. Integers and `bool` give `f32`.
     mean mean_axis Mean,
@@ -50,7 +51,9 @@ impl Tensor {
             Op::Sum => output.with_rule(self, [], move |g, []| g.broadcast(&shape)),
             Op::Mean => {
                 let count = axis.map_or(self.len(), |axis| shape[axis]);
-                output.with_rule(self, [], move |g, []| g.div(count)?.broadcast(&shape))
+                output.with_rule(self, [], move |g, []| {
+                    g.widened()?.div(count)?.cast(g.dtype())?.broadcast(&shape)
+                })
             }
             Op::Max | Op::Min => {
                 output.clone().with_rule(self, [self, &output], move |g, [x, y]| {

@@ -3,9 +3,11 @@
 use core::ops::{Bound, RangeBounds};
 
 use cubecl_runtime::{Error, Result, TensorHandle};
+use cubecl_std::layout::broadcast_shapes;
 
-use crate::fusion::fuse;
+use crate::fusion::extend;
 use crate::tensor::require;
+use crate::value::Step;
 use crate::{Axes, Tensor};
 
 impl Tensor {
@@ -23,7 +25,8 @@ impl Tensor {
         let view = (handle.reshape(shape))
             .or_else(|_| cubecl_std::contiguous(self.client(), handle)?.reshape(shape))?;
         let before = Axes::from(self.shape());
-        Ok(self.sibling(view).with_rule(self, [], move |g, []| g.reshape(&before)))
+        let view = self.sibling(view).with_rule(self, [], move |g, []| g.reshape(&before));
+        Ok(view.with_window(self, |window| window.reshape(shape)))
     }
 
     /// A range of the axes merged into one: `flatten(..)` gives a vector, and `flatten(1..)` a matrix.
@@ -58,13 +61,16 @@ impl Tensor {
         let view = self.sibling(self.handle()?.permute(axes)?);
         let mut inverse = Axes::from(axes);
         axes.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
-        Ok(view.with_rule(self, [], move |g, []| g.permute(&inverse)))
+        let view = view.with_rule(self, [], move |g, []| g.permute(&inverse));
+        Ok(view.with_window(self, |window| Some(window.permute(axes))))
     }
 
     /// The view with two axes exchanged.
     pub fn transpose(&self, first: usize, second: usize) -> Result<Self> {
-        let view = self.sibling(self.handle()?.transpose(first, second)?);
-        Ok(view.with_rule(self, [], move |g, []| g.transpose(first, second)))
+        self.size(first.max(second))?;
+        let mut axes = Axes::from_iter(0..self.rank());
+        axes.swap(first, second);
+        self.permute(&axes)
     }
 
     /// The view that repeats the tensor along its axes of size 1 and along new leading axes.
@@ -72,7 +78,12 @@ impl Tensor {
         let view = match self.value.is_stored() {
             _ if shape == self.shape() => return Ok(self.clone()),
             true => self.sibling(self.handle()?.broadcast(shape)?),
-            false => fuse(self.client(), self.dtype(), [self], |[x]| x.broadcast(shape))?,
+            false => {
+                require(broadcast_shapes(&[self.shape(), shape])? == shape, "shape", || {
+                    format!("cannot broadcast {self} to {shape:?}")
+                })?;
+                extend(self.client(), self.dtype(), shape, &[self], Step::Broadcast)?
+            }
         };
         Ok(view.with_rule(self, [], |g, []| Ok(g.clone())))
     }
@@ -81,12 +92,8 @@ impl Tensor {
     pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
         let bounds = (range.start_bound().cloned(), range.end_bound().cloned());
         let view = self.sibling(self.handle()?.slice(axis, bounds)?);
-        let whole = Axes::from(self.shape());
-        Ok(view.with_rule(self, [], move |g, []| {
-            let padded = TensorHandle::zeros(g.client(), g.dtype(), &whole)?;
-            g.value.write_to(g.client(), &mut padded.slice(axis, bounds)?)?;
-            Ok(g.sibling(padded))
-        }))
+        let len = view.shape()[axis];
+        Ok(view.with_place_in(self, |window| window.slice(axis, start(bounds.0), len)))
     }
 
     /// Tensors of one type, joined along an axis. They must agree in all other axes.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cubecl_runtime::{ComputeClient, DType, Error, Result, TensorElement, TensorHandle};
 
 use crate::autodiff::Node;
-use crate::fusion::Value;
+use crate::value::{Value, working_type};
 
 /// An immutable array on a device, with its element type and shape as run-time values. Clones and
 /// views share their memory.
@@ -30,8 +30,8 @@ impl Tensor {
 
     /// A tensor over a handle's memory, in any layout, without a copy.
     ///
-    /// Operations may read that memory well after they were called, so leave it as it is for as
-    /// long as tensors made from this one are in use.
+    /// It and its views show what is written there later. A result that is made from it before such
+    /// a write, and not yet computed, is an error when it is needed.
     pub fn from_handle(client: &ComputeClient, handle: TensorHandle) -> Self {
         Self::new(Value::stored(client, handle))
     }
@@ -43,6 +43,8 @@ impl Tensor {
 
     /// The memory of the elements, which are computed now if they have not been. It may have any
     /// strides, and other tensors may share it.
+    ///
+    /// Inside [`record`](ComputeClient::record), call it on each result that a replay should compute.
     pub fn handle(&self) -> Result<&TensorHandle> {
         self.value.handle()
     }
@@ -110,6 +112,11 @@ impl Tensor {
     pub fn size(&self, axis: usize) -> Result<usize> {
         let refuse = || Error::invalid_argument("axis", format!("{self} has no axis {axis}"));
         self.shape().get(axis).copied().ok_or_else(refuse)
+    }
+
+    /// 16-bit floats as `f32`, for a gradient of several steps, which should round only once.
+    pub(crate) fn widened(&self) -> Result<Self> {
+        self.cast(working_type(self.dtype()))
     }
 
     pub(crate) fn check_single(&self) -> Result<()> {

@@ -5,8 +5,8 @@ use cubecl::std::{FloatBinary, FloatUnary, ops};
 use cubecl::tensor::Tensor;
 use cubecl::{Inspector, Result};
 
-use crate::common::each_device;
-use crate::{assert_holds, floats};
+use crate::common::{each_device, on_devices};
+use crate::{assert_holds, floats, tensor};
 
 /// The commands that `work` queues, given the same elements as `x`.
 fn launches(x: &Tensor, work: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<usize> {
@@ -65,20 +65,36 @@ fn views_launch_nothing_and_a_stored_result_is_not_computed_again() {
 }
 
 #[test]
-fn a_recording_holds_the_operations_of_its_tensors() {
-    each_device(|client| {
-        let (x, outside) = (floats(client, &[0.0, 0.0])?, floats(client, &[5.0, 6.0])?);
-        let mut output = None;
-        let recording = client.record(|client| {
-            let chosen = x.to_client(client)?.greater_than(0)?.select(&outside, outside.neg()?)?;
-            output = Some(chosen.sum()?.to_client(x.client()));
-            Ok(())
-        })?;
-        let output = output.unwrap()?;
-        for (values, sum) in [([1f32, 0.0], -1.0), ([1.0, 1.0], 11.0)] {
-            cubecl::std::write(client, &mut x.handle()?.clone(), &values)?;
-            recording.replay()?;
-            assert_eq!(output.item::<f32>()?, sum);
+fn a_chain_of_half_floats_is_as_long() -> Result<()> {
+    let inspector = Inspector::new("wgsl")?;
+    let chain = |x: &Tensor| (0..45).try_fold(x.cast(DType::F16)?, |y, _| y.add(1));
+    assert_eq!(launches(&unset(inspector.client(), &[1])?, chain)?, 1);
+    Ok(())
+}
+
+#[test]
+fn backward_through_a_hundred_steps_takes_a_few_kernels() {
+    type Steps = (usize, fn(&Tensor, &Tensor) -> Result<Tensor>);
+    let chains: [Steps; _] = [
+        (100, |y, _| y.sin()),
+        (100, |y, _| y.tanh()),
+        (100, |y, _| y.relu()),
+        (100, |y, _| y.mul(y)),
+        (50, |y, x| y.mul(x)?.sin()),
+        (50, |y, _| y.mul(1.01)?.tanh()),
+        (33, |y, _| y.sin()?.mul(0.1)?.add(y)),
+        (100, |y, _| Ok(y.detach().map(Scale(2.0))?.with_rule(y, [y], |g, [y]| g.mul(y)))),
+    ];
+    on_devices(&["cpu"], |client| {
+        for dtype in [DType::F32, DType::F16] {
+            let x = tensor(client, dtype, &[0.5], &[1])?.with_grad()?;
+            for (index, (turns, turn)) in chains.into_iter().enumerate() {
+                let forward = || (0..turns).try_fold(x.clone(), |y, _| turn(&y, &x))?.sum();
+                let alone = launches(&x, |_| forward())?;
+                let both = launches(&x, |_| forward()?.backward()?.get(&x))?;
+                println!("chain {index} of {dtype}: {alone} forward, {} backward", both - alone);
+                assert!(alone <= 6 && both - alone <= 10);
+            }
         }
         Ok(())
     });

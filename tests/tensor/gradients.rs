@@ -115,6 +115,37 @@ fn a_wider_bias_gets_a_sum_that_half_floats_cannot_hold() {
 }
 
 #[test]
+fn a_gradient_of_half_floats_overflows_only_if_it_must() {
+    each_device(|client| {
+        let x = Tensor::zeros(client, DType::F16, &[1 << 16])?.with_grad()?;
+        let slopes = x.mean()?.backward()?.get(&x)?;
+        assert_holds(slopes.slice(0, ..1), &[1], &[2f64.powi(-16)]);
+
+        let small = Tensor::full(client, DType::F16, &[], 2f64.powi(-10))?;
+        let divisor = small.with_grad()?;
+        assert_holds((1.0 / &divisor)?.backward_with(&small)?.get(&divisor), &[], &[-1024.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_gradient_of_a_layer_norm_scales_with_huge_and_tiny_rows() {
+    each_device(|client| {
+        let weight = floats(client, &[1.0, -2.0, 0.5])?.with_grad()?;
+        let gradients = |scale: f64| -> Result<Vec<f64>> {
+            let x = floats(client, &[1.0, -3.0, 0.25].map(|x| x * scale))?.with_grad()?;
+            let found = x.layer_norm(Some(&weight), None, 0.0)?.sum()?.backward()?;
+            let of_x = read(&found.get(&x)?)?.into_iter().map(|slope| slope * scale);
+            Ok(of_x.chain(read(&found.get(&weight)?)?).collect())
+        };
+        for scale in [1e20, 1e34, 1e-25, 1e-34] {
+            assert_close(&gradients(scale)?, &gradients(1.0)?, Tolerance::new(1e-6, 1e-5));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn comparisons_indices_and_detached_tensors_pass_nothing() {
     each_device(|client| {
         let x = floats(client, &[1.0, 3.0])?.with_grad()?;

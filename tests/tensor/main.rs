@@ -4,15 +4,17 @@
 mod common;
 mod fusion;
 mod gradients;
+mod history;
 mod memory;
 mod operations;
 mod pytorch;
+mod recordings;
 mod refusals;
 mod values;
 
 use cubecl::std::testing::{download_f64, upload_f64};
 use cubecl::tensor::Tensor;
-use cubecl::{ComputeClient, DType, Result};
+use cubecl::{ComputeClient, DType, Error, Result};
 
 fn tensor(client: &ComputeClient, dtype: DType, values: &[f64], shape: &[usize]) -> Result<Tensor> {
     Ok(Tensor::from_handle(client, upload_f64(client, dtype, values, shape)?))
@@ -31,4 +33,16 @@ fn read(tensor: &Tensor) -> Result<Vec<f64>> {
 fn assert_holds(tensor: Result<Tensor>, shape: &[usize], values: &[f64]) {
     let tensor = tensor.unwrap();
     assert_eq!((tensor.shape(), &read(&tensor).unwrap()[..]), (shape, values));
+}
+
+#[track_caller]
+fn assert_refused(result: Result<impl std::fmt::Debug>, parts: &[&str]) {
+    let error = result.unwrap_err();
+    let says_all = parts.iter().all(|part| error.to_string().contains(part));
+    assert!(matches!(error, Error::InvalidArgument { .. }) && says_all, "{error}");
+}
+
+/// Writes the memory of a tensor of `f32`.
+fn overwrite(tensor: &Tensor, values: &[f32]) -> Result<()> {
+    cubecl::std::write(tensor.client(), &mut tensor.handle()?.clone(), values)
 }

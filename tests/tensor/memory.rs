@@ -2,7 +2,7 @@
 
 use cubecl::random::Generator;
 use cubecl::tensor::Tensor;
-use cubecl::{DType, Error};
+use cubecl::{DType, Error, Result};
 
 use crate::common::each_private_device;
 use crate::{assert_holds, floats, tensor};
@@ -65,6 +65,46 @@ fn a_chain_survives_running_out_of_memory() {
         assert!(matches!(doubled.handle(), Err(Error::OutOfMemory { .. })));
         client.set_memory_budget(None)?;
         assert_holds(Ok(doubled), &[1024], &[2.0; 1024]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_row_of_a_broadcast_formula_is_a_view() {
+    each_private_device(|client| {
+        let x = Tensor::arange(client, DType::F32, 0..4096)?;
+        let row = x.mul(2)?.broadcast(&[4096, 4096])?.slice(0, 7..8)?;
+        assert_holds(row.slice(1, 4094..), &[1, 2], &[8188.0, 8190.0]);
+        assert!(client.memory_usage().peak_used_bytes < 1 << 20);
+        Ok(())
+    });
+}
+
+/// A recording keeps every buffer alive, so its memory tells how much the kernels write.
+#[test]
+fn backward_through_many_parts_writes_in_proportion_to_them() {
+    const ROWS: usize = 64;
+    const WIDTH: usize = 512;
+    let parts: [fn(&Tensor, usize) -> Result<Tensor>; _] = [
+        |x, row| x.slice(0, row..=row),
+        |x, row| x.transpose(0, 1)?.unsqueeze(0)?.slice(2, row..=row),
+        |x, row| x.flatten(..)?.slice(0, row * WIDTH..)?.slice(0, ..WIDTH),
+        |x, row| x.index_select(0, &Tensor::upload(x.client(), &[row as u32], &[])?),
+    ];
+    each_private_device(|client| {
+        let x = Tensor::zeros(client, DType::F32, &[ROWS, WIDTH])?.with_grad()?;
+        for part in parts {
+            let add_row = |total: Tensor, row| total.add(part(&x, row)?.sum()?.mul(row)?);
+            let total = (0..ROWS).try_fold(floats(client, &[0.0])?, add_row)?;
+            let (before, mut gradient) = (client.memory_usage().used_bytes, None);
+            let backward = client
+                .record(|_| gradient.insert(total.backward()?.get(&x)?).handle().map(drop))?;
+            let bytes = client.memory_usage().used_bytes - before;
+            assert!(bytes <= 4 * (4 * ROWS * WIDTH) as u64, "{bytes} bytes");
+            backward.replay()?;
+            let expected = Vec::from_iter((0..ROWS * WIDTH).map(|index| (index / WIDTH) as f64));
+            assert_holds(Ok(gradient.unwrap()), &[ROWS, WIDTH], &expected);
+        }
         Ok(())
     });
 }

@@ -130,6 +130,13 @@ pub fn smooth() -> Vec<Case> {
         case("x.squeeze(1).unsqueeze(0)", [real(&[2, 1, 3])], |[x]| x.squeeze(1)?.unsqueeze(0)),
         case("x.expand(2, 3, 2)", [real(&[3, 1])], |[x]| x.broadcast(&[2, 3, 2])),
         case("x[:, 1:3]", [real(&[2, 4])], |[x]| x.slice(1, 1..3)),
+        case("x[:, :3] * x[:, 1:] + x.T[1:].T[1:]", [real(&[2, 4])], |[x]| {
+            x.slice(1, ..3)?.mul(x.slice(1, 1..)?)? + x.transpose(0, 1)?.slice(0, 1..)?.transpose(0, 1)?.slice(0, 1..)?
+        }),
+        case("x.T.flatten()[1:4] * x[1:].flatten()[:3] + x[[1]]", [real(&[2, 3])], |[x]| {
+            let product = x.transpose(0, 1)?.flatten(..)?.slice(0, 1..4)? * x.slice(0, 1..)?.flatten(..)?.slice(0, ..3)?;
+            product? + x.index_select(0, &Tensor::ones(x.client(), DType::I32, &[1])?)?
+        }),
         case("torch.cat([x, y.exp(), x], 1)", [real(&[2, 3]), real(&[2, 1])], |[x, y]| Tensor::cat(&[x, &y.exp()?, x], 1)),
         case("x.gather(1, y)", [real(&[3, 3]), int(&[2, 5], 0, 2)], |[x, y]| x.gather(1, y)),
         case("x[y]", [real(&[3, 4]), int(&[2, 3], 0, 2)], |[x, y]| x.index_select(0, y)),

@@ -1,19 +1,10 @@
 //! Errors, and what they say.
 
-use std::fmt::Debug;
-
 use cubecl::tensor::Tensor;
-use cubecl::{DType, Error, Feature, Result};
+use cubecl::{DType, Feature};
 
 use crate::common::{each_device, on_devices};
-use crate::{assert_holds, floats, read};
-
-#[track_caller]
-fn assert_refused(result: Result<impl Debug>, parts: &[&str]) {
-    let error = result.unwrap_err();
-    let says_all = parts.iter().all(|part| error.to_string().contains(part));
-    assert!(matches!(error, Error::InvalidArgument { .. }) && says_all, "{error}");
-}
+use crate::{assert_holds, assert_refused, floats, read, tensor};
 
 #[test]
 fn shape_errors_show_both_shapes() {
@@ -142,6 +133,43 @@ fn an_index_out_of_range_is_a_kernel_panic_that_names_it() {
             }
         }
         assert_holds(x.sum(), &[], &[6.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_finite_number_does_not_become_infinite() {
+    each_device(|client| {
+        for (dtype, too_large) in [(DType::F16, 1e9), (DType::BF16, 3.4e38), (DType::F32, 1e39)] {
+            let x = tensor(client, dtype, &[1.0, 2.0], &[2])?;
+            let mask = x.equal(1)?;
+            let results = [
+                x.mask_fill(&mask, -too_large),
+                mask.select(&x, too_large),
+                x.add(too_large),
+                too_large - &x,
+                x.clamp(0.0, too_large),
+                x.less_than(too_large),
+                Tensor::full(client, dtype, &[], too_large),
+            ];
+            results.into_iter().for_each(|it| assert_refused(it, &[dtype.name(), "cannot hold"]));
+            let hidden = x.mask_fill(&mask, f32::NEG_INFINITY)?;
+            assert_holds(hidden.softmax(0), &[2], &[0.0, 1.0]);
+        }
+        assert_holds(Tensor::full(client, DType::F16, &[], 65_519), &[], &[65_504.0]);
+        assert_refused(Tensor::full(client, DType::F16, &[], 65_520), &["65520", "65504"]);
+        assert_refused(Tensor::arange(client, DType::F16, 0..70_000), &["69999"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_sum_that_its_type_cannot_hold_is_a_kernel_panic() {
+    each_device(|client| {
+        let x = Tensor::full(client, DType::I32, &[4], 1 << 30)?;
+        let error = read(&x.sum()?).unwrap_err().to_string();
+        assert!(error.contains("`dtype`") && error.contains("cast"), "{error}");
+        assert_holds(x.mean(), &[], &[2f64.powi(30)]);
         Ok(())
     });
 }

@@ -124,12 +124,37 @@ fn integers_masks_and_casts() {
 }
 
 #[test]
-fn a_chain_of_half_floats_rounds_once() {
+fn tails_are_accurate_and_so_are_their_slopes() {
+    let below = |x: f64| libm::erfc(-x / 2f64.sqrt()) / 2.0;
+    let density = |x: f64| (-x * x / 2.0).exp() / std::f64::consts::TAU.sqrt();
+    let values = [-12.0, -9.0, -6.0, -5.5, -4.0, 6.0, 12.0];
+    let close = |ours: &Tensor, theirs: [f64; 7]| {
+        read(ours).map(|ours| assert_close(&ours, &theirs, Tolerance::new(0.0, 2e-5)))
+    };
+    each_device(|client| {
+        let x = floats(client, &values)?.with_grad()?;
+        let slopes = |y: Tensor| y.sum()?.backward()?.get(&x);
+        close(&x.gelu()?, values.map(|x| x * below(x)))?;
+        close(&slopes(x.gelu()?)?, values.map(|x| below(x) + x * density(x)))?;
+        close(&slopes(x.tanh()?)?, values.map(|x| x.cosh().powi(-2)))?;
+
+        let ends = floats(client, &[f64::NEG_INFINITY, f64::INFINITY])?.with_grad()?;
+        assert_holds(ends.gelu(), &[2], &[0.0, f64::INFINITY]);
+        assert_holds(ends.gelu()?.sum()?.backward()?.get(&ends), &[2], &[0.0, 1.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn each_step_of_half_floats_rounds() {
     each_device(|client| {
         let x = tensor(client, DType::F16, &[1.0, 300.0], &[2])?;
-        assert_holds(x.add(4096)?.sub(4096), &[2], &[1.0, 300.0]);
-        assert_holds(x.mul(&x)?.div(&x), &[2], &[1.0, 300.0]);
-        assert_holds(x.add(4096)?.cast(DType::F32)?.sub(4096), &[2], &[0.0, 300.0]);
+        assert_holds(x.add(4096)?.sub(4096), &[2], &[0.0, 300.0]);
+        let square = x.mul(&x)?;
+        for _ in 0..2 {
+            assert_holds(square.div(&x), &[2], &[1.0, f64::INFINITY]);
+        }
+        assert_holds(x.mul(100)?.mul(2f64.powi(-26))?.greater_than(0), &[2], &[1.0, 1.0]);
         let tenth = Tensor::upload(client, &[f16::from_f32(0.1)], &[])?;
         assert!(tenth.equal(0.1)?.item::<bool>()?);
         Ok(())
