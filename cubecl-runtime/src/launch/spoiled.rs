@@ -1,8 +1,8 @@
 //! Launches on memory that may be spoiled.
 //!
-//! A kernel that would read what is known to be spoiled does not run. One that only writes it may
-//! or may not replace all of it. To find out, the spoiled elements get a pattern before the launch,
-//! and those that hold something else afterwards were replaced.
+//! A kernel that writes spoiled elements and reads none may or may not replace them all. To find
+//! out, they get a pattern before the launch, and those that hold something else afterwards were
+//! replaced.
 
 use core::ops::Range;
 
@@ -43,12 +43,15 @@ pub(super) fn submit(
         }
     }
     let (queue, pool) = (client.queue(), &client.device.pool);
-    if uses.iter().any(|(region, mode)| mode.reads() && region.sources().known_fault().is_err()) {
-        return queue.submit(uses.into_iter(), |_| Ok(()));
+    let run = || pool.making_room(|| queue.submit_kernels(uses.iter().copied(), launch));
+    let is_spoiled =
+        |(region, mode): &Argument| mode.reads() && region.sources().known_fault().is_err();
+    if outputs.is_empty() || uses.iter().any(is_spoiled) {
+        return run();
     }
     let run_over = |mask| -> Result<Vec<Runs>> {
         outputs.iter().try_for_each(|output| output.fill(client, mask))?;
-        pool.making_room(|| queue.submit_kernels(uses.iter().copied(), launch))?;
+        run()?;
         outputs.iter().map(|output| output.unchanged(client, mask)).collect()
     };
     let mut left = run_over(0)?;
