@@ -25,11 +25,12 @@ fn indices_past_32_bits_work() -> cubecl::Result<()> {
 
         let sum = |values: &[u8]| values.iter().map(|&x| usize::from(x)).sum::<usize>();
         let (down_sum, across_sum) = (sum(&down), sum(&across));
-        let sums = scan(client, &table, ops::Add, 0)?;
+        let wrapping = Scan::new(ops::Add, 0).dtype(DType::U8);
+        let sums = wrapping.run(client, &table)?;
         let expected = across.iter().map(|&x| (down_sum + rows * usize::from(x)) as u8);
         assert!(row(&sums, rows - 1)?.into_iter().eq(expected));
         drop(sums);
-        let sums = scan(client, &table.reshape(&[table.len()])?, ops::Add, 0)?;
+        let sums = wrapping.run(client, &table.reshape(&[table.len()])?)?;
         assert_eq!(row(&sums, table.len() - 1)?, [(columns * down_sum + rows * across_sum) as u8]);
     }
     Ok(())

@@ -139,7 +139,8 @@ fn a_very_long_row_of_a_narrow_type_is_scanned_with_the_default_plan() {
             *sum = sum.wrapping_add(value);
             Some(*sum)
         });
-        let sums = download::<i16>(client, &scan(client, &input, ops::Add, 0)?)?;
+        let sums = Scan::new(ops::Add, 0).dtype(DType::I16).run(client, &input)?;
+        let sums = download::<i16>(client, &sums)?;
         assert!(sums.into_iter().eq(expected));
         Ok(())
     });
@@ -224,6 +225,26 @@ fn bad_scans_are_refused_and_write_nothing() {
         assert_refused(check::axes(&input, &[1, 0, 1]), &["axis 1 twice"]);
         assert_eq!(sample.download(client)?, sample.values);
         assert!(scan(client, &output.slice(1, ..0)?, ops::Add, 1)?.is_empty());
+        Ok(())
+    });
+}
+
+#[test]
+fn integers_wrap_only_in_a_type_that_is_named() {
+    each_device(|client| {
+        let input = TensorHandle::upload(client, &[100i8, 20, 27, -2, -120, 7], &[3, 2])?;
+        let read = |result: Result<TensorHandle>| download::<i8>(client, &result?);
+        assert_eq!(read(scan(client, &input, ops::Add, 0))?, [100, 20, 127, 18, 7, 25]);
+        let row = input.transpose(0, 1)?.slice(0, 1..)?;
+        assert_eq!(read(exclusive_scan(client, &row, ops::Mul, 1))?, [1, 20, -40]);
+        for wrapped in
+            [scan(client, &row, ops::Mul, 1)?, scan(client, &input.reshape(&[6])?, ops::Add, 0)?]
+        {
+            for _ in 0..2 {
+                let error = download::<i8>(client, &wrapped).unwrap_err().to_string();
+                assert!(error.contains("`dtype`"), "{error}");
+            }
+        }
         Ok(())
     });
 }

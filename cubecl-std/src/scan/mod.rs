@@ -8,6 +8,7 @@
 //! tiles pass their totals on within one pass instead ([`relay`]).
 
 mod columns;
+mod overflow;
 mod relay;
 mod rows;
 
@@ -18,6 +19,7 @@ use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result};
 
+use self::overflow::Arithmetic;
 use crate::elementwise::Domain;
 use crate::layout::max_line_width;
 use crate::{Binary, check, ops};
@@ -30,14 +32,20 @@ const MAX_SHORT_ROW: usize = 32;
 /// A scan takes any associative [`Binary`] operation that has one. It need not be commutative.
 #[cube]
 pub trait Identity {
+    /// How a running result of integers is checked for overflow.
+    #[doc(hidden)]
+    const ARITHMETIC: Option<Arithmetic> = None;
+
     /// The value, in the type that the scan accumulates in.
     fn identity<T: Numeric>(&self) -> T;
 }
 
 macro_rules! identities {
-    ($($operation:ident $value:expr;)*) => {$(
+    ($($operation:ident $value:expr, $arithmetic:expr;)*) => {$(
         #[cube]
         impl Identity for ops::$operation {
+            const ARITHMETIC: Option<Arithmetic> = $arithmetic;
+
             fn identity<T: Numeric>(&self) -> T {
                 T::cast_from($value)
             }
@@ -46,7 +54,12 @@ macro_rules! identities {
 }
 
 // An infinity converts to an integer type's extreme.
-identities!(Add 0.0f32; Mul 1.0f32; Min f32::INFINITY; Max f32::NEG_INFINITY;);
+identities! {
+    Add 0.0f32, Some(Arithmetic::Add);
+    Mul 1.0f32, Some(Arithmetic::Mul);
+    Min f32::INFINITY, None;
+    Max f32::NEG_INFINITY, None;
+}
 
 /// Each element combined with all those before it along an axis: with [`ops::Add`], a running sum.
 pub fn scan<D: Domain, O: Binary<D> + Identity>(
@@ -112,6 +125,9 @@ impl<A: Copy> Scan<A> {
     }
 
     /// Gives the result this type, and not the input's. [`Scan::run_into`] takes it from the output.
+    ///
+    /// Integers wrap in a type that is named so. Otherwise a second pass checks a sum or a product,
+    /// and one that overflows is a kernel panic.
     pub fn dtype(self, dtype: DType) -> Self {
         Self { dtype: Some(dtype), ..self }
     }
@@ -140,6 +156,13 @@ impl<A: Copy> Scan<A> {
         let dtype = self.dtype.unwrap_or(input.dtype());
         let mut output = TensorHandle::empty(client, dtype, input.shape())?;
         self.run_into(client, input, &mut output)?;
+        if let (Some(arithmetic), None) = (O::ARITHMETIC, self.dtype)
+            && dtype.is_int()
+            && !input.is_empty()
+        {
+            let is_exclusive = self.options.is_exclusive;
+            overflow::check(client, input, &mut output, self.axis, arithmetic, is_exclusive)?;
+        }
         Ok(output)
     }
 
