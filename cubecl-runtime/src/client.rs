@@ -17,6 +17,8 @@ pub(crate) struct Device {
     pub kernels: KernelCache,
     pub rankings: Rankings,
     pub disk_cache: Mutex<DiskCache>,
+    /// Held while a launch is watched for the spoiled elements that it replaces.
+    pub repairing: Mutex<()>,
     pub info: DeviceInfo,
     /// Whether the device only generates code, and has no data.
     pub offline: bool,
@@ -30,6 +32,7 @@ impl Device {
             kernels: KernelCache::default(),
             rankings: Rankings::default(),
             disk_cache: Mutex::new(DiskCache::from_env()),
+            repairing: Mutex::default(),
             info: backend.info().clone(),
             offline,
             driver: Arc::new(Driver::new(backend)),
@@ -119,7 +122,8 @@ impl ComputeClient {
     /// A buffer can be used on any stream: each use waits for the earlier ones that conflict with it.
     pub fn new_stream(&self) -> Result<Self> {
         let stream = self.device.pool.making_room(|| self.device.backend().create_stream())?;
-        Ok(Self::new(self.device.clone(), stream))
+        // An open recording then refuses its work, on any thread.
+        Ok(Self { lender: self.lender.clone(), ..Self::new(self.device.clone(), stream) })
     }
 
     /// Allocates a buffer without clearing it: its values are unspecified.
@@ -177,7 +181,7 @@ impl ComputeClient {
     }
 
     /// Limits how many kernels the device keeps loaded, which is 1,024 by default. Past the limit,
-    /// those that were used longest ago are dropped, except those of live recordings.
+    /// those that were used longest ago are dropped. Those of live recordings do not count.
     pub fn set_kernel_limit(&self, kernels: usize) {
         self.device.kernels.set_limit(kernels);
     }

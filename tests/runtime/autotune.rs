@@ -229,3 +229,15 @@ fn a_remembered_candidate_that_has_become_wrong_is_dropped() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_tuned_operation_replaces_a_spoiled_output() {
+    each_untuned_device(|client| {
+        let (input, mut output) = (client.upload(&[1])?, looked_up(client, 3)?);
+        assert_error(client.sync(), &["panicked"]);
+        let tune = Autotune::new("copy", (), plus(&input, 0)).candidate("same", plus(&input, 0));
+        tune.run(client, &mut output)?;
+        assert_eq!(client.download(&output)?, [1]);
+        Ok(())
+    });
+}

@@ -63,8 +63,11 @@ pub(super) fn scratch<O: Tensors>(client: &ComputeClient, output: &O, start: Sta
         let scratch =
             TensorHandle::new(storage, tensor.dtype(), tensor.shape(), tensor.strides(), offset)?;
         match start {
-            Start::Copy => client.copy_bytes(original, scratch.region())?,
-            Start::Zeros => client.zero_bytes(scratch.region())?,
+            // Spoiled values would make every candidate fail.
+            Start::Copy if original.sources().fault().is_ok() => {
+                client.copy_bytes(original, scratch.region())?;
+            }
+            _ => client.zero_bytes(scratch.region())?,
         }
         Ok(scratch)
     })

@@ -124,10 +124,13 @@ impl KernelCache {
     /// a quarter go at once.
     fn evict(&self, device: &Device) -> Result<()> {
         let (limit, mut entries) = (self.limit.load(Relaxed), self.write());
-        if entries.len() <= limit {
+        let count_unused = || entries.iter().filter(|entry| entry.is_unused()).count();
+        // The entry that is being loaded counts too.
+        let count = if entries.len() <= limit { 0 } else { count_unused() + 1 };
+        if count <= limit {
             return Ok(());
         }
-        let excess = entries.len() - (limit - limit / 4);
+        let excess = count - (limit - limit / 4);
         let mut unused = Vec::from_iter(entries.extract_if(|entry| entry.is_unused()));
         unused.sort_by_key(|entry| entry.last_used.load(Relaxed));
         for kept in unused.split_off(excess.min(unused.len())) {

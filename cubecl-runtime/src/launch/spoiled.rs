@@ -31,27 +31,27 @@ pub(super) fn submit(
     mut uses: Vec<Argument<'_>>,
     launch: &dyn Fn(&mut State) -> Result<()>,
 ) -> Result<()> {
-    let mut outputs = Vec::new();
+    let mut written = Vec::new();
     for ((region, mode), buffer) in uses.iter_mut().zip(&kernel.buffers) {
         if *mode == Mode::Update && !buffer.is_read {
             *mode = Mode::Write;
-            let (spoiled, sources) = lock(&region.block().usage).taint.spoiled(region.bytes());
-            let (region, element_bytes) = (*region, buffer.element_bytes);
-            if !spoiled.is_empty() {
-                outputs.push(Output { region, element_bytes, spoiled, sources });
-            }
+            written.push((*region, buffer.element_bytes));
         }
     }
+    let outputs = || written.iter().filter_map(|&(region, size)| Output::find(region, size));
     let (queue, pool) = (client.queue(), &client.device.pool);
     let run = || pool.making_room(|| queue.submit_kernels(uses.iter().copied(), launch));
     let is_spoiled =
         |(region, mode): &Argument| mode.reads() && region.sources().known_fault().is_err();
-    if outputs.is_empty() || uses.iter().any(is_spoiled) {
-        return run();
+    if outputs().next().is_none() || uses.iter().any(is_spoiled) {
+        return run().map(drop);
     }
-    let run_over = |mask| -> Result<Vec<Runs>> {
+
+    let _repairing = lock(&client.device.repairing);
+    let (outputs, mut results) = (Vec::from_iter(outputs()), Sources::default());
+    let mut run_over = |mask| -> Result<Vec<Runs>> {
         outputs.iter().try_for_each(|output| output.fill(client, mask))?;
-        run()?;
+        results.merge(&run()?);
         outputs.iter().map(|output| output.unchanged(client, mask)).collect()
     };
     let mut left = run_over(0)?;
@@ -59,6 +59,10 @@ pub(super) fn submit(
     let can_repeat = !kernel.speaker.prints && uses.iter().all(|(_, mode)| *mode != Mode::Update);
     if can_repeat && left.iter().any(|runs| !runs.is_empty()) {
         left = left.iter().zip(run_over(0xff)?).map(|(a, b)| intersection(a, &b)).collect();
+    }
+    results.examine()?;
+    if results.known_fault().is_err() {
+        return Ok(());
     }
     for (Output { region, sources, .. }, left) in outputs.iter().zip(left) {
         let (bytes, taint) = (region.bytes(), &mut lock(&region.block().usage).taint);
@@ -68,7 +72,12 @@ pub(super) fn submit(
     Ok(())
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    fn find(region: Region<'a>, element_bytes: u64) -> Option<Self> {
+        let (spoiled, sources) = lock(&region.block().usage).taint.spoiled(region.bytes());
+        (!spoiled.is_empty()).then_some(Self { region, element_bytes, spoiled, sources })
+    }
+
     /// The spoiled bytes, cut between elements into parts that are small enough for the host.
     fn parts(&self) -> impl Iterator<Item = Range<u64>> {
         let chunk = CHUNK as u64;
@@ -81,7 +90,10 @@ impl Output<'_> {
     fn fill(&self, client: &ComputeClient, mask: u8) -> Result<()> {
         self.parts().try_for_each(|part| {
             let bytes = Vec::from_iter(part.clone().map(|at| pattern(at) ^ mask));
-            client.write_bytes_as(self.region.at(part), &bytes, Mode::Write)
+            let written = client.write_bytes_as(self.region.at(part.clone()), &bytes, Mode::Write);
+            // Another thread may have replaced these bytes just before.
+            lock(&self.region.block().usage).taint.add(part, &self.sources);
+            written
         })
     }
 

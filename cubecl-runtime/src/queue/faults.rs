@@ -40,6 +40,11 @@ impl Epoch {
         epoch
     }
 
+    /// Whether it is a queue's, and not one of [`Epoch::failed`].
+    pub fn has_queue(&self) -> bool {
+        !self.queue.ptr_eq(&Weak::new())
+    }
+
     pub fn has_examined(&self, serial: u64) -> bool {
         self.examined.load(Ordering::Acquire) >= serial || self.fault.get().is_some()
     }

@@ -24,7 +24,7 @@ impl Queue {
     ) -> Result<R> {
         let mut state = self.claim(uses.clone())?;
         let outcome = command(&mut state)?;
-        spread(&mut state, uses, Sources::default());
+        spread(&mut state, uses, &mut Sources::default());
         Ok(outcome)
     }
 
@@ -38,17 +38,17 @@ impl Queue {
         Ok((command(&mut state)?, region.sources()))
     }
 
-    /// Runs `command`, which queues kernels.
+    /// Runs `command`, which queues kernels, and gives the sources of their results.
     pub fn submit_kernels<'a>(
         self: &Arc<Self>,
         uses: impl Uses<'a>,
         command: impl FnOnce(&mut State) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Sources> {
         let mut state = self.claim(uses.clone())?;
         command(&mut state)?;
-        let own = Sources::one(&state.reports.epoch, state.serial);
-        spread(&mut state, uses, own);
-        Ok(())
+        let mut sources = Sources::one(&state.reports.epoch, state.serial);
+        spread(&mut state, uses, &mut sources);
+        Ok(sources)
     }
 
     /// As [`Queue::submit_kernels`], but quicker. It does nothing, and gives `false`, if another
@@ -122,11 +122,10 @@ impl Queue {
     }
 }
 
-/// Gives what the latest command wrote the sources of what it read, and `own`.
-fn spread<'a>(state: &mut State, uses: impl Uses<'a>, own: Sources) {
-    let mut sources = own;
+/// Gives what the latest command wrote these sources, after adding those of what it read.
+fn spread<'a>(state: &mut State, uses: impl Uses<'a>, sources: &mut Sources) {
     for (region, _) in uses.clone().filter(|(_, mode)| mode.reads()) {
-        lock(&region.block().usage).taint.gather(region.bytes(), &mut sources);
+        lock(&region.block().usage).taint.gather(region.bytes(), sources);
     }
     for (region, mode) in uses {
         let taint = &mut lock(&region.block().usage).taint;
@@ -134,8 +133,8 @@ fn spread<'a>(state: &mut State, uses: impl Uses<'a>, own: Sources) {
             taint.clear(region.bytes());
         }
         if mode.writes() {
-            taint.add(region.bytes(), &sources);
+            taint.add(region.bytes(), sources);
         }
     }
-    state.reports.inherit(sources);
+    state.reports.inherit(sources.clone());
 }

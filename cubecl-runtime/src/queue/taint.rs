@@ -55,7 +55,11 @@ impl Sources {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.drop_sound();
+        self.prune();
+        self.extend(other);
+    }
+
+    fn extend(&mut self, other: &Self) {
         for source in other.0.iter().filter(|source| !source.is_known_sound()) {
             match self.find(&source.epoch) {
                 Ok(at) => self.0[at].serial = self.0[at].serial.max(source.serial),
@@ -64,8 +68,13 @@ impl Sources {
         }
     }
 
-    fn drop_sound(&mut self) {
-        self.0.retain(|source| !source.is_known_sound());
+    /// Drops those that are known to be sound. Of those that have panicked, one says enough.
+    fn prune(&mut self) {
+        let mut has_panic = false;
+        self.0.retain(|source| match source.known_fault() {
+            Some(_) if source.epoch.has_queue() => !core::mem::replace(&mut has_panic, true),
+            _ => !source.is_known_sound(),
+        });
     }
 
     pub(super) fn drop_epoch(&mut self, epoch: &Arc<Epoch>) {
@@ -95,7 +104,7 @@ impl Sources {
     }
 
     /// Waits until it is known of each whether it failed.
-    pub(super) fn examine(&self) -> Result<()> {
+    pub fn examine(&self) -> Result<()> {
         self.0.iter().try_for_each(|source| source.epoch.examine_up_to(source.serial))
     }
 
@@ -150,7 +159,7 @@ impl Taint {
 
     fn drop_sound(&mut self) {
         self.0.retain_mut(|extent| {
-            extent.sources.drop_sound();
+            extent.sources.prune();
             !extent.sources.is_empty()
         });
     }
@@ -174,7 +183,7 @@ impl Taint {
             sources.0.retain(|source| source.known_fault().is_some());
             if !sources.is_empty() {
                 parts.push(part);
-                failed.merge(&sources);
+                failed.extend(&sources);
             }
         }
         (parts, failed)

@@ -10,11 +10,15 @@ use crate::{ComputeClient, lock};
 /// A wrapping number that only grows. Recording a call of [`Counter::advance`] leaves it as it is,
 /// and each replay advances it.
 pub struct Counter {
-    value: Arc<AtomicU64>,
+    state: Arc<State>,
     /// The recording inside which it was made, or 0. There it starts anew at each replay.
     made_in: u64,
-    /// The id of the shift that moves that start, if it is a clone of an older counter, or 0.
-    start_shift: u64,
+}
+
+struct State {
+    value: AtomicU64,
+    /// Set for a clone that was made inside a recording, and so moves with its original.
+    shift: Mutex<Option<Arc<Shift>>>,
 }
 
 /// What a counter read.
@@ -38,7 +42,8 @@ static SHIFTS: Mutex<BTreeMap<u64, Weak<Shift>>> = Mutex::new(BTreeMap::new());
 
 /// What one recording does to one counter.
 pub(super) struct Advance {
-    counter: Arc<AtomicU64>,
+    counter: Arc<State>,
+    clones: Vec<Weak<State>>,
     start: u64,
     steps: u64,
     shift: Arc<Shift>,
@@ -64,8 +69,22 @@ impl Drop for Shift {
 }
 
 impl Advance {
+    /// If the counter was replaced by a clone that went further, replays advance that in its place.
+    pub fn follow_heir(&mut self) {
+        let steps = |clone: &Arc<State>| clone.value.load(Relaxed).wrapping_sub(self.start);
+        let heir = self.clones.iter().filter_map(Weak::upgrade).max_by_key(steps);
+        if let Some(heir) = heir.filter(|heir| steps(heir) >= self.steps)
+            && Arc::strong_count(&self.counter) == 1
+        {
+            self.steps = steps(&heir);
+            heir.value.store(self.start, Relaxed);
+            *lock(&heir.shift) = None;
+            self.counter = heir;
+        }
+    }
+
     pub fn replay(&self) {
-        let start = self.counter.fetch_add(self.steps, Relaxed);
+        let start = self.counter.value.fetch_add(self.steps, Relaxed);
         self.shift.amount.store(start.wrapping_sub(self.start), Relaxed);
     }
 }
@@ -74,12 +93,13 @@ impl Counter {
     /// A counter at this value.
     pub fn new(value: u64) -> Self {
         let made_in = Recorder::of_thread().map_or(0, |recorder| recorder.id);
-        Self { value: Arc::new(value.into()), made_in, start_shift: 0 }
+        Self { state: Arc::new(State { value: value.into(), shift: Mutex::default() }), made_in }
     }
 
     /// The value. Inside a recording, it is what the first replay would see by now.
     pub fn get(&self) -> u64 {
-        self.read(0).recorded
+        let reading = self.read(0);
+        reading.get().unwrap_or(reading.recorded)
     }
 
     /// Adds `steps`, and gives the value from before.
@@ -88,23 +108,22 @@ impl Counter {
     }
 
     fn read(&self, steps: u64) -> Reading {
-        let at_once = |shift, unseen_by| Reading {
-            recorded: self.value.fetch_add(steps, Relaxed),
-            shift,
-            unseen_by,
-        };
+        let State { value, shift } = &*self.state;
+        let shift = lock(shift).as_ref().map_or(0, |shift| shift.id);
+        let at_once =
+            |unseen_by| Reading { recorded: value.fetch_add(steps, Relaxed), shift, unseen_by };
         let Some(recorder) = Recorder::of_thread() else {
             let is_deliberate = ACTIVITY.get() == Activity::Unrecorded;
-            return at_once(0, if is_deliberate { 0 } else { LATEST_ID.load(Relaxed) });
+            return at_once(if is_deliberate { 0 } else { LATEST_ID.load(Relaxed) });
         };
         let mut tape = lock(&recorder.tape);
-        let Some(tape) = tape.as_mut().filter(|_| self.made_in != recorder.id) else {
-            return at_once(self.start_shift, 0);
+        let Some(tape) = tape.as_mut().filter(|_| self.made_in != recorder.id && shift == 0) else {
+            return at_once(0);
         };
-        let known = tape.advances.iter().position(|it| Arc::ptr_eq(&it.counter, &self.value));
+        let known = tape.advances.iter().position(|it| Arc::ptr_eq(&it.counter, &self.state));
         let at = known.unwrap_or_else(|| {
-            let (counter, start) = (self.value.clone(), self.value.load(Relaxed));
-            tape.advances.push(Advance { counter, start, steps: 0, shift: Shift::new() });
+            let (counter, start, shift) = (self.state.clone(), value.load(Relaxed), Shift::new());
+            tape.advances.push(Advance { counter, clones: Vec::new(), start, steps: 0, shift });
             tape.advances.len() - 1
         });
         let advance = &mut tape.advances[at];
@@ -116,8 +135,16 @@ impl Counter {
 
 impl Clone for Counter {
     fn clone(&self) -> Self {
-        let Reading { recorded, shift, .. } = self.read(0);
-        Self { start_shift: shift, ..Self::new(recorded) }
+        let Some(recorder) = Recorder::of_thread() else { return Self::new(self.get()) };
+        let reading = self.read(0);
+        let clone = Self::new(reading.recorded);
+        *lock(&clone.state.shift) = reading.shift();
+        let mut tape = lock(&recorder.tape);
+        let mut advances = tape.iter_mut().flat_map(|tape| &mut tape.advances);
+        if let Some(advance) = advances.find(|advance| advance.shift.id == reading.shift) {
+            advance.clones.push(Arc::downgrade(&clone.state));
+        }
+        clone
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{ComputeClient, Result, has_ended};
 pub(super) struct Graph {
     graph: Box<dyn backend::Graph>,
     /// For each storage, the bytes that are read and those that are written.
-    uses: Vec<(Allocation, Mode)>,
+    pub uses: Vec<(Allocation, Mode)>,
     speakers: Vec<Arc<Speaker>>,
     last_replay: AtomicU64,
 }
@@ -63,7 +63,7 @@ impl Graph {
             if uses.clone().any(|(region, _)| region.sources().known_fault().is_err()) {
                 return Ok(false);
             }
-            client.queue().submit_kernels(uses.clone(), replay).map(|()| true)
+            client.queue().submit_kernels(uses.clone(), replay).map(|_| true)
         })
     }
 

@@ -7,7 +7,7 @@ mod recorder;
 
 use core::fmt;
 use core::ops::Range;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use command::Command;
@@ -17,8 +17,8 @@ use graph::Graph;
 pub(crate) use recorder::Recorder;
 use recorder::{Scope, Tape};
 
-use crate::memory::Allocation;
-use crate::queue::Sources;
+use crate::memory::{Allocation, Region, Storage};
+use crate::queue::{Sources, Taint};
 use crate::{ComputeClient, Result, lock, timing};
 
 /// Launches, copies and zeroings that [`ComputeClient::record`] collected. It keeps their buffers
@@ -28,7 +28,9 @@ pub struct Recording {
     runs: Vec<(Range<usize>, Option<Graph>)>,
     commands: Vec<Command>,
     advances: Vec<Advance>,
-    /// The taint that the first replay takes off the memory that it fills.
+    /// The storages that were allocated inside, each with the number of references to it from here.
+    made: Vec<(Arc<Storage>, usize)>,
+    /// The taint of those until a replay has filled them.
     unreplayed: Mutex<Option<Sources>>,
     client: ComputeClient,
 }
@@ -56,15 +58,19 @@ impl ComputeClient {
         let (mut client, scope) = (self.clone(), Scope::recording(&recorder));
         client.lender = Some(recorder.clone());
         commands(&client)?;
-        let Tape { commands, uploads, advances } = lock(&recorder.tape).take().unwrap_or_default();
+        let Tape { commands, uploads, mut advances } =
+            lock(&recorder.tape).take().unwrap_or_default();
         drop(scope);
         client.lender = None;
+        advances.iter_mut().for_each(Advance::follow_heir);
 
         let restores = restore_uploads(&client, uploads, &commands)?;
         let commands = restores.into_iter().chain(commands).collect();
         let unreplayed = Some(recorder.unreplayed.clone()).into();
-        let mut recording = Recording { runs: Vec::new(), commands, advances, unreplayed, client };
+        let (runs, made) = Default::default();
+        let mut recording = Recording { runs, commands, advances, made, unreplayed, client };
         recording.capture()?;
+        recording.made = recording.storages_of(recorder.id);
         Ok(recording)
     }
 
@@ -114,6 +120,19 @@ impl Recording {
         Ok(())
     }
 
+    fn storages_of(&self, recording: u64) -> Vec<(Arc<Storage>, usize)> {
+        let graphs = self.runs.iter().filter_map(|(_, graph)| graph.as_ref());
+        let in_graphs = graphs.flat_map(|graph| &graph.uses).map(|(buffer, _)| buffer.region());
+        let in_commands = self.commands.iter().flat_map(Command::uses).map(|(region, _)| region);
+        let mut found = BTreeMap::new();
+        for Region { storage, .. } in in_commands.chain(in_graphs) {
+            if storage.recording.get() == Some(&recording) {
+                found.entry(Arc::as_ptr(storage)).or_insert_with(|| (storage.clone(), 1)).1 += 1;
+            }
+        }
+        found.into_values().collect()
+    }
+
     /// Queues the commands on the stream that they were recorded for: as CUDA graphs, or one by one
     /// elsewhere. They see what the buffers hold by then, the scalars as recorded, and new random
     /// numbers. Replays on one stream do not mix.
@@ -122,16 +141,26 @@ impl Recording {
         client.refuse_while_recording("replay")?;
         let _replaying = lock(&client.queue().replaying);
         self.advances.iter().for_each(Advance::replay);
-        if let Some(unreplayed) = lock(&self.unreplayed).take() {
-            let uses = self.commands.iter().flat_map(Command::uses);
-            for (region, _) in uses.filter(|(_, mode)| mode.writes()) {
-                lock(&region.block().usage).taint.forget(0..u64::MAX, &unreplayed);
+        let mut unfilled = lock(&self.unreplayed);
+        for (storage, references) in &self.made {
+            // What nobody else can reach is scratch memory, as new as the calls would have made it.
+            if Arc::strong_count(storage) == *references {
+                lock(&storage.block().usage).taint = Taint::default();
+            } else if let Some(unfilled) = &*unfilled {
+                lock(&storage.block().usage).taint.forget(0..u64::MAX, unfilled);
             }
         }
-        self.runs.iter().try_for_each(|(run, graph)| match graph {
+        let outcome = self.runs.iter().try_for_each(|(run, graph)| match graph {
             Some(graph) if graph.try_replay(client)? => Ok(()),
             _ => self.commands[run.clone()].iter().try_for_each(|command| command.run(client)),
-        })
+        });
+        *unfilled = outcome.clone().err().map(Sources::failed);
+        if let Some(failed) = &*unfilled {
+            for (storage, _) in &self.made {
+                lock(&storage.block().usage).taint.add(0..storage.block().bytes, failed);
+            }
+        }
+        outcome
     }
 
     /// The number of commands.

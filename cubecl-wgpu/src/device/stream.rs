@@ -93,8 +93,11 @@ impl Commands {
             context.latest_submission()
         };
         // The batch's commands were accepted and will never run, so nothing later can be trusted.
-        let lose = |error| context.lose(format_args!("wgpu refused a batch of commands: {error}"));
-        self.submitted = context.capture(submit, lose)?;
+        self.submitted =
+            context.call("submitting a batch", submit).map_err(|error| match error {
+                Error::DeviceLost(_) => error,
+                _ => context.lose(format_args!("wgpu refused a batch of commands: {error}")),
+            })?;
         Ok(())
     }
 
