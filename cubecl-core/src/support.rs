@@ -22,7 +22,9 @@ pub fn copy(cx: &mut Lowerer, args: &[Value]) -> Flow {
 
 /// The lowering of a `default` that the host can evaluate.
 pub fn default_of<T: Default + CubeType>(cx: &mut Lowerer, _: &[Value]) -> Flow {
-    T::default().to_kernel(cx)
+    let mut value = None;
+    cx.on_host(Vec::new(), &mut |_| value = Some(T::default()))?;
+    value.map_or(Ok(Value::Uninit), |value| value.to_kernel(cx))
 }
 
 /// `<fn(&'a ()) -> T as Returns>::Output` is `T` with `'a` for each lifetime that is left out.

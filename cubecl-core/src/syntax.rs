@@ -191,6 +191,8 @@ pub enum Binding {
 pub struct Shape {
     pub name: &'static str,
     pub is_enum: bool,
+    pub is_tuple_struct: bool,
+    pub is_packed: bool,
     /// A struct has one.
     pub variants: Ref<[Variant]>,
     /// Only then is its `{:?}` form known.
@@ -199,7 +201,7 @@ pub struct Shape {
     pub calls_by_value: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Variant {
     pub name: &'static str,
     /// `"0"`, `"1"`… if they have no names.
@@ -216,6 +218,9 @@ impl Expr {
 
 impl PartialEq for Shape {
     fn eq(&self, other: &Self) -> bool {
-        core::ptr::eq(self, other) || self.name == other.name
+        // Types in two blocks can share a name.
+        core::ptr::eq(self, other)
+            || (self.name, self.variants, self.derives_debug)
+                == (other.name, other.variants, other.derives_debug)
     }
 }

@@ -57,8 +57,12 @@ pub fn captured_names(text: &LitStr) -> Vec<Ident> {
     names.collect()
 }
 
-/// The `Piece`s of a format string, and the expression for each argument that they number.
-pub fn parse(args: &[Expr]) -> syn::Result<(Vec<TokenStream>, Vec<Expr>)> {
+/// An argument's index, and the name of a trait of `core::fmt`.
+pub type Bound = (usize, &'static str);
+
+/// The `Piece`s of a format string, the expression for each argument that they number, and the
+/// `fmt` trait that each placeholder asks of one.
+pub fn parse(args: &[Expr]) -> syn::Result<(Vec<TokenStream>, Vec<Expr>, Vec<Bound>)> {
     let Some((text, args)) = args.split_first() else { return Ok(Default::default()) };
     let text = literal(text)?;
     let args = args.iter().map(|arg| match arg {
@@ -69,7 +73,7 @@ pub fn parse(args: &[Expr]) -> syn::Result<(Vec<TokenStream>, Vec<Expr>)> {
     });
     let (mut names, mut args): (Vec<_>, Vec<_>) = args.unzip();
 
-    let (mut pieces, mut positions) = (Vec::new(), 0..);
+    let (mut pieces, mut bounds, mut positions) = (Vec::new(), Vec::new(), 0..);
     for part in split(&text.value()) {
         let (name, format) = match part {
             Part::Placeholder(name, format) => (name, format),
@@ -88,12 +92,26 @@ pub fn parse(args: &[Expr]) -> syn::Result<(Vec<TokenStream>, Vec<Expr>)> {
             }
             (None, None) => positions.next().unwrap_or_default(),
         };
+        bounds.push((index, required_trait(&format)));
         let format = specification(&format).ok_or_else(|| {
             syn::Error::new(text.span(), format!("a kernel cannot format with `{{:{format}}}`; write the width and precision as digits"))
         })?;
         pieces.push(quote!(Piece::Argument(#index, #format)));
     }
-    Ok((pieces, args))
+    Ok((pieces, args, bounds))
+}
+
+fn required_trait(specification: &str) -> &'static str {
+    match specification.chars().last() {
+        Some('?') => "Debug",
+        Some('x') => "LowerHex",
+        Some('X') => "UpperHex",
+        Some('o') => "Octal",
+        Some('b') => "Binary",
+        Some('e') => "LowerExp",
+        Some('E') => "UpperExp",
+        _ => "Display",
+    }
 }
 
 /// The `Format` that what follows a colon stands for.

@@ -70,6 +70,8 @@ pub struct Owner {
     pub this: Option<TokenStream>,
     /// The trait of std's that is implemented, which the host's methods have in scope.
     pub std_trait: Option<syn::Path>,
+    /// Statements that refuse the impl where inference could choose it wrongly: see `rival`.
+    pub rival: Option<TokenStream>,
 }
 
 impl Owner {
@@ -266,6 +268,7 @@ impl<'a> Function<'a> {
         let (text, line) = (name.unraw().to_string(), names::line(name.span()));
         let file = name.span().unwrap().file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
+        let rival = &self.owner.rival;
         let by_value = if builtin { Vec::new() } else { crate::once::params(self) };
         let mirrors = match builtin {
             true => quote!(use #private::{mirror::bounds_in_scope::*, number_traits::*};),
@@ -277,6 +280,7 @@ impl<'a> Function<'a> {
         quote!(#signature {
                    use #private::in_scope::*;
         #mirrors
+                   #rival
                    let #types = #args.1;
                    #dead
                    #cx.inline(

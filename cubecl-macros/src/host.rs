@@ -124,19 +124,8 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
     impl VisitMut for Groups {
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
             visit_mut::visit_expr_mut(self, expr);
-            use Expr::{Assign, Binary, Break, Cast, Closure, Range, Reference, Return, Unary};
             if let Expr::Group(group) = expr
-                && let Assign(_)
-                | Binary(_)
-                | Break(_)
-                | Cast(_)
-                | Closure(_)
-                | Range(_)
-                | Reference(_)
-                | Return(_)
-                | Unary(_)
-                | Expr::Field(_)
-                | Expr::Struct(_) = *group.expr
+                && needs_parentheses(&group.expr)
             {
                 let inner = &group.expr;
                 *expr = parse_quote!((#inner));
@@ -147,10 +136,49 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
             // Tokens that are printed again lose their spacing, which `assert!` shows.
             if has_invisible_group(call.tokens.clone()) {
                 visit_arguments(self, call);
+                if crate::macros::arguments(call).is_err() && names::last(&call.path) != "matches" {
+                    call.tokens = parenthesise_tokens(call.tokens.clone());
+                }
             }
         }
     }
     Groups.visit_item_mut(item);
+}
+
+fn needs_parentheses(expr: &Expr) -> bool {
+    use Expr::{
+        Assign, Binary, Break, Cast, Closure, Field, Range, Reference, Return, Struct, Unary,
+    };
+    matches!(
+        expr,
+        Assign(_)
+            | Binary(_)
+            | Break(_)
+            | Cast(_)
+            | Closure(_)
+            | Field(_)
+            | Range(_)
+            | Reference(_)
+            | Return(_)
+            | Struct(_)
+            | Unary(_)
+    )
+}
+
+/// The same, in the arguments of a macro whose syntax is not known.
+fn parenthesise_tokens(tokens: TokenStream) -> TokenStream {
+    let each = tokens.into_iter().map(|token| {
+        let TokenTree::Group(group) = token else { return token };
+        let is_compound = || syn::parse2(group.stream()).is_ok_and(|expr| needs_parentheses(&expr));
+        let delimiter = match group.delimiter() {
+            Delimiter::None if is_compound() => Delimiter::Parenthesis,
+            delimiter => delimiter,
+        };
+        let mut rewritten = proc_macro2::Group::new(delimiter, parenthesise_tokens(group.stream()));
+        rewritten.set_span(group.span());
+        rewritten.into()
+    });
+    each.collect()
 }
 
 fn has_invisible_group(tokens: TokenStream) -> bool {

@@ -20,6 +20,7 @@ mod once;
 mod opaque;
 mod options;
 mod placeholder;
+mod rival;
 mod traits;
 mod types;
 mod validate;

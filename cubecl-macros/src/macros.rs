@@ -30,6 +30,7 @@ pub enum Call {
 }
 
 pub struct Message {
+    pub bounds: Vec<format::Bound>,
     /// The `Piece`s of the tree.
     pub pieces: Vec<TokenStream>,
     pub args: Vec<Expr>,
@@ -38,9 +39,9 @@ pub struct Message {
 impl Message {
     /// A format string and its arguments, between two pieces of text.
     fn new(before: &str, args: &[Expr], after: &str) -> syn::Result<Self> {
-        let (pieces, args) = format::parse(args)?;
+        let (pieces, args, bounds) = format::parse(args)?;
         let [before, after] = [before, after].map(|text| quote!(Piece::Text(#text)));
-        Ok(Self { pieces: [vec![before], pieces, vec![after]].concat(), args })
+        Ok(Self { pieces: [vec![before], pieces, vec![after]].concat(), args, bounds })
     }
 }
 
@@ -100,7 +101,11 @@ pub fn confirmation(call: &Macro) -> TokenStream {
     let owner = match &*name.to_string() {
         // core's and std's are two macros. Whatever else cannot return is as good.
         "panic" => {
-            let message = (!call.tokens.is_empty()).then_some("");
+            let count = arguments(call).map_or(0, |args| args.len());
+            let message = count.checked_sub(1).map(|values| {
+                let (text, zeros) = ("{}".repeat(values), std::iter::repeat_n(0u8, values));
+                quote!(#text #(, #zeros)*)
+            });
             return quote_spanned!(name.span()=> const _: fn() -> ! = || #path!(#message););
         }
         "comptime" | "terminate" => "cubecls",

@@ -5,6 +5,7 @@
 //! that is written for an `FnOnce` bound is called that way wherever it goes, so the bound need not
 //! say `Copy`. Those that do are refused here. For the rest, the lowering refuses a closure with state.
 
+use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Generics, Ident, Item, TypeParamBound};
@@ -20,14 +21,16 @@ const NOT_ONCE: &str = "Clone Copy Send Sync Sized Unpin CubeType Iterator IntoI
 
 /// Whether a type's parameters have such bounds.
 pub fn in_type(generics: &Generics) -> bool {
-    let mut finder = Finder { bounds: Vec::new(), errors: &mut Errors::default() };
+    let mut errors = Errors::default();
+    let mut finder = Finder::new(&mut errors);
     finder.visit_generics(generics);
     finder.bounds.iter().any(|(ty, _)| finder.may_be_only_once(ty))
 }
 
 /// The indices of a function's parameters that have such bounds, and that it can copy or hand back.
 pub fn params(function: &Function) -> Vec<usize> {
-    let mut finder = Finder { bounds: Vec::new(), errors: &mut Errors::default() };
+    let mut errors = Errors::default();
+    let mut finder = Finder::new(&mut errors);
     finder.visit_generics(&function.owner.generics);
     let of_owner = finder.bounds.len();
     finder.visit_generics(&function.signature.generics);
@@ -36,14 +39,16 @@ pub fn params(function: &Function) -> Vec<usize> {
     let types = Vec::from_iter(function.params.iter().map(|param| param.ty.to_token_stream()));
     let mut found = Vec::new();
     for (at, (ty, _)) in finder.bounds.iter().enumerate() {
-        let holds = |tokens: &proc_macro2::TokenStream| {
+        let holds = |tokens: &TokenStream| {
             let is_named = |word: &Ident| word == ty || at < of_owner && word == "Self";
             names::mentions(tokens.clone(), &is_named)
                 || ty.starts_with("impl ") && tokens.to_string().contains(ty)
         };
         let holders = Vec::from_iter((0..types.len()).filter(|&index| holds(&types[index])));
-        let may_leave =
-            at < of_owner || holders.len() > 1 || holds(&function.result.to_token_stream());
+        let may_leave = at < of_owner
+            || holders.len() > 1
+            || holds(&function.result.to_token_stream())
+            || holds(&finder.text);
         if finder.may_be_only_once(ty) && (may_leave || finder.has(ty, "Copy")) {
             found.extend(holders);
         }
@@ -54,7 +59,7 @@ pub fn params(function: &Function) -> Vec<usize> {
 }
 
 pub fn check(item: &Item, errors: &mut Errors) {
-    let mut finder = Finder { bounds: Vec::new(), errors };
+    let mut finder = Finder::new(errors);
     finder.visit_item(item);
     finder.check_from(0);
 }
@@ -62,13 +67,20 @@ pub fn check(item: &Item, errors: &mut Errors) {
 struct Finder<'a> {
     /// Each type in scope as it is spelled, with a trait that bounds it.
     bounds: Vec<(String, Ident)>,
+    /// All the bounds so far, with their arguments.
+    text: TokenStream,
     errors: &'a mut Errors,
 }
 
-impl Finder<'_> {
+impl<'a> Finder<'a> {
+    fn new(errors: &'a mut Errors) -> Self {
+        Self { bounds: Vec::new(), text: TokenStream::new(), errors }
+    }
+
     fn add<'b>(&mut self, ty: &str, bounds: impl IntoIterator<Item = &'b TypeParamBound>) {
         for bound in bounds {
             if let TypeParamBound::Trait(bound) = bound {
+                bound.to_tokens(&mut self.text);
                 self.bounds.push((ty.to_owned(), names::last(&bound.path)));
             }
         }

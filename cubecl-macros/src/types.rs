@@ -110,15 +110,19 @@ pub fn expand(mut definition: DeriveInput, options: &Options, errors: &mut Error
     quote!(#definition #confirmations #shape #conversions #mirrors #argument)
 }
 
-/// The type of an enum's discriminants.
-fn repr(attributes: &[Attribute]) -> Ident {
+fn repr_hints(attributes: &[Attribute]) -> impl Iterator<Item = Ident> {
     let reprs = attributes.iter().filter(|attribute| attribute.path().is_ident("repr"));
     let parser = Punctuated::<Meta, Token![,]>::parse_terminated;
-    let hints = reprs.flat_map(|repr| repr.parse_args_with(parser).unwrap_or_default());
+    let hints = reprs.flat_map(move |repr| repr.parse_args_with(parser).unwrap_or_default());
+    hints.map(|hint| names::last(hint.path()))
+}
+
+/// The type of an enum's discriminants.
+fn repr(attributes: &[Attribute]) -> Ident {
     let is_integer = |name: &Ident| {
         names::is_among(name, names::PRIMITIVES) || names::is_among(name, "i128 u128")
     };
-    let integer = hints.map(|hint| names::last(hint.path())).find(is_integer);
+    let integer = repr_hints(attributes).find(is_integer);
     integer.unwrap_or(Ident::new("isize", Span::call_site()))
 }
 
@@ -146,6 +150,9 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
         quote!(#private::tree::Variant { name: #name, fields: &[#(#fields),*], discriminant: #discriminant })
     });
     let text = name.unraw().to_string();
+    let is_tuple_struct =
+        matches!(&definition.data, Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)));
+    let is_packed = repr_hints(&definition.attrs).any(|hint| hint == "packed");
     let calls_by_value = crate::once::in_type(&definition.generics);
     // These clash with the blanket impls if the type has a destructor or dereferences.
     let guards = quote_spanned! {name.span()=>
@@ -159,6 +166,8 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
                 const SHAPE: &'static #private::tree::Shape = &#private::tree::Shape {
                     name: ::core::concat!(::core::module_path!(), "::", #text),
                     is_enum: #is_enum,
+                    is_tuple_struct: #is_tuple_struct,
+                    is_packed: #is_packed,
                     variants: &[#(#variants),*],
                     derives_debug: #derives_debug,
                     calls_by_value: #calls_by_value,

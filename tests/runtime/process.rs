@@ -47,7 +47,7 @@ fn a_download_resolves_when_standard_output_is_closed() {
         eprintln!("started");
         std::io::stdin().read_line(&mut String::new()).unwrap();
         let client = cubecl::client("cpu").unwrap();
-        assert_error(block_on(client.download_async(&greeted(&client).unwrap())), &["stdout"]);
+        assert_error(block_on(client.download_async(greeted(&client).unwrap())), &["stdout"]);
         std::process::exit(42);
     }
     let mut command = this_test("CUBECL_TEST_CLOSED", "1");

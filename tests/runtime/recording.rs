@@ -268,7 +268,7 @@ fn a_replay_that_fails_halfway_leaves_no_result() {
         assert_error(client.download(result.as_ref().unwrap()), &["refused"]);
         mock.world().refused_kernel = "";
         recording.replay()?;
-        assert_eq!(client.download(&result.unwrap())?, [5]);
+        assert_eq!(client.download(result.unwrap())?, [5]);
         Ok(())
     });
 }

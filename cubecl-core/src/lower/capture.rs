@@ -67,6 +67,12 @@ impl Lowerer {
                 continue;
             }
             let (place, effects) = (self.place(expr)?, self.effects(path, &uses)?);
+            if effects.is_mutated && !closure.is_move && self.is_in_packed_struct(path)? {
+                return self.refuse(
+                    "Rust captures a packed struct whole, and a kernel its fields; take a `&mut` \
+                     to the struct outside the closure, and use that",
+                );
+            }
             let own = Vec::from_iter(uses.iter().filter(|used| used.path == *path));
             let depth = self.depth(&self.peek(&place));
             let reach = own.iter().map(|used| used.access.reach(depth)).min().unwrap_or(0);
@@ -210,6 +216,17 @@ impl Lowerer {
                 return Ok(self.enclosing_capture(path) == Some(Holding::Behind));
             };
             if self.peek(&place).kind() == Some(&Kind::Ref) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_in_packed_struct(&mut self, path: &FieldPath) -> Flow<bool> {
+        let mut base = path.clone();
+        while base.fields.pop().is_some() {
+            let form = self.field_path(&base)?.map(|place| self.peek(&place));
+            if matches!(form, Some(Value::Node(Kind::Struct(shape), _)) if shape.is_packed) {
                 return Ok(true);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Flow, Kind, Lowerer, Value};
+use super::{Flow, Kind, Lowerer, Stop, Value};
 use crate::probe::TypeList;
 use crate::syntax::{Expr, SiteId};
 use crate::type_names;
@@ -105,7 +105,24 @@ impl Lowerer {
         expr: &'static Expr,
         text: &str,
     ) -> Flow {
-        let value = self.value(expr)?;
+        // A method is called before the host code, whether or not that would reach it.
+        let may_panic = match *expr.bare() {
+            Expr::MethodCall(_, [receiver, ..]) => {
+                let receiver = self.place(receiver)?;
+                let receiver = self.follow_all(receiver)?;
+                self.peek(&receiver) != Value::Absent
+            }
+            _ => false,
+        };
+        let value = match self.value(expr) {
+            Err(Stop::Unreachable) if may_panic => {
+                return self.refuse(format!(
+                    "`{text}` panics, and is called before `comptime!` runs; test for that with an \
+                     `if` outside it"
+                ));
+            }
+            value => value?,
+        };
         if !self.is_known(&value)? {
             return self.refuse(format!(
                 "`comptime!` needs `{text}`, which is only known at run time; derive it from \

@@ -222,6 +222,8 @@ pub(crate) mod shapes {
                 }),*],
                 derives_debug: $is_enum,
                 calls_by_value: false,
+                is_tuple_struct: false,
+                is_packed: false,
             };
         )*};
     }

@@ -64,9 +64,7 @@ impl Lowerer {
             shape.variants.iter().position(|variant| match rest.strip_prefix("::") {
                 Some(name) => shape.is_enum && variant.name == name.trim_start_matches("r#"),
                 // A function may share the name of a struct whose fields have names.
-                None => {
-                    rest.is_empty() && !shape.is_enum && matches!(variant.fields, [] | ["0", ..])
-                }
+                None => rest.is_empty() && shape.is_tuple_struct,
             })
         });
         match variant {

@@ -50,7 +50,17 @@ impl<F: ConcreteFloat> F {
             |x: F| select(x.is_sign_negative(), !x.to_bits(), x.to_bits() | !(F::Bits::MAX >> 1));
         key(*self).partial_cmp(&key(*other)).unwrap_or(Ordering::Equal)
     }
+}
 
+/// `f32` and `f64`, which have more methods than `f16`.
+pub trait StdFloat: ConcreteFloat {}
+
+impl StdFloat for f32 {}
+
+impl StdFloat for f64 {}
+
+#[cube(extension = StdFloatMethods: Sized)]
+impl<F: StdFloat> F {
     fn next_up(self) -> Self {
         let bits = self.to_bits();
         let next = select(

@@ -24,6 +24,7 @@ impl Translator<'_> {
             shadowed: Vec::new(),
             found: Vec::new(),
             is_verbatim: false,
+            has_items: false,
         };
         finder.visit_block_mut(&mut block);
 
@@ -93,6 +94,8 @@ struct Finder<'t, 'a> {
     found: Vec<(Ident, Expr)>,
     /// Whether this is inside a macro that may care how its arguments are spelled.
     is_verbatim: bool,
+    /// Whether the host code has items, which could change what the name of a type means.
+    has_items: bool,
 }
 
 impl Finder<'_, '_> {
@@ -121,7 +124,8 @@ impl Finder<'_, '_> {
                     && is_uncertain(&call.receiver)
             }
             Expr::Call(call) => {
-                matches!(&*call.func, Expr::Path(path) if names::last(&path.path) == "size_of")
+                !self.has_items
+                    && matches!(&*call.func, Expr::Path(path) if names::last(&path.path) == "size_of")
             }
             Expr::Path(path) => {
                 let name = names::last(&path.path);
@@ -218,6 +222,7 @@ impl VisitMut for Finder<'_, '_> {
     }
 
     fn visit_block_mut(&mut self, block: &mut Block) {
+        self.has_items |= block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_)));
         self.scoped(|this| visit_mut::visit_block_mut(this, block));
     }
 

@@ -27,16 +27,21 @@ impl Translator<'_> {
     }
 
     /// The pattern of a parameter or a `for`, and a dead statement for the start of its scope.
-    /// Only a `|` makes it matter which variants it names, and that statement identifies them.
+    /// That identifies the variants of a `|`, and confirms that a path goes through a type.
     pub(super) fn parameter(&mut self, pattern: &Pat, stage: Stage) -> (Both, TokenStream) {
-        if !any_inside(pattern, &|inner| matches!(inner, Pat::Or(_))) {
+        let is_doubtful = |inner: &Pat| {
+            matches!(inner, Pat::Or(_))
+                || !matches!(inner, Pat::Ident(_))
+                    && path_of(inner).is_some_and(|path| self.of_parent(&path).is_some())
+        };
+        if !any_inside(pattern, &is_doubtful) {
             return (self.irrefutable(pattern, stage), quote!());
         }
         let (pattern, ty) = match pattern {
             Pat::Type(syn::PatType { pat, ty, .. }) => (&**pat, quote!(: #ty)),
             _ => (pattern, quote!()),
         };
-        let whole = names::local(&format!("whole_{}", self.or_patterns));
+        let whole = names::local(&format!("whole_{}_{}", self.or_patterns, self.scopes.slots()));
         let value = Both { dead: quote!(#whole), tree: quote!() };
         let checks = self.scrutinee(value, &[pattern], false).dead;
         let Both { dead, tree } = self.irrefutable(pattern, stage);

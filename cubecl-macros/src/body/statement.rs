@@ -124,10 +124,17 @@ impl Translator<'_> {
         })
     }
 
-    fn message(&mut self, node: &str, Message { pieces, args }: &Message) -> Both {
+    fn message(&mut self, node: &str, Message { pieces, args, bounds }: &Message) -> Both {
         let ((dead, trees), node) = (self.exprs(args), format_ident!("{node}"));
+        let shown = names::local("shown");
+        // The traits steer inference as they do on the host.
+        let dead = dead.iter().enumerate().map(|(index, dead)| {
+            let own = bounds.iter().filter(|(argument, _)| self.is_confirmed && *argument == index);
+            let traits = own.map(|(_, name)| format_ident!("{name}"));
+            quote!(let #shown = &(#dead); #(let _ = ::core::fmt::#traits::fmt(#shown, ::cubecl::__private::never());)*)
+        });
         Both {
-            dead: quote!(({ #(let _ = &(#dead);)* })),
+            dead: quote!(({ #(#dead)* })),
             tree: quote!(Expr::#node(&[#(#pieces),*], &[#(Expr::Borrow(&#trees, false)),*])),
         }
     }

@@ -49,7 +49,7 @@ impl Translator<'_> {
     }
 
     /// A value of the type that a path goes through, which fails to compile if that is a module.
-    fn of_parent(&self, path: &Path) -> Option<TokenStream> {
+    pub(super) fn of_parent(&self, path: &Path) -> Option<TokenStream> {
         let parent = names::parent(path);
         let is_type = self.is_confirmed && !self.is_imported(path) && !parent.segments.is_empty();
         let span = names::last(path).span();

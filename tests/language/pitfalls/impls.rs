@@ -12,6 +12,7 @@ programs! {
     copy_derived_after_clone
     derived_equality_order
     assert_ne_calls_eq
+    finished_side_is_not_cloned
 }
 
 mod derive_clone {
@@ -253,5 +254,34 @@ mod assert_ne_calls_eq {
         assert_ne!(C(a), C(!a));
         assert_eq!(C(a), C(a));
         1
+    }
+}
+
+mod finished_side_is_not_cloned {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct U(u32);
+    #[cube]
+    impl Iterator for U {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            self.0 = self.0.checked_sub(1)?;
+            Some(self.0)
+        }
+    }
+    #[cube]
+    impl Clone for U {
+        fn clone(&self) -> U {
+            assert!(self.0 > 0);
+            U(self.0)
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut c = U(1).chain(0..5);
+        c.next();
+        c.next();
+        c.clone().sum::<u32>() + a
     }
 }

@@ -12,6 +12,7 @@ programs! {
     reference_to_impl_trait
     first_bound_is_coerced
     only_bound_is_coerced
+    format_traits_steer_it
 }
 
 mod opaque_result {
@@ -184,5 +185,27 @@ mod only_bound_is_coerced {
         let r: core::ops::RangeTo<&u32> = ..&p;
         p = &b;
         *r.end % 1000 * 100 + *p
+    }
+}
+
+mod format_traits_steer_it {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct Hex<T>(T);
+    impl core::fmt::Display for Hex<u8> {
+        fn fmt(&self, f: &mut core::fmt::Formatter) -> core::fmt::Result {
+            write!(f, "{:x}", self.0)
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut k = 100;
+        assert!(true, "{}", Hex(k));
+        for _ in 0..b {
+            k = (k + 1) % 7;
+            k = k << 6 >> 6;
+        }
+        k as u32
     }
 }

@@ -29,6 +29,7 @@ macro_rules! programs {
 mod arrays;
 mod callees;
 mod captures;
+mod doubts;
 mod impls;
 mod inference;
 mod names;

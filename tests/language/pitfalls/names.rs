@@ -11,6 +11,10 @@ programs! {
     raw_label
     cases_bind_two_of_one_name
     cases_in_a_loop_pattern
+    local_enums_of_one_name
+    local_structs_of_one_name
+    type_inside_comptime
+    fragment_in_comptime_statements
 }
 
 mod variant_alias {
@@ -211,4 +215,87 @@ mod cases_in_a_loop_pattern {
         }
         total
     }
+}
+
+mod local_enums_of_one_name {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn first(a: u32) -> u32 {
+        #[cube]
+        enum E {
+            Lo(u32),
+            Hi(u32),
+        }
+        match Some(a).map(E::Lo) {
+            Some(E::Lo(x)) => x,
+            _ => 100,
+        }
+    }
+    #[cube]
+    fn second(a: u32) -> u32 {
+        #[cube]
+        enum E {
+            Hi(u32),
+            Lo(u32),
+        }
+        match Some(a).map(E::Hi) {
+            Some(E::Hi(x)) => x,
+            _ => 200,
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        first(a) + second(b)
+    }
+}
+
+mod local_structs_of_one_name {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn first(a: u32) -> u32 {
+        #[cube]
+        struct P {
+            x: u32,
+            y: u32,
+        }
+        let p = &P { x: 1, y: 2 };
+        p.x + a / 2
+    }
+    #[cube]
+    fn second(a: u32) -> u32 {
+        #[cube]
+        struct P {
+            y: u32,
+            x: u32,
+        }
+        let p = &P { y: 1, x: 2 };
+        p.x + a / 2
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        first(a) + second(b)
+    }
+}
+
+mod type_inside_comptime {
+    use cubecl::prelude::*;
+
+    type Word = u16;
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        a + comptime!({
+            type Word = u64;
+            size_of::<Word>() as u32
+        })
+    }
+}
+
+mod fragment_in_comptime_statements {
+    use cubecl::prelude::*;
+
+    macro_rules! m { ($e:expr) => {
+#[cube] pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 { a + comptime!(let y = 10; $e * y) } } }
+    m!(1 + 2);
 }

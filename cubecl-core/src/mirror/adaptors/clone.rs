@@ -78,15 +78,43 @@ clones! {
     [I: Clone] StepBy<I> => (I, usize, bool);
     [I: Clone + iter::Iterator<Item: Clone>] Peekable<I> => (I, Option<Option<I::Item>>);
     [A: Clone, B: Clone] Zip<A, B> => (A, B, Option<usize>);
-    [A: Clone, B: Clone] Chain<A, B> => (A, B, bool, bool);
-    [I: Clone + iter::Iterator<Item: IntoIterator<IntoIter = J>>, J: Clone] Flatten<I>
-        => (I, Option<J>, bool);
-    [I: Clone, U: IntoIterator<IntoIter: Clone>, F] FlatMap<I, U, F>
-        => ((I, Function), Option<U::IntoIter>, bool);
     [T: Clone] Repeat<T> => (T,);
     [T: Clone] Once<T> => (Option<T>,);
     [T: Clone] option::IntoIter<T> => (Option<T>,);
     [T: Clone] result::IntoIter<T> => (Option<T>,);
     ['a, T] option::Iter<'a, T> => (Option<&'a T>,);
     ['a, T] result::Iter<'a, T> => (Option<&'a T>,);
+}
+
+/// Std has dropped an iterator that has run out, so it does not clone that.
+#[cube(mirror)]
+fn clone_if_open<I: Clone>(iterator: &I, is_open: bool) -> I {
+    if is_open { <I as Clone>::clone(iterator) } else { *iterator }
+}
+
+#[cube(mirror)]
+impl<A: Clone, B: Clone> Clone for Chain<A, B> {
+    fn clone(&self) -> Self {
+        let (first, second, in_first, in_second) = state::<(A, B, bool, bool), _>(self);
+        let first = clone_if_open::<A>(first, *in_first);
+        make((first, clone_if_open::<B>(second, *in_second), *in_first, *in_second))
+    }
+}
+
+macro_rules! flattening_clones {
+    ($([$($generics:tt)*] $ty:ty => $outer:ty, $inner:ty;)*) => {$(
+        #[cube(mirror)]
+        impl<$($generics)*> Clone for $ty where Self: HostClone {
+            fn clone(&self) -> Self {
+                let (outer, current, is_open) = state::<($outer, Option<$inner>, bool), _>(self);
+                let outer = clone_if_open::<$outer>(outer, *is_open);
+                make((outer, <Option<$inner> as Clone>::clone(current), *is_open))
+            }
+        }
+    )*};
+}
+
+flattening_clones! {
+    [I: Clone + iter::Iterator<Item: IntoIterator<IntoIter = J>>, J: Clone] Flatten<I> => I, J;
+    [I: Clone, U: IntoIterator<IntoIter: Clone>, F] FlatMap<I, U, F> => (I, Function), U::IntoIter;
 }

@@ -1,0 +1,239 @@
+//! Whole programs that the lowering cannot be sure of, and the remedy that it gives for each.
+
+macro_rules! doubts {
+    ($($name:ident $remedy:literal)*) => {$(
+        #[test]
+        fn $name() {
+            use cubecl::prelude::*;
+
+            #[cube(launch)]
+            fn kernel(xs: &[u32], out: &mut [u32]) {
+                out[0] = $name::case(xs[0], xs[1], xs);
+            }
+
+            crate::common::on_devices(&["cpu"], |client| {
+                let (xs, mut out) = (client.zeros(8)?, client.zeros(1)?);
+                let error = kernel::launch(client, Grid::linear(1), &xs, &mut out).unwrap_err();
+                let cubecl::Error::KernelRefused { message, file, .. } = error else { panic!("{error}") };
+                assert!(message.contains($remedy) && file == file!(), "{file}: {message}");
+                Ok(())
+            });
+        }
+    )*};
+}
+
+doubts! {
+    integer_impl_has_a_twin "has a twin for `i32`"
+    float_impl_has_a_twin "has a twin for `f64`"
+    size_panics_before_comptime "with an `if` outside it"
+    once_through_another_bound "bound it by `FnMut`"
+    once_through_a_supertrait "bound it by `FnMut`"
+    inner_closure_changes_and_moves "or make it `move`"
+    function_named_like_an_empty_struct "by its name in lower case"
+    field_of_a_packed_struct "captures a packed struct whole"
+    default_panics "panicked: no default"
+}
+
+mod integer_impl_has_a_twin {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct W(u32);
+    #[cube]
+    impl From<u8> for W {
+        fn from(x: u8) -> W {
+            W(x as u32)
+        }
+    }
+    impl From<i32> for W {
+        fn from(x: i32) -> W {
+            W(x as u32)
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let n = 200;
+        W::from(n + n).0 + a
+    }
+}
+
+mod float_impl_has_a_twin {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    pub struct V(u32);
+    #[cube]
+    impl core::ops::Mul<f32> for V {
+        type Output = u32;
+        fn mul(self, k: f32) -> u32 {
+            (self.0 as f32 * k) as u32
+        }
+    }
+    impl core::ops::Mul<f64> for V {
+        type Output = u32;
+        fn mul(self, k: f64) -> u32 {
+            (self.0 as f64 * k) as u32
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        V(a + 1) * 1.0
+    }
+}
+
+mod size_panics_before_comptime {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    pub struct T {
+        total: u32,
+        parts: u32,
+    }
+    #[cube]
+    impl T {
+        fn size(&self) -> u32 {
+            self.total / self.parts
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let t = T { total: 8, parts: 0 };
+        a + comptime!(if t.parts > 0 { t.size() } else { 1 })
+    }
+}
+
+mod once_through_another_bound {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn with<F: FnOnce() -> u32, G: Fn(F) -> u32>(f: F, g: G) -> u32 {
+        g(f)
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        with(
+            move || {
+                n += 1;
+                n
+            },
+            |f| f() * 10 + f(),
+        )
+    }
+}
+
+mod once_through_a_supertrait {
+    use cubecl::prelude::*;
+
+    #[cube]
+    trait Job: FnOnce() -> u32 {}
+    #[cube]
+    impl<F: FnOnce() -> u32> Job for F {}
+    #[cube]
+    fn twice<F: Job + Copy>(f: F) -> u32 {
+        f() * 100 + f()
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        twice(move || {
+            n += 1;
+            n
+        })
+    }
+}
+
+mod inner_closure_changes_and_moves {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct S(u32);
+    #[cube]
+    fn eat(s: S) -> u32 {
+        s.0
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = S(a);
+        let outer = || {
+            || {
+                s.0 += 1;
+                eat(s)
+            }
+        };
+        let inner = outer();
+        s = S(b + 50);
+        inner() * 100 + s.0
+    }
+}
+
+mod function_named_like_an_empty_struct {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct Token {}
+    #[allow(non_snake_case)]
+    fn Token(n: &mut u32) -> Token {
+        *n += 1;
+        Token {}
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        let _t = Some(&mut n).map(Token);
+        n
+    }
+}
+
+mod field_of_a_packed_struct {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct N(u8);
+    #[cube]
+    #[repr(C, packed)]
+    pub struct P {
+        a: u8,
+        b: N,
+    }
+    #[cube]
+    fn eat(n: N) -> u8 {
+        n.0
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = P { a: a as u8, b: N(1) };
+        let c = || {
+            p.a += 1;
+            eat(p.b)
+        };
+        p = P { a: 50, b: N(2) };
+        c();
+        p.a as u32
+    }
+}
+
+mod default_panics {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct X(u32);
+    #[cube]
+    impl Default for X {
+        fn default() -> X {
+            panic!("no default")
+        }
+    }
+    #[cube]
+    #[derive(Default)]
+    pub struct Y {
+        x: X,
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let y = if b > 1000 { Y::default() } else { Y { x: X(a) } };
+        y.x.0
+    }
+}
