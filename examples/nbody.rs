@@ -83,7 +83,9 @@ impl Body {
 }
 
 /// Each unit moves one body. Its cube reads all the bodies, through a tile of shared memory.
-#[cube(launch)]
+///
+/// The loop is all arithmetic, and the last digit does not matter, so it and its callees may fuse.
+#[cube(launch, fused_math)]
 fn step(bodies: &[Body], time: f32, next: &mut [Body]) {
     let (unit, units) = (UNIT_POS as usize, CUBE_DIM as usize);
     let mut tile = SharedMemory::<Body>::new(units);

@@ -28,7 +28,7 @@ impl Function {
 }
 
 /// Computes in `f32`, as PyTorch does. Each unit loads `LINES` lines before it uses the first.
-#[cube(launch)]
+#[cube(launch, fused_math)]
 fn map<F: Float, const LINES: usize>(
     input: &[Line<F>],
     output: &mut [Line<F>],
@@ -108,7 +108,7 @@ fn mean_of(pairs: impl Iterator<Item = (f32, f32)>, weigh: impl Fn(f32) -> f32) 
 }
 
 /// A sliding weighted mean, with iterators, closures and structs.
-#[cube(launch)]
+#[cube(launch, fused_math)]
 fn smooth_abstractly(values: &[f32], weights: &[f32], output: &mut [f32]) {
     if let Some(result) = output.get_mut(ABSOLUTE_POS) {
         let window = &values[ABSOLUTE_POS..][..weights.len()];
@@ -119,7 +119,7 @@ fn smooth_abstractly(values: &[f32], weights: &[f32], output: &mut [f32]) {
 }
 
 /// Its twin, indexed by hand.
-#[cube(launch)]
+#[cube(launch, fused_math)]
 fn smooth_by_hand(values: &[f32], weights: &[f32], output: &mut [f32]) {
     if ABSOLUTE_POS < output.len() {
         let window = &values[ABSOLUTE_POS..][..weights.len()];
@@ -154,7 +154,7 @@ fn smoothing(client: &ComputeClient, abstractly: bool) -> Result<Measurement> {
 }
 
 /// Reverses `N` values by way of an array, with every turn unrolled.
-#[cube(launch)]
+#[cube(launch, fused_math)]
 fn unrolled<const N: usize>(input: &[f32], output: &mut [f32]) {
     let mut values = [0.0; N];
     #[unroll]

@@ -21,6 +21,7 @@ mod raw_launches;
 #[cfg(feature = "reduce")]
 mod reduce;
 mod runtime;
+mod strictness;
 #[cfg(feature = "tensor")]
 mod tensor;
 
@@ -29,6 +30,7 @@ use std::process::ExitCode;
 /// Each area, and the function that offers its rows.
 const AREAS: &[(&str, harness::Area)] = &[
     ("language", language::rows),
+    ("strictness", strictness::rows),
     #[cfg(feature = "reduce")]
     ("reduce", reduce::rows),
     ("runtime", runtime::rows),

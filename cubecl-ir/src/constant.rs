@@ -31,19 +31,18 @@ impl Constant {
             DType::Bool => (value != 0).into(),
             DType::F64 => Self::from_bits(ty, (value as f64).to_bits()),
             DType::F32 => Self::from_bits(ty, (value as f32).to_bits().into()),
-            DType::F16 | DType::BF16 => Self::from_float(ty, (value as f32).into()),
+            DType::F16 | DType::BF16 => Self::from_float(ty, int_to_odd(value)),
             _ => Self::from_bits(ty, value as u64),
         }
     }
 
     /// `value as ty`: saturates into an integer type, and rounds to the nearest float.
-    /// The 16-bit floats are reached by way of `f32`.
     #[inline]
     pub fn from_float(ty: DType, value: f64) -> Self {
         let bits = match ty {
             DType::Bool => (value != 0.0).into(),
-            DType::F16 => f16::from_f32(value as f32).to_bits().into(),
-            DType::BF16 => bf16::from_f32(value as f32).to_bits().into(),
+            DType::F16 => f16::from_f32(to_odd(value)).to_bits().into(),
+            DType::BF16 => bf16::from_f32(to_odd(value)).to_bits().into(),
             DType::F32 => (value as f32).to_bits().into(),
             DType::F64 => value.to_bits(),
             _ => (value as i128).clamp(Self::min(ty).to_int(), Self::max(ty).to_int()) as u64,
@@ -104,6 +103,31 @@ impl Constant {
             _ => self.to_int() as f64,
         }
     }
+
+    /// Whether dividing by this float is the same as multiplying by its reciprocal: it is a power
+    /// of two, and both are normal in `f32`.
+    pub fn has_exact_reciprocal(self) -> bool {
+        let size = self.to_float().abs();
+        size.to_bits().trailing_zeros() >= 52 && (1e-30..1e30).contains(&size)
+    }
+}
+
+/// Rounds *to odd*: toward zero, with the last digit set if any was lost. Rounding that to at least
+/// two digits fewer gives what rounding the whole would.
+#[inline]
+fn to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || value.is_nan() {
+        return nearest;
+    }
+    f32::from_bits((nearest.to_bits() - u32::from(f64::from(nearest.abs()) > value.abs())) | 1)
+}
+
+/// As [`to_odd`], to the digits of an `f64`.
+fn int_to_odd(value: i128) -> f64 {
+    let digits = i128::BITS - value.unsigned_abs().leading_zeros();
+    let lost = (1 << digits.saturating_sub(f64::MANTISSA_DIGITS)) - 1;
+    ((value | ((value & lost) + lost)) & !lost) as f64
 }
 
 impl From<bool> for Constant {

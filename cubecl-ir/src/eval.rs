@@ -163,9 +163,21 @@ pub fn mul_add(a: Constant, b: Constant, c: Constant) -> Constant {
     let [x, y, z] = [a, b, c].map(Constant::to_float);
     let result = match a.ty() {
         DType::F64 => x.mul_add(y, z),
-        _ => (x as f32).mul_add(y as f32, z as f32).into(),
+        DType::F32 => (x as f32).mul_add(y as f32, z as f32).into(),
+        _ => sum_to_odd(x * y, z),
     };
     Constant::from_float(a.ty(), result)
+}
+
+/// The sum, or whichever of its neighbours is odd, so that a later rounding is the only one to count.
+fn sum_to_odd(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    let from_b = sum - a;
+    let lost = (a - (sum - from_b)) + (b - from_b);
+    if lost == 0.0 || !sum.is_finite() {
+        return sum;
+    }
+    f64::from_bits((sum.to_bits() - u64::from((sum < 0.0) != (lost < 0.0))) | 1)
 }
 
 /// See [`Op::Cast`].

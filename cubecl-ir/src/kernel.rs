@@ -74,7 +74,7 @@ pub struct Inst {
     pub args: SmallVec<[Operand; 2]>,
     /// The values that the instruction defines.
     pub results: SmallVec<[Value; 4]>,
-    /// Applies if the operation computes with floats.
+    /// Applies if the operation computes with floats or compares them.
     pub math: MathMode,
     /// The Rust code that it came from.
     pub location: Location,
@@ -233,9 +233,9 @@ pub fn walk_mut(region: &mut [Inst], visit: &mut impl FnMut(&mut Inst)) {
 }
 
 impl Inst {
-    /// An instruction without results, in the default math mode.
+    /// An instruction without results, in strict math.
     pub fn new(op: Op, args: &[Operand], location: Location) -> Self {
-        Self { op, args: args.into(), results: SmallVec::new(), math: MathMode::Default, location }
+        Self { op, args: args.into(), results: SmallVec::new(), math: MathMode::Strict, location }
     }
 }
 

@@ -21,12 +21,12 @@ pub enum Op {
     Binary(Binary),
     /// `(T, T) -> bool`. With a NaN operand only `Ne` is true. `false < true`.
     Compare(Compare),
-    /// `(a: T, b: T, c: T) -> T`: `a * b + c` on floats, rounded once.
+    /// `(a: T, b: T, c: T) -> T`: `a * b + c` on floats, rounded once, for the 16-bit ones too.
     MulAdd,
     /// `(bool, if_true: T, if_false: T) -> T`
     Select,
     /// `(T) -> U`: Rust's `as`. Floats saturate into integers, with NaN as 0. Anything but zero is
-    /// `true`. Conversions to and from the 16-bit floats go by way of `f32`.
+    /// `true`. A conversion to a float rounds once, to the nearest.
     Cast(DType),
     /// `(T) -> U`: the same bits. The sizes are equal, and neither type is `bool`.
     Bitcast(DType),
@@ -72,7 +72,8 @@ pub enum Op {
     },
     /// `() -> ()`: runs a region once. [`Op::Break`] leaves it early.
     Block(Label, Region),
-    /// `() -> ()`: runs a region again and again until it is left.
+    /// `() -> ()`: runs a region again and again until it is left. That may be never, and then
+    /// nothing after it has any effect.
     Loop(Label, Region),
     /// `() -> ()`: goes on after the enclosing block or loop with this label. Ends its region.
     Break(Label),
@@ -275,13 +276,16 @@ pub enum Plane {
 /// How freely float arithmetic may be computed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum MathMode {
-    /// A product and the sum that uses it may be fused.
+    /// Every operation rounds on its own, in the order written, whatever the mode of those that
+    /// give its operands or use its result.
     #[default]
-    Default,
-    /// Every operation rounds on its own.
     Strict,
-    /// Division, roots and transcendental functions may be the hardware's approximations, and
-    /// subnormal numbers may be flushed to zero.
+    /// A product and the sum that uses it may be fused, and `InverseSqrt` need not round its root.
+    /// A target that cannot allow this alone may also reorder sums and products, and take a choice
+    /// between the sides of a comparison for `Min` or `Max`.
+    Fused,
+    /// As [`MathMode::Fused`]. Division, roots and transcendental functions may also be the
+    /// hardware's approximations, and subnormal numbers may be flushed to zero.
     Fast,
 }
 

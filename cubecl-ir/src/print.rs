@@ -124,8 +124,8 @@ impl Kernel {
         }
         parts.extend(inst.args.iter().map(|&arg| self.operand_name(arg)));
         let mode = match inst.math {
-            MathMode::Default => "",
-            MathMode::Strict => ".strict",
+            MathMode::Strict => "",
+            MathMode::Fused => ".fused",
             MathMode::Fast => ".fast",
         };
         let call = format!("{}{mode} {}", inst.op.mnemonic(), parts.join(", "));

@@ -40,8 +40,9 @@ use options::Options;
 /// | `launch` | a function | Adds `name::launch` and the unsafe `name::launch_unchecked`. |
 /// | `launch_unchecked` | a function | The same. |
 /// | `launch` | a struct or enum | Lets it be a kernel's parameter. |
-/// | `strict_math` | a function or impl | Rounds every float operation on its own, in callees too. |
-/// | `fast_math` | a function or impl | Allows approximations, in callees too. |
+/// | `fused_math` | a function or impl | Lets `a * b + c` round once, in callees too. |
+/// | `fast_math` | a function or impl | Also allows approximations, in callees too. |
+/// | `strict_math` | a function or impl | Keeps Rust's rounding, the default, whatever the caller allows. |
 /// | `operation(Name: Trait)` | a function | Adds a launch struct whose `Trait::apply` calls it. |
 ///
 /// Inside, `#[comptime]` marks parameters and fields that are part of a kernel's identity,

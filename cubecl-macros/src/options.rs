@@ -51,10 +51,11 @@ impl Parse for Options {
             let name: Ident = input.parse()?;
             match &*name.to_string() {
                 "launch" | "launch_unchecked" => options.launch = Some(name.span()),
-                "strict_math" | "fast_math" if options.math.is_some() => {
+                "strict_math" | "fused_math" | "fast_math" if options.math.is_some() => {
                     return Err(syn::Error::new(name.span(), "choose one math mode"));
                 }
                 "strict_math" => options.math = Some(Ident::new("Strict", name.span())),
+                "fused_math" => options.math = Some(Ident::new("Fused", name.span())),
                 "fast_math" => options.math = Some(Ident::new("Fast", name.span())),
                 "operation" => {
                     let inner;
@@ -78,7 +79,7 @@ impl Parse for Options {
                 _ => {
                     let message = format!(
                         "unknown option `{name}`; `#[cube]` takes `launch`, `launch_unchecked`, \
-                         `strict_math`, `fast_math` and `operation(Name: Trait)`"
+                         `fused_math`, `fast_math`, `strict_math` and `operation(Name: Trait)`"
                     );
                     return Err(syn::Error::new(name.span(), message));
                 }

@@ -48,7 +48,13 @@ pub(crate) struct Finish<'a, B: Numeric> {
     pub origin: Origin,
 }
 
-#[cube]
+/// The user's code does not inherit the kernel's math mode.
+#[cube(strict_math)]
+fn strictly<E: Epilogue, F: Float>(epilogue: &E, value: F, at: Position) -> F {
+    epilogue.apply(value, at)
+}
+
+#[cube(fused_math)]
 impl<B: Numeric> Finish<'_, B> {
     /// Finishes sums that run along a row from `at`, and stores those that lie within `out`.
     ///
@@ -105,10 +111,10 @@ impl<B: Numeric> Finish<'_, B> {
         match self.scales {
             Scales::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, old, bias)),
             Scales::F32(alpha, beta) => {
-                O::cast_from(epilogue.apply(self.combine(alpha, sum, beta, old, bias), seen))
+                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, old, bias), seen))
             }
             Scales::F64(alpha, beta) => {
-                O::cast_from(epilogue.apply(self.combine(alpha, sum, beta, old, bias), seen))
+                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, old, bias), seen))
             }
         }
     }
@@ -131,7 +137,8 @@ impl<B: Numeric> Finish<'_, B> {
     ) -> S {
         let mut value = S::cast_from(sum);
         if let Some(alpha) = alpha {
-            value *= alpha;
+            // As in BLAS, an alpha of 0 ignores the operands, even if they hold NaN.
+            value = select(alpha == S::ZERO, S::ZERO, value) * alpha;
         }
         if let Some(beta) = beta {
             value += beta * S::cast_from(old);

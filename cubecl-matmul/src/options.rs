@@ -109,7 +109,8 @@ impl<'a> Matmul<'a> {
 }
 
 impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
-    /// Scales the product. For an output of `i32` it must be a whole number.
+    /// Scales the product. At 0 the operands do not count, so a NaN there does not spread.
+    /// For an output of `i32` it must be a whole number.
     pub fn alpha(mut self, alpha: f64) -> Self {
         self.settings.alpha = alpha;
         self

@@ -114,7 +114,7 @@ fn multiply_parts(
     partials.slice(3, ..n)
 }
 
-#[cube(launch)]
+#[cube(launch, fused_math)]
 fn add_parts<A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     partials: &Tensor<Line<A>>,
     out: &mut Tensor<Line<O>>,

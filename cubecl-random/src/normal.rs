@@ -49,7 +49,7 @@ struct Normal<F: Float> {
     is_fast: bool,
 }
 
-#[cube]
+#[cube(fused_math)]
 impl<F: Float> Sampler for Normal<F> {
     fn per_block(&self) -> usize {
         16 / size_of::<F>()

@@ -74,7 +74,7 @@ impl<F: Float> Uniform<F> {
     }
 }
 
-#[cube]
+#[cube(fused_math)]
 impl<F: Float> Sampler for Uniform<F> {
     fn per_block(&self) -> usize {
         16 / size_of::<F>()

@@ -51,7 +51,7 @@ pub enum Folding {
 #[derive(Clone, Copy)]
 pub struct Fold<A>(pub Folding, pub PhantomData<A>);
 
-#[cube]
+#[cube(fused_math)]
 impl<A: Numeric + TensorElement> Reduction for Fold<A> {
     type Value = A;
     type State = A;
@@ -96,7 +96,7 @@ impl<A: Numeric + TensorElement> Reduction for Fold<A> {
 #[derive(Clone, Copy)]
 pub struct Find<A, I>(pub End, pub PhantomData<(A, I)>);
 
-#[cube]
+#[cube(fused_math)]
 impl<A: Numeric, I: Int + TensorElement> Reduction for Find<A, I> {
     type Value = A;
     type State = (A, I);
@@ -187,7 +187,7 @@ pub struct Variance<F> {
     pub float: PhantomData<F>,
 }
 
-#[cube]
+#[cube(fused_math)]
 impl<F: Real> Reduction for Variance<F> {
     type Value = F;
     type State = Moments<F>;
@@ -229,7 +229,7 @@ impl<F: Real> Reduction for Variance<F> {
 #[cube]
 pub struct Squares<F>(pub PhantomData<F>);
 
-#[cube]
+#[cube(fused_math)]
 impl<F: Real> Reduction for Squares<F> {
     type Value = F;
     type State = F;
@@ -257,7 +257,7 @@ impl<F: Real> Reduction for Squares<F> {
 #[derive(Clone, Copy)]
 pub struct LogSumExp<F>(pub PhantomData<F>);
 
-#[cube]
+#[cube(fused_math)]
 impl<F: Real> Reduction for LogSumExp<F> {
     type Value = F;
     type State = (F, F);

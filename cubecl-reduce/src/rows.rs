@@ -213,7 +213,7 @@ pub struct Settings {
 }
 
 /// `epsilon` comes plain, and multiplied by the square of [`rescaling`].
-#[cube(launch)]
+#[cube(launch, fused_math)]
 #[allow(clippy::too_many_arguments)]
 pub fn normalize<T: Element, W: Element, F: Real>(
     input: Source<'_, T>,

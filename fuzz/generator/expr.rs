@@ -65,7 +65,7 @@ impl Generator {
             },
             Ty::Bool if self.one_in(4) => self.word("true false").into(),
             Ty::Bool => self.coin(),
-            Ty::Float => format!("({}f32)", self.word("0.0 -0.25 1.5 -7.0 100.75")),
+            Ty::Float => format!("({}f32)", self.word("0.0 -0.25 1.1 -7.0 100.7")),
             Ty::Defined(_) if !self.one_in(4) => ty.made_of(&self.input()),
             _ => self.operation(ty, 0),
         }
@@ -143,13 +143,20 @@ impl Generator {
         match ty {
             Ty::Int(name) => self.integer(name, depth),
             Ty::Bool => self.boolean(depth),
-            // Multiples of a quarter, far below 2^24.
-            Ty::Float => match self.below(4) {
-                0 => format!("({} as f32 * 0.25)", self.expr(&Ty::Int("i8"), depth)),
-                1 => format!(
-                    "({} {} {}).clamp(-999.0, 999.0)",
+            // Finite, and zero or at least 2^-26, so that no device flushes a product.
+            Ty::Float => match self.below(6) {
+                0 => format!("({} as f32 * 0.3)", self.expr(&Ty::Int("i8"), depth)),
+                1 | 3 => format!(
+                    "(({} {} {} {} {}).clamp(-999.0, 999.0) + 0.3)",
                     self.expr(ty, depth),
-                    self.word("+ -"),
+                    self.word("+ - *"),
+                    self.expr(ty, depth),
+                    self.word("+ - *"),
+                    self.expr(ty, depth)
+                ),
+                4 => format!(
+                    "({} / ({}.abs().sqrt() + 1.0) + 0.3)",
+                    self.expr(ty, depth),
                     self.expr(ty, depth)
                 ),
                 2 => format!(

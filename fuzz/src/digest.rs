@@ -39,7 +39,8 @@ digests! {
     u32 => |x| x;
     bool, u8, i8, u16, i16, i32, usize => |x| x as u32;
     u64, i64 => |x| mix((x >> 32) as u32, x as u32);
-    f32 => |x| (x * 4.0) as i32 as u32;
+    // `min` and `max` may give either zero.
+    f32 => |x| (x + 0.0).to_bits();
     Ordering => |x| x.is_lt() as u32 + x.is_le() as u32;
 }
 

@@ -95,7 +95,7 @@ fn is_transcendental(op: &Op) -> bool {
 }
 
 /// Whether a device computes floats as IEEE 754 says. WGSL lets a driver flush subnormal numbers,
-/// reassociate, and approximate division.
+/// and round `fma` twice.
 pub fn is_ieee(device: &DeviceInfo) -> bool {
     device.backend != BackendKind::Wgpu
 }
@@ -155,7 +155,7 @@ pub fn edge_values(ty: DType) -> Vec<Constant> {
     values
 }
 
-fn is_subnormal(value: Constant) -> bool {
+pub fn is_subnormal(value: Constant) -> bool {
     match value.ty() {
         DType::F64 => value.to_float().is_subnormal(),
         DType::F32 | DType::BF16 => (value.to_float() as f32).is_subnormal(),
@@ -202,17 +202,16 @@ pub fn is_allowed(
     if is_unspecified || is_same(actual, expected) {
         return true;
     }
-    let is_approximate = is_approximate(device, op, ty);
     match device.backend {
         BackendKind::Cpu => false,
         _ if !is_ieee(device) && args.iter().chain([&expected]).any(|&x| is_subnormal(x)) => true,
         // WGSL lets `fma` round twice.
-        _ if !is_ieee(device) && *op == Op::MulAdd => {
-            let wide = if ty == DType::F64 { ty } else { DType::F32 };
-            let [a, b, c] = [0, 1, 2].map(|at| eval::cast(args[at], wide));
-            let unfused = eval::binary(Binary::Add, eval::binary(Binary::Mul, a, b), c);
-            [expected, eval::cast(unfused, ty)].iter().any(|&x| is_close(actual, x, 1.0, 0.0))
+        _ if !is_ieee(device) && *op == Op::MulAdd && ty.size() > 2 => {
+            let product = eval::binary(Binary::Mul, args[0], args[1]);
+            [expected, eval::binary(Binary::Add, product, args[2])]
+                .iter()
+                .any(|&x| is_close(actual, x, 1.0, 0.0))
         }
-        _ => is_approximate && is_close(actual, expected, 8.0, 0.0),
+        _ => ty.is_float() && is_transcendental(op) && is_close(actual, expected, 8.0, 0.0),
     }
 }

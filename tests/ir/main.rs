@@ -10,6 +10,7 @@ mod common;
 
 mod accuracy;
 mod case;
+mod floats;
 mod generate;
 mod operations;
 mod races;

@@ -11,7 +11,7 @@ use crate::case::{Case, Outcome, cpu, each_device};
 use crate::generate::{APPROXIMATE, Rng, generate};
 use crate::reference;
 
-fn seeds(default_count: u64) -> Range<u64> {
+pub fn seeds(default_count: u64) -> Range<u64> {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     let first = setting("CUBECL_FUZZ_SEED").unwrap_or(0);
     first..first + setting("CUBECL_FUZZ_COUNT").unwrap_or(default_count)

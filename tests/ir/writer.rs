@@ -1,8 +1,8 @@
 //! Writes IR exactly as told. `cubecl_ir::Builder` would fold it and restrict its exits.
 
 use cubecl_ir::{
-    Binary, Builder, Compare, Constant, DType, Format, Inst, Kernel, Label, Location, MathMode,
-    Memory, MemoryId, Message, MessageId, Op, Operand, Piece, Position, Region, Space,
+    Binary, Builder, Compare, Constant, DType, Format, Inst, Kernel, Label, Location, Memory,
+    MemoryId, Message, MessageId, Op, Operand, Piece, Position, Region, Space,
 };
 
 pub struct Writer {
@@ -40,9 +40,6 @@ impl Writer {
     pub fn emit(&mut self, op: Op, args: &[Operand], results: &[DType]) -> Vec<Operand> {
         let mut inst = Inst::new(op, args, self.location());
         inst.results = results.iter().map(|&ty| self.kernel.new_value(ty)).collect();
-        if results.iter().any(|ty| ty.is_float()) {
-            inst.math = MathMode::Strict;
-        }
         let results = inst.results.iter().map(|&value| value.into()).collect();
         self.kernel.body.push(inst);
         self.line += 1;

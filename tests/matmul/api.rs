@@ -55,6 +55,41 @@ fn a_large_square_fits_16_kib_of_shared_memory() {
 }
 
 #[test]
+fn a_scale_of_zero_ignores_what_it_scales() {
+    each_device(|client| {
+        let nan = |shape: &[usize]| full(client, DType::F32, shape, f32::NAN);
+        for [m, k, n] in [[5, 3, 7], [2, 1024, 4]] {
+            let (a, b) = (nan(&[m, k])?, full(client, DType::F32, &[k, n], f32::INFINITY)?);
+            let mut out = full(client, DType::F32, &[m, n], 3)?;
+            Matmul::new(&a, &b).alpha(0.0).beta(1.0).run_into(client, &mut out)?;
+            assert_eq!(download::<f32>(client, &out)?, vec![3.0; m * n]);
+
+            let (mut out, bias) = (nan(&[m, n])?, ones(client, DType::F32, &[n])?);
+            Matmul::new(&a, &b).alpha(-0.0).beta(-0.0).bias(&bias).run_into(client, &mut out)?;
+            assert_eq!(download::<f32>(client, &out)?, vec![1.0; m * n]);
+        }
+        Ok(())
+    });
+}
+
+/// What fusing would keep of a square.
+#[cube(operation(Residue: FloatUnary))]
+fn residue<F: Float>(x: Line<F>) -> Line<F> {
+    x * x - 16_785_408.0
+}
+
+#[test]
+fn an_epilogue_does_not_inherit_fusing() {
+    each_device(|client| {
+        let a = full(client, DType::F32, &[1, 1], 4097)?;
+        let out =
+            Matmul::new(&a, &ones(client, DType::F32, &[1, 1])?).epilogue(Residue).run(client)?;
+        assert_eq!(download::<f32>(client, &out)?, [0.0]);
+        Ok(())
+    });
+}
+
+#[test]
 fn half_types_are_summed_in_f32() {
     each_device(|client| {
         for dtype in [DType::F16, DType::BF16] {

@@ -6,7 +6,7 @@ use cubecl::std::FloatUnary;
 
 use crate::harness::{Pattern, Result, ensure};
 
-#[cube(operation(Gelu: FloatUnary))]
+#[cube(operation(Gelu: FloatUnary), fused_math)]
 pub fn gelu<F: Float>(x: Line<F>) -> Line<F> {
     x * ((x * core::f64::consts::FRAC_1_SQRT_2).erf() + 1.0) * 0.5
 }

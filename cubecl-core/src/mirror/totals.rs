@@ -2,11 +2,11 @@
 
 use core::iter;
 
-use cubecl_ir::Constant;
+use cubecl_ir::{Constant, DType};
 
 use super::Iterator;
 use crate::element::{Builtin, Scalar};
-use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::lower::{Flow, Kind, Lowerer, Type, Value};
 use crate::syntax::Operator;
 use crate::{Lanes, cube};
 
@@ -16,7 +16,7 @@ fn start<S: Lanes>(value: f32) -> S {
     intrinsic!(|cx, args| {
         let ty = cx.dtype(<S::Lane as Scalar>::TYPE)?;
         let value = Constant::from_float(ty, cx.known(&args[0], "this")?.to_float()).into();
-        let is_line = matches!(S::describe(cx, false)?, crate::lower::Type::Line(_));
+        let is_line = matches!(S::describe(cx, false)?, Type::Line(_));
         Ok(if is_line { Value::node(Kind::Broadcast, vec![value]) } else { value })
     })
 }
@@ -30,6 +30,24 @@ fn combine<S: Builtin>(cx: &mut Lowerer, args: &[Value]) -> Flow {
 #[cube(mirror)]
 fn accumulate<S: Builtin, T>(multiply: bool, total: S, item: T) -> S {
     intrinsic!(combine::<S>)
+}
+
+/// Whether `S` is `f16` or `bf16`, whose totals `half` keeps in `f32` and rounds once.
+#[cube(mirror)]
+fn is_half<S: Lanes>() -> bool {
+    intrinsic!(|cx, _| {
+        let ty = S::describe(cx, false)?;
+        Ok(matches!(ty, Type::Scalar(DType::F16 | DType::BF16)).into())
+    })
+}
+
+/// A number, or the one behind a reference, as a scalar of another type.
+#[cube(mirror)]
+fn convert<T, S: Lanes>(number: T) -> S {
+    intrinsic!(|cx, args| {
+        let (number, ty) = (cx.scalar(&args[0])?, cx.dtype(<S::Lane as Scalar>::TYPE)?);
+        Ok(cx.ir.cast(number, ty).into())
+    })
 }
 
 macro_rules! totals {
@@ -48,6 +66,12 @@ macro_rules! totals {
         #[diagnostic::do_not_recommend]
         impl<'a, S: iter::$name<$item> + Lanes + Builtin> $name<$item> for S {
             fn $method<I: iter::Iterator<Item = $item> + Iterator>(items: I) -> Self {
+                if is_half::<S>() {
+                    let step = |total: f32, item: $item| {
+                        accumulate($multiplies, total, convert::<$item, f32>(item))
+                    };
+                    return convert::<f32, S>(items.fold(start::<f32>($start), step));
+                }
                 items.fold(start($start), |total, item| accumulate($multiplies, total, item))
             }
         }

@@ -13,7 +13,7 @@ macro_rules! float_trait {
     (unary { $($(#[$doc:meta])* $name:ident $op:ident,)* } binary { $($(#[$doc2:meta])* $name2:ident $op2:ident,)* }) => {
         /// `f16`, `bf16`, `f32` or `f64`, with the methods of `f32`.
         ///
-        /// The 16-bit floats compute each function in `f32` and round the result.
+        /// The 16-bit floats compute each function but `mul_add` in `f32`, and round the result.
         #[cube(builtin, decoys = ImportFloat)]
         pub trait Float: Numeric + Neg<Output = Self> + mirror::bounds::Neg + Accepts<f32> + Accepts<f64> {
             /// The unsigned integer of the same size.

@@ -98,7 +98,8 @@ pub trait Extremes: Element {
     }
 }
 
-/// A NaN has a test of its own, as wgpu drivers turn a comparison and a select into `min` or `max`.
+/// A NaN has a test of its own, as in fused math a wgpu driver may turn a comparison and a select
+/// into `min` or `max`.
 #[cube(builtin)]
 #[allow(clippy::eq_op)]
 fn clamped<T: Element>(x: T, min: T, max: T) -> T {

@@ -5,7 +5,7 @@ mod x86;
 
 use core::ops::Range;
 
-use cubecl_ir::{Binary, Compare, DType, Op, Unary, eval};
+use cubecl_ir::{Binary, Compare, Constant, DType, Op, Unary, eval};
 use half::{bf16, f16};
 
 use crate::registers::{Banks, CHUNK, Column, View, Word, each};
@@ -26,7 +26,7 @@ pub(crate) type Combine = fn(u64, u64) -> u64;
 
 /// The function for a pure operation whose operands are of type `ty`, which has 32 or 64 bits.
 ///
-/// A cast goes to such a type too, or between `f32` and a 16-bit float.
+/// A cast goes to such a type too, or to a 16-bit float. Those have only `MulAdd` and a cast to `f32`.
 pub(crate) fn function(op: &Op, ty: DType) -> Option<Function> {
     #[cfg(target_arch = "x86_64")]
     if let Some(function) = x86::function(op, ty) {
@@ -211,8 +211,26 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
             Some(map!(|x: u32| f16::from_bits(x as u16).to_f32()))
         }
         (Op::Cast(DType::F32), DType::BF16) => Some(map!(|x: u32| x << 16)),
-        (Op::Cast(DType::F16), _) => Some(map!(|x: f32| u32::from(f16::from_f32(x).to_bits()))),
-        (Op::Cast(DType::BF16), _) => Some(map!(|x: f32| u32::from(bf16::from_f32(x).to_bits()))),
+        (Op::Cast(DType::F16), DType::F32) => {
+            Some(map!(|x: f32| u32::from(f16::from_f32(x).to_bits())))
+        }
+        (Op::Cast(DType::BF16), DType::F32) => {
+            Some(map!(|x: f32| u32::from(bf16::from_f32(x).to_bits())))
+        }
+        (&Op::Cast(to @ (DType::F16 | DType::BF16)), _) if ty.size() >= 4 => {
+            let cast = move |bits| eval::cast(Constant::from_bits(ty, bits), to).bits() as u32;
+            Some(if ty.size() == 8 {
+                map!(|x: u64| cast(x))
+            } else {
+                map!(|x: u32| cast(x.into()))
+            })
+        }
+        (Op::MulAdd, DType::F16 | DType::BF16) => {
+            let read = move |bits: u32| Constant::from_bits(ty, bits.into());
+            Some(map!(
+                |a: u32, b: u32, c: u32| eval::mul_add(read(a), read(b), read(c)).bits() as u32
+            ))
+        }
         (_, DType::U32) => integer!(op, u32, u64),
         (_, DType::I32) => integer!(op, i32, i64),
         (_, DType::U64) => integer!(op, u64, u128),

@@ -28,6 +28,8 @@ impl Lowering<'_> {
             Op::Bitcast(_) => Ok(args[0]),
             Op::Select => self.native(Op::Select, native_type(result).to_unsigned(), args),
             Op::Cast(to) => self.cast(args[0], ty, to),
+            // By way of `f32`, it would round twice.
+            Op::MulAdd if ty.size() == 2 => self.native(Op::MulAdd, ty, args),
             Op::Unary(op) if !ty.is_float() && ty.size() < 4 => self.narrow_unary(op, ty, args[0]),
             Op::Binary(op @ (Binary::Shl | Binary::Shr)) if ty.size() < 4 => {
                 let count = self.with_constant(Binary::And, U32, args[1], ty.bits() - 1)?;
@@ -88,6 +90,10 @@ impl Lowering<'_> {
         if to == Bool {
             let zero = self.constant(Constant::from_bits(source, 0));
             return self.native(Op::Compare(Compare::Ne), source, &[x, zero]);
+        }
+        // An `f32` cannot hold these, so they would be rounded twice.
+        if matches!(to, F16 | BF16) && from != F32 && from.size() >= 4 {
+            return self.native(Op::Cast(to), source, &[x]);
         }
         let target = native_type(to);
         if (source.size(), source.is_float()) != (target.size(), target.is_float()) {

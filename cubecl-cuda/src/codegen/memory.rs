@@ -205,6 +205,11 @@ impl Generator<'_> {
             Atomic::Store => "atomic_store",
             Atomic::CompareExchange => "atomicCAS",
             Atomic::Swap => "atomicExch",
+            Atomic::Add
+                if ty == DType::F32 && matches!(self.kernel[id].space, Space::Buffer { .. }) =>
+            {
+                "atomic_add_f32"
+            }
             Atomic::Add => "atomicAdd",
             Atomic::Min => "atomicMin",
             Atomic::Max => "atomicMax",

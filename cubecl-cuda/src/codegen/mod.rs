@@ -23,8 +23,8 @@ use core::fmt::Display;
 
 use cubecl_ir::text::{Exits, Namer, Outline, Syntax, Writer};
 use cubecl_ir::{
-    DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op, Operand, Schedule, ValidKernel,
-    Value, walk,
+    DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op, Operand, Schedule, Sync,
+    ValidKernel, Value, holds, passes, walk,
 };
 
 use expr::Expr;
@@ -47,8 +47,12 @@ pub(crate) fn entry_point(kernel: &Kernel) -> String {
 
 /// A kernel's whole source.
 pub(crate) fn generate(kernel: &ValidKernel, locations: Locations) -> String {
-    let kernel = &*with_rendezvous(kernel);
-    let function = Generator::new(kernel, locations).function();
+    let mut kernel = Kernel::clone(&with_rendezvous(kernel));
+    let synchronizes = holds(&kernel.body, synchronizes);
+    // The assembler deletes a loop that has only an empty `asm volatile`.
+    let fence = Inst::new(Op::Sync(Sync::Fence), &[], Location::default());
+    passes::keep_endless_loops(&mut kernel, |_| fence.clone());
+    let function = Generator::new(&kernel, synchronizes, locations).function();
     let mut out = Writer::default();
     out.line(format_args!("constexpr unsigned CUBE_DIM = {};", kernel.units()));
     for definition in library::definitions_for(&function) {
@@ -60,6 +64,13 @@ pub(crate) fn generate(kernel: &ValidKernel, locations: Locations) -> String {
     }
     out.gap();
     out.finish() + &function
+}
+
+fn synchronizes(op: &Op) -> bool {
+    match op {
+        Op::Schedule(Schedule::ReleaseRegisters(_) | Schedule::ClaimRegisters(_)) => false,
+        _ => matches!(op, Op::Sync(_) | Op::Barrier(..) | Op::Schedule(_)),
+    }
 }
 
 struct CudaSyntax<'a>(&'a Kernel);
@@ -81,7 +92,7 @@ struct Generator<'a> {
     exits: Exits,
     /// For each label, whether its loop must look out for a panic.
     waits: Vec<bool>,
-    /// Whether the kernel has a barrier or fence.
+    /// Whether the kernel has a barrier or fence of its own.
     synchronizes: bool,
     /// Whether it panics or prints.
     reports: bool,
@@ -108,14 +119,13 @@ struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
-    fn new(kernel: &'a Kernel, locations: Locations) -> Self {
-        let (mut synchronizes, mut panics, mut prints) = (false, false, false);
+    fn new(kernel: &'a Kernel, synchronizes: bool, locations: Locations) -> Self {
+        let (mut panics, mut prints) = (false, false);
         let (mut trades_registers, mut sums) = (false, Vec::new());
         walk(&kernel.body, &mut |inst| match inst.op {
             Op::Schedule(Schedule::ReleaseRegisters(_) | Schedule::ClaimRegisters(_)) => {
                 trades_registers = true
             }
-            Op::Sync(_) | Op::Barrier(..) | Op::Schedule(_) => synchronizes = true,
             Op::Matrix(Matrix::WarpgroupMultiply { sums: id, .. }) => sums.push(id),
             Op::Check(_) => panics = true,
             Op::Print(_) => prints = true,

@@ -17,15 +17,26 @@ impl Generator<'_> {
             Op::Unary(op) if ty.is_float() => float_unary(op, ty, inst.math, arg(0)),
             Op::Unary(Unary::Not) if ty == Bool => self.negation(inst.args[0]),
             Op::Unary(op) => int_unary(op, ty, arg(0)),
+            // The assembler would carry out `__fdiv_rn(x, 2.0f)` as a division.
+            Op::Binary(Binary::Div)
+                if ty.is_float()
+                    && inst.math == MathMode::Strict
+                    && let Some(by) = inst.args[1].constant()
+                    && by.has_exact_reciprocal() =>
+            {
+                in_c_float(ty, [arg(0)], |wide, [x]| {
+                    let factor = Constant::from_float(wide, by.to_float().recip());
+                    float_binary(Binary::Mul, wide, inst.math, x, factor.into())
+                })
+            }
             Op::Binary(op) if ty.is_float() => float_binary(op, ty, inst.math, arg(0), arg(1)),
             Op::Binary(op @ (Binary::Shl | Binary::Shr)) => self.shift(op, ty, inst),
             // Any value will do, but the compiler would take the code for unreachable.
             Op::Binary(Binary::Div | Binary::Rem) if is_zero(inst.args[1]) => arg(1),
             Op::Binary(op) => int_binary(op, ty, arg(0), arg(1)),
             Op::Compare(op) => self.compare(inst, comparison(op).0),
-            Op::MulAdd => {
-                in_c_float(ty, [arg(0), arg(1), arg(2)], |ty, args| libm("fma", ty, args))
-            }
+            Op::MulAdd if is_half(ty) => Expr::call(format_args!("fma_{ty}"), [0, 1, 2].map(arg)),
+            Op::MulAdd => libm("fma", ty, [0, 1, 2].map(arg)),
             Op::Select => Expr::call("select", [arg(0), arg(1), arg(2)]),
             Op::Cast(to) => cast(arg(0), ty, to),
             Op::Bitcast(to) if ty.is_int() && to.is_int() => arg(0).convert(ty, to),
@@ -52,7 +63,18 @@ impl Generator<'_> {
     fn compare(&self, inst: &Inst, operator: &str) -> Expr {
         let ty = self.kernel.type_of(inst.args[0]);
         let side = |index: usize| self.operand(inst.args[index]).convert(ty, c_float(ty));
-        side(0).infix(operator, side(1))
+        let orders = !is_half(ty) && matches!(inst.op, Op::Compare(Compare::Lt | Compare::Le));
+        let may_be_zero = |operand: Operand| match operand.constant() {
+            Some(constant) => constant.to_float() == 0.0,
+            None => {
+                inst.math == MathMode::Strict && inst.args.iter().all(|it| it.value().is_some())
+            }
+        };
+        let hidden =
+            (0..2).rfind(|&index| ty.is_float() && orders && may_be_zero(inst.args[index]));
+        let [a, b] =
+            [0, 1].map(|at| if hidden == Some(at) { side(at).apply("opaque") } else { side(at) });
+        a.infix(operator, b)
     }
 
     fn shift(&self, op: Binary, ty: DType, inst: &Inst) -> Expr {
@@ -116,6 +138,9 @@ fn cast(x: Expr, from: DType, to: DType) -> Expr {
         x
     } else if is_half(from) {
         cast(x.apply(F32), F32, to)
+    } else if is_half(to) && from == F64 || to == BF16 && from.is_int() && from.size() >= 4 {
+        // An integer that `f32` cannot hold is infinite in `f16` either way.
+        x.apply(format_args!("{from}_to_odd")).apply(to)
     } else if is_half(to) {
         cast(x, from, F32).apply(to)
     } else if to == Bool {
@@ -266,7 +291,7 @@ fn float_unary(op: Unary, ty: DType, math: MathMode, x: Expr) -> Expr {
     in_c_float(ty, [x], |wide, [x]| match (op, math, approximation) {
         (_, MathMode::Fast, Some(approximation)) if wide == F32 => x.apply(approximation),
         // `erff` would make a bf16 kernel slower than its memory, for digits that are rounded away.
-        (Unary::Erf, MathMode::Default, _) if ty == BF16 => x.apply("short_erf"),
+        (Unary::Erf, MathMode::Fused, _) if ty == BF16 => x.apply("short_erf"),
         (Unary::Erf, MathMode::Fast, _) if is_half(ty) => x.apply("short_erf"),
         (Unary::InverseSqrt, MathMode::Strict, _) => {
             Expr::from(Constant::from_float(wide, 1.0)).infix("/", libm("sqrt", wide, [x]))

@@ -78,8 +78,8 @@ fn sweep(
 #[ignore = "needs an NVIDIA GPU"]
 fn operations_match_the_reference_on_edge_values() {
     let (mut card, mut faults) = (Card::open(), Vec::new());
-    for math in [MathMode::Default, MathMode::Strict] {
-        for &ty in DType::ALL.iter().filter(|ty| ty.is_float() || math == MathMode::Default) {
+    for math in [MathMode::Strict, MathMode::Fused] {
+        for &ty in DType::ALL.iter().filter(|ty| ty.is_float() || math == MathMode::Strict) {
             faults.extend(sweep(
                 &mut card,
                 math,
@@ -111,6 +111,7 @@ fn fast_math_is_close_on_ordinary_values() {
 #[ignore = "needs an NVIDIA GPU"]
 fn the_short_erf_is_within_a_step_for_every_bf16() {
     let mut b = kernels::begin("erf", 256);
+    b.math = MathMode::Fused;
     let (values, i) = (kernels::output(&mut b, BF16), kernels::position(&mut b));
     let x = b.load(values, i, 1)[0];
     let y = b.unary(Unary::Erf, x);

@@ -17,12 +17,12 @@ fn compile(architecture: &str, kernel: &ValidKernel) -> Vec<u8> {
 #[ignore = "needs NVRTC"]
 fn every_operation_compiles_for_every_type() {
     for &ty in DType::ALL {
-        compile("sm_90a", &kernels::operations(ty, MathMode::Default));
+        compile("sm_90a", &kernels::operations(ty, MathMode::Strict));
         compile("sm_90a", &kernels::constants(ty));
         compile("sm_90a", &kernels::reversals(ty, 1024));
         compile("sm_90a", &kernels::planes(ty, 45));
     }
-    for math in [MathMode::Strict, MathMode::Fast] {
+    for math in [MathMode::Fused, MathMode::Fast] {
         compile("sm_90a", &kernels::operations(F32, math));
     }
     for ty in [I32, U32, I64, U64, F32] {

@@ -311,6 +311,7 @@ pub fn far_exits() -> ValidKernel {
 /// The checked gelu on lines of 16 bytes, computed in `compute`.
 pub fn gelu(ty: DType, compute: DType) -> ValidKernel {
     let mut b = begin("gelu", 256);
+    b.math = MathMode::Fused;
     let (from, to) = (input(&mut b, "input", ty), output(&mut b, ty));
     let (input_len, output_len) = (b.param("input_len", U64), b.param("output_len", U64));
     let i = position(&mut b);

@@ -50,21 +50,21 @@ fn gelu_reads_like_hand_written_code() {
 
 #[test]
 fn operations_keep_rusts_meaning() {
-    use MathMode::{Default, Fast, Strict};
+    use MathMode::{Fast, Fused, Strict};
     for (op, ty, math, expected) in [
-        (Binary::Add, I32, Default, "wrapping_add(a, b)"),
-        (Binary::Mul, U16, Default, "u16(u32(a) * b)"),
-        (Binary::Xor, Bool, Default, "a != b"),
-        (Binary::Mul, F32, Default, "a * b"),
+        (Binary::Add, I32, Strict, "wrapping_add(a, b)"),
+        (Binary::Mul, U16, Strict, "u16(u32(a) * b)"),
+        (Binary::Xor, Bool, Strict, "a != b"),
+        (Binary::Mul, F32, Fused, "a * b"),
         (Binary::Mul, F32, Strict, "__fmul_rn(a, b)"),
         (Binary::Div, F32, Fast, "fast_div(a, b)"),
         (Binary::Div, F64, Fast, "a / b"),
-        (Binary::Div, BF16, Default, "bf16(f32(a) / f32(b))"),
+        (Binary::Div, BF16, Fused, "bf16(f32(a) / f32(b))"),
     ] {
         assert_eq!(written(Op::Binary(op), &[ty; 2], ty, math), expected);
     }
-    assert_eq!(written(Op::Binary(Binary::Shl), &[I8, U32], I8, Default), "i8(u32(a) << (b & 7))");
-    assert_eq!(written(Op::Cast(U8), &[F32], U8, Default), "u8(min(max(saturate_i32(a), 0), 255))");
+    assert_eq!(written(Op::Binary(Binary::Shl), &[I8, U32], I8, Strict), "i8(u32(a) << (b & 7))");
+    assert_eq!(written(Op::Cast(U8), &[F32], U8, Strict), "u8(min(max(saturate_i32(a), 0), 255))");
     assert_eq!(written(Op::Unary(Unary::Erf), &[BF16], BF16, Strict), "bf16(erff(f32(a)))");
 }
 
@@ -74,7 +74,7 @@ fn a_float_comparison_is_not_negated_by_its_opposite() {
     let x = b.param("x", F32);
     let is_less = b.compare(Compare::Lt, x, Constant::from_float(F32, -0.0).into());
     b.check(is_less, vec![], &[]);
-    assert!(function(&kernels::finish(b)).contains("if (!(x < -0.0f)) panic(report, 0);"));
+    assert!(function(&kernels::finish(b)).contains("if (!(x < opaque(-0.0f))) panic(report, 0);"));
 }
 
 #[test]

@@ -126,7 +126,7 @@ impl Builder {
     }
 
     fn learn(&mut self, op: Compare, a: Operand, b: Operand, result: bool) {
-        self.facts.learn((Op::Compare(op), smallvec![a, b], MathMode::Default), result.into());
+        self.facts.learn((Op::Compare(op), smallvec![a, b], MathMode::Strict), result.into());
     }
 
     fn assume_order(&mut self, lesser: Operand, greater: Operand, strict: bool) {

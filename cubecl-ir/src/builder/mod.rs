@@ -67,7 +67,7 @@ impl Builder {
             writes: HashMap::new(),
             loops: 0,
             location: Location::default(),
-            math: MathMode::Default,
+            math: MathMode::Strict,
         }
     }
 
@@ -131,7 +131,9 @@ impl Builder {
         let mut inst = Inst::new(op, args, self.location);
         inst.results = results.iter().map(|&ty| self.kernel.new_value(ty)).collect();
         let computes = matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd | Op::Plane(_));
-        if computes && results.iter().any(|ty| ty.is_float()) {
+        if computes && results.iter().any(|ty| ty.is_float())
+            || self.compares_floats(&inst.op, args)
+        {
             inst.math = self.math;
         }
         if !matches!(inst.op, Op::Load(_)) {
@@ -142,12 +144,17 @@ impl Builder {
         results
     }
 
+    fn compares_floats(&self, op: &Op, args: &[Operand]) -> bool {
+        matches!((op, args), (Op::Compare(_), &[a, _]) if self.type_of(a).is_float())
+    }
+
     fn pure(&mut self, op: Op, args: &[Operand], ty: DType) -> Operand {
         let args: facts::Args = args.iter().map(|&arg| self.decided(arg)).collect();
         if let Some(folded) = self.fold(&op, &args) {
             return folded;
         }
-        let math = if ty.is_float() { self.math } else { MathMode::Default };
+        let is_float = ty.is_float() || self.compares_floats(&op, &args);
+        let math = if is_float { self.math } else { MathMode::Strict };
         let expression = (op, args, math);
         if let Some(known) = self.facts.lookup(&expression) {
             return self.decided(known);
@@ -204,7 +211,7 @@ impl Builder {
         if self.kernel[memory].space == (Space::Local { len: 1, uninit: false }) && count == 1 {
             let version = [self.writes.get(&memory).copied().unwrap_or(0), self.loops];
             let key =
-                (Op::Load(memory), version.map(Operand::from).as_slice().into(), MathMode::Default);
+                (Op::Load(memory), version.map(Operand::from).as_slice().into(), MathMode::Strict);
             return vec![self.facts.lookup(&key).unwrap_or_else(|| {
                 let value = self.emit(Op::Load(memory), &[index], &[self.kernel[memory].ty])[0];
                 self.facts.learn(key, value.into());

@@ -262,7 +262,7 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
     }
 }
 
-#[cube(launch)]
+#[cube(launch, fused_math)]
 #[allow(clippy::too_many_arguments)]
 fn tiled<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     a: &Tensor<Line<I>>,

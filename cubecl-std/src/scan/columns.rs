@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use cubecl::{Argument, Result};
 
-use super::{Identity, Job};
+use super::{Identity, Job, apply};
 use crate::Binary;
 use crate::elementwise::{AnyNumber, Domain};
 use crate::layout::{Divisor, Operand, View, ViewMut};
@@ -57,7 +57,7 @@ fn scan_columns<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + 
         for step in 0..LOADS {
             if row + step < end {
                 let before = total;
-                total = operation.call(total, lines[step].cast());
+                total = apply::<D, O, A>(&operation, total, lines[step].cast());
                 if let Some(output) = &mut output {
                     let result = if pieces.is_exclusive { before } else { total };
                     output.write(line_at(row + step), result.cast());

@@ -12,6 +12,7 @@ mod overflow;
 mod relay;
 mod rows;
 
+use core::any::TypeId;
 use core::cmp::Reverse;
 use core::marker::PhantomData;
 
@@ -22,7 +23,7 @@ use cubecl_runtime::{Error, Result};
 use self::overflow::Arithmetic;
 use crate::elementwise::Domain;
 use crate::layout::max_line_width;
-use crate::{Binary, check, ops};
+use crate::{AnyNumber, Binary, check, ops};
 
 /// A cube has nothing to share in a row this short.
 const MAX_SHORT_ROW: usize = 32;
@@ -38,6 +39,22 @@ pub trait Identity {
 
     /// The value, in the type that the scan accumulates in.
     fn identity<T: Numeric>(&self) -> T;
+}
+
+/// Applies a scan's operation. The user's keeps its own math mode.
+#[cube]
+fn apply<D: Domain, O: Binary<D>, T: AnyNumber>(operation: &O, a: Line<T>, b: Line<T>) -> Line<T> {
+    if comptime!(TypeId::of::<O>() == TypeId::of::<ops::Add>()) {
+        add(a, b)
+    } else {
+        operation.call(a, b)
+    }
+}
+
+/// A scan chooses its own order of terms, so it need not pay wgpu's price for keeping one.
+#[cube(fused_math)]
+fn add<T: AnyNumber>(a: Line<T>, b: Line<T>) -> Line<T> {
+    a + b
 }
 
 macro_rules! identities {

@@ -6,7 +6,7 @@ use cubecl::prelude::*;
 use cubecl::{Argument, Result};
 
 use super::relay::{Relay, RelayLaunch, RelayPlan};
-use super::{Identity, Job, Options};
+use super::{Identity, Job, Options, apply};
 use crate::elementwise::{AnyNumber, Domain};
 use crate::layout::{Divisor, Operand, View, ViewMut, max_line_width};
 use crate::{Binary, cube_scan};
@@ -66,7 +66,8 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
     let len = (tiles.row_lines - tile_in_row * tile_lines).min(tile_lines) as u32;
     let index = |stripe: usize| stripe as u32 * CUBE_DIM + UNIT_POS;
     let identity = operation.identity::<A>();
-    let combine = |a: A, b: A| operation.call(Line::splat(a, 1), Line::splat(b, 1))[0];
+    let combine =
+        |a: A, b: A| apply::<D, O, A>(&operation, Line::splat(a, 1), Line::splat(b, 1))[0];
 
     // For each line of the tile: first its total, then that of the lines before it. A gap after
     // every 32 spreads both ways of reading them over all banks.
@@ -125,7 +126,7 @@ fn scan_tiles<I: Element, A: AnyNumber, R: Element, D: Domain, O: Binary<D> + Id
                 for lane in 1..width {
                     within[lane] = combine(within[lane - 1], within[lane]);
                 }
-                let inclusive = operation.call(Line::splat(start, width), within);
+                let inclusive = apply::<D, O, A>(&operation, Line::splat(start, width), within);
                 let shifted = |lane| if lane == 0 { start } else { inclusive[lane - 1] };
                 let line =
                     if tiles.is_exclusive { Line::from_fn(width, shifted) } else { inclusive };

@@ -27,7 +27,7 @@ pub(super) fn encode(
                 (dispatch.scalars[index] >> (32 * u32::from(high))) as u32
             }
             Word::Offset(slot) => (offsets[slot] >> interface.buffers[slot].offset_shift) as u32,
-            Word::Zero => 0,
+            Word::Constant(bits) => bits,
             Word::Tag(half) => dispatch.tag[half],
         })
     }));

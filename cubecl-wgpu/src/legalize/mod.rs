@@ -3,6 +3,7 @@
 //! Afterwards:
 //! - no pure operation has only constant operands, which naga would evaluate and might reject;
 //! - a `Check` always fails: it notes its message, and what follows it stops the unit;
+//! - a loop that may never end has a side effect;
 //! - there are no blocks, and `Break` and `Continue` name the innermost loop;
 //! - regions nest no deeper than WGSL allows, unless loops do.
 //!
@@ -16,25 +17,49 @@ mod waits;
 
 pub(crate) use cubecl_ir::holds;
 use cubecl_ir::{
-    Constant, DType, Inst, Kernel, Location, Memory, MemoryId, Op, Operand, Region, Space, eval,
+    Atomic, Constant, DType, Inst, Kernel, Location, Memory, MemoryId, Op, Operand, Region, Space,
+    eval, passes,
 };
+use cubecl_runtime::backend::report;
 
 /// A kernel that is ready to print.
 pub(crate) struct Legal {
     pub kernel: Kernel,
-    /// The report buffer, if a loop watches it for panics.
+    /// The report buffer, if a loop accesses it.
     pub watched_report: Option<MemoryId>,
 }
 
 pub(crate) fn legalize(kernel: &Kernel) -> Legal {
     let mut kernel = kernel.clone();
+    let mut report = Report(None);
+    passes::keep_endless_loops(&mut kernel, |kernel| report.touch(kernel));
     let mut body = core::mem::take(&mut kernel.body);
     fold_constants(&mut body, &mut vec![None; kernel.values.len()]);
-    let watched_report = waits::end_on_panic(&mut kernel, &mut body);
+    waits::end_on_panic(&mut kernel, &mut body, &mut report);
     let body = panics::lower(&mut kernel, body);
     let body = nesting::limit(&mut kernel, body, 0);
     kernel.body = exits::lower(&mut kernel, body);
-    Legal { kernel, watched_report }
+    Legal { kernel, watched_report: report.0 }
+}
+
+/// The report buffer, which becomes a memory of the kernel when a pass first needs it.
+struct Report(Option<MemoryId>);
+
+impl Report {
+    fn memory(&mut self, kernel: &mut Kernel) -> MemoryId {
+        *self.0.get_or_insert_with(|| {
+            let space = Space::Buffer { writable: true };
+            kernel.new_memory(Memory { name: "report".into(), ty: DType::U32, space, atomic: true })
+        })
+    }
+
+    /// A side effect that changes nothing.
+    fn touch(&mut self, kernel: &mut Kernel) -> Inst {
+        let op = Op::Atomic(Atomic::Or, self.memory(kernel));
+        let mut inst = effect(op, &[(report::FAULT as u32).into(), 0.into()]);
+        inst.results.push(kernel.new_value(DType::U32));
+        inst
+    }
 }
 
 fn fold_constants(region: &mut Region, known: &mut [Option<Constant>]) {

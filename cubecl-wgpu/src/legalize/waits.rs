@@ -5,12 +5,12 @@
 //! the report buffer now and then.
 
 use cubecl_ir::{
-    Atomic, Binary, Compare, DType, Inst, Kernel, Label, Memory, MemoryId, MessageId, Op, Region,
-    Space, Sync, walk_mut,
+    Atomic, Binary, Compare, DType, Inst, Kernel, Label, MessageId, Op, Region, Space, Sync,
+    walk_mut,
 };
 use cubecl_runtime::backend::report;
 
-use super::{Variable, compute, effect, ends_with_exit, expand, holds, when};
+use super::{Report, Variable, compute, effect, ends_with_exit, expand, holds, when};
 
 /// A look takes a trip to device memory, which a loop that soon ends should not pay for.
 const TURNS_PER_LOOK: u32 = 256;
@@ -18,15 +18,12 @@ const TURNS_PER_LOOK: u32 = 256;
 /// The message of a check that stops the unit and reports nothing.
 pub(super) const SILENT: MessageId = MessageId(u32::MAX);
 
-/// Gives the report buffer, if any loop watches it.
-pub(super) fn end_on_panic(kernel: &mut Kernel, body: &mut Region) -> Option<MemoryId> {
+pub(super) fn end_on_panic(kernel: &mut Kernel, body: &mut Region, report: &mut Report) {
     let waiting = Dependence::waiting_loops(kernel, body);
     if waiting.is_empty() {
-        return None;
+        return;
     }
-    let space = Space::Buffer { writable: true };
-    let memory = Memory { name: "report".into(), ty: DType::U32, space, atomic: true };
-    let report = kernel.new_memory(memory);
+    let report = report.memory(kernel);
     let turns = Variable::new(kernel, "turns", DType::U32);
     body.insert(0, turns.set(0));
     let mut watch = |out: &mut Region| {
@@ -54,7 +51,6 @@ pub(super) fn end_on_panic(kernel: &mut Kernel, body: &mut Region) -> Option<Mem
         Op::Loop(label, turn) if waiting.contains(label) && !ends_with_exit(turn) => watch(turn),
         _ => {}
     });
-    Some(report)
 }
 
 /// Finds what depends on other units. Whatever follows a dependent exit, up to the exit's target,

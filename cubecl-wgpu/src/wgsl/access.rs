@@ -151,7 +151,10 @@ impl Printer<'_> {
     fn pack(&self, access: &Access, elements: &[Operand]) -> Expr {
         let ty = self.kernel[access.id].ty;
         if !access.layout.packed {
-            return self.operand(elements[0]);
+            let hidden =
+                elements[0].constant().filter(|_| self.visibility.hides_constants(access.id));
+            return hidden
+                .map_or_else(|| self.operand(elements[0]), |it| self.device.hidden_literal(it));
         }
         let bits = elements.iter().flat_map(|&element| self.words(element));
         let parts = (0..).zip(bits).map(|(position, bits)| bits.by("<<", position * ty.bits()));
@@ -245,7 +248,7 @@ impl Printer<'_> {
     }
 
     fn float_add(&mut self, inst: &Inst, pointer: Expr) {
-        let (device, addend) = (self.device, self.operand(inst.args[1]));
+        let (device, addend) = (self.device, self.argument(inst, 1));
         let old = self.exchange_loop(pointer.clone().pass("atomicLoad"), |old| {
             let sum = device.encode(device.decode(old.clone(), F32).infix("+", addend), F32);
             (Expr::call("atomicCompareExchangeWeak", [pointer, old, sum]), None)

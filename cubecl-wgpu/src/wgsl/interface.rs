@@ -35,8 +35,8 @@ pub(crate) enum Word {
     /// Where an argument starts within this entry of [`Interface::buffers`]. Bindings themselves
     /// must be aligned more coarsely than arguments are.
     Offset(usize),
-    /// Zero, which the driver cannot know.
-    Zero,
+    /// Bits that are always the same, which the driver cannot know.
+    Constant(u32),
     /// A half of the launch's tag.
     Tag(usize),
 }
@@ -155,11 +155,17 @@ impl Printer<'_> {
             hidden("kernel", Word::Tag(0));
             hidden("launch", Word::Tag(1));
         }
-        hidden("zero", Word::Zero);
+        hidden("zero", Word::Constant(0));
+        if self.visibility.has_strict_arithmetic() {
+            for (name, value) in [("one", 1f32), ("minus_zero", -0.0)] {
+                self.out.line(format_args!("{name}_: f32,"));
+                words.push(Word::Constant(value.to_bits()));
+            }
+        }
         self.out.close("}");
         self.out.gap();
         // The struct's size is a multiple of its alignment.
-        words.resize(words.len().next_multiple_of(2), Word::Zero);
+        words.resize(words.len().next_multiple_of(2), Word::Constant(0));
         words
     }
 }

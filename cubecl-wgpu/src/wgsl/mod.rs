@@ -10,6 +10,7 @@ mod operations;
 mod reports;
 mod statements;
 mod types;
+mod visibility;
 
 use core::cell::OnceCell;
 
@@ -23,6 +24,7 @@ use expr::Expr;
 pub(crate) use interface::{Interface, Word};
 use layout::Layout;
 use reports::{PanicNote, REPORT_PANIC};
+use visibility::Visibility;
 
 use crate::legalize::{Legal, holds, legalize};
 use crate::target::Abilities;
@@ -55,6 +57,7 @@ pub(crate) fn generate(kernel: &ValidKernel, device: &Abilities) -> Result<Shade
         outline,
         escapes,
         layouts,
+        visibility: Visibility::new(kernel),
         watched_report: *watched_report,
         panic_note: PanicNote::new(kernel),
         param_names: kernel.params.iter().map(|param| fields.name(&param.name)).collect(),
@@ -107,6 +110,7 @@ struct Printer<'a> {
     outline: &'a Outline<'a>,
     escapes: &'a [bool],
     layouts: Vec<Option<Layout>>,
+    visibility: Visibility,
     watched_report: Option<MemoryId>,
     panic_note: Option<PanicNote>,
     param_names: Vec<String>,

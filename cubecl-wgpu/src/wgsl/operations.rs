@@ -1,7 +1,7 @@
 //! The expression of each pure operation and plane operation.
 
 use cubecl_ir::DType::{self, Bool, F16, F64, U32};
-use cubecl_ir::{Binary, Compare, Inst, MathMode, Op, Operand, Plane, Unary};
+use cubecl_ir::{Binary, Compare, Constant, Inst, MathMode, Op, Operand, Plane, Unary};
 
 use super::Printer;
 use super::expr::Expr;
@@ -11,7 +11,7 @@ impl Printer<'_> {
     /// The value of an instruction that has one result and needs no statements.
     pub(super) fn expression(&self, inst: &Inst) -> Expr {
         let device = self.device;
-        let arg = |index: usize| self.operand(inst.args[index]);
+        let arg = |index: usize| self.argument(inst, index);
         let ty = self.kernel.type_of(inst.args.first().copied().unwrap_or(inst.results[0].into()));
         match inst.op {
             Op::Param(index) => self.param(index),
@@ -25,10 +25,14 @@ impl Printer<'_> {
                 result.infix("+", Expr::atom("params_.zero_").pass(ty))
             }
             Op::Binary(op) => self.int_binary(op, arg(0), inst.args[1], ty),
+            Op::Compare(op) if ty.is_float() && inst.math == MathMode::Strict => {
+                self.strict_compare(op, inst, ty)
+            }
             Op::Compare(op) => compare(op, arg(0), arg(1), ty),
             Op::MulAdd => {
                 let args = [0, 1, 2].map(|index| self.float_operand(inst, index));
-                self.rounded(Expr::call(float_function("mul_add", ty), args), ty, inst.math)
+                let name = if ty.size() == 2 { "mul_add_to_odd" } else { "mul_add" };
+                self.rounded(Expr::call(float_function(name, ty), args), ty, inst.math)
             }
             Op::Select => Expr::call("select", [arg(2), arg(1), arg(0)]),
             Op::Cast(to) => device.cast(arg(0), ty, to),
@@ -36,6 +40,14 @@ impl Printer<'_> {
             Op::Plane(op) => self.plane(op, inst, ty),
             _ => self.refuse(inst),
         }
+    }
+
+    /// An operand, hidden from the driver if strict math needs that.
+    pub(super) fn argument(&self, inst: &Inst, index: usize) -> Expr {
+        let (x, ty) = (self.operand(inst.args[index]), self.kernel.type_of(inst.args[index]));
+        // Only arithmetic hides a 16-bit float, after widening it.
+        let is_wide_float = ty.is_float() && ty.size() > 2;
+        if is_wide_float && self.visibility.must_keep(inst, index) { keep(x, ty) } else { x }
     }
 
     fn int_unary(&self, op: Unary, x: Expr, ty: DType) -> Expr {
@@ -85,6 +97,8 @@ impl Printer<'_> {
 
     fn float_unary(&self, op: Unary, x: Expr, ty: DType, math: MathMode) -> Expr {
         let is_fast = math == MathMode::Fast;
+        let is_strict = math == MathMode::Strict;
+        let root = if is_strict { "exact_sqrt_" } else { "sqrt_" };
         let name = match op {
             Unary::Neg => return x.prefix('-'),
             Unary::Abs => return x.pass("abs"),
@@ -96,10 +110,11 @@ impl Printer<'_> {
             Unary::RoundTiesEven => "round",
             Unary::Round if ty == F64 => "round_f64_",
             Unary::Sqrt if is_fast || ty == F64 => "sqrt",
+            Unary::Sqrt => root,
             Unary::InverseSqrt if is_fast => "inverseSqrt",
             Unary::InverseSqrt => {
                 let x = self.device.widen(x, ty);
-                let root = if ty == F64 { keep(x.pass("sqrt"), ty) } else { x.pass("sqrt_") };
+                let root = if ty == F64 { keep(x.pass("sqrt"), ty) } else { x.pass(root) };
                 return self.rounded(divide(Expr::atom("1.0"), root, ty, math), ty, math);
             }
             Unary::Exp if is_fast => "exp",
@@ -116,12 +131,18 @@ impl Printer<'_> {
 
     fn float_binary(&self, op: Binary, inst: &Inst, ty: DType) -> Expr {
         let is_basic = matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
-        if is_basic && self.device.carrier(ty) == F16 && veils(inst, 0) + veils(inst, 1) == 0 {
+        if is_basic && inst.math == MathMode::Strict {
+            return self.device.narrow(self.strict_arithmetic(op, inst, ty), ty);
+        }
+        let is_plain = || self.keeps(inst, 0) + self.keeps(inst, 1) == 0;
+        if is_basic && self.device.carrier(ty) == F16 && is_plain() {
             return self.operand(inst.args[0]).infix(operator(op), self.operand(inst.args[1]));
         }
         let [a, b] = [0, 1].map(|index| self.float_operand(inst, index));
         let result = match op {
-            Binary::Div if !divides_exactly(inst.args[1]) => divide(a, b, ty, inst.math),
+            Binary::Div if !inst.args[1].constant().is_some_and(Constant::has_exact_reciprocal) => {
+                divide(a, b, ty, inst.math)
+            }
             _ if is_basic || op == Binary::Div => a.infix(operator(op), b),
             Binary::Pow => Expr::call("powf_", [a, b]),
             _ => Expr::call(float_function(&inst.op.mnemonic(), ty), [a, b]),
@@ -133,10 +154,42 @@ impl Printer<'_> {
         self.rounded(result, ty, inst.math)
     }
 
+    /// See [`super::visibility`].
+    fn strict_arithmetic(&self, op: Binary, inst: &Inst, ty: DType) -> Expr {
+        let [a, b] = [0, 1].map(|index| self.float_operand(inst, index));
+        if op == Binary::Mul {
+            return Expr::call(float_function("product", ty), [a, b]);
+        }
+        let b = if op == Binary::Sub { b.prefix('-') } else { b };
+        let terms = if self.visibility.shielded(inst) == 0 { [a, b] } else { [b, a] };
+        Expr::call(float_function("sum", ty), terms)
+    }
+
+    fn strict_compare(&self, op: Compare, inst: &Inst, ty: DType) -> Expr {
+        let hidden = usize::from(inst.args[0].constant().is_some());
+        let [a, b] = [0, 1].map(|index| match index == hidden {
+            true => {
+                let x = self.device.widen(self.operand(inst.args[index]), ty);
+                x.pass(float_function("compared", ty))
+            }
+            false => self.float_operand(inst, index),
+        });
+        compare(op, a, b, ty)
+    }
+
     fn float_operand(&self, inst: &Inst, index: usize) -> Expr {
         let ty = self.kernel.type_of(inst.args[index]);
         let x = self.device.widen(self.operand(inst.args[index]), ty);
-        (0..veils(inst, index)).fold(x, |x, _| keep(x, ty))
+        (0..self.keeps(inst, index)).fold(x, |x, _| keep(x, ty))
+    }
+
+    /// How many times a float operand is hidden. In any mode, a driver must not take `x - x` for 0
+    /// or `x / x` for 1.
+    fn keeps(&self, inst: &Inst, index: usize) -> usize {
+        let cancels = matches!(inst.op, Op::Binary(Binary::Sub | Binary::Div))
+            && index == 1
+            && inst.args[0] == inst.args[1];
+        usize::from(self.visibility.must_keep(inst, index)) + usize::from(cancels)
     }
 
     fn rounded(&self, result: Expr, ty: DType, math: MathMode) -> Expr {
@@ -144,7 +197,7 @@ impl Printer<'_> {
     }
 
     fn plane(&self, op: Plane, inst: &Inst, ty: DType) -> Expr {
-        let x = self.operand(inst.args[0]);
+        let x = self.argument(inst, 0);
         let combine = |name: String, x: Expr| match ty {
             Bool => x.pass(name),
             _ => self.device.narrow(self.device.widen(x, ty).pass(name), ty),
@@ -189,33 +242,12 @@ fn keep(x: Expr, ty: DType) -> Expr {
     x.pass(float_function("keep", ty))
 }
 
-/// How many times a float operand is hidden from the driver. It would simplify `x * 0.0`,
-/// `0.0 - x` and `x - x` as if there were no NaN, infinity or negative zero. In strict math no
-/// operand is left in sight, as the driver may find a zero that the kernel does not spell out.
-fn veils(inst: &Inst, index: usize) -> usize {
-    use Binary::{Add, Div, Mul, Sub};
-    if !matches!(inst.op, Op::MulAdd | Op::Binary(Add | Sub | Mul | Div)) {
-        return 0;
-    }
-    let operand = inst.args[index];
-    let is_zero = operand.constant().is_some_and(|constant| constant.to_float() == 0.0);
-    let cancels = matches!(inst.op, Op::Binary(Sub | Div)) && index == 1 && operand == inst.args[0];
-    usize::from(is_zero || inst.math == MathMode::Strict) + usize::from(cancels)
-}
-
-/// Whether a divisor is a power of two with a normal reciprocal.
-fn divides_exactly(divisor: Operand) -> bool {
-    divisor
-        .constant()
-        .map(|constant| constant.to_float().abs())
-        .is_some_and(|size| size.to_bits().trailing_zeros() >= 52 && (1e-30..1e30).contains(&size))
-}
-
 fn divide(a: Expr, b: Expr, ty: DType, math: MathMode) -> Expr {
     match math {
         MathMode::Fast => a.infix("/", b),
         _ if ty == F64 => keep(a, ty).infix("/", keep(keep(b, ty), ty)),
-        _ => Expr::call("div_", [a, b]),
+        MathMode::Strict => Expr::call("exact_div_", [a, b]),
+        MathMode::Fused => Expr::call("div_", [a, b]),
     }
 }
 

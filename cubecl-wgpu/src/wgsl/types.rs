@@ -98,6 +98,9 @@ impl Abilities {
             magnitude.infix("!=", Expr::atom(0))
         } else if to == Bool {
             x.infix("!=", Expr::atom(0))
+        } else if matches!((from, to), (F64, F16 | BF16) | (I32 | U32 | I64 | U64, BF16)) {
+            // An integer that `f32` cannot hold is infinite in `f16` either way.
+            self.narrow(x.pass(format_args!("{from}_to_odd_")), to)
         } else if to.is_float() {
             let x = self.widen(x, from);
             let is_there = from.is_float() && wide_float(from) == wide_float(to);

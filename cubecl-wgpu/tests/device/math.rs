@@ -102,7 +102,7 @@ fn error(got: f32, exact: f64) -> f64 {
 }
 
 /// Checks each operation's worst error against its bound on each device.
-fn sweep(arity: usize, bounds: impl Fn(&dyn Backend) -> Vec<(Op, f64)>) {
+fn sweep(arity: usize, bounds: &[(Op, f64)]) {
     let inputs = operands(arity);
     let as_constants = |ty| -> Vec<Vec<_>> {
         let convert = |&x: &f32| Constant::from_float(ty, x.into());
@@ -111,10 +111,9 @@ fn sweep(arity: usize, bounds: impl Fn(&dyn Backend) -> Vec<(Op, f64)>) {
     let (narrow, wide) = (as_constants(F32), as_constants(F64));
     let mut failures = Vec::new();
     for device in devices() {
-        let bounds = bounds(device);
         let ops: Vec<_> = bounds.iter().map(|(op, _)| op.clone()).collect();
         for ((op, bound), results) in
-            bounds.iter().zip(apply(device, &ops, MathMode::Default, &narrow))
+            bounds.iter().zip(apply(device, &ops, MathMode::Strict, &narrow))
         {
             let row = |at: usize| Vec::from_iter(wide.iter().map(|column| column[at]));
             let errors = results.iter().enumerate().map(|(at, got)| {
@@ -143,14 +142,15 @@ fn functions_of_one_number_meet_their_bounds() {
     use Unary::*;
     let groups: &[(&[Unary], f64)] = &[
         (&[Neg, Abs, Floor, Ceil, Trunc, Round, RoundTiesEven], 0.0),
-        (&[Sqrt, Cbrt], 1.0),
+        (&[Sqrt], 0.5),
+        (&[Cbrt], 1.0),
         (&[InverseSqrt, Exp, Exp2, ExpM1, Ln, Log2, Log10, Ln1p, Asin, Acos, Atan, Cosh], 3.0),
         (&[Sin, Cos, Sinh, Tanh, Asinh, Acosh, Atanh, Erf], 4.0),
         (&[Tan, Erfc], 6.0),
     ];
     let bounds =
         groups.iter().flat_map(|(ops, bound)| ops.iter().map(|&op| (Op::Unary(op), *bound)));
-    sweep(1, |_| bounds.clone().collect());
+    sweep(1, &Vec::from_iter(bounds));
 }
 
 #[test]
@@ -161,15 +161,12 @@ fn functions_of_two_numbers_meet_their_bounds() {
         (Min, 0.0),
         (Max, 0.0),
         (Copysign, 0.0),
+        (Div, 0.5),
         (Hypot, 2.0),
         (Atan2, 3.0),
         (Pow, 4.0),
     ];
-    sweep(2, |device| {
-        // A GPU flushes the tiny remainder of a tiny dividend, which leaves the driver's quotient.
-        let division = (Div, if device.info().is_gpu { 2.5 } else { 1.0 });
-        bounds.into_iter().chain([division]).map(|(op, bound)| (Op::Binary(op), bound)).collect()
-    });
+    sweep(2, &bounds.map(|(op, bound)| (Op::Binary(op), bound)));
 }
 
 fn floats(ty: DType, values: impl IntoIterator<Item = f64>) -> Vec<Constant> {
@@ -180,7 +177,7 @@ fn floats(ty: DType, values: impl IntoIterator<Item = f64>) -> Vec<Constant> {
 fn erf_is_within_its_absolute_bound() {
     let inputs = [floats(F32, (0..samples()).map(|at| at as f64 * 9.0 / samples() as f64 - 4.5))];
     for device in devices() {
-        let results = apply(device, &[Op::Unary(Unary::Erf)], MathMode::Default, &inputs).remove(0);
+        let results = apply(device, &[Op::Unary(Unary::Erf)], MathMode::Strict, &inputs).remove(0);
         let exact = inputs[0].iter().map(|x| eval::unary_f64(Unary::Erf)(x.to_float()));
         let errors = results.iter().zip(exact).map(|(got, exact)| (got.to_float() - exact).abs());
         let worst = errors.fold(0.0, f64::max);
@@ -198,8 +195,7 @@ fn results_that_are_whole_numbers_are_exact() {
     };
     let exponents = floats(F32, powers.iter().map(|&power| power.into()));
     for device in devices() {
-        let compute =
-            |op, columns: &[_]| apply(device, &[op], MathMode::Default, columns).remove(0);
+        let compute = |op, columns: &[_]| apply(device, &[op], MathMode::Strict, columns).remove(0);
         assert_eq!(
             compute(Op::Binary(Binary::Pow), &[raised(&|_| 1), exponents.clone()]),
             raised(&|at| powers[at])
@@ -223,7 +219,7 @@ fn mul_add_rounds_once() {
             let columns = [a.clone(), b.clone(), c.collect()];
             let exact = (0..256).map(|at| eval::mul_add(a[at], b[at], columns[2][at]));
             assert_eq!(
-                apply(device, &[Op::MulAdd], MathMode::Default, &columns)[0],
+                apply(device, &[Op::MulAdd], MathMode::Strict, &columns)[0],
                 Vec::from_iter(exact)
             );
         }

@@ -153,7 +153,7 @@ fn context(shares: &Tensor, values: &Tensor) -> Result<Tensor> {
     Tensor::from_handle(client, output).flatten(2..)
 }
 
-#[cube(operation(Gelu: FloatUnary))]
+#[cube(operation(Gelu: FloatUnary), fused_math)]
 fn gelu<F: Float>(x: Line<F>) -> Line<F> {
     x * ((x * core::f64::consts::FRAC_1_SQRT_2).erf() + 1.0) * 0.5
 }

@@ -13,7 +13,7 @@ use cubecl::std::{FloatUnary, map, map_into};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-#[cube(operation(Gelu: FloatUnary))]
+#[cube(operation(Gelu: FloatUnary), fused_math)]
 fn gelu_line<F: Float>(x: Line<F>) -> Line<F> {
     x * ((x * core::f64::consts::FRAC_1_SQRT_2).erf() + 1.0) * 0.5
 }

@@ -1,3 +1,22 @@
+// odd_one
+// Of a number rounded down and up. Rounding it to 16 bits gives what rounding the number would.
+DEVICE f32 odd_one(f32 down, f32 up) { return __float_as_uint(down) & 1 ? down : up; }
+
+// f64_to_odd
+DEVICE f32 f64_to_odd(f64 x) { return odd_one(__double2float_rd(x), __double2float_ru(x)); }
+
+// i32_to_odd
+DEVICE f32 i32_to_odd(i32 x) { return odd_one(__int2float_rd(x), __int2float_ru(x)); }
+
+// u32_to_odd
+DEVICE f32 u32_to_odd(u32 x) { return odd_one(__uint2float_rd(x), __uint2float_ru(x)); }
+
+// i64_to_odd
+DEVICE f32 i64_to_odd(i64 x) { return odd_one(__ll2float_rd(x), __ll2float_ru(x)); }
+
+// u64_to_odd
+DEVICE f32 u64_to_odd(u64 x) { return odd_one(__ull2float_rd(x), __ull2float_ru(x)); }
+
 // f16
 // The assembler merges neighbouring operations and conversions into their two-element forms.
 struct f16 {
@@ -39,3 +58,15 @@ DEVICE bf16 operator+(bf16 a, bf16 b) { return bf16::fused(a, 0x3f80 /* 1 */, b.
 DEVICE bf16 operator-(bf16 a, bf16 b) { return bf16::fused(b, 0xbf80 /* -1 */, a.bits); }
 DEVICE bf16 operator*(bf16 a, bf16 b) { return bf16::fused(a, b.bits, 0x8000 /* -0 */); }
 DEVICE bf16 operator-(bf16 x) { x.bits ^= 0x8000; return x; }
+
+// fma_f16
+DEVICE f16 fma_f16(f16 a, f16 b, f16 c) { asm("fma.rn.f16 %0, %0, %1, %2;" : "+h"(a.bits) : "h"(b.bits), "h"(c.bits)); return a; }
+
+// fma_bf16
+DEVICE bf16 fma_bf16(bf16 a, bf16 b, bf16 c) {
+#if __CUDA_ARCH__ >= 800
+    return bf16::fused(a, b.bits, c.bits);
+#else
+    return bf16(odd_one(__fmaf_rd(f32(a), f32(b), f32(c)), __fmaf_ru(f32(a), f32(b), f32(c))));
+#endif
+}

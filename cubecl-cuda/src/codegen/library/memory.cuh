@@ -37,6 +37,19 @@ template <class T> DEVICE T atomic_load(const volatile T* element) { return *ele
 // atomic_store
 template <class T> DEVICE void atomic_store(volatile T* element, T value) { *element = value; }
 
+// atomic_add_f32
+// In a buffer, `atomicAdd` flushes subnormal numbers, which only an addend this small can show.
+DEVICE f32 atomic_add_f32(f32* element, f32 addend) {
+    if (!(fabsf(addend) < 0x1p-100f)) return atomicAdd(element, addend);
+    u32* const word = reinterpret_cast<u32*>(element);
+    for (u32 old = atomic_load(word);;) {
+        const u32 sum = __float_as_uint(__fadd_rn(__uint_as_float(old), addend));
+        const u32 seen = sum == old ? old : atomicCAS(word, old, sum);
+        if (seen == old) return __uint_as_float(old);
+        old = seen;
+    }
+}
+
 // fence
 // Cheaper than `__threadfence`, which is sequentially consistent.
 DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }

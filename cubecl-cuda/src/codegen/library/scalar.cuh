@@ -42,6 +42,11 @@ template <class To, class From> DEVICE To bit_cast(From from) {
 // Evaluates both values, which `?:` would turn into a branch.
 template <class T> DEVICE T select(bool condition, T a, T b) { return condition ? a : b; }
 
+// opaque
+// For a side of a comparison. NVRTC takes `x < 0 ? x : 0` for a minimum, which keeps -0.
+DEVICE f32 opaque(f32 x) { asm("" : "+f"(x)); return x; }
+DEVICE f64 opaque(f64 x) { asm("" : "+d"(x)); return x; }
+
 // wrapping_add
 DEVICE i32 wrapping_add(i32 a, i32 b) { return i32(u32(a) + u32(b)); }
 DEVICE i64 wrapping_add(i64 a, i64 b) { return i64(u64(a) + u64(b)); }

@@ -159,7 +159,7 @@ fn add_groups<A: Numeric>(
     }
 }
 
-#[cube(launch)]
+#[cube(launch, fused_math)]
 #[allow(clippy::too_many_arguments)]
 pub(super) fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     a: &Tensor<Line<I>>,

@@ -15,6 +15,7 @@ type Applies = fn(&Abilities) -> bool;
 
 const FILES: &[(&str, Applies)] = &[
     (include_str!("float.wgsl"), |_| true),
+    (include_str!("strict.wgsl"), |_| true),
     (include_str!("with_int64.wgsl"), |device| device.int64),
     (include_str!("without_int64.wgsl"), |device| !device.int64),
     (include_str!("integer.wgsl"), |_| true),

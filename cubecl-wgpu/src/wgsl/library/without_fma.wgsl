@@ -1,11 +1,7 @@
 // This driver's `fma` rounds twice. The f64 product is exact, and rounding the sum to odd makes its
 // conversion the only rounding that counts.
 fn mul_add_(a: f32, b: f32, c: f32) -> f32 {
-    let sum = exact_sum_f64_(keep_f64_(f64(a) * f64(b)), keep_f64_(f64(c)));
-    let bits = bitcast<u64>(sum.x);
-    let toward_zero = u64((sum.x < 0.0) != (sum.y < 0.0));
-    let is_exact = (sum.y == 0.0) | !is_finite_f64_(sum.x);
-    return f32(bitcast<f64>(select((bits - toward_zero) | 1lu, bits, is_exact)));
+    return f32(sum_to_odd_f64_(keep_f64_(f64(a) * f64(b)), keep_f64_(f64(c))));
 }
 
 // This driver's `fma` rounds twice, so the errors of both roundings are added back.
