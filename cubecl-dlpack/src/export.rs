@@ -121,7 +121,7 @@ impl<'a> Export<'a> {
     fn hand_over(&self, client: &ComputeClient) -> Result<*mut c_void> {
         let (addressing, binding) = (backend::addressing(client)?, self.tensor.binding());
         let address =
-            backend::export_memory(client, binding, !self.is_read_only, |span, stream| {
+            backend::share_memory(client, binding, !self.is_read_only, |span, stream| {
                 if let Some(other @ 1..) = self.stream {
                     // SAFETY: whoever named the stream vouched for it.
                     unsafe { addressing.lead(stream, other as usize)? };

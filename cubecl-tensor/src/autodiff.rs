@@ -43,21 +43,28 @@ type DenseRule = dyn Fn(&Tensor) -> Result<Tensor> + Send + Sync;
 type SparseRule = dyn Fn(&Tensor, &mut TensorHandle) -> Result<()> + Send + Sync;
 
 /// The tensors that a rule needs, as they were when its operation was called.
-struct Saved<const N: usize>([Snapshot; N]);
+struct Saved<const N: usize>([Result<Snapshot>; N]);
 
 impl<const N: usize> Saved<N> {
     fn new(tensors: [&Tensor; N]) -> Self {
-        Self(tensors.map(|tensor| Snapshot::of(&tensor.value)))
+        Self(tensors.map(|tensor| {
+            if !tensor.value.is_volatile() {
+                return Ok(Snapshot::of(&tensor.value));
+            }
+            let copy = cubecl_std::copy(tensor.client(), tensor.handle()?)?;
+            Ok(Snapshot::of(&tensor.sibling(copy).value))
+        }))
     }
 
     fn get(&self) -> Result<[Tensor; N]> {
         let remedy = "call `backward` before that write or replay";
-        self.0.iter().try_for_each(|it| it.check("its gradient", remedy))?;
-        Ok(self.0.each_ref().map(|it| Tensor {
-            value: it.value.clone(),
-            node: None,
-            is_saved: true,
-        }))
+        let mut tensors = SmallVec::<[_; 3]>::new();
+        for snapshot in &self.0 {
+            let snapshot = snapshot.as_ref().map_err(Error::clone)?;
+            snapshot.check("its gradient", remedy)?;
+            tensors.push(Tensor { value: snapshot.value.clone(), node: None, is_saved: true });
+        }
+        Ok(core::array::from_fn(|at| tensors[at].clone()))
     }
 }
 

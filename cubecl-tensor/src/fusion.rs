@@ -1,8 +1,9 @@
 //! When elements are computed.
 //!
 //! An elementwise operation only extends a formula. A formula becomes a kernel when something needs
-//! its memory, when it would grow past a limit, or when it is used again after another kernel has
-//! computed it in passing. The result is then stored, and the formula forgotten.
+//! its memory, when it would grow past a limit, when it reads memory that another library may write,
+//! or when it is used again after another kernel has computed it in passing. The result is then
+//! stored, and the formula forgotten.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -91,9 +92,14 @@ pub(crate) fn extend(
             None => break,
         };
     }
+    let is_urgent = operands.iter().any(|operand| operand.value.is_volatile());
     let operands = operands.iter().map(|operand| Snapshot::of(&operand.value)).collect();
     let formula = Formula { step, operands, size, recording: client.recording_id() };
-    Value::pending(client, dtype, shape, formula).map(Tensor::new)
+    let result = Tensor::new(Value::pending(client, dtype, shape, formula)?);
+    if is_urgent {
+        result.handle()?;
+    }
+    Ok(result)
 }
 
 type Indices = SmallVec<[usize; 3]>;

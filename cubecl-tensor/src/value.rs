@@ -125,6 +125,11 @@ impl Value {
         self.stored.get().is_some()
     }
 
+    /// Whether its memory can change unnoticed, so that reading it cannot be put off.
+    pub fn is_volatile(&self) -> bool {
+        self.stored.get().is_some_and(|(handle, _)| handle.has_foreign_writers())
+    }
+
     /// Whether it is a formula that reads no memory.
     pub fn is_constant(&self) -> bool {
         self.formula().as_ref().is_some_and(|formula| formula.size.inputs == 0)

@@ -150,7 +150,7 @@ fn check_range(buffer: &wgpu::Buffer, Range { start, end }: Range<u64>) -> Resul
 
 fn export(client: &ComputeClient, binding: Binding<'_>, writable: bool) -> Result<Exported> {
     context(client)?;
-    backend::export_memory(client, binding, writable, |span, _| {
+    backend::share_memory(client, binding, writable, |span, _| {
         let buffer = Allocation::of(&span)?.export();
         Ok(Exported { buffer, bytes: span.offset..span.offset + span.len })
     })

@@ -109,3 +109,27 @@ fn variables_can_be_updated_one_after_another() {
         Ok(())
     });
 }
+
+#[test]
+#[allow(unsafe_code)]
+fn nothing_sees_another_librarys_later_write() -> Result<()> {
+    use cubecl::dlpack::{self, Export};
+
+    let client = cubecl::client("cpu")?;
+    let (theirs, ours) = (floats(&client, &[1.0, 2.0])?, floats(&client, &[1.0, 2.0])?);
+    // A second handle of one memory has a write count of its own, as another library's would.
+    let share = |tensor: &Tensor| {
+        let managed = Export::new(tensor.handle()?).run(&client)?;
+        // SAFETY: the memory is used on one stream.
+        unsafe { dlpack::import(&client, managed) }.map(|it| Tensor::from_handle(&client, it))
+    };
+    for (x, writer) in [(share(&theirs)?, theirs), (ours.clone(), share(&ours)?)] {
+        let x = x.with_grad()?;
+        let (scaled, squares) = (x.mul(10)?.add(1)?, x.mul(&x)?.sum()?);
+        overwrite(&writer, &[3.0, 4.0])?;
+        assert_holds(Ok(scaled), &[2], &[11.0, 21.0]);
+        assert_holds(squares.backward()?.get(&x), &[2], &[2.0, 4.0]);
+        assert_holds(Ok(x), &[2], &[3.0, 4.0]);
+    }
+    Ok(())
+}

@@ -84,7 +84,7 @@ pub unsafe fn adopt_address(
     adopt_tensor(client, memory, address % ALLOCATION_ALIGNMENT, dtype, shape, strides)
 }
 
-/// Ends a loan that [`export_memory`](super::export_memory) began: the tensor's memory is not
+/// Ends a loan that [`share_memory`](super::share_memory) began: the tensor's memory is not
 /// written again, or freed, before the work that other libraries have queued by now is done.
 pub fn reclaim(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
     let (addressing, region) = (addressing(client)?, tensor.region());

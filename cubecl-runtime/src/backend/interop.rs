@@ -1,6 +1,7 @@
 //! From a back end's objects to clients and buffers, and back.
 
 use core::iter::once;
+use core::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
 
 use super::{Backend, Memory, Span, Stream, Target};
@@ -130,4 +131,16 @@ pub fn export_memory<R>(
         state.stream.record_event(false)?;
         visit(region.span(), &mut *state.stream)
     })
+}
+
+/// As [`export_memory`], for foreign code that keeps the memory after `visit` returns.
+pub fn share_memory<R>(
+    client: &ComputeClient,
+    binding: Binding<'_>,
+    writable: bool,
+    visit: impl FnOnce(Span<'_>, &mut dyn Stream) -> Result<R>,
+) -> Result<R> {
+    let result = export_memory(client, binding, writable, visit)?;
+    binding.region("buffer")?.storage.is_exported.fetch_or(writable, Relaxed);
+    Ok(result)
 }

@@ -24,7 +24,7 @@
 //! - `open(index) -> Result<Arc<dyn Backend>>`. The `cubecl` crate opens each device once;
 //! - a [`Target`] that needs no device;
 //! - an interop module, built on [`client`], [`backend_of`], [`adopt_stream`], [`with_stream`],
-//!   [`adopt_memory`] and [`export_memory`].
+//!   [`adopt_memory`], [`export_memory`] and [`share_memory`].
 
 mod addresses;
 mod interop;

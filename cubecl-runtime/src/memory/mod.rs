@@ -3,7 +3,7 @@
 mod pool;
 
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -57,6 +57,8 @@ pub(crate) struct Storage {
     ticket: OnceLock<u64>,
     /// The id of the recording inside which it was allocated.
     pub recording: OnceLock<u64>,
+    /// Whether it was handed to foreign code that may keep it and write it.
+    pub is_exported: AtomicBool,
     pub device: Arc<Device>,
 }
 
@@ -66,8 +68,8 @@ static TICKETS: Mutex<BTreeMap<u64, Weak<Storage>>> = Mutex::new(BTreeMap::new()
 impl Storage {
     pub fn new(device: &Arc<Device>, block: Box<Block>, pooled_bytes: Option<u64>) -> Arc<Self> {
         let (block, device) = (Some(block), device.clone());
-        let (ticket, recording) = Default::default();
-        Arc::new(Self { block, pooled_bytes, ticket, recording, device })
+        let (ticket, recording, is_exported) = Default::default();
+        Arc::new(Self { block, pooled_bytes, ticket, recording, is_exported, device })
     }
 
     pub fn block(&self) -> &Block {

@@ -5,6 +5,7 @@ mod views;
 
 use core::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -192,7 +193,14 @@ impl TensorHandle {
     /// Whether no other handle, recording or library shares the storage, so that it can be written
     /// unseen.
     pub fn is_unique(&self) -> bool {
-        Arc::strong_count(&self.storage.storage) == 1 && !self.storage.storage.is_adopted()
+        Arc::strong_count(&self.storage.storage) == 1 && !self.has_foreign_writers()
+    }
+
+    /// Whether the storage was adopted or imported, or exported to be written. Another library may
+    /// then change it, which [`write_count`](Self::write_count) does not show.
+    pub fn has_foreign_writers(&self) -> bool {
+        let storage = &self.storage.storage;
+        storage.is_adopted() || storage.is_exported.load(Ordering::Relaxed)
     }
 
     /// Whether the storage was imported from a library that forbids writing it.
