@@ -16,27 +16,6 @@ use crate::{Argument, CubeType, cube};
 ///
 /// A recording keeps its scalars fixed, but not a [`Reading`]. Inside one, [`Counter::advance`]
 /// leaves the counter as it is, and each replay advances it and passes the new reading.
-///
-/// ```
-/// use cubecl::prelude::*;
-/// use cubecl::{Counter, Reading};
-///
-/// #[cube(launch)]
-/// fn note_step(step: Reading, output: &mut [u32]) {
-///     if ABSOLUTE_POS == 0 {
-///         output[0] = step.words()[0];
-///     }
-/// }
-///
-/// let client = cubecl::default_client()?;
-/// let (mut steps, mut output) = (Counter::new(1), client.zeros(1)?);
-/// let recording = client
-///     .record(|client| note_step::launch(client, Grid::linear(1), steps.advance(1), &mut output))?;
-/// recording.replay()?;
-/// recording.replay()?;
-/// assert_eq!((client.download(&output)?, steps.get()), (vec![2], 3));
-/// # Ok::<(), cubecl::Error>(())
-/// ```
 #[derive(Clone)]
 pub struct Counter(launch::Counter);
 

@@ -152,8 +152,7 @@ impl<T: CubeType, const N: usize> CubeType for [T; N] {
 
 impl<T: CubeType + ?Sized> CubeType for &T {
     fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
-        let value = T::to_kernel(self, cx)?;
-        Ok(cx.share_value(value))
+        cx.share_from_host(&|cx| T::to_kernel(self, cx))
     }
 
     fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {

@@ -35,3 +35,39 @@ pub trait Returns {
 impl<'a, T: ?Sized> Returns for fn(&'a ()) -> T {
     type Output = T;
 }
+
+/// `<LiteralKind<{ <Literal<T>>::KIND }> as Defaulted<T>>::Type` is the type that `T`'s literals
+/// have by default, or `T` if it has none. It sees through aliases, which a macro cannot.
+pub trait Defaulted<T: ?Sized> {
+    type Type: ?Sized;
+}
+
+pub struct Literal<T: ?Sized>(core::marker::PhantomData<T>);
+pub struct LiteralKind<const KIND: char>;
+
+pub trait NoLiteral {
+    const KIND: char = ' ';
+}
+
+impl<T: ?Sized> NoLiteral for Literal<T> {}
+
+impl<T: ?Sized> Defaulted<T> for LiteralKind<' '> {
+    type Type = T;
+}
+
+macro_rules! literals {
+    ($($kind:literal $default:ty: $($ty:ty)*;)*) => {$(
+        $(impl Literal<$ty> {
+            pub const KIND: char = $kind;
+        })*
+
+        impl<T: ?Sized> Defaulted<T> for LiteralKind<$kind> {
+            type Type = $default;
+        }
+    )*};
+}
+
+literals! {
+    'f' f64: f32;
+    'i' i32: i8 i16 i64 isize u8 u16 u32 u64 usize;
+}

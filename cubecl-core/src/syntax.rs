@@ -25,6 +25,8 @@ pub struct Function {
     pub comptime: Ref<[(usize, &'static str)]>,
     /// The parameters whose bounds could make a closure be called by value twice.
     pub by_value: Ref<[usize]>,
+    /// Whether those of the result could.
+    pub gives_by_value: bool,
     pub body: Expr,
     /// The type of the result.
     pub result: SiteId,
@@ -39,6 +41,8 @@ pub struct Closure {
     pub body: Expr,
     pub result: SiteId,
     pub is_move: bool,
+    /// Before edition 2021, a closure captures whole variables.
+    pub captures_fields: bool,
     /// The variables before this one are outside the closure.
     pub first_slot: Slot,
 }

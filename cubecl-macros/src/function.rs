@@ -270,6 +270,7 @@ impl<'a> Function<'a> {
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
         let rival = &self.owner.rival;
         let by_value = if builtin { Vec::new() } else { crate::once::params(self) };
+        let gives_by_value = !builtin && crate::once::in_result(self);
         let mirrors = match builtin {
             true => quote!(use #private::{mirror::bounds_in_scope::*, number_traits::*};),
             false => {
@@ -293,6 +294,7 @@ impl<'a> Function<'a> {
                                params: &[#(#params),*],
                                comptime: &[#(#comptime),*],
                                by_value: &[#(#by_value),*],
+                               gives_by_value: #gives_by_value,
                                body: #tree,
                                result: #result,
                                slots: #slots,

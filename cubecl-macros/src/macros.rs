@@ -103,7 +103,8 @@ pub fn confirmation(call: &Macro) -> TokenStream {
         "panic" => {
             let count = arguments(call).map_or(0, |args| args.len());
             let message = count.checked_sub(1).map(|values| {
-                let (text, zeros) = ("{}".repeat(values), std::iter::repeat_n(0u8, values));
+                let zeros = std::iter::repeat_n(quote_spanned!(name.span()=> 0u8), values);
+                let text = "{}".repeat(values);
                 quote!(#text #(, #zeros)*)
             });
             return quote_spanned!(name.span()=> const _: fn() -> ! = || #path!(#message););

@@ -8,7 +8,7 @@
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Generics, Ident, Item, TypeParamBound};
+use syn::{GenericArgument, Generics, Ident, Item, PathArguments, TypeParamBound};
 
 use crate::function::Function;
 use crate::{Errors, names};
@@ -17,7 +17,8 @@ use crate::{Errors, names};
 const NOT_COPY: &str = "FnOnce Clone Send Sync Sized Unpin CubeType";
 /// The traits that are known not to imply `FnOnce`.
 const NOT_ONCE: &str = "Clone Copy Send Sync Sized Unpin CubeType Iterator IntoIterator \
-    DoubleEndedIterator ExactSizeIterator Element Numeric Int Float";
+    DoubleEndedIterator ExactSizeIterator Element Numeric Int Float Add Sub Mul Div Rem Neg AddAssign \
+    PartialEq Eq PartialOrd Ord Default Debug Sum Product From Into";
 
 /// Whether a type's parameters have such bounds.
 pub fn in_type(generics: &Generics) -> bool {
@@ -39,13 +40,16 @@ pub fn params(function: &Function) -> Vec<usize> {
     let types = Vec::from_iter(function.params.iter().map(|param| param.ty.to_token_stream()));
     let mut found = Vec::new();
     for (at, (ty, _)) in finder.bounds.iter().enumerate() {
+        // An associated type, such as `I::Item`, comes out of whatever holds an `I`.
+        let (base, is_associated) = ty.split_once(" :: ").map_or((&**ty, false), |it| (it.0, true));
         let holds = |tokens: &TokenStream| {
-            let is_named = |word: &Ident| word == ty || at < of_owner && word == "Self";
+            let is_named = |word: &Ident| word == base || at < of_owner && word == "Self";
             names::mentions(tokens.clone(), &is_named)
-                || ty.starts_with("impl ") && tokens.to_string().contains(ty)
+                || ty.starts_with("impl ") && tokens.to_string().contains(base)
         };
         let holders = Vec::from_iter((0..types.len()).filter(|&index| holds(&types[index])));
         let may_leave = at < of_owner
+            || is_associated
             || holders.len() > 1
             || holds(&function.result.to_token_stream())
             || holds(&finder.text);
@@ -56,6 +60,14 @@ pub fn params(function: &Function) -> Vec<usize> {
     found.sort_unstable();
     found.dedup();
     found
+}
+
+/// Whether a function's result is an `impl Trait` with such bounds, that may also be `Copy`.
+pub fn in_result(function: &Function) -> bool {
+    let mut errors = Errors::default();
+    let mut finder = Finder::new(&mut errors);
+    finder.visit_return_type(&function.signature.output);
+    finder.bounds.iter().any(|(ty, _)| finder.may_be_only_once(ty) && finder.may_be_copy(ty))
 }
 
 pub fn check(item: &Item, errors: &mut Errors) {
@@ -79,9 +91,17 @@ impl<'a> Finder<'a> {
 
     fn add<'b>(&mut self, ty: &str, bounds: impl IntoIterator<Item = &'b TypeParamBound>) {
         for bound in bounds {
-            if let TypeParamBound::Trait(bound) = bound {
-                bound.to_tokens(&mut self.text);
-                self.bounds.push((ty.to_owned(), names::last(&bound.path)));
+            let TypeParamBound::Trait(bound) = bound else { continue };
+            bound.to_tokens(&mut self.text);
+            self.bounds.push((ty.to_owned(), names::last(&bound.path)));
+            let arguments = bound.path.segments.iter().filter_map(|it| match &it.arguments {
+                PathArguments::AngleBracketed(arguments) => Some(&arguments.args),
+                _ => None,
+            });
+            for argument in arguments.flatten() {
+                if let GenericArgument::Constraint(constraint) = argument {
+                    self.add(&format!("{ty} :: {}", constraint.ident), &constraint.bounds);
+                }
             }
         }
     }
@@ -99,12 +119,14 @@ impl<'a> Finder<'a> {
         !self.has(ty, "Fn FnMut") && !self.traits(ty).all(|name| names::is_among(name, NOT_ONCE))
     }
 
+    fn may_be_copy(&self, ty: &str) -> bool {
+        !self.traits(ty).all(|name| names::is_among(name, NOT_COPY))
+    }
+
     /// Checks the types that have bounds from this index on, and forgets those bounds.
     fn check_from(&mut self, first: usize) {
         let suspect = self.bounds[first..].iter().find(|(ty, _)| {
-            self.has(ty, "FnOnce")
-                && !self.has(ty, "Fn FnMut")
-                && !self.traits(ty).all(|name| names::is_among(name, NOT_COPY))
+            self.has(ty, "FnOnce") && !self.has(ty, "Fn FnMut") && self.may_be_copy(ty)
         });
         if let Some((_, name)) = suspect {
             let message = "a kernel cannot call a closure that is `FnOnce` and may be `Copy`; bound it \

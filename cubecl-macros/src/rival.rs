@@ -5,48 +5,76 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{GenericArgument, ItemImpl, Path, PathArguments, Type, parse_quote};
+use syn::{
+    GenericArgument, Generics, Ident, ItemImpl, Path, PathArguments, Type, TypePath, parse_quote,
+};
 
 use crate::names::{self, local, private};
 
-/// Replaces a number's type by the one that its literals have by default, and gives that if it differs.
-fn to_default(ty: &mut Type) -> Option<&'static str> {
-    let default = match ty {
-        Type::Reference(reference) => return to_default(&mut reference.elem),
-        Type::Group(group) => return to_default(&mut group.elem),
-        Type::Path(path) => match &*names::last(&path.path).to_string() {
-            "f32" => "f64",
-            "i8" | "i16" | "i64" | "isize" | "u8" | "u16" | "u32" | "u64" | "usize" => "i32",
-            _ => return None,
-        },
-        _ => return None,
-    };
-    let name = syn::Ident::new(default, Span::call_site());
-    *ty = parse_quote!(::core::primitive::#name);
-    Some(default)
+/// The parts of a type that may be numbers, whatever they are called.
+fn leaves<'a>(ty: &'a mut Type, generics: &Generics) -> Vec<&'a mut Type> {
+    let is_generic =
+        |word: &Ident| word == "Self" || generics.type_params().any(|param| param.ident == *word);
+    match ty {
+        Type::Reference(reference) => leaves(&mut reference.elem, generics),
+        Type::Group(group) => leaves(&mut group.elem, generics),
+        Type::Paren(paren) => leaves(&mut paren.elem, generics),
+        Type::Array(array) => leaves(&mut array.elem, generics),
+        Type::Slice(slice) => leaves(&mut slice.elem, generics),
+        Type::Tuple(tuple) => tuple.elems.iter_mut().flat_map(|it| leaves(it, generics)).collect(),
+        Type::Path(TypePath { path, .. })
+            if path.segments.iter().all(|it| it.arguments.is_none() && !is_generic(&it.ident)) =>
+        {
+            vec![ty]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A type with the default types of literals in place of its numbers: all of them, and each alone.
+fn with_defaults(ty: &Type, generics: &Generics) -> Vec<Type> {
+    let (count, private) = (leaves(&mut ty.clone(), generics).len(), private(Span::call_site()));
+    let singles = (0..count).filter(|_| count > 1).map(|index| index..index + 1);
+    let choices = singles.chain((count > 0).then_some(0..count)).map(|chosen| {
+        let mut ty = ty.clone();
+        for leaf in leaves(&mut ty, generics).drain(chosen) {
+            *leaf = parse_quote! {
+                <#private::LiteralKind<{ <#private::Literal<#leaf>>::KIND }> as #private::Defaulted<#leaf>>::Type
+            };
+        }
+        ty
+    });
+    choices.collect()
 }
 
 /// Statements for each lowering of an impl of a std trait, which refuse it if it has a rival.
 pub fn check(item: &ItemImpl, mirror: &Path) -> Option<TokenStream> {
     let ((mut host, _), mut mirror) = (item.trait_.clone()?, mirror.clone());
-    let mut own = (*item.self_ty).clone();
+    let own = &*item.self_ty;
     let PathArguments::AngleBracketed(arguments) =
         std::mem::take(&mut host.segments.last_mut()?.arguments)
     else {
         return None;
     };
-    let Some(GenericArgument::Type(mut other)) = arguments.args.into_iter().next() else {
+    let Some(GenericArgument::Type(other)) = arguments.args.into_iter().next() else {
         return None;
     };
     mirror.segments.last_mut()?.arguments = PathArguments::None;
-    let default = to_default(&mut other).or_else(|| to_default(&mut own))?;
+    let others =
+        with_defaults(&other, &item.generics).into_iter().map(|other| quote!(#own, #other));
+    let owns = with_defaults(own, &item.generics).into_iter().map(|own| quote!(#own, #other));
+    let rivals = Vec::from_iter(others.chain(owns));
+    if rivals.is_empty() {
+        return None;
+    }
     let message = format!(
-        "this impl of `{}` has a twin for `{default}` without `#[cube]`, which a literal would choose \
-         on the host; put `#[cube]` on that too",
+        "this impl of `{}` has a twin for `f64` or `i32` without `#[cube]`, which a literal would \
+         choose on the host; put `#[cube]` on that too",
         names::last(&host)
     );
     let (private, cx) = (private(Span::call_site()), local("cx"));
     Some(quote!({
+        use #private::NoLiteral as _;
         struct CubeRival<A: ?Sized, B>(::core::marker::PhantomData<(*mut A, B)>);
         trait CubeAbsent {
             const ON_HOST: bool = false;
@@ -59,7 +87,7 @@ pub fn check(item: &ItemImpl, mirror: &Path) -> Option<TokenStream> {
         impl<CubeA: #mirror<CubeB>, CubeB> CubeRival<CubeA, CubeB> {
             const IN_KERNELS: bool = true;
         }
-        if <CubeRival<#own, #other>>::ON_HOST && !<CubeRival<#own, #other>>::IN_KERNELS {
+        if #(<CubeRival<#rivals>>::ON_HOST && !<CubeRival<#rivals>>::IN_KERNELS)||* {
             return #private::Lowerer::refuse(#cx, #message);
         }
     }))

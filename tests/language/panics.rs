@@ -132,6 +132,26 @@ fn chatter(xs: &[f32], lines: u32) {
     }
 }
 
+#[cube(launch)]
+fn show_options(xs: &[u32], at: usize) {
+    let three = [xs[0], 2, 3];
+    println!("{:?} {:?}", xs.get(at), (xs[xs.len()..].first(), Some(xs.get(at + 1))));
+    println!("{:?} {:?}", three.get(4..), three.get(1..));
+}
+
+#[test]
+fn only_the_references_of_the_actual_variant_are_followed() {
+    each_device(|client| {
+        let (sender, printed) = std::sync::mpsc::channel();
+        client.on_print(move |text| sender.send(text.to_owned()).unwrap());
+        show_options::launch(client, one(), &client.upload(&[7, 8])?, 1)?;
+        client.sync()?;
+        let printed = String::from_iter(printed.try_iter());
+        assert_eq!(printed, "Some(8) (None, Some(None))\nNone Some([2, 3])\n");
+        Ok(())
+    });
+}
+
 /// Prints go to the process's own output, so the test runs itself again to read them.
 #[test]
 fn prints_come_back_as_typed_and_say_when_they_overflow() {

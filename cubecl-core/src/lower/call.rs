@@ -95,6 +95,9 @@ impl Lowerer {
         let code = Code { params: function.params, body: &function.body, result: function.result };
         let result = self.run(function, sites.into(), Vec::new(), code, args);
         self.ir.math = math;
+        if let (Ok(value), true) = (&result, function.gives_by_value) {
+            self.require_no_state(value)?;
+        }
         result
     }
 

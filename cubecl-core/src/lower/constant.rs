@@ -16,6 +16,8 @@ use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 /// The variable of each constant, by a hash of its value.
 pub(super) type Constants = HashMap<u64, Vec<VariableId>>;
 
+const MAX_REFERENCE_DEPTH: u32 = 256;
+
 fn hash(value: &Value, hasher: &mut impl Hasher) {
     value.constant().hash(hasher);
     value.parts().iter().for_each(|part| hash(part, hasher));
@@ -57,6 +59,20 @@ impl Lowerer {
     pub(crate) fn share_value(&mut self, value: Value) -> Value {
         let (first_new, pointer) = (self.variables.next_id(), self.temporary(value));
         self.shared_reference(pointer, first_new)
+    }
+
+    /// A reference to a constant of the host's, which `convert` gives.
+    pub(crate) fn share_from_host(&mut self, convert: &dyn Fn(&mut Self) -> Flow) -> Flow {
+        if self.host_references == MAX_REFERENCE_DEPTH {
+            return self.refuse(format!(
+                "the references of this constant go round in a cycle, or more than \
+                 {MAX_REFERENCE_DEPTH} deep; use an array and indices"
+            ));
+        }
+        self.host_references += 1;
+        let value = convert(self);
+        self.host_references -= 1;
+        Ok(self.share_value(value?))
     }
 
     fn intern(&mut self, value: Value) -> VariableId {

@@ -1,6 +1,6 @@
 //! The messages of `panic!` and `println!`.
 
-use cubecl_ir::{Format, Message, Operand, Piece};
+use cubecl_ir::{Compare, Format, Message, Operand, Piece};
 
 use super::merge::variant_keys;
 use super::value::tag;
@@ -67,8 +67,40 @@ impl Lowerer {
         Ok(draft)
     }
 
-    fn show(&mut self, draft: &mut Draft, value: &Value, format: Format) -> Flow<()> {
+    /// A value with what its references lead to in their place. A variant's are followed only if it
+    /// is the actual one, as those of `None` may point anywhere.
+    fn without_references(&mut self, value: &Value) -> Flow {
         let value = self.peel(value.clone())?;
+        let all = |cx: &mut Self, parts: &[Value]| {
+            parts.iter().map(|part| cx.without_references(part)).collect::<Flow<Vec<_>>>()
+        };
+        match value.kind() {
+            _ if self.roots(&value).is_empty() => Ok(value),
+            Some(&Kind::Enum(shape)) if shape.derives_debug => self.block(|cx, done| {
+                let actual = cx.scalar(&value.parts()[0])?;
+                for (key, fields) in variant_keys(&value).zip(&value.parts()[1..]) {
+                    cx.block(|cx, other| {
+                        let key = key as usize;
+                        let is_actual = cx.ir.compare(Compare::Eq, actual, tag(shape, key).into());
+                        cx.exit_unless(is_actual, other)?;
+                        let fields = all(cx, fields.parts())?;
+                        Err(Stop::Exit(done, Value::construct(shape, key, fields)))
+                    })?;
+                }
+                Err(Stop::Unreachable)
+            }),
+            Some(Kind::Struct(shape)) if !shape.derives_debug && *shape != shapes::RANGE => {
+                Ok(value)
+            }
+            Some(kind @ (Kind::Struct(_) | Kind::Array | Kind::Tuple)) => {
+                Ok(Value::node(kind.clone(), all(self, value.parts())?))
+            }
+            _ => Ok(value),
+        }
+    }
+
+    fn show(&mut self, draft: &mut Draft, value: &Value, format: Format) -> Flow<()> {
+        let value = self.without_references(value)?;
         let is_derived = |shape: &syntax::Shape| {
             shape.derives_debug && format.kind == Some('?') && !format.alternate
         };

@@ -106,14 +106,16 @@ impl Lowerer {
         text: &str,
     ) -> Flow {
         // A method is called before the host code, whether or not that would reach it.
-        let may_panic = match *expr.bare() {
+        let receiver = match *expr.bare() {
             Expr::MethodCall(_, [receiver, ..]) => {
                 let receiver = self.place(receiver)?;
-                let receiver = self.follow_all(receiver)?;
-                self.peek(&receiver) != Value::Absent
+                Some(self.follow_all(receiver)?)
             }
-            _ => false,
+            _ => None,
         };
+        let state = |cx: &Self| receiver.as_ref().map(|receiver| cx.reachable(cx.peek(receiver)));
+        let before = state(self);
+        let may_panic = before.as_ref().is_some_and(|forms| forms[0] != Value::Absent);
         let value = match self.value(expr) {
             Err(Stop::Unreachable) if may_panic => {
                 return self.refuse(format!(
@@ -123,6 +125,12 @@ impl Lowerer {
             }
             value => value?,
         };
+        if state(self) != before {
+            return self.refuse(format!(
+                "`{text}` changes its receiver, and is called before `comptime!` runs; call it in \
+                 a `let` outside"
+            ));
+        }
         if !self.is_known(&value)? {
             return self.refuse(format!(
                 "`comptime!` needs `{text}`, which is only known at run time; derive it from \
@@ -131,6 +139,16 @@ impl Lowerer {
         }
         let value = self.peel(value)?;
         (self.target(site)?.lower)(self, vec![value])
+    }
+
+    /// A form, then its parts and those behind its references.
+    fn reachable(&self, form: Value) -> Vec<Value> {
+        let (mut forms, mut next) = (vec![form], 0);
+        while let Some(form) = forms.get(next).cloned() {
+            forms.extend(self.referents(&form).chain(form.parts().iter().cloned()));
+            next += 1;
+        }
+        forms
     }
 
     /// The host value that is carried whole.

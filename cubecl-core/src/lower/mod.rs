@@ -60,6 +60,8 @@ pub struct Lowerer {
     routes: place::Routes,
     callables: callable::Callables,
     constants: constant::Constants,
+    /// How many references deep a host value is being converted.
+    host_references: u32,
     /// The variables that a closure has been assigned to.
     closure_holders: BTreeSet<variable::VariableId>,
     /// The references that an index or a call has followed, and must find unchanged at its end.
@@ -108,6 +110,7 @@ impl Lowerer {
             routes: place::Routes::default(),
             callables: callable::Callables::default(),
             constants: constant::Constants::default(),
+            host_references: 0,
             closure_holders: BTreeSet::new(),
             pinned: Vec::new(),
             layouts: Vec::new(),

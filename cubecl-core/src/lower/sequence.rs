@@ -220,6 +220,7 @@ impl Lowerer {
         slice.targets[0].1.path = place.path.clone();
         let len = self.len(&slice)?;
         let len = self.known(&len.into(), "the length of this slice")?.bits();
+        self.array_len(len as usize)?;
         Ok((0..len).map(|index| self.element(&slice, self.ir.address(index))).collect())
     }
 

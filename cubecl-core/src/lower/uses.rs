@@ -96,7 +96,20 @@ pub(super) fn uses(closure: &'static Closure, frame: &Frame) -> Vec<Use> {
     let mut finder =
         Finder { frame, first_slot: closure.first_slot, is_moved: false, found: vec![] };
     finder.value(&closure.body);
+    if !closure.captures_fields {
+        finder.found.extend(Vec::from_iter(finder.found.iter().map(whole_variable)));
+    }
     finder.found
+}
+
+/// A use that does nothing, but makes the closure capture all of another's variable.
+fn whole_variable(used: &Use) -> Use {
+    let mut expr = used.expr;
+    while let Expr::Field(base, _) = *expr.bare() {
+        expr = base;
+    }
+    let path = FieldPath { slot: used.path.slot, fields: Vec::new() };
+    Use { path, expr, access: Access::default() }
 }
 
 struct Finder<'a> {

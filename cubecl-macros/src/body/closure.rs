@@ -45,6 +45,15 @@ impl Translator<'_> {
         // The `loop` keeps the borrow checker out of this body too.
         let dead = quote_spanned!(span=> #capture |#(#params),*| #output { loop {} return #probe.value(); #dead });
         let captures_nothing = self.scopes.mentions_before(first_slot) == mentions;
+        // The size of a closure with the same span tells its edition.
+        let pair = local("pair");
+        let captures_fields = match captures_nothing || !self.is_confirmed {
+            true => quote!(true),
+            false => quote_spanned! {span=> const {
+                let #pair = (true, true);
+                ::core::mem::size_of_val(&move || #pair.0) == 1
+            }},
+        };
         Both {
             dead: if may_merge && captures_nothing { without_probes(closure, &dead) } else { dead },
             tree: quote!(Expr::Closure(&Closure {
@@ -52,6 +61,7 @@ impl Translator<'_> {
                 body: #tree,
                 result: #result,
                 is_move: #is_move,
+                captures_fields: #captures_fields,
                 first_slot: #first_slot,
             })),
         }

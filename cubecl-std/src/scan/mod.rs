@@ -262,6 +262,6 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
         let mut totals = TensorHandle::empty(self.client, self.dtypes()[1], shape)?;
         write_totals(&mut totals)?;
         let scan = Scan { options: self.options, ..Scan::new(self.operation, 1) };
-        scan.exclusive(true).run::<D, O>(self.client, &totals)
+        scan.exclusive(true).dtype(totals.dtype()).run::<D, O>(self.client, &totals)
     }
 }

@@ -2,6 +2,7 @@
 
 programs! {
     closure_field
+    closure_of_edition_2018
     closure_moved
     closure_write_back
     assigned_where_the_closure_is_dead
@@ -359,4 +360,10 @@ mod outer_closure_is_replaced {
         o = mk(b + 50);
         i() % 1000 * 100 + o()()
     }
+}
+
+mod closure_of_edition_2018 {
+    use cubecl::prelude::*;
+
+    edition2018::closure_takes_the_whole_variable!();
 }

@@ -23,8 +23,14 @@ macro_rules! doubts {
 }
 
 doubts! {
-    integer_impl_has_a_twin "has a twin for `i32`"
-    float_impl_has_a_twin "has a twin for `f64`"
+    integer_impl_has_a_twin "has a twin"
+    float_impl_has_a_twin "has a twin"
+    twin_through_an_alias "has a twin"
+    twin_in_a_tuple "has a twin"
+    size_changes_its_receiver "in a `let` outside"
+    once_as_an_opaque_result "bound it by `FnMut`"
+    once_as_an_item "bound it by `FnMut`"
+    statics_in_a_cycle "round in a cycle"
     size_panics_before_comptime "with an `if` outside it"
     once_through_another_bound "bound it by `FnMut`"
     once_through_a_supertrait "bound it by `FnMut`"
@@ -235,5 +241,128 @@ mod default_panics {
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let y = if b > 1000 { Y::default() } else { Y { x: X(a) } };
         y.x.0
+    }
+}
+
+mod twin_through_an_alias {
+    use cubecl::prelude::*;
+
+    type Real = f32;
+    #[cube]
+    pub struct V(u32);
+    #[cube]
+    impl core::ops::Mul<Real> for V {
+        type Output = u32;
+        fn mul(self, k: Real) -> u32 {
+            1
+        }
+    }
+    impl core::ops::Mul<f64> for V {
+        type Output = u32;
+        fn mul(self, k: f64) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        V(a) * 2.0
+    }
+}
+
+mod twin_in_a_tuple {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct P(u32);
+    #[cube]
+    impl From<(u8, u8)> for P {
+        fn from(pair: (u8, u8)) -> P {
+            P(1)
+        }
+    }
+    impl From<(i32, i32)> for P {
+        fn from(pair: (i32, i32)) -> P {
+            P(2)
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        P::from((1, 2)).0
+    }
+}
+
+mod size_changes_its_receiver {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct C(u32);
+    #[cube]
+    impl C {
+        fn size(&mut self) -> u32 {
+            self.0 += 1;
+            self.0
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut c = C(0);
+        let k = comptime!(if false { c.size() } else { 7 });
+        k * 10 + c.0
+    }
+}
+
+mod once_as_an_opaque_result {
+    use cubecl::prelude::*;
+
+    pub trait Thunk: FnOnce() -> u32 + Copy {}
+    impl<F: FnOnce() -> u32 + Copy> Thunk for F {}
+    #[cube]
+    fn counter(mut n: u32) -> impl Thunk {
+        move || {
+            n += 1;
+            n
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let f = counter(a);
+        f() * 10 + f()
+    }
+}
+
+mod once_as_an_item {
+    use cubecl::prelude::*;
+
+    pub trait Thunk: FnOnce() -> u32 + Copy {}
+    impl<F: FnOnce() -> u32 + Copy> Thunk for F {}
+    #[cube]
+    fn twice<I: Iterator<Item: Thunk>>(mut all: I) -> u32 {
+        let f = all.next().unwrap();
+        f() * 10 + f()
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        twice(core::iter::once(move || {
+            n += 1;
+            n
+        }))
+    }
+}
+
+mod statics_in_a_cycle {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    pub struct Node {
+        value: u32,
+        next: &'static Node,
+    }
+    static FIRST: Node = Node { value: 1, next: &SECOND };
+    static SECOND: Node = Node { value: 2, next: &FIRST };
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        FIRST.next.value
     }
 }
