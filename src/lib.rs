@@ -12,7 +12,7 @@ pub use cubecl_core::__private;
 pub use cubecl_core::{
     Argument, Array, Atomic, Counter, CubeType, Element, Float, Int, IntoLine, Lanes, Line,
     LineSlice, Numeric, Reading, SharedMemory, Tensor, TensorIndex, cmma, compose, comptime, cube,
-    prelude, terminate,
+    hint, prelude, terminate,
 };
 #[doc(inline)]
 pub use cubecl_core::{barrier, mma, schedule, tile, tma, wgmma};

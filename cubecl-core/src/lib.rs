@@ -13,6 +13,7 @@ mod counter;
 mod cube_type;
 mod element;
 mod hardware;
+pub mod hint;
 mod launch;
 mod line;
 mod lower;

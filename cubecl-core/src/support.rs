@@ -2,8 +2,10 @@
 
 #![allow(missing_docs)]
 
-use crate::CubeType;
+use core::any::type_name;
+
 use crate::lower::{Flow, Lowerer, Value};
+use crate::{CubeType, type_names};
 
 pub fn diverge() -> ! {
     crate::probe::never()
@@ -70,4 +72,17 @@ macro_rules! literals {
 literals! {
     'f' f64: f32;
     'i' i32: i8 i16 i64 isize u8 u16 u32 u64 usize;
+}
+
+/// rustc infers the operand of `-` or `!` from the type expected of the result, and the dead copy
+/// cannot. That goes unnoticed only if an impl turns the default type of a literal into another.
+pub fn check_unary<Operand: ?Sized, Output>(cx: &Lowerer) -> Flow<()> {
+    let (operand, output) = (type_name::<Operand>(), type_name::<Output>());
+    if !type_names::replaces_literal_default(operand, output) {
+        return Ok(());
+    }
+    cx.refuse(format!(
+        "this operator turns a `{operand}` into a `{output}`, so a literal in its operand may have \
+         another type on the host; give this impl's type a method to call instead"
+    ))
 }

@@ -58,6 +58,8 @@ pub struct Kernel {
     pub messages: Vec<Message>,
     /// The number of labels: each is below this.
     pub labels: u32,
+    /// The loops that the user has promised to end.
+    pub finite_loops: Vec<Label>,
     /// The instructions.
     pub body: Region,
 }

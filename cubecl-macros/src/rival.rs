@@ -51,6 +51,10 @@ fn with_defaults(ty: &Type, generics: &Generics) -> Vec<Type> {
 pub fn check(item: &ItemImpl, mirror: &Path) -> Option<TokenStream> {
     let ((mut host, _), mut mirror) = (item.trait_.clone()?, mirror.clone());
     let own = &*item.self_ty;
+    if names::is_among(&names::last(&host), "Neg Not") {
+        let (private, cx) = (private(Span::call_site()), local("cx"));
+        return Some(quote!(#private::check_unary::<#own, <#own as #host>::Output>(#cx)?;));
+    }
     let PathArguments::AngleBracketed(arguments) =
         std::mem::take(&mut host.segments.last_mut()?.arguments)
     else {

@@ -60,9 +60,13 @@ impl Round {
     }
 
     /// Calls `work` for this unit's rounds below `end`, in the cube `split` of `splits`.
+    #[allow(unsafe_code)]
     pub fn each(tile: Tile, split: usize, splits: usize, end: usize, mut work: impl FnMut(Self)) {
         let (mut first, spacing) = (split * tile.round() + tile.sharer(), tile.sharers);
         while first + (tile.loads - 1) * spacing < end {
+            // SAFETY: a plan has at least one split, and `Problem` keeps `end` below half of
+            // `usize::MAX`, which no plan's stride reaches. So `first` passes `end` without wrapping.
+            unsafe { cubecl::hint::assume_loop_ends() };
             work(Self { first, spacing, end, is_whole: true });
             first += splits * tile.round();
         }

@@ -51,6 +51,7 @@ enum Shape {
     Collatz,
     SometimesCounts,
     RecedingBound,
+    Promised,
 }
 
 #[cube(launch)]
@@ -93,6 +94,13 @@ fn count(values: &mut [u32], end: u32, stride: u32, #[comptime] shape: Shape) {
                 }
             }
         }
+        Shape::Promised => {
+            while at < end {
+                // SAFETY: the test launches with a stride of 1.
+                unsafe { cubecl::hint::assume_loop_ends() };
+                (at, total) = (at + stride, total ^ at);
+            }
+        }
         Shape::RecedingBound => {
             while at < bound {
                 (at, bound) = (at + 2, bound + stride);
@@ -113,7 +121,7 @@ fn only_a_loop_that_may_not_end_gets_a_side_effect() -> cubecl::Result<()> {
     ];
     // The loops and the side effects. A loop that its bound and stride can show to end has a copy.
     let counts: [(&[Shape], _); 3] = [
-        (&[Range, Reversed, Iterator, Counter], [1, 0]),
+        (&[Range, Reversed, Iterator, Counter, Promised], [1, 0]),
         (&[Stride, StepBy, Countdown, Inclusive], [2, 1]),
         (&[Collatz, SometimesCounts, RecedingBound], [1, 1]),
     ];

@@ -6,7 +6,6 @@
 //! difference shows only if the place is assigned while the closure lives, which a borrow forbids.
 //! It also captures through references, and leaves those on the way free to change.
 
-use super::place::Root;
 use super::uses::{FieldPath, Use, uses};
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::syntax::Closure;
@@ -299,16 +298,8 @@ impl Lowerer {
         self.dereference(&chosen)
     }
 
-    /// Tells the closures that this frame made of an assignment, and notes where a closure goes.
-    pub(super) fn note_assignment(&mut self, assigned: &Pointer, value: &Value) -> Flow<()> {
-        if has_closure(value) {
-            self.closure_holders.extend(assigned.targets.iter().filter_map(|(_, place)| {
-                match place.root {
-                    Root::Variable(id) => Some(id),
-                    Root::Memory(_) => None,
-                }
-            }));
-        }
+    /// Tells the closures that this frame made of an assignment.
+    pub(super) fn note_assignment(&mut self, assigned: &Pointer) -> Flow<()> {
         let raised = self.frame.watches.iter().filter_map(|Watch { place, flags, .. }| {
             let flag = [assigned.contains(place), place.contains(assigned)].iter().position(|&x| x);
             flag.map(|flag| flags.clone().step(Step::Field(flag)))
@@ -327,10 +318,6 @@ impl Lowerer {
     fn raise(&mut self, flags: Vec<Pointer>) -> Flow<()> {
         flags.iter().try_for_each(|flag| self.write(flag, &true.into()).map(drop))
     }
-}
-
-fn has_closure(value: &Value) -> bool {
-    value.kind() == Some(&Kind::Callable) || value.parts().iter().any(has_closure)
 }
 
 /// The place of each path that a running closure captured, and how it holds that.

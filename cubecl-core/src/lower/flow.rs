@@ -144,10 +144,10 @@ impl Lowerer {
         let ids = self.scopes[index..].iter().flat_map(|scope| scope.entry_values.range(..first));
         let mut written: BTreeMap<_, _> =
             ids.map(|(&id, _)| (id, self.variables[id].value.clone())).collect();
-        // A variable outlives the block if the result refers to it, or a closure has moved it.
+        // A variable outlives the block if the result or an outer variable refers to it, as when a
+        // closure has moved it or rustc has made it a constant.
         let mut roots = self.roots(&result);
-        let holders = self.closure_holders.range(..first);
-        roots.extend(holders.flat_map(|&id| self.roots(&self.variables[id].value)));
+        roots.extend(written.values().flat_map(|value| self.roots(value)));
         while let Some(root) = roots.pop() {
             if let Root::Variable(id) = root
                 && id >= first

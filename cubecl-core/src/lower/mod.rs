@@ -26,8 +26,6 @@ mod value;
 mod variable;
 mod variant;
 
-use std::collections::BTreeSet;
-
 use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};
 
@@ -62,8 +60,6 @@ pub struct Lowerer {
     constants: constant::Constants,
     /// How many references deep a host value is being converted.
     host_references: u32,
-    /// The variables that a closure has been assigned to.
-    closure_holders: BTreeSet<variable::VariableId>,
     /// The references that an index or a call has followed, and must find unchanged at its end.
     pinned: Vec<Pointer>,
     layouts: Vec<memory::Layout>,
@@ -111,7 +107,6 @@ impl Lowerer {
             callables: callable::Callables::default(),
             constants: constant::Constants::default(),
             host_references: 0,
-            closure_holders: BTreeSet::new(),
             pinned: Vec::new(),
             layouts: Vec::new(),
             abandoned_layouts: HashSet::new(),

@@ -62,6 +62,12 @@ impl Builder {
         label
     }
 
+    /// Promises that the innermost open loop ends.
+    pub fn assume_loop_ends(&mut self) {
+        let innermost = self.open.iter().rfind(|open| open.is_loop);
+        self.kernel.finite_loops.extend(innermost.map(|open| open.label));
+    }
+
     /// Ends the innermost block or loop. Values defined after the checkpoint that this returns are
     /// no longer visible.
     pub fn close(&mut self) -> Checkpoint {

@@ -55,6 +55,7 @@ impl Builder {
             values: Vec::new(),
             messages: Vec::new(),
             labels: 0,
+            finite_loops: Vec::new(),
             body: Vec::new(),
         };
         Self {

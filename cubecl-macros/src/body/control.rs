@@ -13,7 +13,8 @@ impl Translator<'_> {
         match expr {
             Expr::Block(block) => {
                 let Some(label) = &block.label else { return self.block(&block.block) };
-                let merge = self.merge(is_never_reference(expr), "ty", label.name.span());
+                let is_needless = is_never_reference(expr) || self.is_cast_down(expr);
+                let merge = self.merge(is_needless, "ty", label.name.span());
                 let (id, Both { dead, tree }) =
                     self.labelled(Some(label), false, merge.as_ref(), &block.block);
                 let tree = Merge::branch(merge.as_ref(), tree);

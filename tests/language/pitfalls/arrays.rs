@@ -2,6 +2,7 @@
 
 programs! {
     borrowed_payload
+    promoted_table_outlives_its_block
     unwrapped_payload
     table_behind_a_field
     table_carried_by_a_loop
@@ -98,5 +99,24 @@ mod table_carried_by_a_loop {
             }
         }
         best.map_or(0, |p| p.v)
+    }
+}
+
+mod promoted_table_outlives_its_block {
+    use cubecl::prelude::*;
+
+    const TABLE: [(u32, u32); 2] = [(1, 2), (3, 4)];
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let kept;
+        'done: {
+            let ref table = TABLE;
+            kept = table;
+            if a % 2 == 0 {
+                break 'done;
+            }
+            let _spills = table[b as usize % 2];
+        }
+        kept[1].1
     }
 }

@@ -26,6 +26,7 @@ doubts! {
     integer_impl_has_a_twin "has a twin"
     float_impl_has_a_twin "has a twin"
     twin_through_an_alias "has a twin"
+    negation_widens_a_literal "a method to call instead"
     twin_in_a_tuple "has a twin"
     size_changes_its_receiver "in a `let` outside"
     once_as_an_opaque_result "bound it by `FnMut`"
@@ -364,5 +365,24 @@ mod statics_in_a_cycle {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         FIRST.next.value
+    }
+}
+
+mod negation_widens_a_literal {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct W<T>(T);
+    #[cube]
+    impl<T: Int> core::ops::Neg for W<T> {
+        type Output = W<i64>;
+        fn neg(self) -> W<i64> {
+            W(-i64::cast_from(self.0))
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let w: W<i64> = -W(1 << 31);
+        (w.0 >> 32) as u32
     }
 }

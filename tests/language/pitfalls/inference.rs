@@ -3,6 +3,7 @@
 programs! {
     opaque_result
     literal_cast
+    literal_cast_in_a_labelled_block
     literal_try
     discriminant
     opaque_in_struct
@@ -207,5 +208,14 @@ mod format_traits_steer_it {
             k = k << 6 >> 6;
         }
         k as u32
+    }
+}
+
+mod literal_cast_in_a_labelled_block {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (('done: { -3_000_000_000 } as i64) >> 32) as u32
     }
 }

@@ -8,6 +8,7 @@ mod copy;
 mod termination;
 mod turn;
 
+use hashbrown::HashSet;
 use termination::Termination;
 use turn::{Change, Turn};
 
@@ -37,8 +38,12 @@ pub fn panic_in_idle_loops(kernel: &mut Kernel) {
 /// Gives a side effect to each loop that is not known to end, which keeps compilers from assuming
 /// that it does. `effect` makes one that changes nothing, and it runs once in 2³² turns.
 pub fn keep_endless_loops(kernel: &mut Kernel, mut effect: impl FnMut(&mut Kernel) -> Inst) {
+    let finite: HashSet<Label> = kernel.finite_loops.iter().copied().collect();
     rewrite_loops(kernel, &mut |kernel, inst, before| {
         let (Op::Loop(label, body), location) = (&inst.op, inst.location) else { return };
+        if finite.contains(label) {
+            return;
+        }
         let may_not_end = Termination::new(kernel, body, before, location).may_not_end(*label);
         if may_not_end == false.into() {
             return;
