@@ -31,7 +31,8 @@ pub fn rows(suite: &mut Suite) {
 fn allocate_and_free(client: &ComputeClient) -> Result<Measurement> {
     const ROUNDS: usize = 10_000;
     let round = || client.empty::<f32>(black_box(1024)).map(drop);
-    round()?;
+    // Waking a card allocates too.
+    crate::busy::wake(client).and_then(|()| round())?;
     let before = client.memory_usage();
     let time = wall_time(client, 31, || (0..ROUNDS).try_for_each(|_| round()))?;
     ensure(client.memory_usage() == before, "the pool grew")?;

@@ -105,17 +105,16 @@ impl Pool {
         let mut bins = state.free.range_mut(size..=size + size / 4).map(|(_, bin)| bin);
         let bin = bins.find(|bin| !bin.is_empty())?;
         // A block that another stream is still busy with would make this one wait.
-        let ready = bin
-            .iter()
-            .rev()
-            .take(8)
-            .position(|block| lock(&block.usage).is_free_for(queue, Mode::Write));
+        let ready = bin.iter().rev().take(8).position(|block| {
+            let mut usage = lock(&block.usage);
+            // The old contents and their faults mean nothing to a new owner.
+            usage.taint = Taint::default();
+            usage.is_free_for(queue, Mode::Write)
+        });
         let block = bin.swap_remove(bin.len() - 1 - ready.unwrap_or(0));
         state.usage.cached_bytes -= block.bytes;
         state.usage.add(block.bytes);
         drop(state);
-        // The old contents and their faults mean nothing to the new owner.
-        lock(&block.usage).taint = Taint::default();
         block.memory.recycle();
         Some(block)
     }
