@@ -11,6 +11,9 @@ use crate::merge::States;
 use crate::plan::Tile;
 use crate::source::{Round, Source};
 
+/// The lines that a unit has registers for, beside the longest row that it keeps.
+const SPARE_LINES: usize = 4;
+
 #[cube(launch)]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -173,24 +176,32 @@ impl<'a, T: Element, W: Element> Rows<'a, T, W> {
         lines: &[Line<T>],
         apply: impl Fn(F) -> F,
     ) {
-        // The stores have checks, so they come after all loads.
+        // The stores have checks, so they come after the loads of their batch. The longest rows
+        // leave registers for only a few lines of weights and biases.
+        let parameters = self.weight.is_some() as usize + self.bias.is_some() as usize;
+        let is_tight = tile.loads > SPARE_LINES && parameters > 0;
+        let batch = if is_tight { SPARE_LINES / parameters } else { tile.loads };
+        let (row, end) = (self.row(), self.input.lines());
         let mut results = Array::<T>::new_lined(tile.loads, tile.width);
         #[unroll]
-        for load in 0..tile.loads {
-            let mut line = lines[load].map(|x: T| apply(F::cast_from(x)));
-            if let Some(weight) = self.weight {
-                line *= parameter::<W, F>(weight, round, load);
+        for first in (0..tile.loads).step_by(batch) {
+            let loads = first..tile.loads.min(first + batch);
+            #[unroll]
+            for load in loads.clone() {
+                let mut line = lines[load].map(|x: T| apply(F::cast_from(x)));
+                if let Some(weight) = self.weight {
+                    line *= parameter::<W, F>(weight, round, load);
+                }
+                if let Some(bias) = self.bias {
+                    line += parameter::<W, F>(bias, round, load);
+                }
+                results[load] = line.cast::<T>();
             }
-            if let Some(bias) = self.bias {
-                line += parameter::<W, F>(bias, round, load);
-            }
-            results[load] = line.cast::<T>();
-        }
-        let (row, end) = (self.row(), self.input.lines());
-        #[unroll]
-        for load in 0..tile.loads {
-            if round.has(load) & (row < self.input.outputs()) {
-                self.output.write(row * end + round.position(load), results[load]);
+            #[unroll]
+            for load in loads {
+                if round.has(load) & (row < self.input.outputs()) {
+                    self.output.write(row * end + round.position(load), results[load]);
+                }
             }
         }
     }
