@@ -29,7 +29,7 @@ pub fn equal_squares_cancel(a: u32, b: u32, _: &[u32]) -> u32 {
 
 #[cube]
 pub fn adding_a_large_number_rounds(a: u32, b: u32, _: &[u32]) -> u32 {
-    let x = if b % 4 == 0 { 1.25 } else { float(a) };
+    let x = if b & 3 == 0 { 1.25 } else { float(a) };
     bits((x + 12582912.0) - 12582912.0)
 }
 
