@@ -24,6 +24,7 @@ fn kernel(body: Region) -> Kernel {
         values: vec![ValueInfo { ty: DType::U32, name: None }; 2],
         messages: vec![],
         labels: 2,
+        finite_loops: Vec::new(),
         body,
     }
 }
