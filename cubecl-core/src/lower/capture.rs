@@ -6,6 +6,7 @@
 //! difference shows only if the place is assigned while the closure lives, which a borrow forbids.
 //! It also captures through references, and leaves those on the way free to change.
 
+use super::place::Root;
 use super::uses::{FieldPath, Use, uses};
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::syntax::Closure;
@@ -298,8 +299,11 @@ impl Lowerer {
         self.dereference(&chosen)
     }
 
-    /// Tells the closures that this frame made of an assignment.
-    pub(super) fn note_assignment(&mut self, assigned: &Pointer) -> Flow<()> {
+    /// Tells the closures that this frame made of an assignment, and notes where references go.
+    pub(super) fn note_assignment(&mut self, assigned: &Pointer, value: &Value) -> Flow<()> {
+        let newest = self.roots(value).into_iter().filter_map(Root::variable).max();
+        let targets = assigned.targets.iter().filter_map(|(_, place)| place.root.variable());
+        self.holders.extend(targets.filter(|&id| Some(id) < newest));
         let raised = self.frame.watches.iter().filter_map(|Watch { place, flags, .. }| {
             let flag = [assigned.contains(place), place.contains(assigned)].iter().position(|&x| x);
             flag.map(|flag| flags.clone().step(Step::Field(flag)))

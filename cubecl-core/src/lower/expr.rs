@@ -245,7 +245,7 @@ impl Lowerer {
 
     fn assign(&mut self, place: &'static Expr, value: &'static Expr) -> Flow {
         let (value, place) = (self.value(value)?, self.place(place)?);
-        self.note_assignment(&place)?;
+        self.note_assignment(&place, &value)?;
         self.write(&place, &value)
     }
 }

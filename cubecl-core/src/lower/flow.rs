@@ -147,7 +147,8 @@ impl Lowerer {
         // A variable outlives the block if the result or an outer variable refers to it, as when a
         // closure has moved it or rustc has made it a constant.
         let mut roots = self.roots(&result);
-        roots.extend(written.values().flat_map(|value| self.roots(value)));
+        let holders = self.holders.range(..first);
+        roots.extend(holders.flat_map(|&id| self.roots(&self.variables[id].value)));
         while let Some(root) = roots.pop() {
             if let Root::Variable(id) = root
                 && id >= first

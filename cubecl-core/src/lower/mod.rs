@@ -26,6 +26,8 @@ mod value;
 mod variable;
 mod variant;
 
+use std::collections::BTreeSet;
+
 use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};
 
@@ -60,6 +62,8 @@ pub struct Lowerer {
     constants: constant::Constants,
     /// How many references deep a host value is being converted.
     host_references: u32,
+    /// The variables that have been assigned a reference to a newer one.
+    holders: BTreeSet<variable::VariableId>,
     /// The references that an index or a call has followed, and must find unchanged at its end.
     pinned: Vec<Pointer>,
     layouts: Vec<memory::Layout>,
@@ -107,6 +111,7 @@ impl Lowerer {
             callables: callable::Callables::default(),
             constants: constant::Constants::default(),
             host_references: 0,
+            holders: BTreeSet::new(),
             pinned: Vec::new(),
             layouts: Vec::new(),
             abandoned_layouts: HashSet::new(),

@@ -25,6 +25,15 @@ pub(crate) enum Root {
     Memory(usize),
 }
 
+impl Root {
+    pub(super) fn variable(self) -> Option<VariableId> {
+        match self {
+            Self::Variable(id) => Some(id),
+            Self::Memory(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     Field(usize),

@@ -2,6 +2,7 @@
 
 programs! {
     borrowed_payload
+    promoted_table_outlives_its_function
     promoted_table_outlives_its_block
     unwrapped_payload
     table_behind_a_field
@@ -118,5 +119,25 @@ mod promoted_table_outlives_its_block {
             let _spills = table[b as usize % 2];
         }
         kept[1].1
+    }
+}
+
+mod promoted_table_outlives_its_function {
+    use cubecl::prelude::*;
+
+    const TABLE: [(u32, u32); 2] = [(1, 2), (3, 4)];
+    #[cube]
+    fn lend(out: &mut Option<&'static [(u32, u32); 2]>, a: u32, b: u32) -> u32 {
+        let ref table = TABLE;
+        out.replace(table);
+        if a % 2 == 0 {
+            return 0;
+        }
+        table[b as usize % 2].0
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut kept = None;
+        lend(&mut kept, a, b) + kept.unwrap()[1].1
     }
 }
