@@ -137,6 +137,10 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
     let is_castable =
         is_enum && declared.iter().all(|variant| matches!(variant.fields, Fields::Unit));
     let (repr, paths) = (repr(&definition.attrs), variants.iter().map(|variant| &variant.path));
+    if repr == "u128" {
+        let message = "a kernel has no `u128`; give the discriminants a narrower type";
+        return syn::Error::new(repr.span(), message).into_compile_error();
+    }
     let indices = 0..variants.len();
     let variants = variants.iter().enumerate().map(|(index, variant)| {
         let (name, path) = (variant.name.unraw().to_string(), &variant.path);

@@ -175,6 +175,12 @@ impl Lowerer {
     /// `tensor[[row, column]]`
     fn index_by_axes(&mut self, tensor: Pointer, coordinates: &[Value]) -> Flow<Pointer> {
         let tensor = self.follow_all(tensor)?;
+        let form = self.peek(&tensor);
+        if form.kind() != Some(&Kind::Struct(shapes::CONTAINER)) {
+            let message = "only a `Tensor` can be indexed by coordinates in a kernel; give this \
+                           type a `#[cube]` method instead";
+            return self.unfit(&form, message);
+        }
         let shape = self.read(&tensor.clone().step(Step::Field(1)))?;
         let strides = self.read(&tensor.clone().step(Step::Field(2)))?;
         let (rank, given) = (shape.parts().len(), coordinates.len());

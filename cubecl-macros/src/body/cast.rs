@@ -6,8 +6,8 @@ use syn::{Expr, ExprCast, Lit, Stmt, UnOp};
 
 use super::coerce::tail;
 use super::{Both, Translator};
-use crate::macros::Call;
-use crate::names::ungrouped;
+use crate::macros::{self, Call};
+use crate::names::{self, ungrouped};
 
 /// rustc hands the type of a cast down through `-`, `!` and blocks. This lists the expressions on
 /// that way, if it ends at a literal without a suffix.
@@ -31,6 +31,7 @@ fn way_to_literal(expr: &Expr) -> Option<Vec<&Expr>> {
 fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
     let in_last = |statements: &[Stmt], is_hosted| match statements.last() {
         Some(Stmt::Expr(tail, None)) => hosts_literal(tail, is_hosted),
+        Some(Stmt::Macro(call)) => is_hosted && call.semi_token.is_none(),
         _ => false,
     };
     match ungrouped(expr) {
@@ -46,6 +47,11 @@ fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
         Expr::Block(block) => in_last(&block.block.stmts, is_hosted),
         Expr::Unsafe(block) => in_last(&block.block.stmts, is_hosted),
         Expr::Const(block) => in_last(&block.block.stmts, true),
+        // What another macro gives is unseen.
+        Expr::Macro(call) if is_hosted => {
+            !names::is_among(&names::last(&call.mac.path), macros::LITERALS)
+                && !names::is_among(&names::last(&call.mac.path), macros::TAKING_VALUES)
+        }
         Expr::Macro(call) => {
             matches!(Call::parse(&call.mac), Ok(Call::Comptime(code)) if in_last(&code, true))
         }
@@ -56,8 +62,9 @@ fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
 impl Translator<'_> {
     pub(super) fn cast(&mut self, cast: &ExprCast) -> Both {
         if hosts_literal(&cast.expr, false) {
-            self.errors
-                .add(cast.expr.span(), "give this literal a suffix, as in `1u64` or `0.1f32`");
+            let message = "give this literal a suffix, as in `1u64` or `0.1f32`; bind a macro's \
+                           result with `let` and a type";
+            self.errors.add(cast.expr.span(), message);
         }
         let (ty, keyword) = (&cast.ty, cast.as_token);
         let probe = self.probe(keyword.span, "one");

@@ -1,7 +1,7 @@
 //! Constants and `comptime!`: host code, with what it mentions of the kernel handed to it as host values.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
@@ -25,6 +25,7 @@ impl Translator<'_> {
             found: Vec::new(),
             is_verbatim: false,
             has_items: false,
+            unseen: TokenStream::new(),
         };
         finder.visit_block_mut(&mut block);
 
@@ -96,6 +97,8 @@ struct Finder<'t, 'a> {
     is_verbatim: bool,
     /// Whether the host code has items, which could change what the name of a type means.
     has_items: bool,
+    /// Its items and its statements that are macros, which may declare any name that they mention.
+    unseen: TokenStream,
 }
 
 impl Finder<'_, '_> {
@@ -104,10 +107,18 @@ impl Finder<'_, '_> {
         variable.map(|variable| variable.stage)
     }
 
+    /// Such a variable is handed over whole, under its name, so that rustc resolves each mention.
+    fn may_be_redeclared(&self, name: &Ident) -> bool {
+        let has_glob = self.has_items && self.unseen.to_string().replace(' ', "").contains("::*");
+        name != "self" && (has_glob || names::mentions(self.unseen.clone(), &|word| word == name))
+    }
+
     /// The stage of the kernel's variable that a chain of fields and `*`s starts from.
     fn root(&self, expr: &Expr) -> Option<Stage> {
         match ungrouped(expr) {
-            Expr::Path(path) => self.stage(&variable_name(path)?),
+            Expr::Path(path) => {
+                self.stage(&variable_name(path).filter(|name| !self.may_be_redeclared(name))?)
+            }
             Expr::Field(field) => self.root(&field.base),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.root(&unary.expr),
             _ => None,
@@ -222,7 +233,15 @@ impl VisitMut for Finder<'_, '_> {
     }
 
     fn visit_block_mut(&mut self, block: &mut Block) {
-        self.has_items |= block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_)));
+        for statement in &block.stmts {
+            self.has_items |= matches!(statement, Stmt::Item(_));
+            let is_known = |path| names::is_among(&names::last(path), macros::TAKING_VALUES);
+            match statement {
+                Stmt::Item(item) => item.to_tokens(&mut self.unseen),
+                Stmt::Macro(call) if !is_known(&call.mac.path) => call.to_tokens(&mut self.unseen),
+                _ => {}
+            }
+        }
         self.scoped(|this| visit_mut::visit_block_mut(this, block));
     }
 

@@ -2,6 +2,7 @@
 
 programs! {
     closure_field
+    closure_leaves_its_block_before_an_exit
     closure_of_edition_2018
     closure_moved
     closure_write_back
@@ -366,4 +367,31 @@ mod closure_of_edition_2018 {
     use cubecl::prelude::*;
 
     edition2018::closure_takes_the_whole_variable!();
+}
+
+mod closure_leaves_its_block_before_an_exit {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct N(u32);
+    #[cube]
+    fn eat(n: N) -> u32 {
+        n.0
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = N(a & 255);
+        let f;
+        'done: {
+            f = || {
+                n.0 += 1;
+                eat(n)
+            };
+            if a > b {
+                n = N(50);
+                break 'done;
+            }
+        }
+        f()
+    }
 }

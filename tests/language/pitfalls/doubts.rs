@@ -27,6 +27,7 @@ doubts! {
     float_impl_has_a_twin "has a twin"
     twin_through_an_alias "has a twin"
     negation_widens_a_literal "a method to call instead"
+    coordinates_into_a_users_type "only a `Tensor`"
     twin_in_a_tuple "has a twin"
     size_changes_its_receiver "in a `let` outside"
     once_as_an_opaque_result "bound it by `FnMut`"
@@ -384,5 +385,27 @@ mod negation_widens_a_literal {
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let w: W<i64> = -W(1 << 31);
         (w.0 >> 32) as u32
+    }
+}
+
+mod coordinates_into_a_users_type {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct Torus {
+        cells: [u32; 4],
+        shape: [usize; 2],
+        strides: [usize; 2],
+    }
+    impl core::ops::Index<[usize; 2]> for Torus {
+        type Output = u32;
+        fn index(&self, [row, column]: [usize; 2]) -> &u32 {
+            &self.cells[row % 2 * 2 + column % 2]
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let torus = Torus { cells: [a, b, 3, 4], shape: [2, 2], strides: [2, 1] };
+        torus[[2, 1]]
     }
 }

@@ -1,6 +1,7 @@
 //! Names and attributes whose spelling misleads.
 
 programs! {
+    comptime_declares_the_name_again
     variant_alias
     cfg_attr
     cfg_unseen
@@ -298,4 +299,30 @@ mod fragment_in_comptime_statements {
     macro_rules! m { ($e:expr) => {
 #[cube] pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 { a + comptime!(let y = 10; $e * y) } } }
     m!(1 + 2);
+}
+
+mod comptime_declares_the_name_again {
+    use cubecl::prelude::*;
+
+    macro_rules! bind {
+        ($name:ident, $value:expr) => {
+            let $name = $value;
+        };
+    }
+    mod other {
+        pub const pair: (u32, u32) = (5, 6);
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let pair = (1u32, 2u32);
+        let by_macro = comptime!({
+            bind!(pair, (7u32, 8u32));
+            pair.0
+        });
+        let by_glob = comptime!({
+            use other::*;
+            pair.0
+        });
+        by_macro * 10 + by_glob
+    }
 }
