@@ -2,10 +2,11 @@
 
 use core::fmt;
 use core::time::Duration;
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
+
+use hashbrown::HashMap;
 
 use crate::backend::Event;
 use crate::exit::atexit;
@@ -163,7 +164,7 @@ impl fmt::Display for Timings {
 #[derive(Default)]
 pub(crate) struct Summary {
     /// Launches and total time, by kernel and device.
-    rows: Mutex<BTreeMap<(String, String), (u32, Duration)>>,
+    rows: Mutex<HashMap<(String, String), (u32, Duration)>>,
 }
 
 impl Summary {

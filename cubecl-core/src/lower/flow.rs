@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use cubecl_ir::{Edge, Label, Operand};
+use hashbrown::HashMap;
 
 use super::merge::{Join, conform};
 use super::place::Root;
@@ -26,7 +27,7 @@ pub(super) struct Scope {
 /// One way to the end of a block.
 pub(super) struct Exit {
     edge: Edge,
-    written: BTreeMap<VariableId, Value>,
+    written: HashMap<VariableId, Value>,
     result: Value,
     /// The block's condition and its value on this path, if that is known.
     decided: Option<(Operand, bool)>,
@@ -142,13 +143,14 @@ impl Lowerer {
     ) {
         let first = self.scopes[index].first_variable;
         let ids = self.scopes[index..].iter().flat_map(|scope| scope.entry_values.range(..first));
-        let mut written: BTreeMap<_, _> =
+        let mut written: HashMap<_, _> =
             ids.map(|(&id, _)| (id, self.variables[id].value.clone())).collect();
         // A variable outlives the block if the result or an outer variable refers to it, as when a
         // closure has moved it or rustc has made it a constant.
         let mut roots = self.roots(&result);
-        let holders = self.holders.range(..first);
-        roots.extend(holders.flat_map(|&id| self.roots(&self.variables[id].value)));
+        for &id in self.holders.iter().filter(|&&id| id < first) {
+            roots.extend(self.roots(&self.variables[id].value));
+        }
         while let Some(root) = roots.pop() {
             if let Root::Variable(id) = root
                 && id >= first

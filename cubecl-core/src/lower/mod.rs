@@ -26,8 +26,6 @@ mod value;
 mod variable;
 mod variant;
 
-use std::collections::BTreeSet;
-
 use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};
 
@@ -63,7 +61,7 @@ pub struct Lowerer {
     /// How many references deep a host value is being converted.
     host_references: u32,
     /// The variables that have been assigned a reference to a newer one.
-    holders: BTreeSet<variable::VariableId>,
+    holders: HashSet<variable::VariableId>,
     /// The references that an index or a call has followed, and must find unchanged at its end.
     pinned: Vec<Pointer>,
     layouts: Vec<memory::Layout>,
@@ -111,7 +109,7 @@ impl Lowerer {
             callables: callable::Callables::default(),
             constants: constant::Constants::default(),
             host_references: 0,
-            holders: BTreeSet::new(),
+            holders: HashSet::new(),
             pinned: Vec::new(),
             layouts: Vec::new(),
             abandoned_layouts: HashSet::new(),

@@ -1,7 +1,5 @@
 //! Places, and the references that point to them.
 
-use std::collections::BTreeSet;
-
 use cubecl_ir::{Compare, Operand};
 use hashbrown::HashMap;
 
@@ -239,14 +237,16 @@ impl Lowerer {
 
     /// Every variant that the enum or the callable at a place may be, in order.
     pub(super) fn variants(&self, pointer: &Pointer) -> Vec<u32> {
-        let mut keys = BTreeSet::new();
+        let mut keys = Vec::new();
         for (_, place) in &pointer.targets {
             variable::any_form(self.form(place.root), &place.path, &mut |form| {
                 keys.extend(variant_keys(form));
                 false
             });
         }
-        keys.into_iter().collect()
+        keys.sort_unstable();
+        keys.dedup();
+        keys
     }
 
     /// What the references in a value point into.

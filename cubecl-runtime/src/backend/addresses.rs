@@ -1,7 +1,6 @@
 //! Sharing memory with other libraries by its address, alike on every back end that has addresses.
 
 use core::any::Any;
-use core::iter::once;
 
 use super::{ALLOCATION_ALIGNMENT, Memory, Stream, adopt_tensor, backend_of};
 use crate::queue::Mode;
@@ -90,11 +89,11 @@ pub fn reclaim(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
     let (addressing, region) = (addressing(client)?, tensor.region());
     client
         .queue()
-        .submit(once((region, Mode::Export)), |state| addressing.follow_all(&mut *state.stream))
+        .submit(&[(region, Mode::Export)], |state| addressing.follow_all(&mut *state.stream))
 }
 
 /// Counts what the client's stream has been made to wait for as a write of an adopted tensor, so
 /// that the other streams wait for it too.
 pub fn await_producer(client: &ComputeClient, tensor: &TensorHandle) -> Result<()> {
-    client.queue().submit(once((tensor.region(), Mode::Write)), |_| Ok(()))
+    client.queue().submit(&[(tensor.region(), Mode::Write)], |_| Ok(()))
 }

@@ -1,6 +1,5 @@
 //! From a back end's objects to clients and buffers, and back.
 
-use core::iter::once;
 use core::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
 
@@ -55,7 +54,7 @@ pub fn with_stream<R>(
     visit: impl FnOnce(&mut dyn Stream) -> Result<R>,
 ) -> Result<R> {
     client.refuse_while_recording("lend out a stream")?;
-    client.queue().submit(core::iter::empty(), |state| visit(&mut *state.stream))
+    client.queue().submit(&[], |state| visit(&mut *state.stream))
 }
 
 /// Makes a buffer of the `len` elements that start `offset` bytes into foreign memory.
@@ -126,7 +125,7 @@ pub fn export_memory<R>(
         region.block().memory.lend(binding.byte_range());
     }
     let mode = if writable { Mode::Update } else { Mode::Read };
-    client.queue().submit(once((region, mode)), |state| {
+    client.queue().submit(&[(region, mode)], |state| {
         // Not a marker: that would claim to follow what `visit` queues.
         state.stream.record_event(false)?;
         visit(region.span(), &mut *state.stream)

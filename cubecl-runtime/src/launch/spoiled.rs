@@ -40,7 +40,7 @@ pub(super) fn submit(
     }
     let outputs = || written.iter().filter_map(|&(region, size)| Output::find(region, size));
     let (queue, pool) = (client.queue(), &client.device.pool);
-    let run = || pool.making_room(|| queue.submit_kernels(uses.iter().copied(), launch));
+    let run = || pool.making_room(|| queue.submit_kernels(&uses, launch));
     let is_spoiled =
         |(region, mode): &Argument| mode.reads() && region.sources().known_fault().is_err();
     if outputs().next().is_none() || uses.iter().any(is_spoiled) {

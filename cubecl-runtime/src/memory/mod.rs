@@ -4,11 +4,12 @@ mod pool;
 
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
 pub use pool::MemoryUsage;
 pub(crate) use pool::Pool;
+
+use hashbrown::HashMap;
 
 use crate::backend::{Memory, Span};
 use crate::client::Device;
@@ -63,7 +64,7 @@ pub(crate) struct Storage {
 }
 
 /// Lets a `Copy` value refer to storage without keeping it alive.
-static TICKETS: Mutex<BTreeMap<u64, Weak<Storage>>> = Mutex::new(BTreeMap::new());
+static TICKETS: LazyLock<Mutex<HashMap<u64, Weak<Storage>>>> = LazyLock::new(Mutex::default);
 
 impl Storage {
     pub fn new(device: &Arc<Device>, block: Box<Block>, pooled_bytes: Option<u64>) -> Arc<Self> {

@@ -1,9 +1,9 @@
 //! Puts the panics and prints in a report buffer into words.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cubecl_ir::{Kernel, Message, Op, walk};
+use hashbrown::HashMap;
 
 use super::Driver;
 use crate::backend::report::*;
@@ -24,7 +24,7 @@ pub(crate) struct Speaker {
 /// The loaded kernels, by the id that they report under. A clone is cheap, and does not change.
 #[derive(Clone, Default)]
 pub(super) struct Speakers {
-    by_id: Arc<BTreeMap<u32, Arc<Speaker>>>,
+    by_id: Arc<HashMap<u32, Arc<Speaker>>>,
     next_id: u32,
 }
 

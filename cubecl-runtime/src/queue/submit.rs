@@ -11,18 +11,16 @@ use crate::memory::Region;
 use crate::{Result, lock};
 
 /// The bytes that a command uses, and how.
-pub(crate) trait Uses<'a>: Iterator<Item = (Region<'a>, Mode)> + Clone {}
-
-impl<'a, I: Iterator<Item = (Region<'a>, Mode)> + Clone> Uses<'a> for I {}
+type Uses<'a> = [(Region<'a>, Mode)];
 
 impl Queue {
     /// Runs `command`, which queues work that cannot panic.
-    pub fn submit<'a, R>(
+    pub fn submit<R>(
         self: &Arc<Self>,
-        uses: impl Uses<'a>,
+        uses: &Uses<'_>,
         command: impl FnOnce(&mut State) -> Result<R>,
     ) -> Result<R> {
-        let mut state = self.claim(uses.clone())?;
+        let mut state = self.claim(uses)?;
         let outcome = command(&mut state)?;
         spread(&mut state, uses, &mut Sources::default());
         Ok(outcome)
@@ -34,17 +32,17 @@ impl Queue {
         region: Region<'_>,
         command: impl FnOnce(&mut State) -> Result<R>,
     ) -> Result<(R, Sources)> {
-        let mut state = self.claim(core::iter::once((region, Mode::Export)))?;
+        let mut state = self.claim(&[(region, Mode::Export)])?;
         Ok((command(&mut state)?, region.sources()))
     }
 
     /// Runs `command`, which queues kernels, and gives the sources of their results.
-    pub fn submit_kernels<'a>(
+    pub fn submit_kernels(
         self: &Arc<Self>,
-        uses: impl Uses<'a>,
+        uses: &Uses<'_>,
         command: impl FnOnce(&mut State) -> Result<()>,
     ) -> Result<Sources> {
-        let mut state = self.claim(uses.clone())?;
+        let mut state = self.claim(uses)?;
         command(&mut state)?;
         let mut sources = Sources::one(&state.reports.epoch, state.serial);
         spread(&mut state, uses, &mut sources);
@@ -56,7 +54,7 @@ impl Queue {
     #[inline]
     pub fn try_submit_kernels<'a>(
         self: &Arc<Self>,
-        mut uses: impl Uses<'a>,
+        mut uses: impl Iterator<Item = (Region<'a>, Mode)>,
         command: impl FnOnce(&mut State) -> Result<()>,
     ) -> Result<bool> {
         let mut state = self.next_command()?;
@@ -86,9 +84,9 @@ impl Queue {
     }
 
     /// Claims the blocks for a new command, and makes the stream wait for their earlier uses.
-    fn claim<'a>(self: &Arc<Self>, uses: impl Uses<'a>) -> Result<MutexGuard<'_, State>> {
+    fn claim(self: &Arc<Self>, uses: &Uses<'_>) -> Result<MutexGuard<'_, State>> {
         let state = self.next_command()?;
-        let is_free = uses.clone().all(|(region, mode)| {
+        let is_free = uses.iter().all(|&(region, mode)| {
             let mut usage = lock(&region.block().usage);
             let is_free = usage.is_free_for(self, mode);
             if is_free {
@@ -105,7 +103,7 @@ impl Queue {
         let _crossing = lock(&self.driver.crossing);
         let mut state = self.lock();
         state.serial += 1;
-        for (region, mode) in uses.clone() {
+        for &(region, mode) in uses {
             let mut usage = lock(&region.block().usage);
             usage.find_conflicts(self, mode, &mut conflicts);
             usage.claim(self, state.serial, mode);
@@ -115,7 +113,7 @@ impl Queue {
                 state.stream.wait_for(&*marker.event)?;
             }
         }
-        for (region, _) in uses.filter(|(_, mode)| mode.writes()) {
+        for (region, _) in uses.iter().filter(|(_, mode)| mode.writes()) {
             lock(&region.block().usage).keep_only(self);
         }
         Ok(state)
@@ -123,11 +121,11 @@ impl Queue {
 }
 
 /// Gives what the latest command wrote these sources, after adding those of what it read.
-fn spread<'a>(state: &mut State, uses: impl Uses<'a>, sources: &mut Sources) {
-    for (region, _) in uses.clone().filter(|(_, mode)| mode.reads()) {
+fn spread(state: &mut State, uses: &Uses<'_>, sources: &mut Sources) {
+    for (region, _) in uses.iter().filter(|(_, mode)| mode.reads()) {
         lock(&region.block().usage).taint.gather(region.bytes(), sources);
     }
-    for (region, mode) in uses {
+    for &(region, mode) in uses {
         let taint = &mut lock(&region.block().usage).taint;
         if mode == Mode::Overwrite {
             taint.clear(region.bytes());

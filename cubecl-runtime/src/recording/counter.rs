@@ -1,8 +1,9 @@
 //! Numbers on the host that each replay moves on, as the recorded calls would have.
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+
+use hashbrown::HashMap;
 
 use super::recorder::{ACTIVITY, Activity, LATEST_ID, Recorder};
 use crate::{ComputeClient, lock};
@@ -38,7 +39,7 @@ pub(super) struct Shift {
 }
 
 /// Lets a reading, which is `Copy`, refer to a shift.
-static SHIFTS: Mutex<BTreeMap<u64, Weak<Shift>>> = Mutex::new(BTreeMap::new());
+static SHIFTS: LazyLock<Mutex<HashMap<u64, Weak<Shift>>>> = LazyLock::new(Mutex::default);
 
 /// What one recording does to one counter.
 pub(super) struct Advance {

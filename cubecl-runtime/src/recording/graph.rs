@@ -1,8 +1,9 @@
 //! A run of recorded commands as one graph of the back end's.
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::Command;
 use crate::backend;
@@ -27,10 +28,10 @@ impl Graph {
                 commands.iter().try_for_each(|command| command.capture(stream, report))
             })
         };
-        let capture = || client.queue().submit(core::iter::empty(), capture);
+        let capture = || client.queue().submit(&[], capture);
         let Some(graph) = client.device.pool.making_room(capture)? else { return Ok(None) };
 
-        let (mut uses, mut speakers) = (BTreeMap::new(), BTreeMap::new());
+        let (mut uses, mut speakers) = (HashMap::new(), HashMap::new());
         for command in commands {
             for (region, mode) in command.uses() {
                 let key = (Arc::as_ptr(region.storage), mode.writes());
@@ -63,7 +64,7 @@ impl Graph {
             if uses.clone().any(|(region, _)| region.sources().known_fault().is_err()) {
                 return Ok(false);
             }
-            client.queue().submit_kernels(uses.clone(), replay).map(|_| true)
+            client.queue().submit_kernels(&Vec::from_iter(uses.clone()), replay).map(|_| true)
         })
     }
 

@@ -7,10 +7,11 @@ mod recorder;
 
 use core::fmt;
 use core::ops::Range;
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 pub(crate) use command::Command;
+use hashbrown::{HashMap, HashSet};
+
 use counter::Advance;
 pub use counter::{Counter, Reading};
 use graph::Graph;
@@ -94,7 +95,7 @@ fn restore_uploads(
     commands: &[Command],
 ) -> Result<Vec<Command>> {
     let written = commands.iter().flat_map(Command::uses).filter(|(_, mode)| mode.writes());
-    let written = BTreeSet::from_iter(written.map(|(region, _)| Arc::as_ptr(region.storage)));
+    let written: HashSet<_> = written.map(|(region, _)| Arc::as_ptr(region.storage)).collect();
     let changed = uploads.into_iter().filter(|it| written.contains(&Arc::as_ptr(&it.storage)));
     let alignment = client.device.backend().transfer_alignment();
     let restore = |to: Allocation| {
@@ -124,7 +125,7 @@ impl Recording {
         let graphs = self.runs.iter().filter_map(|(_, graph)| graph.as_ref());
         let in_graphs = graphs.flat_map(|graph| &graph.uses).map(|(buffer, _)| buffer.region());
         let in_commands = self.commands.iter().flat_map(Command::uses).map(|(region, _)| region);
-        let mut found = BTreeMap::new();
+        let mut found = HashMap::new();
         for Region { storage, .. } in in_commands.chain(in_graphs) {
             if storage.recording.get() == Some(&recording) {
                 found.entry(Arc::as_ptr(storage)).or_insert_with(|| (storage.clone(), 1)).1 += 1;

@@ -1,6 +1,5 @@
 //! Transfers of bytes, in the chunks and at the alignment that a back end takes.
 
-use core::iter::once;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
@@ -121,7 +120,7 @@ impl ComputeClient {
     fn write_chunk(&self, to: Region<'_>, start: usize, data: &[u8], mode: Mode) -> Result<()> {
         let (driver, to) = (&self.device.driver, to.part(start as u64, data.len() as u64));
         let outgoing = driver.stage(data)?;
-        self.queue().submit(once((to, mode)), |state| outgoing.send(driver, state, to.span()))
+        self.queue().submit(&[(to, mode)], |state| outgoing.send(driver, state, to.span()))
     }
 
     /// Queues the read of one of [`chunks`].
@@ -186,7 +185,7 @@ impl ComputeClient {
         if let Some(recorder) = self.recorder() {
             return recorder.push(self, Command::Zero(to.to_owned()));
         }
-        self.queue().submit(once((to, Mode::Overwrite)), |state| state.stream.zero(to.span()))
+        self.queue().submit(&[(to, Mode::Overwrite)], |state| state.stream.zero(to.span()))
     }
 
     pub(crate) fn copy_bytes(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {
@@ -209,7 +208,7 @@ impl ComputeClient {
         }
         let uses = [(from, Mode::Read), (to, Mode::Overwrite)];
         let from = Region { len: to.len, ..from };
-        self.queue().submit(uses.into_iter(), |state| state.stream.copy(from.span(), to.span()))
+        self.queue().submit(&uses, |state| state.stream.copy(from.span(), to.span()))
     }
 
     pub(super) fn copy_from_any_device(&self, from: Region<'_>, to: Region<'_>) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Host memory that the device reaches directly.
 
-use core::iter::once;
 use core::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex};
 
@@ -59,7 +58,7 @@ impl ComputeClient {
         let to = to.as_slice();
         let to = self.own_exactly(to.binding(), "to", values.len)?;
         to.check_writable("to")?;
-        self.queue().submit(once((to, Mode::Overwrite)), |state| {
+        self.queue().submit(&[(to, Mode::Overwrite)], |state| {
             values.note_use(self, state.serial);
             // SAFETY: the buffer has `to.len` bytes, and waits for this use before they change.
             unsafe { state.stream.write_pinned(to.span(), address) }
