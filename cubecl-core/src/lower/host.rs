@@ -114,17 +114,15 @@ impl Lowerer {
             _ => None,
         };
         let state = |cx: &Self| receiver.as_ref().map(|receiver| cx.reachable(cx.peek(receiver)));
-        let before = state(self);
-        let may_panic = before.as_ref().is_some_and(|forms| forms[0] != Value::Absent);
-        let value = match self.value(expr) {
-            Err(Stop::Unreachable) if may_panic => {
-                return self.refuse(format!(
-                    "`{text}` panics, and is called before `comptime!` runs; test for that with an \
-                     `if` outside it"
-                ));
-            }
-            value => value?,
-        };
+        let (before, effects) = (state(self), self.ir.effects());
+        let value = self.value(expr);
+        if self.ir.effects() != effects && !matches!(value, Err(Stop::Refused(_))) {
+            return self.refuse(format!(
+                "`{text}` may panic or has an effect, and is called before `comptime!` runs; call \
+                 it in a `let`, with an `if` outside it where need be"
+            ));
+        }
+        let value = value?;
         if state(self) != before {
             return self.refuse(format!(
                 "`{text}` changes its receiver, and is called before `comptime!` runs; call it in \

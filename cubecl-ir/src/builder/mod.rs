@@ -35,6 +35,7 @@ pub struct Builder {
     /// loads of a variable give one value if neither number changes between them.
     writes: HashMap<MemoryId, u32>,
     loops: u32,
+    effects: u32,
     /// Where the next instructions come from.
     pub location: Location,
     /// The math mode of the next instructions.
@@ -67,6 +68,7 @@ impl Builder {
             messages: HashMap::new(),
             writes: HashMap::new(),
             loops: 0,
+            effects: 0,
             location: Location::default(),
             math: MathMode::Strict,
         }
@@ -140,9 +142,18 @@ impl Builder {
         if !matches!(inst.op, Op::Load(_)) {
             inst.op.memories().for_each(|id| *self.writes.entry(id).or_default() += 1);
         }
+        self.effects += u32::from(match inst.op {
+            Op::Store(id) => !matches!(self.kernel[id].space, Space::Local { .. }),
+            ref op => matches!(op, Op::Check(_) | Op::Print(_) | Op::Atomic(..)),
+        });
         let results = inst.results.clone();
         self.insts.push(inst);
         results
+    }
+
+    /// How many checks, prints and writes that others can see have been appended.
+    pub fn effects(&self) -> u32 {
+        self.effects
     }
 
     fn compares_floats(&self, op: &Op, args: &[Operand]) -> bool {

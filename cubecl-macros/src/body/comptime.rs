@@ -2,6 +2,7 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
@@ -97,20 +98,23 @@ struct Finder<'t, 'a> {
     is_verbatim: bool,
     /// Whether the host code has items, which could change what the name of a type means.
     has_items: bool,
-    /// Its items and its statements that are macros, which may declare any name that they mention.
+    /// Its items, and its macros among statements and patterns, which may declare any name that they mention.
     unseen: TokenStream,
 }
 
 impl Finder<'_, '_> {
     fn stage(&self, name: &Ident) -> Option<Stage> {
-        let variable = self.translator.scopes.find(name).filter(|_| !self.shadowed.contains(name));
+        let is_shadowed = self.shadowed.contains(&name.unraw());
+        let variable = self.translator.scopes.find(name).filter(|_| !is_shadowed);
         variable.map(|variable| variable.stage)
     }
 
     /// Such a variable is handed over whole, under its name, so that rustc resolves each mention.
     fn may_be_redeclared(&self, name: &Ident) -> bool {
         let has_glob = self.has_items && self.unseen.to_string().replace(' ', "").contains("::*");
-        name != "self" && (has_glob || names::mentions(self.unseen.clone(), &|word| word == name))
+        name != "self"
+            && (has_glob
+                || names::mentions(self.unseen.clone(), &|word| word.unraw() == name.unraw()))
     }
 
     /// The stage of the kernel's variable that a chain of fields and `*`s starts from.
@@ -130,12 +134,18 @@ impl Finder<'_, '_> {
         let is_uncertain = |expr| self.root(expr).is_some_and(|stage| stage != Stage::Comptime);
         match expr {
             Expr::MethodCall(call) => {
+                let may_be_another = self.has_items
+                    && names::mentions(self.unseen.clone(), &|word| {
+                        word == "use" || word == "trait"
+                    });
                 call.args.is_empty()
+                    && !may_be_another
                     && names::is_among(&call.method, SIZE_METHODS)
                     && is_uncertain(&call.receiver)
             }
             Expr::Call(call) => {
                 !self.has_items
+                    && call.args.is_empty()
                     && matches!(&*call.func, Expr::Path(path) if names::last(&path.path) == "size_of")
             }
             Expr::Path(path) => {
@@ -177,14 +187,18 @@ impl Finder<'_, '_> {
     }
 
     fn shadow(&mut self, pattern: &Pat) {
-        struct Names<'a>(&'a mut Vec<Ident>);
+        struct Names<'a>(&'a mut Vec<Ident>, &'a mut TokenStream);
         impl Visit<'_> for Names<'_> {
             fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
-                self.0.push(binding.ident.clone());
+                self.0.push(binding.ident.unraw());
                 syn::visit::visit_pat_ident(self, binding);
             }
+
+            fn visit_macro(&mut self, call: &syn::Macro) {
+                call.to_tokens(self.1);
+            }
         }
-        Names(&mut self.shadowed).visit_pat(pattern);
+        Names(&mut self.shadowed, &mut self.unseen).visit_pat(pattern);
     }
 }
 

@@ -28,6 +28,7 @@ doubts! {
     twin_through_an_alias "has a twin"
     negation_widens_a_literal "a method to call instead"
     coordinates_into_a_users_type "only a `Tensor`"
+    len_may_panic_before_comptime "may panic or has an effect"
     twin_in_a_tuple "has a twin"
     size_changes_its_receiver "in a `let` outside"
     once_as_an_opaque_result "bound it by `FnMut`"
@@ -407,5 +408,24 @@ mod coordinates_into_a_users_type {
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let torus = Torus { cells: [a, b, 3, 4], shape: [2, 2], strides: [2, 1] };
         torus[[2, 1]]
+    }
+}
+
+mod len_may_panic_before_comptime {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct C(u32);
+    #[cube]
+    impl C {
+        fn len(&self) -> u32 {
+            assert!(self.0 > 2);
+            4
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let c = C(a);
+        comptime!(if false { c.len() } else { 1 })
     }
 }

@@ -1,6 +1,7 @@
 //! Names and attributes whose spelling misleads.
 
 programs! {
+    comptime_binds_the_name_again
     comptime_declares_the_name_again
     variant_alias
     cfg_attr
@@ -324,5 +325,51 @@ mod comptime_declares_the_name_again {
             pair.0
         });
         by_macro * 10 + by_glob
+    }
+}
+
+mod comptime_binds_the_name_again {
+    use cubecl::prelude::*;
+
+    macro_rules! first {
+        ($name:ident) => {
+            ($name, _)
+        };
+    }
+    #[cube]
+    struct Tile;
+    #[cube]
+    impl Tile {
+        fn size_of(n: u32) -> u32 {
+            n * 4
+        }
+    }
+    mod other {
+        pub trait Len {
+            fn len(self) -> usize;
+        }
+        impl Len for [u32; 2] {
+            fn len(self) -> usize {
+                9
+            }
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let (pair, n, two) = ((1u32, 2u32), 1u32, [1u32, 2]);
+        let by_macro = comptime!({
+            let first!(pair) = ((3u32, 4u32), 0);
+            pair.0
+        });
+        let raw = comptime!({
+            let r#pair = (5u32, 6u32);
+            pair.0
+        });
+        let sizes = comptime!((2..4u32).map(|n| Tile::size_of(n)).sum::<u32>());
+        let len = comptime!({
+            use other::Len;
+            two.len()
+        }) as u32;
+        ((sizes * 10 + by_macro) * 10 + raw) * 10 + len
     }
 }
