@@ -51,7 +51,7 @@ pub(crate) fn generate(kernel: &ValidKernel, locations: Locations) -> String {
     let synchronizes = holds(&kernel.body, synchronizes);
     // The assembler deletes a loop that has only an empty `asm volatile`.
     let fence = Inst::new(Op::Sync(Sync::Fence), &[], Location::default());
-    passes::keep_endless_loops(&mut kernel, |_| fence.clone());
+    passes::keep_endless_loops(&mut kernel, &mut |_| fence.clone());
     let function = Generator::new(&kernel, synchronizes, locations).function();
     let mut out = Writer::default();
     out.line(format_args!("constexpr unsigned CUBE_DIM = {};", kernel.units()));

@@ -32,7 +32,7 @@ pub(crate) struct Legal {
 pub(crate) fn legalize(kernel: &Kernel) -> Legal {
     let mut kernel = kernel.clone();
     let mut report = Report(None);
-    passes::keep_endless_loops(&mut kernel, |kernel| report.touch(kernel));
+    passes::keep_endless_loops(&mut kernel, &mut |kernel| report.touch(kernel));
     let mut body = core::mem::take(&mut kernel.body);
     fold_constants(&mut body, &mut vec![None; kernel.values.len()]);
     waits::end_on_panic(&mut kernel, &mut body, &mut report);

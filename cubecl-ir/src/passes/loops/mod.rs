@@ -37,7 +37,7 @@ pub fn panic_in_idle_loops(kernel: &mut Kernel) {
 
 /// Gives a side effect to each loop that is not known to end, which keeps compilers from assuming
 /// that it does. `effect` makes one that changes nothing, and it runs once in 2³² turns.
-pub fn keep_endless_loops(kernel: &mut Kernel, mut effect: impl FnMut(&mut Kernel) -> Inst) {
+pub fn keep_endless_loops(kernel: &mut Kernel, effect: &mut dyn FnMut(&mut Kernel) -> Inst) {
     let finite: HashSet<Label> = kernel.finite_loops.iter().copied().collect();
     rewrite_loops(kernel, &mut |kernel, inst, before| {
         let (Op::Loop(label, body), location) = (&inst.op, inst.location) else { return };
@@ -52,11 +52,11 @@ pub fn keep_endless_loops(kernel: &mut Kernel, mut effect: impl FnMut(&mut Kerne
             kernel.values[value.index()].name = Some("may_not_end");
         }
         if may_not_end == true.into() || holds(body, prevents_copying) {
-            return count_turns(kernel, inst, before, may_not_end, &mut effect);
+            return count_turns(kernel, inst, before, may_not_end, effect);
         }
         // A compiler does not unroll a loop with a side effect, so the usual case gets its own.
         let (mut then, mut counted) = (Vec::new(), copy::copy(kernel, inst));
-        count_turns(kernel, &mut counted, &mut then, true.into(), &mut effect);
+        count_turns(kernel, &mut counted, &mut then, true.into(), effect);
         then.push(counted);
         let otherwise = vec![inst.clone()];
         *inst = Inst::new(Op::If { then, otherwise }, &[may_not_end], location);
