@@ -5,7 +5,7 @@
 //! that is written for an `FnOnce` bound is called that way wherever it goes, so the bound need not
 //! say `Copy`. Those that do are refused here. For the rest, the lowering refuses a closure with state.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, Generics, Ident, Item, PathArguments, TypeParamBound};
@@ -22,16 +22,14 @@ const NOT_ONCE: &str = "Clone Copy Send Sync Sized Unpin CubeType Iterator IntoI
 
 /// Whether a type's parameters have such bounds.
 pub fn in_type(generics: &Generics) -> bool {
-    let mut errors = Errors::default();
-    let mut finder = Finder::new(&mut errors);
+    let mut finder = Finder::default();
     finder.visit_generics(generics);
     finder.bounds.iter().any(|(ty, _)| finder.may_be_only_once(ty))
 }
 
 /// The indices of a function's parameters that have such bounds, and that it can copy or hand back.
 pub fn params(function: &Function) -> Vec<usize> {
-    let mut errors = Errors::default();
-    let mut finder = Finder::new(&mut errors);
+    let mut finder = Finder::default();
     finder.visit_generics(&function.owner.generics);
     let of_owner = finder.bounds.len();
     finder.visit_generics(&function.signature.generics);
@@ -64,31 +62,31 @@ pub fn params(function: &Function) -> Vec<usize> {
 
 /// Whether a function's result is an `impl Trait` with such bounds, that may also be `Copy`.
 pub fn in_result(function: &Function) -> bool {
-    let mut errors = Errors::default();
-    let mut finder = Finder::new(&mut errors);
+    let mut finder = Finder::default();
     finder.visit_return_type(&function.signature.output);
     finder.bounds.iter().any(|(ty, _)| finder.may_be_only_once(ty) && finder.may_be_copy(ty))
 }
 
 pub fn check(item: &Item, errors: &mut Errors) {
-    let mut finder = Finder::new(errors);
+    let mut finder = Finder::default();
     finder.visit_item(item);
     finder.check_from(0);
+    let message = "a kernel cannot call a closure that is `FnOnce` and may be `Copy`; bound it by \
+                   `Fn` or `FnMut`, or by `FnOnce + Clone` alone";
+    finder.refused.into_iter().for_each(|span| errors.add(span, message));
 }
 
-struct Finder<'a> {
+#[derive(Default)]
+struct Finder {
     /// Each type in scope as it is spelled, with a trait that bounds it.
     bounds: Vec<(String, Ident)>,
     /// All the bounds so far, with their arguments.
     text: TokenStream,
-    errors: &'a mut Errors,
+    /// Where a bound says `FnOnce` and may say `Copy`.
+    refused: Vec<Span>,
 }
 
-impl<'a> Finder<'a> {
-    fn new(errors: &'a mut Errors) -> Self {
-        Self { bounds: Vec::new(), text: TokenStream::new(), errors }
-    }
-
+impl Finder {
     fn add<'b>(&mut self, ty: &str, bounds: impl IntoIterator<Item = &'b TypeParamBound>) {
         for bound in bounds {
             let TypeParamBound::Trait(bound) = bound else { continue };
@@ -128,16 +126,12 @@ impl<'a> Finder<'a> {
         let suspect = self.bounds[first..].iter().find(|(ty, _)| {
             self.has(ty, "FnOnce") && !self.has(ty, "Fn FnMut") && self.may_be_copy(ty)
         });
-        if let Some((_, name)) = suspect {
-            let message = "a kernel cannot call a closure that is `FnOnce` and may be `Copy`; bound it \
-                           by `Fn` or `FnMut`, or by `FnOnce + Clone` alone";
-            self.errors.add(name.span(), message);
-        }
+        self.refused.extend(suspect.map(|(_, name)| name.span()));
         self.bounds.truncate(first);
     }
 }
 
-impl Visit<'_> for Finder<'_> {
+impl Visit<'_> for Finder {
     fn visit_signature(&mut self, signature: &syn::Signature) {
         let first = self.bounds.len();
         visit::visit_signature(self, signature);

@@ -55,7 +55,8 @@ impl Lowerer {
             match *piece {
                 syntax::Piece::Text(text) => draft.text(text),
                 syntax::Piece::Argument(index, format) => {
-                    self.show(&mut draft, &args[index], format)?
+                    let value = self.without_references(&args[index])?;
+                    self.show(&mut draft, &value, format)?
                 }
             }
         }
@@ -100,11 +101,10 @@ impl Lowerer {
     }
 
     fn show(&mut self, draft: &mut Draft, value: &Value, format: Format) -> Flow<()> {
-        let value = self.without_references(value)?;
         let is_derived = |shape: &syntax::Shape| {
             shape.derives_debug && format.kind == Some('?') && !format.alternate
         };
-        match &value {
+        match value {
             Value::Scalar(Operand::Constant(constant)) => draft.text(&format.apply(*constant)),
             Value::Scalar(operand) => {
                 let index = draft.argument(*operand);
@@ -134,7 +134,7 @@ impl Lowerer {
             Value::Node(Kind::Enum(shape), parts) if is_derived(shape) => {
                 let (actual, outer) = (self.scalar(&parts[0])?, std::mem::take(&mut draft.pieces));
                 let mut cases = Vec::new();
-                for (key, fields) in variant_keys(&value).zip(&parts[1..]) {
+                for (key, fields) in variant_keys(value).zip(&parts[1..]) {
                     self.show_variant(
                         draft,
                         &shape.variants[key as usize],

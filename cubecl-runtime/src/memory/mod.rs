@@ -6,10 +6,9 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 
+use hashbrown::HashMap;
 pub use pool::MemoryUsage;
 pub(crate) use pool::Pool;
-
-use hashbrown::HashMap;
 
 use crate::backend::{Memory, Span};
 use crate::client::Device;
