@@ -130,13 +130,10 @@ pub(crate) fn last_name(path: &str) -> &str {
     split_item(path).1.trim_start_matches("r#")
 }
 
-/// Whether two types are alike up to their first difference, which is another number in place of
-/// `i32` or `f64`.
-pub(crate) fn replaces_literal_default(old: &str, new: &str) -> bool {
-    let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
-    let mut words = old.split(is_separator).zip(new.split(is_separator));
-    let is_number = |word| word != "bool" && primitive(word).is_some();
-    matches!(words.find(|(old, new)| old != new), Some(("i32" | "f64", new)) if is_number(new))
+/// The types of numbers in a type, in their order.
+pub(crate) fn numbers(name: &str) -> impl Iterator<Item = &str> {
+    let words = name.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    words.filter(|&word| primitive(word).is_some() || matches!(word, "i128" | "u128"))
 }
 
 #[cfg(test)]

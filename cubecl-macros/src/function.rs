@@ -70,8 +70,6 @@ pub struct Owner {
     pub this: Option<TokenStream>,
     /// The trait of std's that is implemented, which the host's methods have in scope.
     pub std_trait: Option<syn::Path>,
-    /// Statements that refuse the impl where inference could choose it wrongly: see `rival`.
-    pub rival: Option<TokenStream>,
 }
 
 impl Owner {
@@ -111,6 +109,10 @@ impl<'a> Function<'a> {
             _ => parse_quote!(()),
         };
         Self { signature, params, result, body, owner, options }
+    }
+
+    pub fn file(&self) -> String {
+        self.signature.ident.span().unwrap().file()
     }
 
     /// A trait's method that takes or gives `Self` by value can have a body only if that is sized.
@@ -266,9 +268,9 @@ impl<'a> Function<'a> {
         });
         let (name, types) = (&self.signature.ident, local("types"));
         let (text, line) = (name.unraw().to_string(), names::line(name.span()));
-        let file = name.span().unwrap().file();
+        let file = self.file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
-        let rival = &self.owner.rival;
+        let bounds = (!builtin).then(|| crate::once::confirmations(self));
         let by_value = if builtin { Vec::new() } else { crate::once::params(self) };
         let gives_by_value = !builtin && crate::once::in_result(self);
         let mirrors = match builtin {
@@ -278,35 +280,34 @@ impl<'a> Function<'a> {
                 quote!(use #private::mirror::methods_in_scope::*; #(use #implemented as _;)*)
             }
         };
-        quote!(#signature {
-                   use #private::in_scope::*;
-        #mirrors
-                   #rival
-                   let #types = #args.1;
-                   #dead
-                   #cx.inline(
-                       {
-                           use #private::tree::*;
-                           static FUNCTION: Function = Function {
-                               name: #text,
-                               file: #file,
-                               line: #line,
-                               params: &[#(#params),*],
-                               comptime: &[#(#comptime),*],
-                               by_value: &[#(#by_value),*],
-                               gives_by_value: #gives_by_value,
-                               body: #tree,
-                               result: #result,
-                               slots: #slots,
-                               math: #math,
-                               builtin: #builtin,
-                           };
-                           &FUNCTION
-                       },
-                       &[#(#sites),*],
-                       #args.0,
-                   )
-               })
+        let function = quote!({
+            use #private::tree::*;
+            static FUNCTION: Function = Function {
+                name: #text,
+                file: #file,
+                line: #line,
+                params: &[#(#params),*],
+                comptime: &[#(#comptime),*],
+                by_value: &[#(#by_value),*],
+                gives_by_value: #gives_by_value,
+                body: #tree,
+                result: #result,
+                slots: #slots,
+                math: #math,
+                builtin: #builtin,
+            };
+            &FUNCTION
+        });
+        quote! {
+            #signature {
+                use #private::in_scope::*;
+                #mirrors
+                #bounds
+                let #types = #args.1;
+                #dead
+                #cx.inline(#function, &[#(#sites),*], #args.0)
+            }
+        }
     }
 }
 

@@ -1,10 +1,10 @@
 //! The few changes that make the user's own function compile on the host.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, FnArg, Signature, Token, parse_quote, parse_quote_spanned};
+use syn::{Attribute, Block, Expr, FnArg, Signature, Token, parse_quote};
 
 use crate::function::Intrinsic;
 use crate::names::{self, MirrorBounds, take_attribute};
@@ -43,15 +43,33 @@ pub fn prepare(
     HostBody.visit_block_mut(body);
 }
 
+/// The value of a position constant.
+pub fn position(path: &syn::ExprPath) -> TokenStream {
+    let span = names::last(&path.path).span();
+    let private = names::private(span.resolved_at(proc_macro2::Span::call_site()));
+    quote_spanned!(span=> #private::position(#path))
+}
+
+/// Takes `#[unroll]` off a loop, and keeps its condition type-checked.
+pub fn remove_unroll(looping: &mut syn::ExprForLoop) {
+    if let Some(unroll) = take_attribute(&mut looping.attrs, "unroll") {
+        // Indexing by the counter is the point of unrolling.
+        looping.attrs.push(parse_quote!(#[allow(clippy::needless_range_loop)]));
+        if let Ok(condition) = unroll.parse_args::<Expr>() {
+            let (iterator, private) =
+                (&looping.expr, names::private(proc_macro2::Span::call_site()));
+            *looping.expr = parse_quote!(#private::unroll_if(#condition, #iterator));
+        }
+    }
+}
+
 struct HostBody;
 
 impl VisitMut for HostBody {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
             Expr::Path(path) if names::is_position(&path.path) => {
-                let span = names::last(&path.path).span();
-                let private = names::private(span.resolved_at(proc_macro2::Span::call_site()));
-                *expr = parse_quote_spanned!(span=> #private::position(#path));
+                *expr = Expr::Verbatim(position(path));
             }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}
@@ -60,15 +78,7 @@ impl VisitMut for HostBody {
     }
 
     fn visit_expr_for_loop_mut(&mut self, looping: &mut syn::ExprForLoop) {
-        if let Some(unroll) = take_attribute(&mut looping.attrs, "unroll") {
-            // Indexing by the counter is the point of unrolling.
-            looping.attrs.push(parse_quote!(#[allow(clippy::needless_range_loop)]));
-            if let Ok(condition) = unroll.parse_args::<Expr>() {
-                let (iterator, private) =
-                    (&looping.expr, names::private(proc_macro2::Span::call_site()));
-                *looping.expr = parse_quote!(#private::unroll_if(#condition, #iterator));
-            }
-        }
+        remove_unroll(looping);
         visit_mut::visit_expr_for_loop_mut(self, looping);
     }
 

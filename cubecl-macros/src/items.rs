@@ -12,7 +12,7 @@ use syn::{
 use crate::function::{Function, Owner};
 use crate::names::{self, MirrorBounds, generic_arguments, quiet};
 use crate::options::{Options, Role};
-use crate::{Errors, constants, host, launch, rival, validate};
+use crate::{Errors, constants, host, launch, validate};
 
 /// An impl without `#[cube]` lacks this item, so it cannot override a method behind a kernel's back.
 pub fn marker() -> Ident {
@@ -117,7 +117,6 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         name,
         this: Some(this),
         std_trait,
-        rival: mirror.as_ref().filter(|_| is_user).and_then(|mirror| rival::check(&item, mirror)),
     };
     let mut generics = item.generics.clone();
     if is_user {

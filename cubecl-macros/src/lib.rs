@@ -20,7 +20,6 @@ mod once;
 mod opaque;
 mod options;
 mod placeholder;
-mod rival;
 mod traits;
 mod types;
 mod validate;

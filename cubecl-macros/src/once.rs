@@ -67,6 +67,14 @@ pub fn in_result(function: &Function) -> bool {
     finder.bounds.iter().any(|(ty, _)| finder.may_be_only_once(ty) && finder.may_be_copy(ty))
 }
 
+/// Items that fail to compile unless the bounds that are spelled `Fn` or `FnMut` are std's.
+pub fn confirmations(function: &Function) -> TokenStream {
+    let mut finder = Finder::default();
+    finder.visit_generics(&function.owner.generics);
+    finder.visit_signature(&function.signature);
+    finder.repeatable.iter().map(|path| names::confirm_std(path, "std_trait_names")).collect()
+}
+
 pub fn check(item: &Item, errors: &mut Errors) {
     let mut finder = Finder::default();
     finder.visit_item(item);
@@ -82,6 +90,8 @@ struct Finder {
     bounds: Vec<(String, Ident)>,
     /// All the bounds so far, with their arguments.
     text: TokenStream,
+    /// The bounds that are spelled `Fn` or `FnMut`.
+    repeatable: Vec<syn::Path>,
     /// Where a bound says `FnOnce` and may say `Copy`.
     refused: Vec<Span>,
 }
@@ -92,6 +102,9 @@ impl Finder {
             let TypeParamBound::Trait(bound) = bound else { continue };
             bound.to_tokens(&mut self.text);
             self.bounds.push((ty.to_owned(), names::last(&bound.path)));
+            if names::is_among(&names::last(&bound.path), "Fn FnMut") {
+                self.repeatable.push(bound.path.clone());
+            }
             let arguments = bound.path.segments.iter().filter_map(|it| match &it.arguments {
                 PathArguments::AngleBracketed(arguments) => Some(&arguments.args),
                 _ => None,

@@ -16,7 +16,6 @@ pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> To
     let (name, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
     let this = quote!(<Self as #name #arguments>);
     let owner = Owner {
-        rival: None,
         generics: item.generics.clone(),
         is_trait: true,
         name: None,

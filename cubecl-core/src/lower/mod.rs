@@ -119,7 +119,11 @@ impl Lowerer {
 
     /// Refuses the kernel, at the current line.
     pub fn refuse<T>(&self, message: impl Into<String>) -> Flow<T> {
-        Err(Stop::Refused(Box::new((message.into(), self.ir.location))))
+        Self::refuse_at(self.ir.location, message.into())
+    }
+
+    pub(crate) fn refuse_at<T>(location: Location, message: String) -> Flow<T> {
+        Err(Stop::Refused(Box::new((message, location))))
     }
 
     /// Refuses the kernel because the lowering has met what it has no rule for.

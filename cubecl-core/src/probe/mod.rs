@@ -11,6 +11,7 @@ mod call;
 mod host;
 mod method;
 mod names;
+mod plain;
 mod variant;
 
 use core::any::{TypeId, type_name};
@@ -20,6 +21,7 @@ pub use call::*;
 pub use host::*;
 pub use method::*;
 pub use names::*;
+pub use plain::*;
 pub use variant::*;
 
 use crate::cube_type::Shaped;

@@ -15,8 +15,7 @@ fn way_to_literal(expr: &Expr) -> Option<Vec<&Expr>> {
     let expr = ungrouped(expr);
     let inner = match expr {
         Expr::Lit(literal) => {
-            let is_number = matches!(literal.lit, Lit::Int(_) | Lit::Float(_));
-            return (is_number && literal.lit.suffix().is_empty()).then(|| vec![expr]);
+            return super::plain::is_open(&literal.lit).then(|| vec![expr]);
         }
         Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => &*unary.expr,
         Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {

@@ -54,8 +54,10 @@ impl Translator<'_> {
                 ::core::mem::size_of_val(&move || #pair.0) == 1
             }},
         };
+        let may_be_pointer = may_merge && captures_nothing;
+        self.merged.extend(may_be_pointer.then(|| super::plain::position(span)));
         Both {
-            dead: if may_merge && captures_nothing { without_probes(closure, &dead) } else { dead },
+            dead: if may_be_pointer { without_probes(closure, &dead) } else { dead },
             tree: quote!(Expr::Closure(&Closure {
                 params: &[#(#param_trees),*],
                 body: #tree,
@@ -70,7 +72,7 @@ impl Translator<'_> {
 
 /// A closure with the signature of a dead one. That captures probes, and rustc turns only closures
 /// that capture nothing into function pointers.
-fn without_probes(closure: &ExprClosure, dead: &TokenStream) -> TokenStream {
+pub(super) fn without_probes(closure: &ExprClosure, dead: &TokenStream) -> TokenStream {
     let params = closure.inputs.iter().map(|param| match param {
         Pat::Type(syn::PatType { ty, .. }) => quote!(_: #ty),
         _ => quote!(_),

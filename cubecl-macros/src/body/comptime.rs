@@ -55,6 +55,9 @@ impl Translator<'_> {
         span: Span,
     ) -> Both {
         let (probe, private) = (self.probe(span, "two"), names::private(span));
+        if matches!(code, Expr::Block(_) | Expr::Const(_)) {
+            self.source(span, &probe);
+        }
         let site = self.add_site(quote_spanned! {span=>
             #probe.evaluate(move || ((&#probe).to_kernel(), (&&#probe).has_no_cell()))
         });

@@ -36,8 +36,7 @@ impl Translator<'_> {
             }),
             Expr::Let(test) => {
                 let value = self.uncoerced(&test.expr);
-                let Both { dead: value, tree: value_tree } =
-                    self.scrutinee(value, &[&test.pat], true);
+                let Both { dead: value, tree: value_tree } = self.matched(value, &[&test.pat]);
                 let (Both { dead, tree }, keyword) = (self.refutable(&test.pat), test.let_token);
                 Both {
                     dead: quote!(#keyword #dead = #value),
@@ -146,7 +145,7 @@ impl Translator<'_> {
     fn matching(&mut self, matching: &syn::ExprMatch, merge: Option<&Merge>) -> Both {
         let (value, patterns) =
             (self.uncoerced(&matching.expr), matching.arms.iter().map(|arm| &arm.pat));
-        let Both { dead: scrutinee, tree } = self.scrutinee(value, &Vec::from_iter(patterns), true);
+        let Both { dead: scrutinee, tree } = self.matched(value, &Vec::from_iter(patterns));
         let arms = matching.arms.iter().map(|arm| self.scoped(|this| this.arm(arm, merge)));
         let ((arms, arm_trees), keyword) =
             (Both::unzip(arms.collect::<Vec<_>>()), matching.match_token);

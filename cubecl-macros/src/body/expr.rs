@@ -1,12 +1,12 @@
 //! Literals, operators and aggregates.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr, Lit, UnOp, parse_quote};
 
 use super::coerce::{Merge, is_never_reference};
-use super::{Both, Translator, member_name, without_expectation};
+use super::{Both, Translator, member_name, plain, without_expectation};
 use crate::names::{self, local, ungrouped};
 
 /// How an operator passes its operands.
@@ -155,14 +155,14 @@ impl Translator<'_> {
             Lit::Bool(value) => quote!(Expr::Bool(#value)),
             Lit::Str(text) => quote!(Expr::Text(#text)),
             _ => {
-                let (span, label) =
-                    (literal.span(), syn::Lifetime::new("'literal", Span::mixed_site()));
+                let span = literal.span();
                 let probe = self.probe(span, "one");
+                if plain::is_open(literal) {
+                    self.source(span, &probe);
+                }
                 let site = self.site(&probe, "scalar", span);
                 let dead = match is_cast_down {
-                    true => {
-                        quote_spanned!(span=> (#label: { break #label #probe.value(); #literal }))
-                    }
+                    true => plain::transparently_probed(literal, &probe),
                     false => quote_spanned!(span=> #probe.first(#literal)),
                 };
                 return Both {

@@ -10,6 +10,7 @@ mod control;
 mod expr;
 mod path;
 mod pattern;
+mod plain;
 mod scope;
 mod statement;
 mod variant;
@@ -25,6 +26,7 @@ use crate::function::{Function, Param};
 use crate::names::{self, list, local, local_at, private};
 use crate::placeholder::TypeParams;
 use crate::{Errors, opaque};
+use plain::{Position, Sources};
 use scope::{Scopes, Stage};
 
 /// What a lowering is made of.
@@ -40,7 +42,7 @@ pub struct Translation {
 }
 
 pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Translation {
-    let Function { signature, owner, result: result_type, .. } = function;
+    let Function { signature, owner, .. } = function;
     let (span, is_confirmed) = (signature.ident.span(), !function.options.role.is_builtin());
     let type_params = owner.type_params(&signature.generics, opaque::is_opaque(&signature.inputs));
     let mut this = Translator {
@@ -57,6 +59,8 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
         witnesses: HashMap::new(),
         cast_down: Vec::new(),
         merging: Vec::new(),
+        merged: Vec::new(),
+        sources: Sources::default(),
         result: local("result"),
         line: names::line(span),
     };
@@ -68,31 +72,64 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
     let Both { dead, tree } = this.block(body);
 
     let Translator { scopes, probes, sites, methods, type_params, result: probe, .. } = this;
-    let (bounds, output) = match opaque::is_opaque(result_type) {
-        true => (function.bound_result(&probe, &local("types")), quote!()),
-        false => (quote!(), quote!(-> #result_type)),
-    };
     let (decoys, fallbacks) = (call::decoys(&methods), type_params.fallbacks());
     let variables = is_confirmed.then(|| scopes.confirmations());
-    let (private, dead_params, types) =
-        (private(Span::call_site()), list(dead_params.iter()), local("types"));
-    // After `loop {}` the borrow checker reads nothing.
+    let dead = never_run(function, &probe, &dead_params, &quote!(#checks #dead));
+    let plain =
+        (!this.sources.is_empty()).then(|| plain_copy(function, body, this.sources, &this.merged));
     let dead = quote! {
         #decoys #fallbacks
         #(#probes)*
-        let _ = || {
-            loop {}
-            #bounds
-            #variables
-            #probe.body(|| #output {
-                loop {}
-                let #dead_params = #private::params(#types);
-                #checks
-                #dead
-            });
-        };
+        let _ = || { loop {} #variables #dead };
+        #plain
     };
     Translation { dead, params, tree, result, sites, slots: scopes.slots() }
+}
+
+/// Dead statements that type-check a copy of the body, and give its result's type to a probe.
+fn never_run(
+    function: &Function,
+    result: &Ident,
+    params: &[impl ToTokens],
+    body: &TokenStream,
+) -> TokenStream {
+    let (private, params, types) =
+        (private(Span::call_site()), list(params.iter()), local("types"));
+    let (bounds, output) = match &function.result {
+        ty if opaque::is_opaque(ty) => (function.bound_result(result, &types), quote!()),
+        ty => (quote!(), quote!(-> #ty)),
+    };
+    // After `loop {}` the borrow checker reads nothing.
+    quote! {
+        #bounds
+        #result.body(|| #output {
+            loop {}
+            let #params = #private::params(#types);
+            #body
+        });
+    }
+}
+
+/// Statements that hold the plain copy, and compare its sources with those of the dead copy.
+fn plain_copy(
+    function: &Function,
+    body: &Block,
+    dead: Sources,
+    merged: &[Position],
+) -> TokenStream {
+    let (body, probes, plain) = plain::copy(body, merged);
+    let (private, result) = (private(Span::call_site()), local("plain_result"));
+    let is_unsafe = matches!(function.signature.safety, syn::Safety::Unsafe(_));
+    let body = if is_unsafe { quote!(unsafe { #body }) } else { quote!(#body) };
+    let params = Vec::from_iter(function.params.iter().map(|param| &param.pattern));
+    let copy = never_run(function, &result, &params, &body);
+    let (file, dead, plain) = (function.file(), dead.types(), plain.types());
+    quote! {
+        let #result = #private::one();
+        #probes
+        let _ = || { loop {} #copy };
+        #private::confirm_numbers(#file, #dead, #plain)?;
+    }
 }
 
 /// One piece of syntax in both forms.
@@ -137,6 +174,9 @@ struct Translator<'a> {
     cast_down: Vec<*const Expr>,
     /// The closures still to come whose values may meet another function's.
     merging: Vec<*const Expr>,
+    /// Those so far that rustc may turn into function pointers.
+    merged: Vec<Position>,
+    sources: Sources,
     /// The probe for the result of the enclosing function or closure.
     result: Ident,
     /// The line that the enclosing tree is on.
@@ -150,6 +190,13 @@ impl Translator<'_> {
         let (private, types) = (private(span), Ident::new(types, span));
         self.probes.push(quote!(let #name = #private::#types();));
         name
+    }
+
+    /// Notes a probe of something that the plain copy probes too.
+    fn source(&mut self, span: Span, probe: &Ident) {
+        if self.is_confirmed {
+            self.sources.add(span, probe);
+        }
     }
 
     fn add_site(&mut self, site: TokenStream) -> u32 {

@@ -1,6 +1,6 @@
 //! Blocks and their statements, macros among them.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Macro, Pat, Stmt, Type};
@@ -8,7 +8,7 @@ use syn::{Block, Expr, Macro, Pat, Stmt, Type};
 use super::pattern::any_inside;
 use super::{Both, Stage, Translator};
 use crate::macros::{self, Call, Message};
-use crate::names;
+use crate::{format, names};
 
 impl Translator<'_> {
     pub(super) fn block(&mut self, block: &Block) -> Both {
@@ -85,6 +85,9 @@ impl Translator<'_> {
             Pat::Type(_) => self.coerced(init),
             _ => self.uncoerced(init),
         };
+        if is_refutable && !matches!(pattern, Pat::Type(_)) {
+            return self.matched(value, &[pattern]);
+        }
         if !has_variants {
             return value;
         }
@@ -126,16 +129,24 @@ impl Translator<'_> {
 
     fn message(&mut self, node: &str, Message { pieces, args, bounds }: &Message) -> Both {
         let ((dead, trees), node) = (self.exprs(args), format_ident!("{node}"));
-        let shown = names::local("shown");
-        // The traits steer inference as they do on the host.
-        let dead = dead.iter().enumerate().map(|(index, dead)| {
-            let own = bounds.iter().filter(|(argument, _)| self.is_confirmed && *argument == index);
-            let traits = own.map(|(_, name)| format_ident!("{name}"));
-            quote!(let #shown = &(#dead); #(let _ = ::core::fmt::#traits::fmt(#shown, ::cubecl::__private::never());)*)
-        });
+        let dead = shown(&dead, if self.is_confirmed { bounds } else { &[] });
         Both {
-            dead: quote!(({ #(#dead)* })),
+            dead: quote!(({ #dead })),
             tree: quote!(Expr::#node(&[#(#pieces),*], &[#(Expr::Borrow(&#trees, false)),*])),
         }
     }
+}
+
+/// Statements that borrow a message's arguments. Their traits steer inference as on the host.
+pub(super) fn shown(args: &[impl ToTokens], bounds: &[format::Bound]) -> TokenStream {
+    let shown = names::local("shown");
+    let each = args.iter().enumerate().map(|(index, arg)| {
+        let own = bounds.iter().filter(|(argument, _)| *argument == index);
+        let traits = own.map(|(_, name)| format_ident!("{name}"));
+        quote! {
+            let #shown = &(#arg);
+            #(let _ = ::core::fmt::#traits::fmt(#shown, ::cubecl::__private::never());)*
+        }
+    });
+    each.collect()
 }

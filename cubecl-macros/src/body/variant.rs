@@ -104,13 +104,17 @@ impl Translator<'_> {
             let witness = self.witness(pattern);
             checks.push(quote!(if let #outer = *#scrutinee { #witness }));
         }
-        let dead = match patterns.iter().any(|pattern| has_slice(pattern)) {
-            _ if checks.is_empty() => quote!((#dead)),
-            true => quote!((*{ let #scrutinee = &(#dead); #(#checks)* #scrutinee })),
-            // Only a value, and no place behind a reference, can leave out uninhabited variants.
-            false => quote!(({ let #scrutinee = &(#dead); #(#checks)* *#scrutinee })),
-        };
-        Both { dead, tree }
+        Both { dead: inspected(&dead, &checks, patterns), tree }
+    }
+
+    /// As [`Self::scrutinee`], for patterns whose literals may decide the value's type.
+    pub(super) fn matched(&mut self, mut value: Both, patterns: &[&Pat]) -> Both {
+        if let Some(span) = super::plain::open_pattern(patterns).filter(|_| self.is_confirmed) {
+            let (probe, scrutinee) = (self.probe(span, "one"), local("scrutinee"));
+            self.source(span, &probe);
+            value.dead = inspected(&value.dead, &[quote!(#probe.first_ref(#scrutinee);)], patterns);
+        }
+        self.scrutinee(value, patterns, true)
     }
 
     /// Statements that identify the variant of a pattern, given the value that it matches.
@@ -225,4 +229,19 @@ pub(super) fn is_rest(pattern: &Pat) -> bool {
 
 fn has_slice(pattern: &Pat) -> bool {
     super::pattern::any_inside(pattern, &|inner| matches!(inner, Pat::Slice(_)))
+}
+
+/// A value to match, after statements that see a reference to it as `scrutinee`.
+pub(super) fn inspected(
+    value: &TokenStream,
+    checks: &[TokenStream],
+    patterns: &[&Pat],
+) -> TokenStream {
+    let scrutinee = local("scrutinee");
+    match patterns.iter().any(|pattern| has_slice(pattern)) {
+        _ if checks.is_empty() => quote!((#value)),
+        true => quote!((*{ let #scrutinee = &(#value); #(#checks)* #scrutinee })),
+        // Only a value, and no place behind a reference, can leave out uninhabited variants.
+        false => quote!(({ let #scrutinee = &(#value); #(#checks)* *#scrutinee })),
+    }
 }

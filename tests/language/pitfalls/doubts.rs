@@ -23,13 +23,17 @@ macro_rules! doubts {
 }
 
 doubts! {
-    integer_impl_has_a_twin "has a twin"
-    float_impl_has_a_twin "has a twin"
-    twin_through_an_alias "has a twin"
-    negation_widens_a_literal "a method to call instead"
+    integer_impl_has_a_twin "give the literal a suffix"
+    float_impl_has_a_twin "give the literal a suffix"
+    twin_through_an_alias "give the literal a suffix"
+    negation_widens_a_literal "give the literal a suffix"
+    twin_for_a_generic_type "give the literal a suffix"
+    twin_behind_a_bound "give the literal a suffix"
+    twin_for_a_comptime_literal "give the literal a suffix"
+    twin_for_a_pattern "give the literal a suffix"
     coordinates_into_a_users_type "only a `Tensor`"
     len_may_panic_before_comptime "may panic or has an effect"
-    twin_in_a_tuple "has a twin"
+    twin_in_a_tuple "give the literal a suffix"
     size_changes_its_receiver "in a `let` outside"
     once_as_an_opaque_result "bound it by `FnMut`"
     once_as_an_item "bound it by `FnMut`"
@@ -427,5 +431,113 @@ mod len_may_panic_before_comptime {
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let c = C(a);
         comptime!(if false { c.len() } else { 1 })
+    }
+}
+
+mod twin_for_a_generic_type {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct P<T>(T);
+    #[cube]
+    impl core::ops::Not for P<f32> {
+        type Output = u32;
+        fn not(self) -> u32 {
+            1
+        }
+    }
+    impl core::ops::Not for P<f64> {
+        type Output = u32;
+        fn not(self) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        !P(1.0)
+    }
+}
+
+mod twin_for_a_comptime_literal {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct P<T>(T);
+    #[cube]
+    impl core::ops::Not for P<u8> {
+        type Output = u32;
+        fn not(self) -> u32 {
+            1
+        }
+    }
+    impl core::ops::Not for P<i32> {
+        type Output = u32;
+        fn not(self) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        !P(comptime!(1 + 2))
+    }
+}
+
+mod twin_for_a_pattern {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct P<T>(T);
+    #[cube]
+    impl core::ops::Not for P<u8> {
+        type Output = u32;
+        fn not(self) -> u32 {
+            1
+        }
+    }
+    impl core::ops::Not for P<i32> {
+        type Output = u32;
+        fn not(self) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut none = None;
+        if let Some(P(0)) = none {
+            return 0;
+        }
+        match none {
+            Some(p) => !P({
+                let P(x) = p;
+                x
+            }),
+            None => 3,
+        }
+    }
+}
+
+mod twin_behind_a_bound {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct P<T>(T);
+    #[cube]
+    impl Clone for P<u8> {
+        fn clone(&self) -> Self {
+            P(7)
+        }
+    }
+    impl Clone for P<i32> {
+        fn clone(&self) -> Self {
+            P(9)
+        }
+    }
+    #[cube]
+    fn copy<T: Clone>(value: &T) -> T {
+        T::clone(value)
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        copy(&P(1)).0 as u32
     }
 }

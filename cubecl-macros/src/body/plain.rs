@@ -1,0 +1,229 @@
+//! The plain copy: the user's own code, in which only the sources of open number types are probed.
+//! `cubecl_core::probe::plain` explains why.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, Ident, Lit, Pat, Stmt};
+
+use super::closure::without_probes;
+use super::pattern::any_inside;
+use super::statement::shown;
+use super::variant::inspected;
+use crate::macros::{Call, Message};
+use crate::names::{self, local, local_at, private};
+
+/// A line and a column. Both copies find the same sources at the same positions.
+pub(super) type Position = (u32, usize);
+
+pub(super) fn position(span: Span) -> Position {
+    (names::line(span), span.unwrap().column())
+}
+
+/// The probes of the expressions that can give a number an open type.
+#[derive(Default)]
+pub(super) struct Sources(Vec<(Position, Ident)>);
+
+impl Sources {
+    pub fn add(&mut self, span: Span, probe: &Ident) {
+        self.0.push((position(span), probe.clone()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A slice with the line and the type of each.
+    pub fn types(mut self) -> TokenStream {
+        self.0.sort_by_key(|&(position, _)| position);
+        let types = self.0.iter().map(|((line, _), probe)| quote!(#probe.source(#line)));
+        quote!(&[#(#types),*])
+    }
+}
+
+/// Whether a literal is a number that leaves its type to inference.
+pub(super) fn is_open(literal: &Lit) -> bool {
+    matches!(literal, Lit::Int(_) | Lit::Float(_)) && literal.suffix().is_empty()
+}
+
+/// The span of the first pattern with such a literal in it.
+pub(super) fn open_pattern(patterns: &[&Pat]) -> Option<Span> {
+    let has_literal = |pattern: &Pat| match pattern {
+        Pat::Lit(literal) => is_open(&literal.lit),
+        _ => matches!(pattern, Pat::Range(_)),
+    };
+    patterns.iter().find(|pattern| any_inside(pattern, &has_literal)).map(Spanned::span)
+}
+
+/// A literal in a probe that hands it the type of a cast, as a call would not.
+pub(super) fn transparently_probed(literal: &Lit, probe: &Ident) -> TokenStream {
+    let label = syn::Lifetime::new("'literal", Span::mixed_site());
+    quote_spanned!(literal.span()=> (#label: { break #label #probe.value(); #literal }))
+}
+
+/// The copy of a body, the statements that declare its probes, and its sources. `merging` has the
+/// closures that rustc may turn into function pointers.
+pub(super) fn copy(body: &Block, merging: &[Position]) -> (Block, TokenStream, Sources) {
+    let (mut body, mut copier) =
+        (body.clone(), Copier { sources: Sources::default(), merging, is_host_code: false });
+    copier.visit_block_mut(&mut body);
+    let private = private(Span::call_site());
+    let probes = copier.sources.0.iter().map(|(_, probe)| quote!(let #probe = #private::one();));
+    (body, probes.collect(), copier.sources)
+}
+
+struct Copier<'a> {
+    sources: Sources,
+    merging: &'a [Position],
+    /// Inside `comptime!`, where only `self` changes. Its result is probed instead.
+    is_host_code: bool,
+}
+
+impl Copier<'_> {
+    fn probe(&mut self, span: Span) -> Ident {
+        let probe = local_at(&format!("plain_{}", self.sources.0.len()), span);
+        self.sources.add(span, &probe);
+        probe
+    }
+
+    fn probed(&mut self, value: &impl ToTokens, span: Span) -> TokenStream {
+        let probe = self.probe(span);
+        quote_spanned!(span=> #probe.first(#value))
+    }
+
+    fn scrutinee(&mut self, value: &mut Expr, patterns: &[&Pat]) {
+        if let Some(span) = open_pattern(patterns) {
+            let (probe, scrutinee) = (self.probe(span), local("scrutinee"));
+            let check = quote!(#probe.first_ref(#scrutinee););
+            *value = Expr::Verbatim(inspected(&value.to_token_stream(), &[check], patterns));
+        }
+    }
+
+    fn message(&mut self, mut message: Message, end: &TokenStream) -> TokenStream {
+        message.args.iter_mut().for_each(|arg| self.visit_expr_mut(arg));
+        let shown = shown(&message.args, &message.bounds);
+        quote!(({ #shown #end }))
+    }
+
+    fn macro_call(&mut self, call: &syn::Macro) -> TokenStream {
+        let (span, private) = (names::last(&call.path).span(), private(Span::call_site()));
+        match Call::parse(call) {
+            Ok(Call::Comptime(stmts)) => {
+                let mut block = Block { brace_token: syn::token::Brace(span), stmts };
+                self.is_host_code = true;
+                self.visit_block_mut(&mut block);
+                self.is_host_code = false;
+                self.probed(&block, span)
+            }
+            Ok(Call::Expr(mut expr)) => {
+                self.visit_expr_mut(&mut expr);
+                quote!((#expr))
+            }
+            Ok(Call::Panic(message)) => self.message(message, &quote!(#private::diverge())),
+            Ok(Call::Print(message)) => self.message(message, &quote!()),
+            Ok(Call::Constant | Call::Terminate) | Err(_) => call.to_token_stream(),
+        }
+    }
+
+    /// Probes the sources in an expression of the kernel, and gives what replaces the whole.
+    fn kernel_expr(&mut self, expr: &mut Expr) -> Option<TokenStream> {
+        match expr {
+            Expr::Lit(syn::ExprLit { lit, .. }) if is_open(lit) => {
+                return Some(transparently_probed(lit, &self.probe(lit.span())));
+            }
+            Expr::Const(block) => return Some(self.probed(block, block.const_token.span)),
+            Expr::Macro(call) => return Some(self.macro_call(&call.mac)),
+            Expr::ForLoop(looping) => crate::host::remove_unroll(looping),
+            _ => {}
+        }
+        self.children(expr);
+        match expr {
+            // Lints overlook an `unsafe` of the macro's own.
+            Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+                return Some(quote!((unsafe { #block })));
+            }
+            Expr::Let(test) => self.scrutinee(&mut test.expr, &[&test.pat]),
+            Expr::Match(matching) => {
+                let patterns = Vec::from_iter(matching.arms.iter().map(|arm| &arm.pat));
+                self.scrutinee(&mut matching.expr, &patterns);
+            }
+            Expr::Closure(closure) => {
+                // A probed literal is no constant, so the borrow checker must not read it.
+                let body = &closure.body;
+                *closure.body = Expr::Verbatim(quote!({ loop {} #body }));
+                if self.merging.contains(&position(closure.inputs_begin.span)) {
+                    return Some(without_probes(closure, &closure.to_token_stream()));
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn children(&mut self, expr: &mut Expr) {
+        match expr {
+            Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
+            Expr::Const(_) => {}
+            _ => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+}
+
+impl VisitMut for Copier<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let replacement = match expr {
+            Expr::Path(path) if path.path.is_ident("self") => Some(local("self").to_token_stream()),
+            Expr::Path(path) if names::is_position(&path.path) => Some(crate::host::position(path)),
+            _ if !self.is_host_code => self.kernel_expr(expr),
+            _ => return self.children(expr),
+        };
+        if let Some(replacement) = replacement {
+            *expr = Expr::Verbatim(replacement);
+        }
+    }
+
+    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
+        match statement {
+            Stmt::Macro(call) if !self.is_host_code => {
+                *statement =
+                    Stmt::Expr(Expr::Verbatim(self.macro_call(&call.mac)), call.semi_token);
+            }
+            _ => visit_mut::visit_stmt_mut(self, statement),
+        }
+    }
+
+    fn visit_local_mut(&mut self, declaration: &mut syn::Local) {
+        visit_mut::visit_local_mut(self, declaration);
+        if let (Some(init), false) = (&mut declaration.init, self.is_host_code)
+            && init.diverge.is_some()
+            && !matches!(declaration.pat, Pat::Type(_))
+        {
+            self.scrutinee(&mut init.expr, &[&declaration.pat]);
+        }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let changes = |name: &Ident| name == "self" || names::is_position(&name.clone().into());
+        if names::mentions(call.tokens.clone(), &changes) {
+            crate::host::visit_arguments(self, call);
+        }
+    }
+
+    /// Lints are for the host's copy to raise.
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        attributes.retain(|attribute| self.is_host_code && !attribute.path().is_ident("expect"));
+    }
+
+    fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+        if let Pat::Guard(guarded) = pattern {
+            self.visit_expr_mut(&mut guarded.guard);
+        }
+    }
+
+    fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+
+    fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+
+    fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+}
