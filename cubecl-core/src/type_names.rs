@@ -130,12 +130,6 @@ pub(crate) fn last_name(path: &str) -> &str {
     split_item(path).1.trim_start_matches("r#")
 }
 
-/// The types of numbers in a type, in their order.
-pub(crate) fn numbers(name: &str) -> impl Iterator<Item = &str> {
-    let words = name.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    words.filter(|&word| primitive(word).is_some() || matches!(word, "i128" | "u128"))
-}
-
 #[cfg(test)]
 mod tests {
     use core::any::type_name_of_val;

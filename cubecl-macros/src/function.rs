@@ -13,7 +13,7 @@ use syn::{
 
 use crate::body::{self, Translation};
 use crate::names::{self, MirrorBounds, generic_arguments, list, local, private, quiet};
-use crate::opaque::Elided;
+use crate::opaque::{Elided, is_opaque};
 use crate::options::Options;
 use crate::placeholder::TypeParams;
 use crate::{Errors, validate};
@@ -23,7 +23,7 @@ pub struct Function<'a> {
     /// With the mirrors of its bounds.
     pub signature: Signature,
     pub params: Vec<Param>,
-    /// As written.
+    /// As the host's function has it.
     pub result: Type,
     pub body: Option<&'a Block>,
     pub owner: &'a Owner,
@@ -104,7 +104,8 @@ impl<'a> Function<'a> {
         if let Some(body) = body.filter(|body| Intrinsic::of(body, options).is_none()) {
             validate::body(params.iter().map(|param| &param.pattern), body, errors);
         }
-        let result = match &written.output {
+        let output = if is_opaque(&written.output) { &signature.output } else { &written.output };
+        let result = match output {
             ReturnType::Type(_, ty) if !matches!(**ty, Type::Never(_)) => (**ty).clone(),
             _ => parse_quote!(()),
         };

@@ -1,6 +1,7 @@
 //! The lists of what `#[cube]` accepts. Whatever is not on them is refused before expansion, so that
 //! no syntax is skipped without a word.
 
+use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{
@@ -128,11 +129,49 @@ pub fn ty(ty: &Type, errors: &mut Errors) {
 
 pub fn body<'a>(params: impl IntoIterator<Item = &'a Pat>, body: &Block, errors: &mut Errors) {
     let mut checker = Body(errors);
-    params.into_iter().for_each(|pattern| checker.visit_pat(pattern));
+    for pattern in params {
+        checker.irrefutable(pattern);
+        checker.visit_pat(pattern);
+    }
     checker.visit_block(body);
 }
 
+/// Whether a literal is a number that leaves its type to inference.
+pub fn is_open(literal: &Lit) -> bool {
+    matches!(literal, Lit::Int(_) | Lit::Float(_)) && literal.suffix().is_empty()
+}
+
+/// The first such literal in a pattern, outside its guard and its type.
+pub fn open_literal_in(pattern: &Pat) -> Option<Span> {
+    struct Finder(Option<Span>);
+    impl Visit<'_> for Finder {
+        fn visit_lit(&mut self, literal: &Lit) {
+            self.0 = self.0.or(is_open(literal).then(|| literal.span()));
+        }
+
+        fn visit_pat_guard(&mut self, guarded: &syn::PatGuard) {
+            self.visit_pat(&guarded.pat);
+        }
+
+        fn visit_type(&mut self, _: &Type) {}
+
+        fn visit_generic_argument(&mut self, _: &syn::GenericArgument) {}
+    }
+    let mut finder = Finder(None);
+    finder.visit_pat(pattern);
+    finder.0
+}
+
 struct Body<'a>(&'a mut Errors);
+
+impl Body<'_> {
+    /// A literal there, as in `0 | _`, tests nothing, but it could decide a type unseen.
+    fn irrefutable(&mut self, pattern: &Pat) {
+        if let Some(span) = open_literal_in(pattern) {
+            self.0.add(span, "in a pattern that always matches, give this literal a suffix");
+        }
+    }
+}
 
 impl Visit<'_> for Body<'_> {
     fn visit_expr(&mut self, expr: &Expr) {
@@ -168,6 +207,7 @@ impl Visit<'_> for Body<'_> {
             | Expr::Unsafe(_)
             | Expr::While(_) => return visit::visit_expr(self, expr),
             Expr::Closure(closure) if closure.asyncness.is_none() => {
+                closure.inputs.iter().for_each(|pattern| self.irrefutable(pattern));
                 return visit::visit_expr(self, expr);
             }
             Expr::Cast(cast) => {
@@ -231,6 +271,9 @@ impl Visit<'_> for Body<'_> {
                 if let (Pat::Type(typed), false) = (&local.pat, is_comptime) {
                     ty(&typed.ty, self.0);
                 }
+                if local.init.as_ref().is_none_or(|init| init.diverge.is_none()) {
+                    self.irrefutable(&local.pat);
+                }
                 self.visit_local(local);
             }
             _ => visit::visit_stmt(self, statement),
@@ -278,6 +321,7 @@ impl Visit<'_> for Body<'_> {
                 },
             }
         }
+        self.irrefutable(&looping.pat);
         self.visit_pat(&looping.pat);
         self.visit_expr(&looping.expr);
         self.visit_block(&looping.body);

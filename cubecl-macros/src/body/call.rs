@@ -64,7 +64,7 @@ impl Translator<'_> {
                 },
                 other => this.expr(other),
             };
-            let (Both { dead, tree }, (args, trees)) = (callee, this.all_coerced(&call.args));
+            let (Both { dead, tree }, (args, trees)) = (callee, this.arguments(&call.args, true));
             Both {
                 dead: quote_spanned!(call.paren_token.span=> (#dead)(#(#args),*)),
                 tree: quote!(Expr::CallValue(&#tree, &[#(#trees),*])),
@@ -90,7 +90,7 @@ impl Translator<'_> {
     }
 
     fn function_call(&mut self, path: &ExprPath, call: &ExprCall) -> Both {
-        let (companion, (args, trees)) = (self.companion(path), self.exprs(&call.args));
+        let (companion, (args, trees)) = (self.companion(path), self.arguments(&call.args, false));
         let span = names::last(&path.path).span();
         let (probe, private) =
             (self.probe(span, if self.is_confirmed { "two" } else { "one" }), names::private(span));
@@ -138,7 +138,7 @@ impl Translator<'_> {
 
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Both {
         let (Both { dead: value, tree: first }, (args, trees)) =
-            (self.expr(&call.receiver), self.exprs(&call.args));
+            (self.expr(&call.receiver), self.arguments(&call.args, false));
         let span = call.method.span();
         let probe = self.probe(span, "one");
         let site = self.site(&probe, "callee", span);

@@ -15,7 +15,7 @@ fn way_to_literal(expr: &Expr) -> Option<Vec<&Expr>> {
     let expr = ungrouped(expr);
     let inner = match expr {
         Expr::Lit(literal) => {
-            return super::plain::is_open(&literal.lit).then(|| vec![expr]);
+            return crate::validate::is_open(&literal.lit).then(|| vec![expr]);
         }
         Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => &*unary.expr,
         Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
@@ -30,7 +30,9 @@ fn way_to_literal(expr: &Expr) -> Option<Vec<&Expr>> {
 fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
     let in_last = |statements: &[Stmt], is_hosted| match statements.last() {
         Some(Stmt::Expr(tail, None)) => hosts_literal(tail, is_hosted),
-        Some(Stmt::Macro(call)) => is_hosted && call.semi_token.is_none(),
+        Some(Stmt::Macro(syn::StmtMacro { mac, semi_token: None, .. })) => {
+            hosts_literal(&syn::parse_quote!(#mac), is_hosted)
+        }
         _ => false,
     };
     match ungrouped(expr) {

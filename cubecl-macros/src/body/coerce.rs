@@ -48,6 +48,26 @@ impl Translator<'_> {
         Both { dead: Merge::whole(merge.as_ref(), dead), tree: Merge::branch(merge.as_ref(), tree) }
     }
 
+    /// The arguments of a call, each a source if it may be coerced. The lowering coerces those of a
+    /// function or method to the callee's parameters, and `is_coerced` says that this is neither.
+    pub(super) fn arguments<'e>(
+        &mut self,
+        args: impl IntoIterator<Item = &'e Expr>,
+        is_coerced: bool,
+    ) -> (Vec<TokenStream>, Vec<TokenStream>) {
+        let each = args.into_iter().map(|argument| {
+            let mut both = if is_coerced { self.coerced(argument) } else { self.expr(argument) };
+            if self.is_confirmed && !is_never_reference(argument) {
+                let (span, dead) = (argument.span(), &both.dead);
+                let probe = self.probe(span, "one");
+                self.source(span, &probe);
+                both.dead = quote_spanned!(span=> #probe.first(#dead));
+            }
+            both
+        });
+        Both::unzip(Vec::from_iter(each))
+    }
+
     pub(super) fn all_coerced<'e>(
         &mut self,
         exprs: impl IntoIterator<Item = &'e Expr>,

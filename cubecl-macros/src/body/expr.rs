@@ -157,7 +157,7 @@ impl Translator<'_> {
             _ => {
                 let span = literal.span();
                 let probe = self.probe(span, "one");
-                if plain::is_open(literal) {
+                if crate::validate::is_open(literal) {
                     self.source(span, &probe);
                 }
                 let site = self.site(&probe, "scalar", span);
@@ -260,12 +260,8 @@ impl Translator<'_> {
     }
 
     fn assign(&mut self, assign: &syn::ExprAssign) -> Both {
-        let mut places = Vec::new();
-        let pattern = assignee(&assign.left, &mut places);
-        if !matches!(&places[..], [(_, place)] if std::ptr::eq(*place, ungrouped(&assign.left))) {
-            let (names, places): (Vec<_>, Vec<_>) = places.into_iter().unzip();
-            let value = &assign.right;
-            return self.expr(&parse_quote!({ let #pattern = #value; #(#places = #names;)* }));
+        if let Some(block) = destructuring(assign) {
+            return self.expr(&block);
         }
         let (Both { dead: value, tree: value_tree }, Both { dead: place, tree }) =
             (self.coerced(&assign.right), self.expr(&assign.left));
@@ -275,6 +271,18 @@ impl Translator<'_> {
             tree: quote!(Expr::Assign(&#tree, &#value_tree)),
         }
     }
+}
+
+/// What an assignment to several places stands for.
+pub(super) fn destructuring(assign: &syn::ExprAssign) -> Option<Expr> {
+    let mut places = Vec::new();
+    let pattern = assignee(&assign.left, &mut places);
+    if matches!(&places[..], [(_, place)] if std::ptr::eq(*place, ungrouped(&assign.left))) {
+        return None;
+    }
+    let ((names, places), value): ((Vec<_>, Vec<_>), _) =
+        (places.into_iter().unzip(), &assign.right);
+    Some(parse_quote!(({ let #pattern = #value; #(#places = #names;)* })))
 }
 
 /// The pattern that the left of an assignment stands for, with a new name for each place in it.

@@ -128,7 +128,7 @@ fn plain_copy(
         let #result = #private::one();
         #probes
         let _ = || { loop {} #copy };
-        #private::confirm_numbers(#file, #dead, #plain)?;
+        #private::confirm_sources(#file, #dead, #plain)?;
     }
 }
 

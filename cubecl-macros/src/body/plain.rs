@@ -1,4 +1,4 @@
-//! The plain copy: the user's own code, in which only the sources of open number types are probed.
+//! The plain copy: the user's own code, probed only where the dead copy could infer another type.
 //! `cubecl_core::probe::plain` explains why.
 
 use proc_macro2::{Span, TokenStream};
@@ -8,11 +8,12 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Ident, Lit, Pat, Stmt};
 
 use super::closure::without_probes;
-use super::pattern::any_inside;
+use super::coerce::is_never_reference;
 use super::statement::shown;
 use super::variant::inspected;
 use crate::macros::{Call, Message};
 use crate::names::{self, local, local_at, private};
+use crate::validate::{is_open, open_literal_in};
 
 /// A line and a column. Both copies find the same sources at the same positions.
 pub(super) type Position = (u32, usize);
@@ -21,7 +22,7 @@ pub(super) fn position(span: Span) -> Position {
     (names::line(span), span.unwrap().column())
 }
 
-/// The probes of the expressions that can give a number an open type.
+/// The probes of the expressions whose types the two copies must agree on.
 #[derive(Default)]
 pub(super) struct Sources(Vec<(Position, Ident)>);
 
@@ -34,26 +35,26 @@ impl Sources {
         self.0.is_empty()
     }
 
-    /// A slice with the line and the type of each.
+    /// A slice with the position and the type of each.
     pub fn types(mut self) -> TokenStream {
         self.0.sort_by_key(|&(position, _)| position);
-        let types = self.0.iter().map(|((line, _), probe)| quote!(#probe.source(#line)));
+        let types =
+            self.0.iter().map(|((line, column), probe)| quote!(#probe.source(#line, #column)));
         quote!(&[#(#types),*])
     }
 }
 
-/// Whether a literal is a number that leaves its type to inference.
-pub(super) fn is_open(literal: &Lit) -> bool {
-    matches!(literal, Lit::Int(_) | Lit::Float(_)) && literal.suffix().is_empty()
+/// The span of the first pattern whose literals may decide the type of what it matches.
+pub(super) fn open_pattern(patterns: &[&Pat]) -> Option<Span> {
+    patterns.iter().find_map(|pattern| open_literal_in(pattern))
 }
 
-/// The span of the first pattern with such a literal in it.
-pub(super) fn open_pattern(patterns: &[&Pat]) -> Option<Span> {
-    let has_literal = |pattern: &Pat| match pattern {
-        Pat::Lit(literal) => is_open(&literal.lit),
-        _ => matches!(pattern, Pat::Range(_)),
-    };
-    patterns.iter().find(|pattern| any_inside(pattern, &has_literal)).map(Spanned::span)
+/// A value at the type that a `let` declares, if it declares one.
+pub(super) fn as_declared(value: &impl ToTokens, pattern: &Pat) -> TokenStream {
+    match pattern {
+        Pat::Type(syn::PatType { ty, .. }) => quote!(::core::convert::identity::<#ty>(#value)),
+        _ => value.to_token_stream(),
+    }
 }
 
 /// A literal in a probe that hands it the type of a cast, as a call would not.
@@ -90,6 +91,14 @@ impl Copier<'_> {
     fn probed(&mut self, value: &impl ToTokens, span: Span) -> TokenStream {
         let probe = self.probe(span);
         quote_spanned!(span=> #probe.first(#value))
+    }
+
+    fn argument(&mut self, argument: &mut Expr) {
+        let (span, may_be_coerced) = (argument.span(), !is_never_reference(argument));
+        self.visit_expr_mut(argument);
+        if may_be_coerced {
+            *argument = Expr::Verbatim(self.probed(argument, span));
+        }
     }
 
     fn scrutinee(&mut self, value: &mut Expr, patterns: &[&Pat]) {
@@ -135,6 +144,18 @@ impl Copier<'_> {
             Expr::Const(block) => return Some(self.probed(block, block.const_token.span)),
             Expr::Macro(call) => return Some(self.macro_call(&call.mac)),
             Expr::ForLoop(looping) => crate::host::remove_unroll(looping),
+            Expr::Match(matching) => {
+                matching.arms.iter_mut().for_each(|arm| arm.comma = Some(Default::default()));
+            }
+            Expr::Assign(assign) if let Some(block) = super::expr::destructuring(assign) => {
+                *expr = block;
+            }
+            Expr::Call(syn::ExprCall { func, args, .. })
+            | Expr::MethodCall(syn::ExprMethodCall { receiver: func, args, .. }) => {
+                self.visit_expr_mut(func);
+                args.iter_mut().for_each(|argument| self.argument(argument));
+                return None;
+            }
             _ => {}
         }
         self.children(expr);
@@ -151,7 +172,7 @@ impl Copier<'_> {
             Expr::Closure(closure) => {
                 // A probed literal is no constant, so the borrow checker must not read it.
                 let body = &closure.body;
-                *closure.body = Expr::Verbatim(quote!({ loop {} #body }));
+                *closure.body = Expr::Verbatim(quote!({ loop {} (#body) }));
                 if self.merging.contains(&position(closure.inputs_begin.span)) {
                     return Some(without_probes(closure, &closure.to_token_stream()));
                 }
@@ -183,6 +204,16 @@ impl VisitMut for Copier<'_> {
         }
     }
 
+    /// What replaces a statement that ends in a brace may need a `;`.
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        visit_mut::visit_block_mut(self, block);
+        for statement in block.stmts.iter_mut().rev().skip(1).filter(|_| !self.is_host_code) {
+            if let Stmt::Expr(_, semicolon) = statement {
+                semicolon.get_or_insert_default();
+            }
+        }
+    }
+
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
         match statement {
             Stmt::Macro(call) if !self.is_host_code => {
@@ -197,8 +228,8 @@ impl VisitMut for Copier<'_> {
         visit_mut::visit_local_mut(self, declaration);
         if let (Some(init), false) = (&mut declaration.init, self.is_host_code)
             && init.diverge.is_some()
-            && !matches!(declaration.pat, Pat::Type(_))
         {
+            *init.expr = Expr::Verbatim(as_declared(&init.expr, &declaration.pat));
             self.scrutinee(&mut init.expr, &[&declaration.pat]);
         }
     }

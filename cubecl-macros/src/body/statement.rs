@@ -85,16 +85,14 @@ impl Translator<'_> {
             Pat::Type(_) => self.coerced(init),
             _ => self.uncoerced(init),
         };
-        if is_refutable && !matches!(pattern, Pat::Type(_)) {
-            return self.matched(value, &[pattern]);
-        }
         if !has_variants {
             return value;
         }
-        if let (Pat::Type(syn::PatType { ty, .. }), Both { dead, .. }) = (pattern, &mut value) {
-            *dead = quote!(::core::convert::identity::<#ty>(#dead));
+        value.dead = super::plain::as_declared(&value.dead, pattern);
+        match is_refutable {
+            true => self.matched(value, &[pattern]),
+            false => self.scrutinee(value, &[pattern], false),
         }
-        self.scrutinee(value, &[pattern], is_refutable)
     }
 
     pub(super) fn macro_call(&mut self, call: &Macro) -> Both {

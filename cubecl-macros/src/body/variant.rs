@@ -58,7 +58,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn constructor_call(&mut self, path: &ExprPath, call: &ExprCall) -> Both {
-        let ((args, trees), span) = (self.all_coerced(&call.args), names::last(&path.path).span());
+        let ((args, trees), span) =
+            (self.arguments(&call.args, true), names::last(&path.path).span());
         let (probe, args) =
             (self.probe(span, "two"), quote_spanned!(call.paren_token.span=> (#(#args),*)));
         let (site, name) = (self.site(&probe, "constructor", span), self.name(&path.path, None));

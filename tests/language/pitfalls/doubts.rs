@@ -23,17 +23,20 @@ macro_rules! doubts {
 }
 
 doubts! {
-    integer_impl_has_a_twin "give the literal a suffix"
-    float_impl_has_a_twin "give the literal a suffix"
-    twin_through_an_alias "give the literal a suffix"
-    negation_widens_a_literal "give the literal a suffix"
-    twin_for_a_generic_type "give the literal a suffix"
-    twin_behind_a_bound "give the literal a suffix"
-    twin_for_a_comptime_literal "give the literal a suffix"
-    twin_for_a_pattern "give the literal a suffix"
+    integer_impl_has_a_twin "give each literal a suffix"
+    float_impl_has_a_twin "give each literal a suffix"
+    twin_through_an_alias "give each literal a suffix"
+    negation_widens_a_literal "give each literal a suffix"
+    twin_for_a_generic_type "give each literal a suffix"
+    twin_behind_a_bound "give each literal a suffix"
+    twin_for_a_comptime_literal "give each literal a suffix"
+    twin_for_a_pattern "give each literal a suffix"
+    twin_for_a_coerced_argument "on each impl that Rust then chooses"
+    twin_for_a_declared_pattern "give each literal a suffix"
+    twins_that_cancel_on_one_line "give each literal a suffix"
     coordinates_into_a_users_type "only a `Tensor`"
     len_may_panic_before_comptime "may panic or has an effect"
-    twin_in_a_tuple "give the literal a suffix"
+    twin_in_a_tuple "give each literal a suffix"
     size_changes_its_receiver "in a `let` outside"
     once_as_an_opaque_result "bound it by `FnMut`"
     once_as_an_item "bound it by `FnMut`"
@@ -539,5 +542,84 @@ mod twin_behind_a_bound {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         copy(&P(1)).0 as u32
+    }
+}
+
+mod twin_for_a_coerced_argument {
+    use core::ops::Mul;
+
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct V;
+    #[cube]
+    impl Mul<&[u32]> for V {
+        type Output = u32;
+        fn mul(self, _: &[u32]) -> u32 {
+            1
+        }
+    }
+    impl Mul<&[u32; 2]> for V {
+        type Output = u32;
+        fn mul(self, _: &[u32; 2]) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        V.mul(&[a, b])
+    }
+}
+
+mod twin_for_a_declared_pattern {
+    use core::ops::Mul;
+
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct V;
+    #[cube]
+    impl Mul<u32> for V {
+        type Output = u32;
+        fn mul(self, _: u32) -> u32 {
+            1
+        }
+    }
+    impl Mul<i32> for V {
+        type Output = u32;
+        fn mul(self, _: i32) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let Some(k @ 0..=9): Option<_> = a.try_into().ok() else { return 0u32 };
+        V * k
+    }
+}
+
+mod twins_that_cancel_on_one_line {
+    use core::ops::Mul;
+
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct V;
+    #[cube]
+    impl Mul<u32> for V {
+        type Output = i32;
+        fn mul(self, _: u32) -> i32 {
+            1
+        }
+    }
+    impl Mul<i32> for V {
+        type Output = u32;
+        fn mul(self, _: i32) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (V * 2 == comptime!(Default::default())) as u32
     }
 }

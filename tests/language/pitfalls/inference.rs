@@ -1,6 +1,8 @@
 //! Types that only the context of an expression decides.
 
 programs! {
+    statements_that_end_in_braces
+    opaque_result_with_a_twin
     opaque_result
     literal_cast
     literal_cast_in_a_labelled_block
@@ -217,5 +219,54 @@ mod literal_cast_in_a_labelled_block {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         (('done: { -3_000_000_000 } as i64) >> 32) as u32
+    }
+}
+
+mod statements_that_end_in_braces {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[rustfmt::skip]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut t = [1, 2];
+        // SAFETY: the array has two elements.
+        unsafe { *t.get_unchecked_mut(0) = 7; }
+        const { assert!(1 > 0) }
+        comptime! { assert!(2 > 0) }
+        assert! { xs.len() > 1 }
+        (t[1], _) = (b % 5, 0);
+        let f = |x: u32| if x > 2 { 1 } else { 2 } + x % 9;
+        match a % 2 {
+            // SAFETY: as above.
+            0 => unsafe { *t.get_unchecked(1) }
+            _ => f(a) + t[0],
+        }
+    }
+}
+
+mod opaque_result_with_a_twin {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct P<T>(T, u32);
+    #[cube]
+    impl From<P<u8>> for u32 {
+        fn from(p: P<u8>) -> u32 {
+            p.1
+        }
+    }
+    impl From<P<i32>> for u32 {
+        fn from(p: P<i32>) -> u32 {
+            p.1
+        }
+    }
+    #[cube]
+    fn shifted() -> impl Into<u32> {
+        let x = 1;
+        P(x, (x << 7 << 1) as u32)
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        shifted().into()
     }
 }
