@@ -7,7 +7,7 @@ use core::time::Duration;
 use std::ffi::CString;
 use std::sync::Arc;
 
-use cubecl_ir::Kernel;
+use cubecl_ir::ValidKernel;
 use cubecl_runtime::backend::{Event, Graph, Memory, Module, Pinned, downcast};
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::sys::{
@@ -123,7 +123,7 @@ pub(crate) struct CudaModule {
 impl CudaModule {
     pub fn load(
         context: &Arc<Context>,
-        kernel: &Kernel,
+        kernel: &ValidKernel,
         cubin: &[u8],
         multiprocessors: u32,
     ) -> Result<Self> {
@@ -150,8 +150,7 @@ impl CudaModule {
             dependent_launch: kernel.settings.dependent_launch,
             resident_cubes: 0,
             units: kernel.units(),
-            dynamic_shared_bytes: codegen::dynamic_shared_bytes(&codegen::with_rendezvous(kernel))
-                as u32,
+            dynamic_shared_bytes: codegen::dynamic_shared_bytes(&codegen::legal(kernel)) as u32,
         };
         let shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         let (function, bytes) = (&mut loaded.function.0, loaded.dynamic_shared_bytes as i32);

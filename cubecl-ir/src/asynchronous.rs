@@ -14,6 +14,9 @@ pub struct Settings {
     /// Whether the launch may start before the previous one ends. Each unit then passes a
     /// [`Schedule::WaitForPrevious`] before it touches a buffer.
     pub dependent_launch: bool,
+    /// How many cubes the compiler is to make room for on each multiprocessor, by giving a unit
+    /// fewer registers. It changes no result.
+    pub resident_cubes: Option<u32>,
 }
 
 impl Settings {
@@ -23,7 +26,7 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { cluster_size: 1, dependent_launch: false }
+        Self { cluster_size: 1, dependent_launch: false, resident_cubes: None }
     }
 }
 
@@ -166,6 +169,12 @@ pub enum Barrier {
     /// `(index, odd: bool) -> ()`: waits while the current phase's number is odd, or is even if not
     /// `odd`. On a new barrier a wait for an odd phase so ends at once.
     Wait,
+    /// As [`Barrier::Wait`], but the unit stops if there has been a panic and the barrier has been
+    /// stuck for so long that all its waiters stop, and whatever they started has landed.
+    WaitOrAbort {
+        /// Whether it first waits for its warpgroup's products.
+        drains: bool,
+    },
 }
 
 /// What [`Op::Schedule`](crate::Op::Schedule) does. Each is `() -> ()`.

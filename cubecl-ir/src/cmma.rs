@@ -141,15 +141,6 @@ impl Cmma {
         }
     }
 
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Fill(_) => "Fill",
-            Self::Load(_) => "Load",
-            Self::Store(_) => "Store",
-            Self::Execute(_) => "Execute",
-        }
-    }
-
     pub(crate) fn is_well_typed(self, kernel: &Kernel, args: &[DType]) -> bool {
         let first = self.memories()[0];
         let Some(matrix) = kernel.matrix(first) else { return false };

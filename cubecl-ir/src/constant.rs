@@ -104,6 +104,13 @@ impl Constant {
         }
     }
 
+    /// See [`Op::RoundToOdd`](crate::Op::RoundToOdd).
+    #[inline]
+    pub fn round_to_odd(self) -> Self {
+        let value = if self.ty.is_float() { self.to_float() } else { int_to_odd(self.to_int()) };
+        Self::from_bits(DType::F32, to_odd(value).to_bits().into())
+    }
+
     /// Whether dividing by this float is the same as multiplying by its reciprocal: it is a power
     /// of two, and both are normal in `f32`.
     pub fn has_exact_reciprocal(self) -> bool {

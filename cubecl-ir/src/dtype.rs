@@ -90,6 +90,17 @@ impl DType {
         }
     }
 
+    /// The type of 32 bits that holds every value of a narrower number. Other types stay.
+    #[doc(hidden)]
+    pub const fn widened(self) -> Self {
+        match self {
+            I8 | I16 => I32,
+            U8 | U16 => U32,
+            F16 | BF16 => F32,
+            Bool | I32 | I64 | U32 | U64 | F32 | F64 => self,
+        }
+    }
+
     /// The type's name in Rust.
     pub const fn name(self) -> &'static str {
         match self {

@@ -1,6 +1,8 @@
 //! The pure operations on constants: the reference that folding uses and that devices must match.
 
-use crate::{Binary, Compare, Constant, DType, Op, Unary};
+use smallvec::SmallVec;
+
+use crate::{Binary, Compare, Constant, DType, Op, Operand, Unary};
 
 /// The result of a pure operation on well-typed operands, or `None` for any other operation.
 pub fn op(op: &Op, args: &[Constant]) -> Option<Constant> {
@@ -12,8 +14,14 @@ pub fn op(op: &Op, args: &[Constant]) -> Option<Constant> {
         (Op::Select, &[condition, a, b]) => [b, a][condition.bits() as usize],
         (&Op::Cast(ty), &[x]) => cast(x, ty),
         (&Op::Bitcast(ty), &[x]) => Constant::from_bits(ty, x.bits()),
+        (Op::RoundToOdd, &[x]) => x.round_to_odd(),
         _ => return None,
     })
+}
+
+/// As [`op`], if all operands are constants.
+pub fn known(operation: &Op, args: &[Operand]) -> Option<Constant> {
+    op(operation, &args.iter().map(|arg| arg.constant()).collect::<Option<SmallVec<[_; 3]>>>()?)
 }
 
 macro_rules! float_functions {

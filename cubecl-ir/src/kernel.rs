@@ -32,6 +32,9 @@ ids! {
     MessageId,
     /// Names one block or loop.
     Label,
+    /// The place of an instruction in its kernel's text, where those inside it follow it. A pass
+    /// that adds or removes instructions numbers them again.
+    InstId,
 }
 
 /// One function, with every call inlined, that each unit of a launch runs.
@@ -70,6 +73,8 @@ pub type Region = Vec<Inst>;
 /// An operation with its operands and results.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
+    /// What side tables know it by.
+    pub id: InstId,
     /// What is done.
     pub op: Op,
     /// The operands.
@@ -109,7 +114,7 @@ pub struct Param {
     pub ty: DType,
 }
 
-/// A run of elements of one type. Different memories do not overlap, unless both are read-only.
+/// A run of elements of one type. No access to one memory affects another.
 #[derive(Clone, Debug)]
 pub struct Memory {
     /// Its name in Rust.
@@ -179,17 +184,14 @@ impl Kernel {
         self.memories.iter().take_while(|memory| matches!(memory.space, Space::Buffer { .. }))
     }
 
-    /// The byte offset of each shared memory when they are laid out in order, and the total size.
-    pub fn shared_layout(&self) -> (Vec<(MemoryId, u64)>, u64) {
-        let (mut offsets, mut end) = (Vec::new(), 0u64);
-        for (id, memory) in (0..).zip(&self.memories) {
-            if let Space::Shared { len, align } = memory.space {
-                let start = end.next_multiple_of(align.into());
-                offsets.push((MemoryId(id), start));
-                end = start + u64::from(len) * memory.ty.size() as u64;
-            }
-        }
-        (offsets, end)
+    /// The number of instructions: each id is below this.
+    pub fn instruction_count(&self) -> usize {
+        self.body.last().map_or(0, |last| last.last_id().index() + 1)
+    }
+
+    pub(crate) fn number_instructions(&mut self) {
+        let mut ids = (0..).map(InstId);
+        walk_mut(&mut self.body, &mut |inst| inst.id = ids.next().unwrap_or(inst.id));
     }
 
     /// Adds a value for a new instruction to define.
@@ -221,9 +223,10 @@ pub fn walk<'a>(region: &'a [Inst], visit: &mut impl FnMut(&'a Inst)) {
 
 /// Whether some instruction of a region, at any depth, has an operation that passes `test`.
 pub fn holds(region: &[Inst], test: impl Fn(&Op) -> bool) -> bool {
-    let mut found = false;
-    walk(region, &mut |inst| found |= test(&inst.op));
-    found
+    fn search(region: &[Inst], test: &dyn Fn(&Op) -> bool) -> bool {
+        region.iter().any(|inst| test(&inst.op) || inst.op.regions().any(|it| search(it, test)))
+    }
+    search(region, &test)
 }
 
 /// As [`walk`], for rewriting.
@@ -235,9 +238,20 @@ pub fn walk_mut(region: &mut [Inst], visit: &mut impl FnMut(&mut Inst)) {
 }
 
 impl Inst {
-    /// An instruction without results, in strict math.
+    /// An instruction without results, in strict math. It gets its id once it is in a kernel.
     pub fn new(op: Op, args: &[Operand], location: Location) -> Self {
-        Self { op, args: args.into(), results: SmallVec::new(), math: MathMode::Strict, location }
+        let (id, results, math) = (InstId(u32::MAX), SmallVec::new(), MathMode::Strict);
+        Self { id, op, args: args.into(), results, math, location }
+    }
+
+    /// The id of the last instruction inside it, or its own.
+    pub fn last_id(&self) -> InstId {
+        self.op.regions().rev().find_map(|inner| inner.last()).map_or(self.id, Self::last_id)
+    }
+
+    /// As [`holds`], for this instruction and those inside it.
+    pub fn holds(&self, test: impl Fn(&Op) -> bool) -> bool {
+        holds(core::slice::from_ref(self), test)
     }
 }
 
@@ -280,6 +294,11 @@ impl Memory {
             Space::Matrix(matrix) => Some(matrix.size().0 * matrix.size().1),
             Space::Constant(table) => Some(table.len() as u32),
         }
+    }
+
+    /// Whether it is a local with one element.
+    pub fn is_variable(&self) -> bool {
+        matches!(self.space, Space::Local { len: 1, .. })
     }
 
     /// Whether the kernel may write it.

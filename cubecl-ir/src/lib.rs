@@ -5,11 +5,13 @@
 //! neighbouring elements at once. That is all that remains of lines, structs, enums, references
 //! and closures. Control flow is a tree of regions with exits to any enclosing label.
 //!
-//! [`Op`] specifies each operation and [`eval`] is the reference for the pure ones. A back end
-//! takes only the [`ValidKernel`] that [`validate`] returns.
+//! [`Op`] specifies each operation, [`Op::properties`] says what passes need to know of it, and
+//! [`eval`] is the reference for the pure ones. A back end takes only the [`ValidKernel`] that
+//! [`validate`] returns, and has [`legalize`] rewrite it into what the target can do.
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod asynchronous;
 mod builder;
 pub mod cmma;
@@ -18,11 +20,15 @@ mod dtype;
 pub mod eval;
 mod features;
 mod kernel;
+pub mod legalize;
 mod matrix;
 mod message;
 mod op;
 pub mod passes;
 mod print;
+mod properties;
+mod rewrite;
+mod shared;
 pub mod text;
 mod validate;
 
@@ -35,4 +41,6 @@ pub use kernel::*;
 pub use matrix::*;
 pub use message::{Format, Message, Piece};
 pub use op::*;
+pub use properties::{Effect, Properties, Team};
+pub use shared::{Aliasing, SharedLayout};
 pub use validate::{ValidKernel, ValidationError, validate};

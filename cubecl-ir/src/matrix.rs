@@ -1,7 +1,7 @@
 //! The operations of NVIDIA's matrix units. Their documentation is their specification.
 //!
-//! All of them need planes of 32 units. Below, unit `l` of a plane is in *group* `g = l / 4` and
-//! has *seat* `s = l % 4`. A *word* is a `u32` that holds `e = 4 / size` elements, the first in its
+//! All of them need planes of 32 units. Below, unit `l` of a plane is in *quad* `g = l / 4`,
+//! where its lane is `s = l % 4`. A *word* is a `u32` that holds `e = 4 / size` elements, the first in its
 //! lowest bits. A *chunk* is 16 bytes of a shared memory, counted from the memory's start.
 //!
 //! An *input* type is `F16`, `BF16`, `I8`, or `F32` read as tf32: its 13 lowest bits are ignored.
@@ -42,6 +42,13 @@ pub enum Matrix {
         transposed: bool,
     },
 
+    /// `(u32) -> u32`: the same word, computed by now and held in a register for a
+    /// [`Matrix::WarpgroupMultiply`]. Only legalising adds it.
+    Pin {
+        /// Whether the word is the same in each turn of a loop, so that it needs a register of its
+        /// own with an assembler that would overwrite it.
+        is_invariant: bool,
+    },
     /// `() -> ()`: must come between any access to a local memory and the next
     /// [`Matrix::WarpgroupMultiply`] into it, and before the first one (`wgmma.fence`).
     WarpgroupFence,

@@ -41,7 +41,8 @@ pub enum Op {
     /// `(index, T × n) -> ()`: the counterpart of [`Op::Load`]. It writes no other element, even
     /// where elements are narrower than the device's words.
     Store(MemoryId),
-    /// `() -> ()`: the elements of a local memory become unspecified.
+    /// `() -> ()`: the elements of a local memory become unspecified. For a shared one it says
+    /// that the kernel does not rely on what it held.
     Discard(MemoryId),
     /// `(index, operands…) -> results…`: one indivisible, relaxed access to an element of a memory
     /// that is marked [`atomic`](crate::Memory::atomic).
@@ -86,11 +87,28 @@ pub enum Op {
     /// arguments.
     ///
     /// The launch's first panic is reported. From then on the unit writes no buffer and prints
-    /// nothing, touches no memory out of bounds, and keeps no other unit waiting forever. Whether
-    /// it stops at once or runs on without effect is up to the back end.
+    /// nothing, touches no memory out of bounds, and keeps no other unit waiting forever. Any other
+    /// unit of the launch may stop too.
     Check(MessageId),
     /// `(arguments…) -> ()`: sends a message to the host's standard output.
     Print(MessageId),
+
+    // Only legalising adds the rest.
+    /// `(arguments…) -> ()`: reports a panic, as a failed [`Op::Check`] does, and goes on.
+    Panic(MessageId),
+    /// `() -> ()`: the unit stops because it or another has panicked. Ends its region.
+    Abort,
+    /// `() -> bool`: whether a panic has been reported, by this launch or by an earlier one whose
+    /// results this may be waiting for.
+    AnyPanic,
+    /// `() -> ()`: changes nothing, but a compiler cannot tell.
+    SideEffect,
+    /// `(index) -> T`: loads an element of an atomic shared memory between two [`Sync::Cube`]s. A
+    /// compiler knows that every unit gets the same value (`workgroupUniformLoad`).
+    UniformLoad(MemoryId),
+    /// `(T) -> f32`: a number that rounds to each 16-bit float as the operand does, which is an
+    /// `f64` or an integer of 32 or 64 bits. The nearest `f32` would be rounded twice.
+    RoundToOdd,
 }
 
 /// A coordinate of the running unit. Axes are 0, 1 and 2 for x, y and z.
@@ -274,7 +292,7 @@ pub enum Plane {
 }
 
 /// How freely float arithmetic may be computed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum MathMode {
     /// Every operation rounds on its own, in the order written, whatever the mode of those that
     /// give its operands or use its result.
@@ -289,37 +307,51 @@ pub enum MathMode {
     Fast,
 }
 
-impl Op {
-    /// Whether the results depend on the operands alone, and nothing else happens.
-    pub fn is_pure(&self) -> bool {
-        matches!(
-            self,
-            Self::Param(_)
-                | Self::Position(_)
-                | Self::Unary(_)
-                | Self::Binary(_)
-                | Self::Compare(_)
-                | Self::MulAdd
-                | Self::Select
-                | Self::Cast(_)
-                | Self::Bitcast(_)
-        )
-    }
+macro_rules! without_memories {
+    () => {
+        Op::Param(_)
+            | Op::Position(_)
+            | Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::MulAdd
+            | Op::Select
+            | Op::Cast(_)
+            | Op::RoundToOdd
+            | Op::Bitcast(_)
+            | Op::Sync(_)
+            | Op::Plane(_)
+            | Op::Schedule(_)
+            | Op::If { .. }
+            | Op::Block(..)
+            | Op::Loop(..)
+            | Op::Break(_)
+            | Op::Continue(_)
+            | Op::Return
+            | Op::Check(_)
+            | Op::Print(_)
+            | Op::Panic(_)
+            | Op::Abort
+            | Op::AnyPanic
+            | Op::SideEffect
+    };
+}
 
-    /// Whether control never reaches the next instruction.
-    pub fn is_exit(&self) -> bool {
-        matches!(self, Self::Break(_) | Self::Continue(_) | Self::Return)
+impl Op {
+    /// The label that a `Break` or `Continue` names.
+    pub fn target(&self) -> Option<Label> {
+        if let Self::Break(label) | Self::Continue(label) = *self { Some(label) } else { None }
     }
 
     /// The memories that the operation names. The buffer behind a tensor map is not among them.
     pub fn memories(&self) -> impl Iterator<Item = MemoryId> + use<> {
         match *self {
             Self::Load(id) | Self::Store(id) | Self::Discard(id) => smallvec![id],
-            Self::Atomic(_, id) | Self::Barrier(_, id) => smallvec![id],
+            Self::Atomic(_, id) | Self::UniformLoad(id) | Self::Barrier(_, id) => smallvec![id],
             Self::Cmma(op) => op.memories().into(),
             Self::Matrix(mut op) => op.memories_mut().into_iter().map(|id| *id).collect(),
             Self::Transfer(mut op) => op.memories_mut().into_iter().map(|id| *id).collect(),
-            _ => SmallVec::<[_; 3]>::new(),
+            without_memories!() => SmallVec::<[_; 3]>::new(),
         }
         .into_iter()
     }
@@ -328,11 +360,11 @@ impl Op {
     pub fn memories_mut(&mut self) -> impl Iterator<Item = &mut MemoryId> {
         match self {
             Self::Load(id) | Self::Store(id) | Self::Discard(id) => smallvec![id],
-            Self::Atomic(_, id) | Self::Barrier(_, id) => smallvec![id],
+            Self::Atomic(_, id) | Self::UniformLoad(id) | Self::Barrier(_, id) => smallvec![id],
             Self::Cmma(op) => op.memories_mut().iter_mut().collect(),
             Self::Matrix(op) => op.memories_mut(),
             Self::Transfer(op) => op.memories_mut(),
-            _ => SmallVec::new(),
+            without_memories!() => SmallVec::new(),
         }
         .into_iter()
     }

@@ -2,44 +2,10 @@
 
 use core::fmt::{self, Formatter};
 
-use crate::{Inst, Kernel, MathMode, MemoryId, Op, Operand, Piece, Settings, Space, Transfer};
-
-impl Op {
-    /// The operation's name, without its memories, labels and regions.
-    pub fn mnemonic(&self) -> String {
-        let camel_case = match self {
-            Self::Position(which) => format!("Position.{which:?}"),
-            Self::Unary(op) => format!("{op:?}"),
-            Self::Binary(op) => format!("{op:?}"),
-            Self::Compare(op) => format!("{op:?}"),
-            Self::Atomic(op, _) => format!("Atomic.{op:?}"),
-            Self::Sync(scope) => format!("Sync.{scope:?}"),
-            Self::Plane(op) => format!("Plane.{op:?}"),
-            Self::Matrix(op) => format!("Matrix.{}", variant(op)),
-            Self::Transfer(op) => format!("Transfer.{}", variant(op)),
-            Self::Barrier(op, _) => format!("Barrier.{op:?}"),
-            Self::Schedule(op) => format!("{op:?}"),
-            Self::Cmma(op) => format!("Cmma.{}", op.name()),
-            Self::If { .. } => "If".into(),
-            Self::Block(..) => "Block".into(),
-            Self::Loop(..) => "Loop".into(),
-            other => format!("{other:?}").chars().take_while(char::is_ascii_alphanumeric).collect(),
-        };
-        let mut name = String::new();
-        for letter in camel_case.replace('(', ".").replace(')', "").chars() {
-            if letter.is_uppercase() && name.ends_with(char::is_alphanumeric) {
-                name.push('_');
-            }
-            name.push(letter.to_ascii_lowercase());
-        }
-        name
-    }
-}
-
-/// A variant without its named fields.
-fn variant(op: &impl fmt::Debug) -> String {
-    format!("{op:?}").chars().take_while(|&letter| letter != ' ').collect()
-}
+use crate::{
+    Inst, Kernel, MathMode, Matrix, MemoryId, Op, Operand, Piece, Schedule, Settings, Space,
+    Transfer,
+};
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -113,7 +79,12 @@ impl Kernel {
             Op::Transfer(Transfer::LoadBox { map, .. } | Transfer::StoreBox { map, .. }) => {
                 parts.push(format!("map {map}"));
             }
-            Op::Check(id) | Op::Print(id) => {
+            Op::Transfer(Transfer::WaitCopies(count) | Transfer::WaitStores(count))
+            | Op::Matrix(Matrix::WarpgroupWait(count))
+            | Op::Schedule(Schedule::ReleaseRegisters(count) | Schedule::ClaimRegisters(count)) => {
+                parts.push(count.to_string());
+            }
+            Op::Check(id) | Op::Panic(id) | Op::Print(id) => {
                 let pieces = self[*id].pieces.iter().map(|piece| match piece {
                     Piece::Text(text) => text,
                     _ => "{}",

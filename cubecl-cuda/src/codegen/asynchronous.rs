@@ -1,25 +1,10 @@
 //! Asynchronous copies, their barriers, and the scheduling of cubes.
 
-use cubecl_ir::{Barrier, DType, Inst, Matrix, MemoryId, Op, Operand, Schedule, Transfer, holds};
+use cubecl_ir::{Barrier, DType, Inst, MemoryId, Operand, Schedule, Transfer};
 
 use super::Generator;
 use super::expr::{Expr, list};
 use super::ptx::Ptx;
-
-/// The waits on the same branches as a warpgroup's product, which whole planes so reach together.
-/// `inside` says that the region is a loop or block on such a branch.
-pub(super) fn waits_among_products(region: &[Inst], inside: bool) -> Vec<&Inst> {
-    let is_product = |op: &Op| matches!(op, Op::Matrix(Matrix::WarpgroupMultiply { .. }));
-    let (multiplies, mut waits) = (inside || holds(region, is_product), Vec::new());
-    for inst in region.iter().filter(|_| multiplies) {
-        if matches!(inst.op, Op::Barrier(Barrier::Wait, _)) {
-            waits.push(inst);
-        }
-        let is_branch = matches!(inst.op, Op::If { .. });
-        waits.extend(inst.op.regions().flat_map(|inner| waits_among_products(inner, !is_branch)));
-    }
-    waits
-}
 
 impl Generator<'_> {
     pub(super) fn transfer(&mut self, inst: &Inst, op: Transfer) {
@@ -44,11 +29,15 @@ impl Generator<'_> {
                 let to = ptx.input(DType::U32, self.shared_address(to, args[0], size(to)));
                 let barrier = ptx.input(DType::U32, self.shared_address(barriers, args[1], 8));
                 let (name, from) = self.boxed(&mut ptx, map, &args[2..]);
-                let name = format!("{name}.shared::cluster.global.mbarrier::complete_tx::bytes");
+                let rest = "global.mbarrier::complete_tx::bytes";
                 let operands = format!("[{to}], {from}, [{barrier}]");
                 let text = match multicast {
-                    0 => format!("{name} {operands};"),
-                    ranks => format!("{name}.multicast::cluster {operands}, {ranks};"),
+                    0 => format!("{name}.\" OWN_SHARED \".{rest} {operands};"),
+                    ranks => {
+                        format!(
+                            "{name}.shared::cluster.{rest}.multicast::cluster {operands}, {ranks};"
+                        )
+                    }
                 };
                 self.line(inst, ptx.ordered(text));
             }
@@ -89,12 +78,9 @@ impl Generator<'_> {
             Barrier::Arrive => "barrier_arrive",
             Barrier::ArriveExpecting => "barrier_arrive_expecting",
             Barrier::ArriveInCube => "barrier_arrive_in_cube",
-            Barrier::Wait if self.panics => {
+            Barrier::WaitOrAbort { drains } => {
                 args.push(Expr::atom("report"));
-                match self.waits_among_products.iter().any(|&wait| core::ptr::eq(wait, inst)) {
-                    true => "barrier_wait_or_stop<true>",
-                    false => "barrier_wait_or_stop",
-                }
+                if drains { "barrier_wait_or_stop<true>" } else { "barrier_wait_or_stop" }
             }
             Barrier::Wait => "barrier_wait",
         };

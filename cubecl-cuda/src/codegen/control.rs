@@ -1,11 +1,37 @@
 //! Branches, loops, exits, panics and prints.
 
-use cubecl_ir::{Inst, Label, MessageId, Op, Operand};
+use cubecl_ir::{Inst, Kernel, Label, MessageId, Op, Operand, walk};
 
 use super::Generator;
 use super::expr::Expr;
 
+/// With more panics than this, the code for each would take most of the time to compile.
+const MAX_INLINE_PANICS: usize = 128;
+
+/// If panics are only noted, and reported in one place, the most arguments that one has. That puts
+/// moves on the path that does not fail, and a unit that waits for the report could hold it up.
+pub(super) fn noted_arguments(kernel: &Kernel) -> Option<usize> {
+    let (mut panics, mut most, mut is_awaited) = (0, 0, false);
+    walk(&kernel.body, &mut |inst| match inst.op {
+        Op::Check(id) | Op::Panic(id) => {
+            (panics, most) = (panics + 1, most.max(kernel[id].args.len()))
+        }
+        _ => is_awaited |= matches!(inst.op, Op::AnyPanic | Op::Barrier(..)),
+    });
+    (panics > MAX_INLINE_PANICS && !is_awaited).then_some(most)
+}
+
 impl<'a> Generator<'a> {
+    pub(super) fn body(&mut self) {
+        let Some(arguments) = self.noted_arguments else { return self.region(&self.kernel.body) };
+        self.out.line(format_args!("PanicNote<{}> note_{{}};", arguments.max(1)));
+        self.out.open("{");
+        self.region(&self.kernel.body);
+        self.out.close("}");
+        self.out.line("return;");
+        self.out.line(format_args!("panicked_: report_note(report, note_); {}", self.stop()));
+    }
+
     pub(super) fn branch(&mut self, inst: &'a Inst, then: &'a [Inst], otherwise: &'a [Inst]) {
         let (condition, then, mut otherwise) = match then {
             [] => (self.negation(inst.args[0]), otherwise, then),
@@ -47,13 +73,7 @@ impl<'a> Generator<'a> {
         {
             body = rest;
         }
-        if self.waits[label.index()] {
-            let turn = self.namer.name("turn");
-            self.open(inst, format_args!("for (u32 {turn} = 1; {condition}; {turn}++) {{"));
-            self.line(inst, format_args!("stop_after_panic(report, {turn});"));
-        } else {
-            self.open(inst, format_args!("while ({condition}) {{"));
-        }
+        self.open(inst, format_args!("while ({condition}) {{"));
         let outer = self.innermost_loop.replace(label);
         if self.exits.has_far_continue(label) {
             // A `goto` may not pass a declaration that is still in scope at its label.
@@ -106,28 +126,40 @@ impl<'a> Generator<'a> {
             Op::Continue(label) if self.innermost_loop == Some(label) => "continue;".into(),
             Op::Break(label) => format!("goto done_{};", label.0),
             Op::Continue(label) => format!("goto next_{};", label.0),
+            Op::Abort if self.noted_arguments.is_some() => "goto panicked_;".into(),
+            Op::Abort => self.stop().into(),
             _ => "return;".into(),
         }
     }
 
+    fn stop(&self) -> &'static str {
+        let is_reached =
+            self.kernel.settings.cluster_size > 1 || !self.kernel.tensor_maps.is_empty();
+        if is_reached { "linger(), stop();" } else { "stop();" }
+    }
+
     pub(super) fn check(&mut self, inst: &Inst, message: MessageId) {
-        let mut panic = self.report("panic", message, &inst.args[1..]).to_string();
-        if self.kernel.settings.cluster_size > 1 || !self.kernel.tensor_maps.is_empty() {
-            panic.insert_str(0, "linger(), ");
-        }
+        let failure = format!("{} {}", self.panic(message, &inst.args[1..]), self.exit(&Op::Abort));
         if inst.args[0] == false.into() {
-            self.line(inst, format_args!("{panic};"));
+            self.line(inst, failure);
         } else {
-            self.line(inst, format!("if ({}) {panic};", self.negation(inst.args[0])));
+            self.line(inst, format!("if ({}) {{ {failure} }}", self.negation(inst.args[0])));
+        }
+    }
+
+    pub(super) fn panic(&self, message: MessageId, args: &[Operand]) -> String {
+        match self.noted_arguments {
+            Some(_) => format!("{};", self.send("note_panic", "note_", message, args)),
+            None => format!("{};", self.send("panic", "report", message, args)),
         }
     }
 
     pub(super) fn print(&mut self, inst: &Inst, message: MessageId) {
-        self.line(inst, format!("{};", self.report("print", message, &inst.args)));
+        self.line(inst, format!("{};", self.send("print", "report", message, &inst.args)));
     }
 
-    fn report(&self, function: &str, message: MessageId, args: &[Operand]) -> Expr {
-        let head = [Expr::atom("report"), u64::from(message.0).into()];
+    fn send(&self, function: &str, to: &str, message: MessageId, args: &[Operand]) -> Expr {
+        let head = [Expr::atom(to), u64::from(message.0).into()];
         Expr::call(function, head.into_iter().chain(args.iter().map(|&arg| self.operand(arg))))
     }
 }

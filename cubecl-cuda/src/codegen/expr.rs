@@ -9,6 +9,8 @@ use cubecl_ir::{Constant, DType};
 pub(super) struct Expr {
     text: String,
     binding: Binding,
+    /// The outermost thing in it, if that is a binary operator.
+    operator: Option<&'static str>,
 }
 
 /// How loosely an expression holds together. Operands get parentheses wherever C's precedence is
@@ -27,7 +29,7 @@ enum Binding {
 impl Expr {
     /// A name, or anything else that never needs parentheses.
     pub fn atom(text: impl Into<String>) -> Self {
-        Self { text: text.into(), binding: Binding::Atom }
+        Self { text: text.into(), binding: Binding::Atom, operator: None }
     }
 
     pub fn call(function: impl Display, args: impl IntoIterator<Item = Self>) -> Self {
@@ -49,10 +51,14 @@ impl Expr {
     }
 
     pub fn prefix(self, operator: &str) -> Self {
-        Self { text: format!("{operator}{}", self.within(Binding::Atom)), binding: Binding::Prefix }
+        Self {
+            text: format!("{operator}{}", self.within(Binding::Atom)),
+            binding: Binding::Prefix,
+            operator: None,
+        }
     }
 
-    pub fn infix(self, operator: &str, right: Self) -> Self {
+    pub fn infix(self, operator: &'static str, right: Self) -> Self {
         use Binding::*;
         let (binding, left_limit, right_limit) = match operator {
             "*" | "/" | "%" => (Product, Product, Prefix),
@@ -62,12 +68,11 @@ impl Expr {
             _ => (Comparison, Sum, Sum),
         };
         let text = format!("{} {operator} {}", self.within(left_limit), right.within(right_limit));
-        Self { text, binding }
+        Self { text, binding, operator: Some(operator) }
     }
 
-    /// Whether the outermost thing is a binary operator.
-    pub fn is_infix(&self) -> bool {
-        self.binding > Binding::Prefix
+    pub fn operator(&self) -> Option<&'static str> {
+        self.operator
     }
 
     fn within(self, limit: Binding) -> String {
@@ -92,7 +97,9 @@ impl From<Constant> for Expr {
     fn from(constant: Constant) -> Self {
         let ty = constant.ty();
         match literal(constant) {
-            Some(text) if text.starts_with('-') => Self { text, binding: Binding::Prefix },
+            Some(text) if text.starts_with('-') => {
+                Self { text, binding: Binding::Prefix, operator: None }
+            }
             Some(text) => Self::atom(text),
             None if is_half(ty) && constant.to_float().is_finite() => {
                 Self::from(Constant::from_float(DType::F32, constant.to_float())).apply(ty)

@@ -1,6 +1,6 @@
 //! The operations of the matrix units.
 
-use cubecl_ir::{DType, Inst, Matrix, MemoryId, Operand, SharedOperand, Swizzle};
+use cubecl_ir::{DType, Inst, Matrix, MemoryId, Operand, SharedOperand};
 
 use super::Generator;
 use super::expr::{Expr, list};
@@ -18,11 +18,7 @@ fn types(input: DType) -> (usize, &'static str, &'static str) {
 
 /// The fields of a shared-memory descriptor, but for the address.
 fn form(operand: SharedOperand, input: DType) -> u64 {
-    let mode: u64 = match operand.swizzle {
-        Swizzle::Bytes128 => 1,
-        Swizzle::Bytes64 => 2,
-        _ => 3,
-    };
+    let mode = u64::from((256 / operand.swizzle.span()).ilog2());
     let to_next_panel = operand.panel.map_or(16, |panel| u64::from(panel) * input.size() as u64);
     let to_next_rows = u64::from(operand.swizzle.period());
     mode << 62 | (to_next_rows >> 4) << 32 | (to_next_panel >> 4) << 16
@@ -55,6 +51,10 @@ impl Generator<'_> {
                 let words = self.inputs(&mut ptx, &inst.args[1..]);
                 let name = blocks("stmatrix", inst.args.len() - 1, transposed);
                 self.line(inst, ptx.ordered(format_args!("{name} [{row}], {{{words}}};")));
+            }
+            Matrix::Pin { is_invariant } => {
+                let pin = if is_invariant { "pinned_copy" } else { "pinned_word" };
+                self.bind(inst, inst.results[0], self.operand(inst.args[0]).apply(pin));
             }
             Matrix::WarpgroupFence => self.instruction(inst, "wgmma.fence.sync.aligned"),
             Matrix::WarpgroupMultiply { input, sums, a, b } => {

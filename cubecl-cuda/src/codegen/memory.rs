@@ -1,20 +1,27 @@
 //! Declarations of memories, and accesses to them.
 
-use cubecl_ir::{Atomic, Constant, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, Space};
+use cubecl_ir::legalize::Legal;
+use cubecl_ir::{
+    Atomic, Binary, Constant, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, SharedLayout,
+    Space,
+};
 
 use super::Generator;
 use super::expr::{Expr, is_half, list, literal};
-use super::scalar::operator;
 
 /// The most shared memory that a kernel may declare without asking for it at launch.
 const STATIC_SHARED_LIMIT: u64 = 48 << 10;
 
 /// The shared memory that a launch must ask for: all of it or none.
-pub(crate) fn dynamic_shared_bytes(kernel: &Kernel) -> u64 {
+pub(crate) fn dynamic_shared_bytes(Legal { kernel, shared }: &Legal) -> u64 {
+    if is_static(kernel, shared) { 0 } else { shared.bytes() }
+}
+
+fn is_static(kernel: &Kernel, layout: &SharedLayout) -> bool {
     // The compiler lays out static arrays in an order of its own, so allow for the worst padding.
     let alignment = shared_alignment(kernel);
     let padded = shared(kernel).map(|(bytes, _)| bytes.max(1).next_multiple_of(alignment));
-    if padded.sum::<u64>() <= STATIC_SHARED_LIMIT { 0 } else { kernel.shared_layout().1 }
+    padded.sum::<u64>() <= STATIC_SHARED_LIMIT && !layout.overlaps()
 }
 
 /// The size and alignment of each shared memory.
@@ -41,10 +48,6 @@ pub(super) fn stored_type(memory: &Memory) -> DType {
         }
         _ => memory.ty,
     }
-}
-
-fn is_variable(memory: &Memory) -> bool {
-    matches!(memory.space, Space::Local { len: 1, .. })
 }
 
 /// Whether an access of `count` elements is written as a `load` or `store` of a `Line`.
@@ -78,23 +81,22 @@ impl Generator<'_> {
     /// Declares all but the buffers, and the locals that are declared where they are first written.
     pub(super) fn declare_memories(&mut self) {
         let kernel = self.kernel;
-        let is_dynamic = dynamic_shared_bytes(kernel) > 0;
+        let is_dynamic = !is_static(kernel, self.shared);
         if is_dynamic {
             let alignment = shared_alignment(kernel);
             self.out.line(format_args!("extern __shared__ __align__({alignment}) u8 shared_[];"));
         }
-        let mut offsets = kernel.shared_layout().0.into_iter().map(|(_, offset)| offset);
         for (id, memory) in (0..).map(MemoryId).zip(&kernel.memories) {
             let (name, ty) = (&self.memories[id.index()], stored_type(memory));
             let declaration = match &memory.space {
                 Space::Buffer { .. } => continue,
-                Space::Local { .. } if self.outline.declaration(id).is_some() => continue,
+                Space::Local { .. } if !self.outline.is_declared_at_top(id) => continue,
                 Space::Local { .. } => self.local_declaration(id),
                 &Space::Matrix(matrix) => {
                     format!("u32 {name}[{}];", super::cmma::registers(matrix, memory.ty))
                 }
                 Space::Shared { .. } if is_dynamic => {
-                    let offset = offsets.next().unwrap_or_default();
+                    let offset = self.shared.offset(id);
                     format!("{ty}* const {name} = reinterpret_cast<{ty}*>(shared_ + {offset});")
                 }
                 Space::Shared { len, align } => {
@@ -186,9 +188,9 @@ impl Generator<'_> {
     /// `place = value;`, or its short form such as `place += step;`.
     fn assignment(&self, place: &str, value: Operand) -> String {
         let (ty, whole) = (self.kernel.type_of(value), self.operand(value));
-        if let Some(inst @ &Inst { op: Op::Binary(op), .. }) = self.inlined(value)
-            && let Some(operator) = operator(op)
-            && whole.is_infix()
+        if let Some(inst @ Inst { op: Op::Binary(op), .. }) = self.inlined(value)
+            && let Some(operator) = whole.operator()
+            && !matches!(op, Binary::Shl | Binary::Shr)
             && !is_half(ty)
             && ty != DType::Bool
             && self.operand(inst.args[0]).to_string() == place
@@ -243,7 +245,7 @@ impl Generator<'_> {
     /// Element `lane` of the run of `count` with this index.
     fn element(&self, id: MemoryId, index: Operand, lane: usize, count: usize) -> Expr {
         let name = &self.memories[id.index()];
-        if is_variable(&self.kernel[id]) {
+        if self.kernel[id].is_variable() {
             return Expr::atom(name);
         }
         let (lane, count) = (lane as u64, count as u64);

@@ -15,21 +15,20 @@ mod matrix;
 mod memory;
 mod plane;
 mod ptx;
-mod rendezvous;
 mod scalar;
-mod waits;
+mod types;
 
 use core::fmt::Display;
 
+use cubecl_ir::legalize::{Abilities, Barriers, ControlFlow, Legal, legalize};
 use cubecl_ir::text::{Exits, Namer, Outline, Syntax, Writer};
 use cubecl_ir::{
-    DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op, Operand, Schedule, Sync,
-    ValidKernel, Value, holds, passes, walk,
+    Aliasing, DType, Inst, Kernel, Label, Location, Matrix, MemoryId, Op, Operand, Schedule,
+    SharedLayout, ValidKernel, Value, holds, walk,
 };
 
 use expr::Expr;
 pub(crate) use memory::dynamic_shared_bytes;
-pub(crate) use rendezvous::with_rendezvous;
 
 /// How the source says which Rust line each statement came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,14 +44,24 @@ pub(crate) fn entry_point(kernel: &Kernel) -> String {
     Namer::new(|_| false).name(&kernel.name) + "_kernel"
 }
 
+const ABILITIES: Abilities = Abilities {
+    types: types::TYPES,
+    wide_exchanges: true,
+    aliasing: Aliasing::Bytes,
+    max_table_entries: None,
+    constant_operations: true,
+    barriers: Barriers::SkipStopped,
+    control_flow: ControlFlow::Labelled,
+};
+
+/// The kernel that is printed in place of this one.
+pub(crate) fn legal(kernel: &ValidKernel) -> Legal {
+    legalize(kernel, &ABILITIES)
+}
+
 /// A kernel's whole source.
 pub(crate) fn generate(kernel: &ValidKernel, locations: Locations) -> String {
-    let mut kernel = Kernel::clone(&with_rendezvous(kernel));
-    let synchronizes = holds(&kernel.body, synchronizes);
-    // The assembler deletes a loop that has only an empty `asm volatile`.
-    let fence = Inst::new(Op::Sync(Sync::Fence), &[], Location::default());
-    passes::keep_endless_loops(&mut kernel, &mut |_| fence.clone());
-    let function = Generator::new(&kernel, synchronizes, locations).function();
+    let function = Generator::new(&legal(kernel), locations).function();
     let mut out = Writer::default();
     out.line(format_args!("constexpr unsigned CUBE_DIM = {};", kernel.units()));
     for definition in library::definitions_for(&function) {
@@ -64,13 +73,6 @@ pub(crate) fn generate(kernel: &ValidKernel, locations: Locations) -> String {
     }
     out.gap();
     out.finish() + &function
-}
-
-fn synchronizes(op: &Op) -> bool {
-    match op {
-        Op::Schedule(Schedule::ReleaseRegisters(_) | Schedule::ClaimRegisters(_)) => false,
-        _ => matches!(op, Op::Sync(_) | Op::Barrier(..) | Op::Schedule(_)),
-    }
 }
 
 struct CudaSyntax<'a>(&'a Kernel);
@@ -90,13 +92,11 @@ struct Generator<'a> {
     kernel: &'a Kernel,
     outline: Outline<'a>,
     exits: Exits,
-    /// For each label, whether its loop must look out for a panic.
-    waits: Vec<bool>,
+    shared: &'a SharedLayout,
     /// Whether the kernel has a barrier or fence of its own.
     synchronizes: bool,
-    /// Whether it panics or prints.
-    reports: bool,
-    panics: bool,
+    /// See [`control::noted_arguments`].
+    noted_arguments: Option<usize>,
     /// Whether warpgroups trade registers, which needs their number at the start to be fixed.
     trades_registers: bool,
     /// The locals that warpgroup multiplications write.
@@ -104,8 +104,6 @@ struct Generator<'a> {
     /// The name and the rest of each function that is defined for this kernel.
     functions: Vec<(String, String)>,
     tensor_maps: Vec<String>,
-    /// The waits at barriers during which a warpgroup's product may be under way.
-    waits_among_products: Vec<&'a Inst>,
     namer: Namer,
     params: Vec<String>,
     memories: Vec<String>,
@@ -119,38 +117,28 @@ struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
-    fn new(kernel: &'a Kernel, synchronizes: bool, locations: Locations) -> Self {
-        let (mut panics, mut prints) = (false, false);
+    fn new(Legal { kernel, shared }: &'a Legal, locations: Locations) -> Self {
         let (mut trades_registers, mut sums) = (false, Vec::new());
         walk(&kernel.body, &mut |inst| match inst.op {
             Op::Schedule(Schedule::ReleaseRegisters(_) | Schedule::ClaimRegisters(_)) => {
                 trades_registers = true
             }
             Op::Matrix(Matrix::WarpgroupMultiply { sums: id, .. }) => sums.push(id),
-            Op::Check(_) => panics = true,
-            Op::Print(_) => prints = true,
             _ => {}
         });
-        let outline = Outline::new(kernel, &CudaSyntax(kernel));
-        let waits = match panics {
-            true => waits::find(kernel, &outline, synchronizes),
-            false => vec![false; kernel.labels as usize],
-        };
         let mut namer = Namer::new(library::is_reserved);
         Self {
             kernel,
-            outline,
+            outline: Outline::new(kernel, &CudaSyntax(kernel)),
             exits: Exits::new(kernel),
-            waits,
-            synchronizes,
-            reports: panics || prints,
+            shared,
+            synchronizes: holds(&kernel.body, Op::orders_memory),
+            noted_arguments: control::noted_arguments(kernel),
             params: kernel.params.iter().map(|param| namer.name(&param.name)).collect(),
             memories: kernel.memories.iter().map(|memory| namer.name(&memory.name)).collect(),
             tensor_maps: (kernel.tensor_maps.iter())
                 .map(|map| namer.name(&format!("{}_map", kernel[map.buffer].name)))
                 .collect(),
-            waits_among_products: asynchronous::waits_among_products(&kernel.body, false),
-            panics,
             trades_registers,
             sums,
             functions: Vec::new(),
@@ -176,10 +164,11 @@ impl<'a> Generator<'a> {
                     .iter()
                     .map(|name| format!("const __grid_constant__ TensorMap {name}")),
             )
-            .chain(self.reports.then(|| "const Report report".into()))
+            .chain(holds(&kernel.body, Op::reports).then(|| "const Report report".into()))
             .collect();
         let name = entry_point(kernel);
-        let bounds = if self.trades_registers { "CUBE_DIM, 1" } else { "CUBE_DIM" };
+        let resident = if self.trades_registers { Some(1) } else { kernel.settings.resident_cubes };
+        let bounds = resident.map_or("CUBE_DIM".into(), |cubes| format!("CUBE_DIM, {cubes}"));
         let cluster = match kernel.settings.cluster_size {
             1 => String::new(),
             size => format!(" __cluster_dims__({size}, 1, 1)"),
@@ -192,7 +181,7 @@ impl<'a> Generator<'a> {
         }
         self.out.reopen(") {");
         self.declare_memories();
-        self.region(&kernel.body);
+        self.body();
         self.out.close("}");
         let functions =
             self.functions.iter().map(|(name, rest)| format!("DEVICE void {name}{rest}\n\n"));
@@ -217,6 +206,7 @@ impl<'a> Generator<'a> {
             | Op::MulAdd
             | Op::Select
             | Op::Cast(_)
+            | Op::RoundToOdd
             | Op::Bitcast(_) => self.bind(inst, inst.results[0], self.pure(inst)),
             Op::Load(id) => self.load(inst, id),
             Op::Store(id) => self.store(inst, id),
@@ -232,9 +222,16 @@ impl<'a> Generator<'a> {
             Op::If { ref then, ref otherwise } => self.branch(inst, then, otherwise),
             Op::Block(label, ref body) => self.block(label, body),
             Op::Loop(label, ref body) => self.repeat(inst, label, body),
-            Op::Break(_) | Op::Continue(_) | Op::Return => self.line(inst, self.exit(&inst.op)),
+            Op::Break(_) | Op::Continue(_) | Op::Return | Op::Abort => {
+                self.line(inst, self.exit(&inst.op))
+            }
             Op::Check(message) => self.check(inst, message),
             Op::Print(message) => self.print(inst, message),
+            Op::Panic(message) => self.line(inst, self.panic(message, &inst.args)),
+            Op::AnyPanic => self.bind(inst, inst.results[0], Expr::atom("any_panic(report)")),
+            // The assembler deletes a loop that has only an empty `asm volatile`.
+            Op::SideEffect => self.line(inst, "fence();"),
+            Op::UniformLoad(_) => unreachable!("barriers need no proof here"),
         }
     }
 

@@ -3,8 +3,7 @@
 use cubecl_ir::{Binary, Constant, DType, Inst, Plane, Sync};
 
 use super::Generator;
-use super::expr::{Expr, is_half};
-use super::scalar::{c_float, promoted, word};
+use super::expr::Expr;
 
 impl Generator<'_> {
     pub(super) fn sync(&mut self, inst: &Inst, scope: Sync) {
@@ -19,16 +18,8 @@ impl Generator<'_> {
     pub(super) fn plane(&mut self, inst: &Inst, op: Plane) {
         let (x, ty) = (self.operand(inst.args[0]), self.kernel.type_of(inst.args[0]));
         let mask = || Expr::atom("plane_mask()");
-        let shuffle = |function: &str, x: Expr| {
-            let exchange = |x| Expr::call(function, [mask(), x, self.operand(inst.args[1])]);
-            match ty {
-                _ if ty.size() >= 4 => exchange(x),
-                _ if is_half(ty) => exchange(x.bit_cast(DType::U16).apply(DType::U32))
-                    .apply(DType::U16)
-                    .bit_cast(ty),
-                _ => exchange(x.apply(DType::I32)).apply(ty),
-            }
-        };
+        let shuffle =
+            |function: &str, x| Expr::call(function, [mask(), x, self.operand(inst.args[1])]);
         let value = match op {
             Plane::Ballot => Expr::call("__ballot_sync", [mask(), x]),
             Plane::Reduce(Binary::And) => Expr::call("__all_sync", [mask(), x]),
@@ -52,13 +43,10 @@ fn combination(op: Plane, combine: Binary, ty: DType, x: Expr) -> Expr {
         Binary::Add => ("Sum", true),
         Binary::Mul => ("Product", true),
         Binary::Min => ("Min", false),
-        _ => ("Max", false),
+        Binary::Max => ("Max", false),
+        other => unreachable!("a plane does not combine by `{}`", other.name()),
     };
-    let carrier = match ty {
-        _ if ty.is_float() => c_float(ty),
-        _ if wraps => word(ty),
-        _ => promoted(ty),
-    };
+    let carrier = if wraps && ty.is_int() { ty.to_unsigned() } else { ty };
     let x = x.convert(ty, carrier);
     let result = match op {
         Plane::InclusiveScan(_) => x.apply(format_args!("plane_inclusive<{name}>")),

@@ -1,6 +1,6 @@
 //! The pure operations, with Rust's meaning.
 
-use cubecl_ir::DType::{self, BF16, Bool, F32, F64, I32, U16, U32, U64};
+use cubecl_ir::DType::{self, Bool, F32, F64, U32};
 use cubecl_ir::{Binary, Compare, Constant, Inst, MathMode, Op, Operand, Position, Unary};
 
 use super::Generator;
@@ -24,21 +24,19 @@ impl Generator<'_> {
                     && let Some(by) = inst.args[1].constant()
                     && by.has_exact_reciprocal() =>
             {
-                in_c_float(ty, [arg(0)], |wide, [x]| {
-                    let factor = Constant::from_float(wide, by.to_float().recip());
-                    float_binary(Binary::Mul, wide, inst.math, x, factor.into())
-                })
+                let factor = Constant::from_float(ty, by.to_float().recip());
+                float_binary(Binary::Mul, ty, inst.math, arg(0), factor.into())
             }
             Op::Binary(op) if ty.is_float() => float_binary(op, ty, inst.math, arg(0), arg(1)),
-            Op::Binary(op @ (Binary::Shl | Binary::Shr)) => self.shift(op, ty, inst),
             // Any value will do, but the compiler would take the code for unreachable.
             Op::Binary(Binary::Div | Binary::Rem) if is_zero(inst.args[1]) => arg(1),
-            Op::Binary(op) => int_binary(op, ty, arg(0), arg(1)),
+            Op::Binary(op) => self.int_binary(op, ty, inst),
             Op::Compare(op) => self.compare(inst, comparison(op).0),
             Op::MulAdd if is_half(ty) => Expr::call(format_args!("fma_{ty}"), [0, 1, 2].map(arg)),
             Op::MulAdd => libm("fma", ty, [0, 1, 2].map(arg)),
             Op::Select => Expr::call("select", [arg(0), arg(1), arg(2)]),
             Op::Cast(to) => cast(arg(0), ty, to),
+            Op::RoundToOdd => arg(0).apply(format_args!("{ty}_to_odd")),
             Op::Bitcast(to) if ty.is_int() && to.is_int() => arg(0).convert(ty, to),
             Op::Bitcast(to) => arg(0).bit_cast(to),
             _ => unreachable!("`{}` is not pure", inst.op.mnemonic()),
@@ -60,10 +58,10 @@ impl Generator<'_> {
         }
     }
 
-    fn compare(&self, inst: &Inst, operator: &str) -> Expr {
+    fn compare(&self, inst: &Inst, operator: &'static str) -> Expr {
         let ty = self.kernel.type_of(inst.args[0]);
-        let side = |index: usize| self.operand(inst.args[index]).convert(ty, c_float(ty));
-        let orders = !is_half(ty) && matches!(inst.op, Op::Compare(Compare::Lt | Compare::Le));
+        let side = |index: usize| self.operand(inst.args[index]);
+        let orders = matches!(inst.op, Op::Compare(Compare::Lt | Compare::Le));
         let may_be_zero = |operand: Operand| match operand.constant() {
             Some(constant) => constant.to_float() == 0.0,
             None => {
@@ -77,37 +75,47 @@ impl Generator<'_> {
         a.infix(operator, b)
     }
 
-    fn shift(&self, op: Binary, ty: DType, inst: &Inst) -> Expr {
-        let mask = u64::from(ty.bits() - 1);
-        let count = match inst.args[1].constant() {
+    fn int_binary(&self, op: Binary, ty: DType, inst: &Inst) -> Expr {
+        let [a, b] = [0, 1].map(|index| self.operand(inst.args[index]));
+        let (word, mask) = (ty.to_unsigned(), u64::from(ty.bits() - 1));
+        let count = |count: Expr| match inst.args[1].constant() {
             Some(count) => (count.bits() & mask).into(),
-            None => self.operand(inst.args[1]).infix("&", mask.into()),
+            None => count.infix("&", mask.into()),
         };
-        let value = self.operand(inst.args[0]);
         match op {
-            Binary::Shl => value.convert(ty, word(ty)).infix("<<", count).convert(word(ty), ty),
-            _ => value.infix(">>", count).convert(promoted(ty), ty),
+            Binary::And if ty == Bool => a.infix("&&", b),
+            Binary::Or if ty == Bool => a.infix("||", b),
+            Binary::Xor if ty == Bool => a.infix("!=", b),
+            Binary::Add if ty.is_signed_int() => Expr::call("wrapping_add", [a, b]),
+            Binary::Sub if ty.is_signed_int() => Expr::call("wrapping_sub", [a, b]),
+            Binary::Mul if ty.is_signed_int() => Expr::call("wrapping_mul", [a, b]),
+            Binary::Add => a.infix("+", b),
+            Binary::Sub => a.infix("-", b),
+            Binary::Mul => a.infix("*", b),
+            // NVRTC gives 64-bit division a 32-bit fast path by itself.
+            Binary::Div => a.infix("/", b),
+            Binary::Rem => a.infix("%", b),
+            Binary::And => a.infix("&", b),
+            Binary::Or => a.infix("|", b),
+            Binary::Xor => a.infix("^", b),
+            Binary::Shl => a.convert(ty, word).infix("<<", count(b)).convert(word, ty),
+            Binary::Shr => a.infix(">>", count(b)),
+            Binary::MulHigh => {
+                let sign = if ty.is_signed_int() { "" } else { "u" };
+                let width = if ty.size() == 8 { "64" } else { "" };
+                Expr::call(format_args!("__{sign}mul{width}hi"), [a, b])
+            }
+            Binary::Min => Expr::call("min", [a, b]),
+            Binary::Max => Expr::call("max", [a, b]),
+            Binary::Pow | Binary::Atan2 | Binary::Hypot | Binary::Copysign => {
+                unreachable!("`{}` takes no integers", op.name())
+            }
         }
     }
 }
 
 fn is_zero(operand: Operand) -> bool {
     operand.constant().is_some_and(|constant| constant.bits() == 0)
-}
-
-/// The type that C++ computes an integer type in.
-pub(super) fn promoted(ty: DType) -> DType {
-    if ty.size() < 4 { I32 } else { ty }
-}
-
-/// The unsigned type that holds an integer type and is not promoted.
-pub(super) fn word(ty: DType) -> DType {
-    promoted(ty).to_unsigned()
-}
-
-/// The type that a 16-bit float computes in. Other types stay.
-pub(super) fn c_float(ty: DType) -> DType {
-    if is_half(ty) { F32 } else { ty }
 }
 
 fn position(which: Position) -> Expr {
@@ -134,107 +142,29 @@ fn comparison(op: Compare) -> (&'static str, &'static str) {
 }
 
 fn cast(x: Expr, from: DType, to: DType) -> Expr {
-    if from == to {
-        x
-    } else if is_half(from) {
-        cast(x.apply(F32), F32, to)
-    } else if is_half(to) && from == F64 || to == BF16 && from.is_int() && from.size() >= 4 {
-        // An integer that `f32` cannot hold is infinite in `f16` either way.
-        x.apply(format_args!("{from}_to_odd")).apply(to)
-    } else if is_half(to) {
-        cast(x, from, F32).apply(to)
-    } else if to == Bool {
-        x.infix("!=", 0.into())
-    } else if from.is_float() && to.is_int() {
-        let saturated = x.apply(format_args!("saturate_{}", promoted(to)));
-        if to == promoted(to) {
-            return saturated;
-        }
-        let [low, high] = [Constant::min(to), Constant::max(to)]
-            .map(|limit| Expr::from(Constant::from_int(I32, limit.to_int())));
-        Expr::call("min", [Expr::call("max", [saturated, low]), high]).apply(to)
-    } else {
-        x.apply(to)
+    match to {
+        _ if from == to => x,
+        Bool => x.infix("!=", 0.into()),
+        _ if from.is_float() && to.is_int() => x.apply(format_args!("saturate_{to}")),
+        _ => x.apply(to),
     }
 }
 
 fn int_unary(op: Unary, ty: DType, x: Expr) -> Expr {
-    let (word, promoted) = (word(ty), promoted(ty));
-    let padding = u64::from(word.bits() - ty.bits());
-    let suffix = if word == U64 { "ll" } else { "" };
+    let (word, suffix) = (ty.to_unsigned(), if ty.size() == 8 { "ll" } else { "" });
     let intrinsic = |name: &str, x: Expr| x.apply(format_args!("__{name}{suffix}"));
-    let unpad = |x: Expr, op| if padding == 0 { x } else { x.infix(op, padding.into()) };
-    let bits = |x: Expr| x.convert(ty, ty.to_unsigned());
     match op {
-        Unary::Not => x.prefix("~").convert(promoted, ty),
-        Unary::Neg if promoted == ty && ty.is_signed_int() => x.apply("wrapping_neg"),
-        Unary::Neg => x.prefix("-").convert(promoted, ty),
-        Unary::Abs => x.convert(ty, promoted).apply("wrapping_abs").convert(promoted, ty),
-        Unary::CountOnes => intrinsic("popc", bits(x)).apply(U32),
-        Unary::LeadingZeros => unpad(intrinsic("clz", bits(x)), "-").apply(U32),
-        Unary::TrailingZeros => {
-            let x = if padding == 0 { x } else { bits(x).infix("|", (1 << ty.bits()).into()) };
-            intrinsic("clz", intrinsic("brev", x)).apply(U32)
-        }
-        Unary::ReverseBits => unpad(intrinsic("brev", bits(x)), ">>").convert(word, ty),
-        _ => unreachable!("`{op:?}` takes no integer"),
+        Unary::Not => x.prefix("~"),
+        Unary::Neg if ty.is_signed_int() => x.apply("wrapping_neg"),
+        Unary::Neg => x.prefix("-"),
+        Unary::Abs => x.apply("wrapping_abs"),
+        Unary::CountOnes => intrinsic("popc", x.convert(ty, word)).apply(U32),
+        Unary::LeadingZeros => intrinsic("clz", x.convert(ty, word)).apply(U32),
+        Unary::TrailingZeros => intrinsic("clz", intrinsic("brev", x)).apply(U32),
+        Unary::ReverseBits => intrinsic("brev", x.convert(ty, word)).convert(word, ty),
+        // `float_function` lists the others.
+        _ => unreachable!("`{}` takes no integer", op.name()),
     }
-}
-
-/// The C++ operator that has the name of an operation.
-pub(super) fn operator(op: Binary) -> Option<&'static str> {
-    Some(match op {
-        Binary::Add => "+",
-        Binary::Sub => "-",
-        Binary::Mul => "*",
-        Binary::Div => "/",
-        Binary::Rem => "%",
-        Binary::And => "&",
-        Binary::Or => "|",
-        Binary::Xor => "^",
-        _ => return None,
-    })
-}
-
-fn int_binary(op: Binary, ty: DType, a: Expr, b: Expr) -> Expr {
-    let promoted = promoted(ty);
-    let may_overflow = ty == promoted && ty.is_signed_int();
-    match (op, operator(op)) {
-        (Binary::And, _) if ty == Bool => a.infix("&&", b),
-        (Binary::Or, _) if ty == Bool => a.infix("||", b),
-        (Binary::Xor, _) if ty == Bool => a.infix("!=", b),
-        (Binary::Add, _) if may_overflow => Expr::call("wrapping_add", [a, b]),
-        (Binary::Sub, _) if may_overflow => Expr::call("wrapping_sub", [a, b]),
-        (Binary::Mul, _) if may_overflow => Expr::call("wrapping_mul", [a, b]),
-        (Binary::Mul | Binary::MulHigh, _) if ty != promoted => {
-            // Two `u16` can overflow the `int` that they are promoted to.
-            let product = if ty == U16 { a.apply(U32) } else { a }.infix("*", b);
-            let high = op == Binary::MulHigh;
-            if high { product.infix(">>", u64::from(ty.bits()).into()) } else { product }.apply(ty)
-        }
-        (Binary::MulHigh, _) => {
-            let sign = if ty.is_signed_int() { "" } else { "u" };
-            Expr::call(
-                format_args!("__{sign}mul{}hi", if ty.size() == 8 { "64" } else { "" }),
-                [a, b],
-            )
-        }
-        (Binary::Min, _) => Expr::call("min", [a, b]).convert(promoted, ty),
-        (Binary::Max, _) => Expr::call("max", [a, b]).convert(promoted, ty),
-        // NVRTC gives 64-bit division a 32-bit fast path by itself.
-        (_, Some(operator)) => a.infix(operator, b).convert(promoted, ty),
-        (_, None) => unreachable!("`{op:?}` takes no integers"),
-    }
-}
-
-/// Computes in `f32` or `f64`, and rounds the result to a 16-bit type if the operands have one.
-fn in_c_float<const N: usize>(
-    ty: DType,
-    args: [Expr; N],
-    compute: impl FnOnce(DType, [Expr; N]) -> Expr,
-) -> Expr {
-    let wide = c_float(ty);
-    compute(wide, args.map(|arg| arg.convert(ty, wide))).convert(wide, ty)
 }
 
 fn libm<const N: usize>(name: &str, ty: DType, args: [Expr; N]) -> Expr {
@@ -279,7 +209,7 @@ fn float_function(op: Unary) -> (&'static str, Option<&'static str>) {
         | Unary::CountOnes
         | Unary::LeadingZeros
         | Unary::TrailingZeros
-        | Unary::ReverseBits => unreachable!("`{op:?}` is no float function"),
+        | Unary::ReverseBits => unreachable!("`{}` is no float function", op.name()),
     }
 }
 
@@ -288,45 +218,41 @@ fn float_unary(op: Unary, ty: DType, math: MathMode, x: Expr) -> Expr {
         return x.prefix("-");
     }
     let (name, approximation) = float_function(op);
-    in_c_float(ty, [x], |wide, [x]| match (op, math, approximation) {
-        (_, MathMode::Fast, Some(approximation)) if wide == F32 => x.apply(approximation),
-        // `erff` would make a bf16 kernel slower than its memory, for digits that are rounded away.
-        (Unary::Erf, MathMode::Fused, _) if ty == BF16 => x.apply("short_erf"),
-        (Unary::Erf, MathMode::Fast, _) if is_half(ty) => x.apply("short_erf"),
+    match (op, math, approximation) {
+        (Unary::Erf, ..) if is_half(ty) => x.apply(F32).apply("short_erf").apply(ty),
+        (_, MathMode::Fast, Some(approximation)) if ty == F32 => x.apply(approximation),
         (Unary::InverseSqrt, MathMode::Strict, _) => {
-            Expr::from(Constant::from_float(wide, 1.0)).infix("/", libm("sqrt", wide, [x]))
+            Expr::from(Constant::from_float(ty, 1.0)).infix("/", libm("sqrt", ty, [x]))
         }
-        _ => libm(name, wide, [x]),
-    })
+        _ => libm(name, ty, [x]),
+    }
 }
 
 fn float_binary(op: Binary, ty: DType, math: MathMode, a: Expr, b: Expr) -> Expr {
-    let name = match op {
-        Binary::Add => "add",
-        Binary::Sub => "sub",
-        Binary::Mul => "mul",
-        Binary::Div => "div",
-        Binary::Rem => "fmod",
-        Binary::Min => "fmin",
-        Binary::Max => "fmax",
-        Binary::Pow => "pow",
-        Binary::Atan2 => "atan2",
-        Binary::Hypot if ty == F64 => "hypot_f64",
-        Binary::Hypot => "hypot",
-        Binary::Copysign => "copysign",
-        _ => unreachable!("`{op:?}` takes no floats"),
+    let (name, operator) = match op {
+        Binary::Add => ("add", "+"),
+        Binary::Sub => ("sub", "-"),
+        Binary::Mul => ("mul", "*"),
+        Binary::Div if math == MathMode::Fast && ty == F32 => {
+            return Expr::call("fast_div", [a, b]);
+        }
+        Binary::Div => ("div", "/"),
+        Binary::Rem => return libm("fmod", ty, [a, b]),
+        Binary::Min if is_half(ty) => return Expr::call(format_args!("min_{ty}"), [a, b]),
+        Binary::Max if is_half(ty) => return Expr::call(format_args!("max_{ty}"), [a, b]),
+        Binary::Min => return libm("fmin", ty, [a, b]),
+        Binary::Max => return libm("fmax", ty, [a, b]),
+        Binary::Pow => return libm("pow", ty, [a, b]),
+        Binary::Atan2 => return libm("atan2", ty, [a, b]),
+        Binary::Hypot if ty == F64 => return libm("hypot_f64", ty, [a, b]),
+        Binary::Hypot => return libm("hypot", ty, [a, b]),
+        Binary::Copysign => return libm("copysign", ty, [a, b]),
+        Binary::MulHigh | Binary::And | Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr => {
+            unreachable!("`{}` takes no floats", op.name())
+        }
     };
-    match operator(op).filter(|_| op != Binary::Rem) {
-        None => in_c_float(ty, [a, b], |wide, args| libm(name, wide, args)),
-        // The 16-bit instructions round once, which gives what `f32` and a second rounding would.
-        Some(operator) if is_half(ty) && op != Binary::Div => a.infix(operator, b),
-        Some(operator) => in_c_float(ty, [a, b], |wide, [a, b]| match math {
-            MathMode::Strict => Expr::call(
-                format_args!("__{}{name}_rn", if wide == F64 { 'd' } else { 'f' }),
-                [a, b],
-            ),
-            MathMode::Fast if op == Binary::Div && wide == F32 => Expr::call("fast_div", [a, b]),
-            _ => a.infix(operator, b),
-        }),
+    if math != MathMode::Strict || is_half(ty) {
+        return a.infix(operator, b);
     }
+    Expr::call(format_args!("__{}{name}_rn", if ty == F64 { 'd' } else { 'f' }), [a, b])
 }

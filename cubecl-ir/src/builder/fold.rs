@@ -1,16 +1,13 @@
 //! Identities that hold exactly, applied before an operation is emitted.
 
-use smallvec::SmallVec;
-
 use super::Builder;
 use crate::{Binary, Compare, Constant, DType, Op, Operand, Unary, eval};
 
 impl Builder {
     /// A simpler operand with the operation's value, if there is one.
     pub(super) fn fold(&mut self, op: &Op, args: &[Operand]) -> Option<Operand> {
-        let constants: Option<SmallVec<[_; 3]>> = args.iter().map(|arg| arg.constant()).collect();
-        if let Some(constants) = constants {
-            return eval::op(op, &constants).map(Operand::from);
+        if let Some(result) = eval::known(op, args) {
+            return Some(result.into());
         }
         match (op, args) {
             (Op::Unary(Unary::Not), &[x]) => self.fold_not(x),

@@ -82,6 +82,7 @@ impl Builder {
     /// Ends the kernel. See [`passes`](crate::passes) for tidying it.
     pub fn finish(mut self) -> Kernel {
         self.kernel.body = control::attach_edges(self.insts, &mut self.edges);
+        self.kernel.number_instructions();
         self.kernel
     }
 

@@ -8,7 +8,8 @@ pub fn remove_dead_code(kernel: &mut Kernel) {
     let mut body = core::mem::take(&mut kernel.body);
     let mut live = Liveness {
         values: vec![false; kernel.values.len()],
-        read: kernel.memories.iter().map(|m| !matches!(m.space, Space::Local { .. })).collect(),
+        is_local: kernel.memories.iter().map(|m| matches!(m.space, Space::Local { .. })).collect(),
+        read: vec![false; kernel.memories.len()],
         found_read: true,
     };
     // A store can follow the load that needs it, around a loop.
@@ -18,11 +19,13 @@ pub fn remove_dead_code(kernel: &mut Kernel) {
     live.sweep(&mut body);
     renumber(kernel, &mut body);
     kernel.body = body;
+    kernel.number_instructions();
 }
 
 struct Liveness {
     values: Vec<bool>,
-    /// Whether anything may see what is stored in each memory.
+    is_local: Vec<bool>,
+    /// Whether an instruction that is needed names each memory.
     read: Vec<bool>,
     found_read: bool,
 }
@@ -49,7 +52,8 @@ impl Liveness {
 
     fn is_needed(&self, inst: &Inst) -> bool {
         match &inst.op {
-            Op::Store(id) | Op::Discard(id) => self.read[id.index()],
+            Op::Store(id) => self.read[id.index()] || !self.is_local[id.index()],
+            Op::Discard(id) => self.read[id.index()],
             Op::If { .. } | Op::Block(..) => false,
             op if op.is_pure() || matches!(op, Op::Load(_)) => {
                 inst.results.iter().any(|result| self.values[result.index()])

@@ -5,7 +5,8 @@ mod loops;
 mod structure;
 
 pub use dead_code::remove_dead_code;
-pub use loops::{keep_endless_loops, panic_in_idle_loops};
+pub(crate) use loops::keep_endless_loops;
+pub use loops::panic_in_idle_loops;
 pub use structure::structure_exits;
 
 use crate::Kernel;

@@ -3,7 +3,8 @@
 //! The front end writes every branch as a block with exits. An exit after which nothing is left to
 //! skip can go, and so can a block that has lost all its exits.
 
-use crate::{DType, Inst, Kernel, Op, Region, Unary, walk_mut};
+use crate::rewrite::Rewriter;
+use crate::{Inst, Kernel, Op, Region, walk_mut};
 
 /// How many conditional exits of one block become nested `if`s. Shader compilers limit nesting.
 const MAX_NESTING: usize = 6;
@@ -20,8 +21,8 @@ pub fn structure_exits(kernel: &mut Kernel) {
     let mut pass = Pass { uses };
     pass.region(&mut body);
     pass.tail(&mut body, &Op::Return, 0);
-    negate_empty_branches(kernel, &mut body);
     kernel.body = body;
+    Rewriter::each(kernel, &mut negate_empty_branch);
 }
 
 struct Pass {
@@ -123,19 +124,12 @@ fn may_end_with(region: &Region, exit: &Op) -> bool {
 }
 
 /// Rewrites `if c {} else { … }` as `if !c { … }`.
-fn negate_empty_branches(kernel: &mut Kernel, region: &mut Region) {
-    for mut inst in core::mem::take(region) {
-        inst.op.regions_mut().for_each(|inner| negate_empty_branches(kernel, inner));
-        if let Op::If { then, otherwise } = &mut inst.op
-            && then.is_empty()
-        {
-            core::mem::swap(then, otherwise);
-            let negated = kernel.new_value(DType::Bool);
-            let mut not = Inst::new(Op::Unary(Unary::Not), &inst.args, inst.location);
-            not.results.push(negated);
-            region.push(not);
-            inst.args[0] = negated.into();
-        }
-        region.push(inst);
+fn negate_empty_branch(out: &mut Rewriter<'_>, mut inst: Inst) {
+    if let Op::If { then, otherwise } = &mut inst.op
+        && then.is_empty()
+    {
+        core::mem::swap(then, otherwise);
+        inst.args[0] = out.not(inst.args[0]);
     }
+    out.push(inst);
 }

@@ -1,14 +1,10 @@
 //! Which instructions become statements, and which become parts of expressions.
 
-use crate::{Inst, Kernel, MemoryId, Op, Operand, Space, Value};
+use crate::analysis::declarations;
+use crate::{Inst, InstId, Kernel, MemoryId, Op, Operand, Space, Value};
 
 /// How a target writes instructions, as far as [`Outline`] must know.
 pub trait Syntax {
-    /// Whether a pure instruction or a one-element load can be written as an expression.
-    fn is_expression(&self, _inst: &Inst) -> bool {
-        true
-    }
-
     /// Whether the text of an instruction has this operand more than once. Such an operand is
     /// always a name or a literal.
     fn repeats(&self, _inst: &Inst, _operand: usize) -> bool {
@@ -25,7 +21,7 @@ pub trait Syntax {
 pub struct Outline<'a> {
     inline: Vec<Option<&'a Inst>>,
     uses: Vec<Uses>,
-    declarations: Vec<Option<&'a Inst>>,
+    declarations: Vec<Option<InstId>>,
 }
 
 /// The deepest that expressions nest.
@@ -47,8 +43,6 @@ struct Step<'a> {
     inst: &'a Inst,
     /// The first step of this instruction's region.
     region_start: usize,
-    /// The step after the last one of this instruction's region.
-    region_end: usize,
     /// The step after the last one inside this instruction.
     end: usize,
     enclosing_loop: Option<usize>,
@@ -62,7 +56,7 @@ impl<'a> Outline<'a> {
         let mut outline = Self {
             inline: vec![None; kernel.values.len()],
             uses: vec![Uses::default(); kernel.values.len()],
-            declarations: declarations(kernel, &steps),
+            declarations: declarations(kernel),
         };
         outline.choose(kernel, &steps, syntax);
         outline
@@ -83,16 +77,15 @@ impl<'a> Outline<'a> {
         inst.results.first().is_none_or(|&result| self.inline(result).is_none())
     }
 
-    /// The instruction at which a local memory can be declared: a `Discard`, or a `Store` to a
-    /// variable, that comes before every other access and in whose region they all are.
-    /// With `None`, it must be declared at the top.
-    pub fn declaration(&self, memory: MemoryId) -> Option<&'a Inst> {
-        self.declarations[memory.index()]
+    /// Whether no instruction [declares](Outline::declares) a local, so that it stands at the top.
+    pub fn is_declared_at_top(&self, memory: MemoryId) -> bool {
+        self.declarations[memory.index()].is_none()
     }
 
-    /// Whether an instruction of the kernel is the [`Outline::declaration`] of its memory.
+    /// Whether a local can be declared at this instruction: a `Discard`, or a `Store` to a
+    /// variable, that comes before every other access and in whose region they all are.
     pub fn declares(&self, inst: &Inst) -> bool {
-        inst.op.memories().any(|id| self.declaration(id).is_some_and(|at| core::ptr::eq(at, inst)))
+        inst.op.memories().any(|id| self.declarations[id.index()] == Some(inst.id))
     }
 
     fn choose(&mut self, kernel: &Kernel, steps: &[Step<'a>], syntax: &dyn Syntax) {
@@ -109,7 +102,7 @@ impl<'a> Outline<'a> {
             let (mut until, mut depth) = (at + usize::from(is_wide_store), 0);
             if let [result] = inst.results[..] {
                 let uses = self.uses[result.index()];
-                if syntax.is_expression(inst) && can_inline(kernel, inst, at, uses, &writes) {
+                if can_inline(kernel, inst, at, uses, &writes) {
                     self.inline[result.index()] = Some(inst);
                     (until, depth) = (uses.until, uses.depth + 1);
                 }
@@ -140,14 +133,10 @@ fn can_inline(kernel: &Kernel, inst: &Inst, at: usize, uses: Uses, writes: &Writ
         Op::Param(_) => true,
         Op::Position(_) => name.is_none(),
         Op::Load(id) if writes.may_change(kernel, id, at, uses.until) => false,
-        Op::Load(id) if is_variable(kernel, id) => name.is_none_or(|name| name == kernel[id].name),
+        Op::Load(id) if kernel[id].is_variable() => name.is_none_or(|name| name == kernel[id].name),
         Op::Load(_) => moves,
         _ => moves && inst.op.is_pure(),
     }
-}
-
-fn is_variable(kernel: &Kernel, id: MemoryId) -> bool {
-    matches!(kernel[id].space, Space::Local { len: 1, .. })
 }
 
 fn is_local(kernel: &Kernel, id: MemoryId) -> bool {
@@ -158,35 +147,11 @@ fn flatten<'a>(region: &'a [Inst], enclosing_loop: Option<usize>, steps: &mut Ve
     let start = steps.len();
     for inst in region {
         let at = steps.len();
-        steps.push(Step { inst, region_start: start, region_end: 0, end: 0, enclosing_loop });
+        steps.push(Step { inst, region_start: start, end: 0, enclosing_loop });
         let inner_loop = if matches!(inst.op, Op::Loop(..)) { Some(at) } else { enclosing_loop };
         inst.op.regions().for_each(|inner| flatten(inner, inner_loop, steps));
         steps[at].end = steps.len();
     }
-    let mut at = start;
-    while at < steps.len() {
-        steps[at].region_end = steps.len();
-        at = steps[at].end;
-    }
-}
-
-fn declarations<'a>(kernel: &Kernel, steps: &[Step<'a>]) -> Vec<Option<&'a Inst>> {
-    let mut spans = vec![None; kernel.memories.len()];
-    for (at, step) in steps.iter().enumerate() {
-        for id in step.inst.op.memories() {
-            spans[id.index()].get_or_insert((at, at)).1 = at;
-        }
-    }
-    let declaration = |(first, last): (usize, usize)| {
-        let Step { inst, region_end, .. } = steps[first];
-        let replaces_all = match inst.op {
-            Op::Store(id) => is_variable(kernel, id),
-            Op::Discard(_) => true,
-            _ => false,
-        };
-        (replaces_all && last < region_end).then_some(inst)
-    };
-    spans.into_iter().map(|span| span.and_then(declaration)).collect()
 }
 
 /// The steps that a load must not be moved across, in order.

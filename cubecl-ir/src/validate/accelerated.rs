@@ -2,31 +2,9 @@
 
 use crate::DType::{self, Bool, I32, U32, U64};
 use crate::{
-    Barrier, Feature, Kernel, Matrix, MemoryId, Op, Schedule, SharedOperand, Space, Swizzle,
-    TensorMap, Transfer,
+    Barrier, Kernel, Matrix, MemoryId, Op, Schedule, SharedOperand, Space, Swizzle, TensorMap,
+    Transfer,
 };
-
-/// The feature that an operation needs, if it is one of these.
-pub(super) fn feature(op: &Op) -> Option<Feature> {
-    Some(match op {
-        Op::Matrix(Matrix::Multiply(_) | Matrix::Load { .. }) => Feature::Mma,
-        Op::Matrix(Matrix::Store { .. }) => Feature::StoreMatrix,
-        Op::Matrix(_)
-        | Op::Schedule(Schedule::ReleaseRegisters(_) | Schedule::ClaimRegisters(_)) => {
-            Feature::Wgmma
-        }
-        Op::Transfer(Transfer::Copy { .. } | Transfer::CommitCopies | Transfer::WaitCopies(_)) => {
-            Feature::AsyncCopy
-        }
-        Op::Transfer(_) | Op::Barrier(Barrier::ArriveExpecting, _) => Feature::TensorMaps,
-        Op::Barrier(Barrier::ArriveInCube, _) | Op::Schedule(Schedule::SyncCluster) => {
-            Feature::Clusters
-        }
-        Op::Barrier(..) => Feature::Barriers,
-        Op::Schedule(_) => Feature::DependentLaunch,
-        _ => return None,
-    })
-}
 
 pub(super) fn is_well_typed(kernel: &Kernel, op: &Op, args: &[DType], results: &[DType]) -> bool {
     match *op {
@@ -36,7 +14,7 @@ pub(super) fn is_well_typed(kernel: &Kernel, op: &Op, args: &[DType], results: &
         Op::Barrier(op, id) => {
             let rest: &[_] = match op {
                 Barrier::Arrive => &[],
-                Barrier::Wait => &[Bool],
+                Barrier::Wait | Barrier::WaitOrAbort { .. } => &[Bool],
                 Barrier::Init | Barrier::ArriveExpecting | Barrier::ArriveInCube => &[U32],
             };
             holds_barriers(kernel, id) && args == [&[kernel.address], rest].concat()
@@ -83,6 +61,7 @@ fn is_matrix(kernel: &Kernel, op: Matrix, args: &[DType], results: &[DType]) -> 
         (Matrix::Load { memory, .. }, &[chunk]) => {
             is_shared(kernel, memory, 16) && chunk == kernel.address && are_blocks(results)
         }
+        (Matrix::Pin { .. }, [U32]) => results == [U32],
         _ if !results.is_empty() => false,
         (Matrix::Store { memory, .. }, [chunk, words @ ..]) => {
             is_shared(kernel, memory, 16) && *chunk == kernel.address && are_blocks(words)

@@ -14,7 +14,7 @@ use core::ops::Deref;
 
 use crate::{
     Atomic, Binary, DType, Feature, Features, Inst, Kernel, Label, Location, Memory, Message, Op,
-    Operand, Plane, Position, Settings, Space, Sync, Unary,
+    Operand, Plane, Position, Settings, Space, Unary,
 };
 
 /// A kernel that [`validate`] accepted: the only input that a back end takes.
@@ -68,9 +68,16 @@ pub enum ValidationError {
 }
 
 /// Checks a kernel against the rules of the IR and the features of a device.
-pub fn validate(kernel: Kernel, features: Features) -> Result<ValidKernel, ValidationError> {
+pub fn validate(mut kernel: Kernel, features: Features) -> Result<ValidKernel, ValidationError> {
+    kernel.number_instructions();
+    let needs = check(&kernel, features)?;
+    Ok(ValidKernel { kernel, needs })
+}
+
+/// As [`validate`], giving the features that the kernel uses.
+pub(crate) fn check(kernel: &Kernel, features: Features) -> Checked<Features> {
     let mut validator = Validator {
-        kernel: &kernel,
+        kernel,
         features,
         needs: Features::NONE,
         values: vec![Visibility::Undefined; kernel.values.len()],
@@ -84,8 +91,7 @@ pub fn validate(kernel: Kernel, features: Features) -> Result<ValidKernel, Valid
         .require(matches!(kernel.address, DType::U32 | DType::U64), "addresses are unsigned")?;
     validator.settings()?;
     validator.region(&kernel.body)?;
-    let needs = validator.needs;
-    Ok(ValidKernel { kernel, needs })
+    Ok(validator.needs)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -133,7 +139,7 @@ impl<'a> Validator<'a> {
     fn settings(&mut self) -> Checked {
         let kernel = self.kernel;
         self.location = kernel.body.first().map_or(self.location, |first| first.location);
-        let Settings { cluster_size, dependent_launch } = kernel.settings;
+        let Settings { cluster_size, dependent_launch, .. } = kernel.settings;
         let sizes = 1..=Settings::MAX_CLUSTER_SIZE;
         self.require(sizes.contains(&cluster_size), "a cluster has 1 to 8 cubes")?;
         if cluster_size > 1 {
@@ -241,7 +247,15 @@ impl<'a> Validator<'a> {
             (&Op::Store(id), [index, values @ ..], []) => {
                 *index == kernel.address && kernel[id].is_writable() && is_run(&kernel[id], values)
             }
-            (&Op::Discard(id), [], []) => matches!(kernel[id].space, Space::Local { .. }),
+            (Op::RoundToOdd, &[from], [DType::F32]) => from.size() >= 4 && from != DType::F32,
+            (&Op::Discard(id), [], []) => {
+                matches!(kernel[id].space, Space::Local { .. } | Space::Shared { .. })
+            }
+            (&Op::UniformLoad(id), &[index], _) => {
+                index == kernel.address
+                    && matches!(kernel[id].space, Space::Shared { .. })
+                    && is_atomic_access(Atomic::Load, &kernel[id], &[], results)
+            }
             (&Op::Atomic(op, id), [index, values @ ..], _) => {
                 *index == kernel.address && is_atomic_access(op, &kernel[id], values, results)
             }
@@ -250,10 +264,13 @@ impl<'a> Validator<'a> {
                 accelerated::is_well_typed(kernel, op, args, results)
             }
             (&Op::Cmma(op), _, []) => op.is_well_typed(kernel, args),
-            (Op::If { .. }, [Bool], []) => true,
+            (Op::If { .. }, [Bool], []) | (Op::AnyPanic, [], [Bool]) => true,
             (Op::Sync(_) | Op::Block(..) | Op::Loop(..), [], []) => true,
-            (Op::Break(_) | Op::Continue(_) | Op::Return, [], []) => true,
-            (&Op::Check(id), [Bool, shown @ ..], []) | (&Op::Print(id), shown, []) => {
+            (Op::Break(_) | Op::Continue(_) | Op::Return | Op::Abort | Op::SideEffect, [], []) => {
+                true
+            }
+            (&Op::Check(id), [Bool, shown @ ..], [])
+            | (&Op::Print(id) | &Op::Panic(id), shown, []) => {
                 self.message(id).is_some_and(|message| message.args == shown)
             }
             _ => false,
@@ -261,9 +278,6 @@ impl<'a> Validator<'a> {
     }
 
     fn features(&mut self, op: &Op, args: &[DType], results: &[DType]) -> Checked {
-        if let Some(feature) = accelerated::feature(op) {
-            self.need(feature, || format!("`{}`", op.mnemonic()))?;
-        }
         for &ty in args.iter().chain(results) {
             match ty {
                 DType::I64 | DType::U64 => self.need(Feature::Int64, || format!("`{ty}`"))?,
@@ -272,11 +286,7 @@ impl<'a> Validator<'a> {
             }
         }
         let feature = match *op {
-            Op::Position(Position::PlaneDim | Position::Plane | Position::UnitInPlane)
-            | Op::Plane(_)
-            | Op::Sync(Sync::Plane) => Feature::Planes,
-            Op::Cmma(_) => Feature::Cmma,
-            Op::Sync(Sync::Fence) => Feature::DeviceFence,
+            _ if let Some(feature) = op.properties().feature => feature,
             Op::Atomic(_, id) if self.kernel[id].ty.size() == 8 => Feature::AtomicInt64,
             _ if results == [DType::F64] && is_transcendental(op) => Feature::Float64Math,
             _ => return Ok(()),

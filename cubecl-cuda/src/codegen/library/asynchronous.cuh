@@ -4,6 +4,14 @@ DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_sh
 // TensorMap
 struct alignas(64) TensorMap { u64 opaque[16]; };
 
+// OWN_SHARED
+// Where a box is loaded to. From sm_120 on, the cluster's form of that is a call into the driver.
+#if __CUDA_ARCH__ >= 1200
+#define OWN_SHARED "shared::cta"
+#else
+#define OWN_SHARED "shared::cluster"
+#endif
+
 // copy_async
 template <int Bytes> DEVICE void copy_async(u32 to, const void* from, u32 bytes) {
     if constexpr (Bytes == 16)
@@ -59,14 +67,14 @@ DEVICE void barrier_wait(u32 barrier, bool odd) {
 // barrier_wait_or_stop
 // Gives up after a panic, but only on a barrier that has been stuck for milliseconds. Then all its
 // waiters give up, and whatever they started has landed.
-template <bool AmongProducts = false> DEVICE void barrier_wait_or_stop(u32 barrier, bool odd, Report report) {
-    if (__builtin_expect(barrier_has_passed(barrier, odd), true)) return;
-    const u32 start = u32(clock());
-    while (!barrier_has_passed(barrier, odd)) {
-        if (u32(clock()) - start < 1 << 22 || atomic_load(report.words + $FAULT) == 0) continue;
-        // Without this, the assembler would wait after every product of the kernel instead.
-        if constexpr (AmongProducts) asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-        stop();
+template <bool Drains = false> DEVICE void barrier_wait_or_stop(u32 barrier, bool odd, Report report) {
+    for (u32 start = 0; !barrier_has_passed(barrier, odd);) {
+        const u32 now = u32(clock()) | 1;
+        if (start == 0) start = now;
+        if (now - start < 1 << 22) continue;
+        if constexpr (Drains) asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+        // A branch to an exit would make the assembler give up uniform registers in all that follows.
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p exit; }" ::"r"(u32(any_panic(report))) : "memory");
     }
 }
 
@@ -89,6 +97,19 @@ DEVICE void sync_cluster() {
 // The optimiser takes `wgmma` for synchronous. This keeps accesses to its sums in program order.
 DEVICE f32 pinned(f32& sum) { asm volatile("" : "+f"(sum)); return sum; }
 DEVICE i32 pinned(i32& sum) { asm volatile("" : "+r"(sum)); return sum; }
+
+// pinned_word
+DEVICE u32 pinned_word(u32 word) { asm volatile("" : "+r"(word)); return word; }
+
+// pinned_copy
+// Before 13.1 the assembler may reuse the register of a product's operand although the next turn of a
+// loop needs it. It would see through a plain copy, but not through a shuffle from the unit itself.
+DEVICE u32 pinned_copy(u32 word) {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1301
+    word = __shfl_sync(0xffffffffu, word, threadIdx.x);
+#endif
+    return pinned_word(word);
+}
 
 // descriptor
 // `form` has all fields but the address, which counts 16 bytes.

@@ -70,3 +70,43 @@ DEVICE bf16 fma_bf16(bf16 a, bf16 b, bf16 c) {
     return bf16(odd_one(__fmaf_rd(f32(a), f32(b), f32(c)), __fmaf_ru(f32(a), f32(b), f32(c))));
 #endif
 }
+
+// min_f16
+DEVICE f16 min_f16(f16 a, f16 b) {
+#if __CUDA_ARCH__ >= 800
+    asm("min.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+    return a;
+#else
+    return f16(fminf(f32(a), f32(b)));
+#endif
+}
+
+// max_f16
+DEVICE f16 max_f16(f16 a, f16 b) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+    return a;
+#else
+    return f16(fmaxf(f32(a), f32(b)));
+#endif
+}
+
+// min_bf16
+DEVICE bf16 min_bf16(bf16 a, bf16 b) {
+#if __CUDA_ARCH__ >= 800
+    asm("min.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+    return a;
+#else
+    return bf16(fminf(f32(a), f32(b)));
+#endif
+}
+
+// max_bf16
+DEVICE bf16 max_bf16(bf16 a, bf16 b) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.bf16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));
+    return a;
+#else
+    return bf16(fmaxf(f32(a), f32(b)));
+#endif
+}

@@ -21,8 +21,8 @@ template <class T> DEVICE void write_argument(u32*& words, T value) {
 }
 
 // panic
-// Inline, since a call or a shared landing block would put moves on the path that does not fail.
-template <class... T> [[noreturn]] DEVICE void panic(Report report, u32 message, T... arguments) {
+// Inline, since a call would put moves on the path that does not fail.
+template <class... T> DEVICE void panic(Report report, u32 message, T... arguments) {
     if (atomicExch(report.words + $FAULT, 1) == 0) {
         report.words[$FAULT_TAG] = report.tag[0];
         report.words[$FAULT_TAG + 1] = report.tag[1];
@@ -34,14 +34,30 @@ template <class... T> [[noreturn]] DEVICE void panic(Report report, u32 message,
         u32* words = report.words + $FAULT_ARGS;
         (write_argument(words, arguments), ...);
     }
-    stop();
 }
 
-// stop_after_panic
-// For a loop that could otherwise wait forever on a unit that panicked.
-DEVICE void stop_after_panic(Report report, u32 turn) {
-    if (turn % 256 == 0 && atomic_load(report.words + $FAULT) != 0) stop();
+// PanicNote
+// The message is 0 until the unit panics, and then one more than its id.
+template <int N> struct PanicNote {
+    u32 message;
+    u64 arguments[N];
+};
+
+// note_panic
+template <int N, class... T> DEVICE void note_panic(PanicNote<N>& note, u32 message, T... arguments) {
+    note.message = message + 1;
+    u64* next = note.arguments;
+    (memcpy(next++, &arguments, sizeof arguments), ...);
 }
+
+// report_note
+template <int N, class... T> DEVICE void report_note(Report report, PanicNote<N> note, T... arguments) {
+    if constexpr (sizeof...(T) < N) report_note(report, note, arguments..., note.arguments[sizeof...(T)]);
+    else if (note.message != 0) panic(report, note.message - 1, arguments...);
+}
+
+// any_panic
+DEVICE bool any_panic(Report report) { return atomic_load(report.words + $FAULT) != 0; }
 
 // print
 template <class... T> DEVICE void print(Report report, u32 message, T... arguments) {

@@ -1,43 +1,34 @@
 //! Proves that a loop ends, from a counter that moves toward a bound by the same stride each turn.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::turn::{Change, Turn};
+use crate::analysis::Invariance;
+use crate::rewrite::Rewriter;
 use crate::{
-    Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, MemoryId, Op, Operand, Region,
-    Space, Unary, Value, eval, walk,
+    Binary, Compare, Constant, Inst, Label, MemoryId, Op, Operand, Space, Unary, Value, walk,
 };
 
 /// How many operations back an operand is followed.
 const MAX_DEPTH: u32 = 6;
 
 /// One loop, and the place in front of it where what a launch decides about its end is computed.
-pub(super) struct Termination<'a> {
-    kernel: &'a mut Kernel,
+pub(super) struct Termination<'a, 'k> {
+    before: &'a mut Rewriter<'k>,
     body: &'a [Inst],
-    before: &'a mut Region,
-    location: Location,
     /// The instructions of the loop, by their results.
     definitions: HashMap<Value, &'a Inst>,
-    written: HashSet<MemoryId>,
+    invariance: Invariance,
 }
 
 /// A comparison of integers that holds in each turn that has a successor.
 type Test = (Compare, Operand, Operand);
 
-impl<'a> Termination<'a> {
-    pub fn new(
-        kernel: &'a mut Kernel,
-        body: &'a [Inst],
-        before: &'a mut Region,
-        location: Location,
-    ) -> Self {
-        let (mut definitions, mut written) = (HashMap::new(), HashSet::new());
-        walk(body, &mut |inst| {
-            definitions.extend(inst.results.iter().map(|&result| (result, inst)));
-            written.extend(inst.op.memories().filter(|_| !matches!(inst.op, Op::Load(_))));
-        });
-        Self { kernel, body, before, location, definitions, written }
+impl<'a, 'k> Termination<'a, 'k> {
+    pub fn new(before: &'a mut Rewriter<'k>, body: &'a [Inst]) -> Self {
+        let mut definitions = HashMap::new();
+        walk(body, &mut |inst| definitions.extend(inst.results.iter().map(|&it| (it, inst))));
+        Self { invariance: Invariance::new(before.kernel, body), before, body, definitions }
     }
 
     /// A `bool` that is false only if the loop ends.
@@ -64,7 +55,7 @@ impl<'a> Termination<'a> {
             | (Some((Op::Binary(Binary::Or), parts)), false) => {
                 parts.iter().for_each(|&part| self.tests(part, value, depth - 1, tests));
             }
-            (Some((&Op::Compare(op), &[a, b])), _) if self.kernel.type_of(a).is_int() => {
+            (Some((&Op::Compare(op), &[a, b])), _) if self.before.kernel.type_of(a).is_int() => {
                 tests.push(match op {
                     _ if value => (op, a, b),
                     Compare::Eq => (Compare::Ne, a, b),
@@ -88,7 +79,7 @@ impl<'a> Termination<'a> {
         if op == Compare::Eq || !turn.early_loads.contains(&load) {
             return None;
         }
-        let is_fixed = self.is_invariant(bound, MAX_DEPTH);
+        let is_fixed = self.can_hoist(bound, MAX_DEPTH);
         // `step_by` goes to the bound where a stride would wrap.
         if let Some((Op::Select, &[_, stepped, last])) = self.definition(next)
             && (is_fixed && op == Compare::Lt && last == bound && tested == load.into())
@@ -107,31 +98,29 @@ impl<'a> Termination<'a> {
         if is_odd && (op == Compare::Lt || op == Compare::Ne && is_fixed) {
             return Some(false.into());
         }
-        if op == Compare::Ne || !is_fixed || !self.is_invariant(stride, MAX_DEPTH) {
+        if op == Compare::Ne || !is_fixed || !self.can_hoist(stride, MAX_DEPTH) {
             return None;
         }
         let (bound, mut stride) = (self.hoist(bound), self.hoist(stride));
         if (direction == Binary::Add) != rises {
-            stride = self.compute(Op::Unary(Unary::Neg), &[stride]);
+            let ty = self.before.kernel.type_of(stride);
+            stride = self.before.compute(Op::Unary(Unary::Neg), &[stride], ty);
         }
         Some(self.may_stall_or_wrap(bound, stride, rises))
     }
 
     fn may_stall_or_wrap(&mut self, bound: Operand, stride: Operand, rises: bool) -> Operand {
-        let ty = self.kernel.type_of(bound);
-        let stalls =
-            self.compute(Op::Compare(Compare::Le), &[stride, Constant::from_int(ty, 0).into()]);
+        let out = &mut *self.before;
+        let ty = out.kernel.type_of(bound);
+        let stalls = out.compare(Compare::Le, stride, Constant::from_int(ty, 0));
         let wraps = if rises {
-            let last = self.compute(Op::Binary(Binary::Sub), &[Constant::max(ty).into(), stride]);
-            self.compute(Op::Compare(Compare::Lt), &[last, bound])
+            let last = out.binary(Binary::Sub, Constant::max(ty).into(), stride);
+            out.compare(Compare::Lt, last, bound)
         } else {
-            let last = self.compute(Op::Binary(Binary::Add), &[Constant::min(ty).into(), stride]);
-            self.compute(Op::Compare(Compare::Lt), &[bound, last])
+            let last = out.binary(Binary::Add, Constant::min(ty).into(), stride);
+            out.compare(Compare::Lt, bound, last)
         };
-        if stalls == false.into() {
-            return wraps;
-        }
-        self.compute(Op::Binary(Binary::Or), &[stalls, wraps])
+        if stalls == false.into() { wraps } else { out.binary(Binary::Or, stalls, wraps) }
     }
 
     /// The load and the variable from which an operand is a fixed distance.
@@ -140,7 +129,7 @@ impl<'a> Termination<'a> {
             (&Op::Load(id), _) if self.is_variable(id) => Some((operand.value()?, id)),
             (Op::Binary(Binary::Add | Binary::Sub), &[x, by])
             | (Op::Binary(Binary::Add), &[by, x])
-                if self.is_invariant(by, MAX_DEPTH) =>
+                if self.can_hoist(by, MAX_DEPTH) =>
             {
                 self.counter(x, depth - 1)
             }
@@ -149,18 +138,22 @@ impl<'a> Termination<'a> {
     }
 
     fn is_variable(&self, id: MemoryId) -> bool {
-        matches!(self.kernel[id].space, Space::Local { len: 1, uninit: false })
+        matches!(self.before.kernel[id].space, Space::Local { len: 1, uninit: false })
     }
 
-    fn is_invariant(&self, operand: Operand, depth: u32) -> bool {
+    /// Whether an operand is invariant, and can be computed in front of the loop.
+    fn can_hoist(&self, operand: Operand, depth: u32) -> bool {
         let Some((op, args)) = self.definition(operand) else { return true };
-        let repeats = match *op {
-            Op::Load(id) => self.is_variable(id) && !self.written.contains(&id),
+        let is_safe = match *op {
+            Op::Load(id) => self.is_variable(id),
             // In front of its check, a division by zero is undefined to a compiler.
             Op::Binary(Binary::Div | Binary::Rem) => args[1].constant().is_some(),
-            _ => op.is_pure(),
+            _ => true,
         };
-        repeats && depth > 0 && args.iter().all(|&arg| self.is_invariant(arg, depth - 1))
+        is_safe
+            && depth > 0
+            && self.invariance.is_invariant(operand)
+            && args.iter().all(|&arg| self.can_hoist(arg, depth - 1))
     }
 
     /// An invariant operand, as it can be used in front of the loop.
@@ -168,23 +161,8 @@ impl<'a> Termination<'a> {
         let Some(&inst) = operand.value().and_then(|value| self.definitions.get(&value)) else {
             return operand;
         };
-        let args = inst.args.iter().map(|&arg| self.hoist(arg)).collect();
-        self.emit(Inst { args, ..inst.clone() }, self.kernel.type_of(operand))
-    }
-
-    fn compute(&mut self, op: Op, args: &[Operand]) -> Operand {
-        let constants: Option<Vec<_>> = args.iter().map(|arg| arg.constant()).collect();
-        if let Some(result) = constants.and_then(|args| eval::op(&op, &args)) {
-            return result.into();
-        }
-        let is_test = matches!(op, Op::Compare(_));
-        let ty = if is_test { DType::Bool } else { self.kernel.type_of(args[0]) };
-        self.emit(Inst::new(op, args, self.location), ty)
-    }
-
-    fn emit(&mut self, inst: Inst, ty: DType) -> Operand {
-        let result = self.kernel.new_value(ty);
-        self.before.push(Inst { results: [result].as_slice().into(), ..inst });
-        result.into()
+        let args = Vec::from_iter(inst.args.iter().map(|&arg| self.hoist(arg)));
+        self.before.math = inst.math;
+        self.before.compute(inst.op.clone(), &args, self.before.kernel.type_of(operand))
     }
 }

@@ -1,0 +1,231 @@
+//! Has a team stop together when one of its units panics.
+//!
+//! A unit that stopped alone would leave the others waiting at a barrier, or would break the plane's
+//! matrix instructions. On NVIDIA's cards, the mere chance of it costs each later plane operation a
+//! second copy, and the kernel its uniform registers.
+//!
+//! So where a team's operation may follow, the code between such operations is a *stretch*. A unit
+//! that fails a check reports it and skips the rest of the stretch, so it touches no memory and runs
+//! no loop afterwards. Then the team votes, and if any has failed they all stop, before they can read
+//! what it left unwritten or branch on what it left uncomputed. A check that has the same outcome in
+//! the whole team needs no vote.
+
+use super::deferred_exits::{ExitFlags, exits_from};
+use super::{Barriers, scopes};
+use crate::analysis::{Dependence, Divergence};
+use crate::rewrite::Rewriter;
+use crate::{
+    Atomic, Binary, Compare, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, Plane, Region,
+    Space, Sync, Team, holds, walk,
+};
+
+pub(super) fn stop_together(kernel: &mut Kernel, barriers: Barriers) {
+    let team = if barriers == Barriers::SkipStopped { Team::Plane } else { Team::Cube };
+    if holds(&kernel.body, |op| may_stop(op, team)) && holds(&kernel.body, |op| needs(op, team)) {
+        let uniformity = Dependence::uniformity(kernel);
+        let mut pass = Pass { team, barriers, uniformity, ballot: None };
+        Rewriter::run(kernel, |out, body| {
+            let body = out.region(|out| pass.region(out, body, false));
+            pass.prologue(out);
+            out.extend(body);
+        });
+        scopes::repair(kernel);
+    }
+    if team == Team::Cube && holds(&kernel.body, |op| matches!(op, Op::Check(_))) {
+        Rewriter::each(kernel, &mut |out, inst| expand_check(out, inst, &abort));
+    }
+}
+
+pub(super) fn abort(out: &mut Rewriter<'_>) {
+    out.effect(Op::Abort, &[]);
+}
+
+/// Writes a check as a branch that reports the panic and then does `stop`. Anything else stays.
+pub(super) fn expand_check(out: &mut Rewriter<'_>, inst: Inst, stop: &dyn Fn(&mut Rewriter<'_>)) {
+    let Op::Check(message) = inst.op else { return out.push(inst) };
+    let fails = out.not(inst.args[0]);
+    out.when(fails, |out| {
+        out.effect(Op::Panic(message), &inst.args[1..]);
+        stop(out);
+    });
+}
+
+/// Whether an operation may stop a unit in a way that its team must vote on. A plane's units give up
+/// a wait together in practice, and `rendezvous` guards the rest.
+fn may_stop(op: &Op, team: Team) -> bool {
+    matches!(op, Op::Check(_)) || *op == Op::Abort && team == Team::Cube
+}
+
+/// Whether an operation needs all units of a team that are still running to have stayed together.
+fn needs(op: &Op, team: Team) -> bool {
+    match team {
+        Team::Cube => op.team() == Team::Cube,
+        _ => matches!(op.team(), Team::Plane | Team::Warpgroup),
+    }
+}
+
+struct Pass {
+    team: Team,
+    barriers: Barriers,
+    uniformity: Dependence,
+    ballot: Option<Ballot>,
+}
+
+/// How a cube votes.
+#[derive(Clone, Copy)]
+struct Ballot {
+    /// The round in which a unit failed, or zero.
+    failed_in: MemoryId,
+    /// Alternates between 1 and 2, so that a slow unit does not take a fast one's vote in the next
+    /// round for one in its own.
+    round: MemoryId,
+}
+
+impl Pass {
+    /// `is_needed_later` says that an operation of the team may follow the region.
+    fn region(&mut self, out: &mut Rewriter<'_>, region: Region, is_needed_later: bool) {
+        let team = self.team;
+        let last_need = region.iter().rposition(|inst| inst.holds(|op| needs(op, team)));
+        let mut stretch = Vec::new();
+        for (at, mut inst) in region.into_iter().enumerate() {
+            if !is_needed_later && Some(at) > last_need {
+                out.push(inst);
+            } else if inst.op.is_exit() || inst.holds(|op| op.team() >= team) {
+                if self.vote_after(out, core::mem::take(&mut stretch), Some(&inst.op)) {
+                    continue;
+                }
+                let repeats = matches!(inst.op, Op::Loop(..));
+                let is_needed =
+                    is_needed_later || Some(at) < last_need || repeats && Some(at) == last_need;
+                out.inside(&mut inst, |out, inner| self.region(out, inner, is_needed));
+                out.push(inst);
+            } else if !stretch.is_empty() || self.may_split_team(&inst) {
+                stretch.push(inst);
+            } else {
+                out.push(inst);
+            }
+        }
+        self.vote_after(out, stretch, None);
+    }
+
+    /// Whether some units of a team could stop in an instruction while others go on.
+    fn may_split_team(&self, inst: &Inst) -> bool {
+        let mut splits = false;
+        walk(core::slice::from_ref(inst), &mut |inst| {
+            if may_stop(&inst.op, self.team) {
+                let outcome =
+                    inst.args.first().map_or(Divergence::Units, |&ok| self.uniformity.of(ok));
+                splits |=
+                    outcome.max(self.uniformity.of_control(inst)) > Divergence::between(self.team);
+            }
+        });
+        splits
+    }
+
+    /// Writes a stretch and its vote. Gives whether the vote took the place of the next operation.
+    fn vote_after(
+        &mut self,
+        out: &mut Rewriter<'_>,
+        mut stretch: Region,
+        next: Option<&Op>,
+    ) -> bool {
+        let team = self.team;
+        let own_barrier = match next {
+            Some(&Op::Sync(scope @ (Sync::Cube | Sync::Storage))) if team == Team::Cube => {
+                Some(scope)
+            }
+            _ => None,
+        };
+        let Some(last) = stretch.iter().rposition(|inst| inst.holds(|op| may_stop(op, team)))
+        else {
+            return false;
+        };
+        // A barrier takes every unit, but nothing says that all of a plane's come this way.
+        let is_together = team == Team::Cube
+            || self.uniformity.of_control(&stretch[0]) <= Divergence::Planes
+            || next.is_some_and(|op| op.team() >= team) && exits_from(&stretch).is_empty();
+        if !is_together {
+            out.extend(stretch);
+            return false;
+        }
+        let rest = if own_barrier.is_some() { Vec::new() } else { stretch.split_off(last + 1) };
+        out.location = stretch[last].location;
+        if let ([Inst { op: Op::Check(message), args, .. }], Team::Plane) = (&stretch[..], team) {
+            let fails = out.not(args[0]);
+            let any_fails = self.vote(out, fails, None);
+            out.when(any_fails, |out| {
+                out.when(fails, |out| out.effect(Op::Panic(*message), &args[1..]));
+                abort(out);
+            });
+        } else {
+            self.skip_and_vote(out, stretch, own_barrier);
+        }
+        out.extend(rest);
+        own_barrier.is_some()
+    }
+
+    fn skip_and_vote(&mut self, out: &mut Rewriter<'_>, stretch: Region, barrier: Option<Sync>) {
+        let (label, panicked) = (out.kernel.new_label(), out.variable_from("panicked", false));
+        let skip = |out: &mut Rewriter<'_>| {
+            out.set(panicked, true);
+            out.effect(Op::Break(label), &[]);
+        };
+        // Every unit must attend the vote before it goes elsewhere.
+        let mut exits = exits_from(&stretch);
+        exits.retain(|exit| *exit != Op::Abort);
+        let body = out.region(|out| {
+            out.expand(stretch, &mut |out, inst| match inst.op {
+                Op::Abort => skip(out),
+                _ => expand_check(out, inst, &skip),
+            });
+        });
+        let deferred = ExitFlags::defer(out, label, body, &exits);
+        let failed = out.get(panicked);
+        let any_failed = self.vote(out, failed, barrier);
+        out.when(any_failed, abort);
+        for (exit, flag) in deferred.0 {
+            out.when_set(flag, |out| out.effect(exit, &[]));
+        }
+    }
+
+    /// Whether any unit of the team has failed. A cube also passes the kernel's own barrier.
+    fn vote(&mut self, out: &mut Rewriter<'_>, failed: Operand, barrier: Option<Sync>) -> Operand {
+        if self.team == Team::Plane {
+            return out.compute(Op::Plane(Plane::Reduce(Binary::Or)), &[failed], DType::Bool);
+        }
+        let Ballot { failed_in, round } = *self.ballot.get_or_insert_with(|| Ballot {
+            failed_in: shared_word(out.kernel, "panic_round"),
+            round: out.variable("vote_round", DType::U32),
+        });
+        let (now, first) = (out.get(round), out.index(0));
+        out.when(failed, |out| out.effect(Op::Atomic(Atomic::Store, failed_in), &[first, now]));
+        let is_proved = self.barriers == Barriers::NeedProof;
+        if !is_proved || barrier == Some(Sync::Storage) {
+            out.effect(Op::Sync(barrier.unwrap_or(Sync::Cube)), &[]);
+        }
+        let load = if is_proved {
+            Op::UniformLoad(failed_in)
+        } else {
+            Op::Atomic(Atomic::Load, failed_in)
+        };
+        let (seen, next) =
+            (out.compute(load, &[first], DType::U32), out.binary(Binary::Sub, 3.into(), now));
+        let any_failed = out.compare(Compare::Eq, seen, now);
+        out.set(round, next);
+        any_failed
+    }
+
+    fn prologue(&self, out: &mut Rewriter<'_>) {
+        if let Some(Ballot { failed_in, round }) = self.ballot {
+            out.set(round, 1);
+            out.effect(Op::Atomic(Atomic::Store, failed_in), &[out.index(0), 0.into()]);
+            out.effect(Op::Sync(Sync::Cube), &[]);
+        }
+    }
+}
+
+/// Declares one atomic `u32` in shared memory.
+pub(super) fn shared_word(kernel: &mut Kernel, name: &str) -> MemoryId {
+    let space = Space::Shared { len: 1, align: 4 };
+    kernel.new_memory(Memory { name: name.into(), ty: DType::U32, space, atomic: true })
+}
