@@ -1,11 +1,11 @@
 //! Copies and products that run beside the units: missing waits and fences, and barriers that never
 //! open.
 
-use cubecl::CheckKind::{DataRace, Deadlock, MissingFence, MissingWait};
-use cubecl::barrier::Barrier;
+use cubecl::CheckKind::{DataRace, Deadlock, MissingFence, MissingWait, UninitializedRead};
+use cubecl::barrier::{Barrier, Barriers, Ring};
 use cubecl::prelude::*;
 use cubecl::schedule::{cluster_rank, sync_cluster, wait_for_previous_launch};
-use cubecl::tile::{Tile, commit_copies, copy_async, wait_copies};
+use cubecl::tile::{Tile, Tiles, commit_copies, copy_async, wait_copies};
 use cubecl::tma::{self, TensorMap};
 use cubecl::wgmma::{self, Accumulator};
 use cubecl::{CheckKind, Result};
@@ -107,19 +107,19 @@ fn check_corner(expected: Expect, omit: Omit) -> String {
 
 #[test]
 fn a_loaded_tile_is_read_only_by_those_who_know_of_its_phase() {
-    check_corner(on_hopper(MissingWait).on("tiles", 0).by(0, 0).by(0, 32), Omit::Wait);
-    check_corner(on_hopper(DataRace).on("tiles", 0).by(0, 0).by(0, 32), Omit::Sync);
+    check_corner(on_hopper(MissingWait).on("tile", 0).by(0, 0).by(0, 32), Omit::Wait);
+    check_corner(on_hopper(DataRace).on("tile", 0).by(0, 0).by(0, 32), Omit::Sync);
 }
 
 #[test]
 fn a_stored_tile_needs_a_fence_before_and_a_wait_after() {
-    check_corner(on_hopper(MissingFence).on("tiles", 0).by(0, 32).by(0, 0), Omit::Fence);
-    check_corner(on_hopper(MissingWait).on("tiles", 0).by(0, 0), Omit::SecondWait);
+    check_corner(on_hopper(MissingFence).on("tile", 0).by(0, 32).by(0, 0), Omit::Fence);
+    check_corner(on_hopper(MissingWait).on("tile", 0).by(0, 0), Omit::SecondWait);
 }
 
 #[test]
 fn a_barrier_that_expects_too_many_bytes_is_a_deadlock() {
-    let note = check_corner(on_hopper(Deadlock).on("barriers", 0).by(0, 0).by(0, 1), Omit::Bytes);
+    let note = check_corner(on_hopper(Deadlock).on("landed", 0).by(0, 0).by(0, 1), Omit::Bytes);
     assert!(
         note.is_empty() || note.contains("phase 0 expects 128 bytes that nothing loads"),
         "{note}"
@@ -137,9 +137,48 @@ fn too_few_arrive(output: &mut [u32], #[comptime] mended: bool) {
 #[test]
 fn a_barrier_that_lacks_an_arrival_is_a_deadlock_with_or_without_the_checker() {
     for device in ["cpu-check:ampere", "cpu:ampere"] {
-        (expect(Deadlock).device(device).on("barriers", 0).by(0, 0))
+        (expect(Deadlock).device(device).on("barrier", 0).by(0, 0))
             .check(with_output!(too_few_arrive, grid(1, 32), 32), [1; 32]);
     }
+}
+
+#[cube]
+struct Pipeline {
+    keys: Tiles<f32>,
+    ring: Ring,
+}
+
+/// Each case misuses one handle.
+#[cube(launch)]
+fn misuse(output: &mut [f32], #[comptime] case: usize) {
+    let pipeline = Pipeline { keys: Tiles::<f32>::new(2, 8, 8), ring: Ring::new(2, 4) };
+    let (ready, scores) = (Barriers::new(3, 1), [Accumulator::<f32>::new(16)]);
+    let alias = ready.get(2);
+    match case {
+        0 => output[0] = pipeline.keys.get(1).get(0, 0),
+        1 => pipeline.ring.wait(),
+        2 => alias.wait(0),
+        3 => output[0] = scores[0].fragment(0).values[0],
+        _ => output[0] = Tile::<f32>::new(8, 8).get(0, 0),
+    }
+}
+
+#[test]
+fn reports_name_a_handle_after_the_first_variable_that_holds_it() -> Result<()> {
+    let client = cubecl::client("cpu-check:hopper")?;
+    let expected = [
+        (UninitializedRead, "`pipeline.keys[64]`"),
+        (Deadlock, "`pipeline.ring.full[0]`"),
+        (Deadlock, "`ready[2]`"),
+        (UninitializedRead, "`scores[0][0]`"),
+        (UninitializedRead, "`<tiles>[0]`"),
+    ];
+    for (case, (kind, place)) in expected.into_iter().enumerate() {
+        misuse::launch(&client, grid(1, 128), &mut client.zeros(1)?, case)?;
+        let report = client.sync().unwrap_err().to_string();
+        assert!(report.contains(&format!("{kind} in kernel `misuse` on {place}")), "{report}");
+    }
+    Ok(())
 }
 
 /// Two warpgroups multiply a tile of ones, which the first then clears.
@@ -170,9 +209,9 @@ fn multiply_ones(output: &mut [f32], #[comptime] omit: Omit) {
 #[test]
 fn a_product_needs_a_fence_before_and_a_wait_after() {
     for (expected, omit) in [
-        (on_hopper(MissingFence).on("tiles", 0).by(0, 0).by(0, 0), Omit::Fence),
-        (on_hopper(MissingWait).on("tiles", 0).by(0, 224).by(0, 0), Omit::Wait),
-        (on_hopper(DataRace).on("tiles", 0).by(0, 32).by(0, 0), Omit::Sync),
+        (on_hopper(MissingFence).on("tile", 0).by(0, 0).by(0, 0), Omit::Fence),
+        (on_hopper(MissingWait).on("tile", 0).by(0, 224).by(0, 0), Omit::Wait),
+        (on_hopper(DataRace).on("tile", 0).by(0, 32).by(0, 0), Omit::Sync),
         (on_hopper(MissingWait).on("sums", 0).by(0, 0).by(0, 0), Omit::SecondWait),
     ] {
         let run = |client: &ComputeClient, mended| {
@@ -196,7 +235,7 @@ fn signal_neighbour(output: &mut [u32], #[comptime] mended: bool) {
 
 #[test]
 fn a_cube_must_outlive_the_arrivals_at_its_barriers() {
-    (on_hopper(MissingWait).on("barriers", 0).by(1, 0))
+    (on_hopper(MissingWait).on("barrier", 0).by(1, 0))
         .check(with_output!(signal_neighbour, grid(2, 1).with_cluster_size(2), 2), [1; 2]);
 }
 

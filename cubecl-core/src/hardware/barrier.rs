@@ -3,8 +3,9 @@
 //!
 //! If a unit panics, those that wait for it give up, and the launch ends in that error.
 
-use cubecl_ir::{self as ir, DType, Memory, MemoryId, Op, Operand, Space};
+use cubecl_ir::{self as ir, DType, MemoryId, Op, Operand, Space};
 
+use super::names::unnamed_memory;
 use super::schedule::{cluster_size, sync_cluster};
 use super::view::below;
 use super::{count, effect, memory};
@@ -49,8 +50,7 @@ fn apply(cx: &mut Lowerer, op: ir::Barrier, barrier: &Value, operands: &[Operand
 fn allocate(barriers: usize) -> u32 {
     intrinsic!(|cx, args| {
         let len = count(cx, &args[0], "the number of barriers")?.max(1);
-        let (name, space) = ("barriers".into(), Space::Shared { len, align: 8 });
-        Ok(cx.ir.memory(Memory { name, ty: DType::U64, space, atomic: false }).0.into())
+        Ok(unnamed_memory(cx, "barriers", DType::U64, Space::Shared { len, align: 8 }).0.into())
     })
 }
 

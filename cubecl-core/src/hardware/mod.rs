@@ -2,6 +2,7 @@
 
 pub mod barrier;
 pub mod mma;
+mod names;
 pub mod schedule;
 pub mod tile;
 pub mod tma;
@@ -12,6 +13,8 @@ use cubecl_ir::{MemoryId, Op, Operand};
 
 use crate::lower::{Flow, Lowerer, Value};
 use crate::{Element, cube};
+
+pub(crate) use names::name_handles;
 
 /// Emits an operation that has no results.
 fn effect(cx: &mut Lowerer, op: Op, args: &[Operand]) -> Flow {

@@ -3,8 +3,9 @@
 //! Rows and columns here are those in memory, whatever `transposed` says. An allocation is cut into
 //! *panels* as wide as its swizzle's span, which follow each other. A *chunk* is 16 bytes.
 
-use cubecl_ir::{Binary, Compare, DType, Memory, MemoryId, Operand, Space, Swizzle};
+use cubecl_ir::{Binary, Compare, DType, MemoryId, Operand, Space, Swizzle};
 
+use super::names::unnamed_memory;
 use super::tile::Tile;
 use super::{count, memory};
 use crate::cube_type::Shaped;
@@ -69,7 +70,7 @@ impl View {
                 .refuse(format!("{copies} tiles of {rows} by {columns} are empty or too large"));
         };
         let space = Space::Shared { len, align: swizzle.period() };
-        let memory = cx.ir.memory(Memory { name: "tiles".into(), ty, space, atomic: false });
+        let memory = unnamed_memory(cx, "tiles", ty, space);
         let (start, indent) = (0u32.into(), 0u32.into());
         Self { memory, ty, swizzle, height: rows, rows, columns, transposed, start, indent }
             .checked(cx)

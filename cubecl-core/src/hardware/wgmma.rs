@@ -6,9 +6,10 @@
 
 use core::marker::PhantomData;
 
-use cubecl_ir::{Matrix, Memory, MemoryId, Op, Operand, Schedule, SharedOperand, Space, Swizzle};
+use cubecl_ir::{Matrix, MemoryId, Op, Operand, Schedule, SharedOperand, Space, Swizzle};
 
 use super::mma::{Fragment, Left, require_types, scalars};
+use super::names::unnamed_memory;
 use super::tile::Tile;
 use super::view::{View, oriented};
 use super::{count, effect, memory, require_whole};
@@ -53,7 +54,7 @@ fn allocate<S: Numeric>(columns: usize) -> u32 {
             ));
         }
         let (ty, space) = (cx.dtype(S::TYPE)?, Space::Local { len: columns / 2, uninit: true });
-        let sums = cx.ir.memory(Memory { name: "sums".into(), ty, space, atomic: false });
+        let sums = unnamed_memory(cx, "sums", ty, space);
         effect(cx, Op::Discard(sums), &[]).map(|_| sums.0.into())
     })
 }

@@ -158,7 +158,7 @@ impl Lowerer {
                     }
                 }
             }
-            _ => {}
+            _ => crate::hardware::name_handles(self, value, format_args!("{name}")),
         }
     }
 
