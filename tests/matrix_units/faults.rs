@@ -8,7 +8,7 @@ use cubecl::tma::TensorMap;
 use cubecl::wgmma::{self, Accumulator};
 use cubecl::{Error, Feature, Result};
 
-use crate::each_device_with;
+use crate::{each_device_with, one_cube};
 
 /// Expects the launch or the next sync to fail with this text, and the device to work afterwards.
 #[track_caller]
@@ -190,6 +190,34 @@ fn shapes_that_do_not_fit_are_errors() {
         let (odd, large) = (grid.with_cluster_size(2), grid.with_cluster_size(9));
         fails_with(client, "do not divide its 1 cubes", misshapen::launch(client, odd, 6))?;
         fails_with(client, "1 to 8 cubes", misshapen::launch(client, large, 6))
+    });
+}
+
+#[cube(launch)]
+fn choose_at_run_time(output: &mut [f32], #[comptime] case: usize) {
+    let (mut tile, mut other_tile) = (Tile::<f16>::new(64, 16), Tile::<f16>::new(64, 16));
+    let (mut sums, mut other_sums) = (Accumulator::<f32>::new(64), Accumulator::<f32>::new(64));
+    for turn in 0..4 {
+        sums.multiply(tile, tile.transposed(), false);
+        wgmma::wait(0);
+        match case {
+            0 => (sums, other_sums) = (other_sums, sums),
+            1 => (tile, other_tile) = (other_tile, tile),
+            _ => output[turn] = sums.fragment(turn).values[0],
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_chosen_at_run_time_is_refused_with_a_remedy() {
+    each_device_with(Feature::Wgmma, |client| {
+        let remedies = ["roles exchanged", "one `Tiles`", "`#[unroll]` any loop"];
+        for (case, remedy) in remedies.into_iter().enumerate() {
+            let mut output = client.zeros(4)?;
+            let launched = choose_at_run_time::launch(client, one_cube(128), &mut output, case);
+            fails_with(client, remedy, launched)?;
+        }
+        Ok(())
     });
 }
 

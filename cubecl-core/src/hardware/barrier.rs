@@ -38,7 +38,8 @@ pub struct Barriers {
 
 /// The memory and index of a [`Barrier`].
 pub(super) fn locate(cx: &mut Lowerer, barrier: &Value) -> Flow<(MemoryId, Operand)> {
-    Ok((memory(cx, &barrier.parts()[0])?, cx.scalar(&barrier.parts()[1])?))
+    let remedy = "make the barriers with one `Barriers` and choose by `get`";
+    Ok((memory(cx, &barrier.parts()[0], "barrier", remedy)?, cx.scalar(&barrier.parts()[1])?))
 }
 
 fn apply(cx: &mut Lowerer, op: ir::Barrier, barrier: &Value, operands: &[Operand]) -> Flow {

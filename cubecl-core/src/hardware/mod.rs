@@ -28,9 +28,16 @@ fn count(cx: &mut Lowerer, value: &Value, what: &str) -> Flow<u32> {
     u32::try_from(count).or_else(|_| cx.refuse(format!("{what} is {count}, which is too large")))
 }
 
-/// The memory whose number a handle holds.
-fn memory(cx: &mut Lowerer, number: &Value) -> Flow<MemoryId> {
-    count(cx, number, "the allocation behind this handle").map(MemoryId)
+/// The memory whose number a handle holds. The hardware needs it before the kernel runs, so a handle
+/// that is chosen at run time is refused. `what` names the handle's type, and `remedy` a way out.
+fn memory(cx: &mut Lowerer, number: &Value, what: &str, remedy: &str) -> Flow<MemoryId> {
+    match cx.scalar(number)?.constant() {
+        Some(number) => Ok(MemoryId(number.bits() as u32)),
+        None => cx.refuse(format!(
+            "which {what} this is depends on a run-time value, as it does after a swap in a loop; \
+             {remedy}, or `#[unroll]` the loop that chooses it"
+        )),
+    }
 }
 
 /// Refuses a cube that is not made of whole teams.

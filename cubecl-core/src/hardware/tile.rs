@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use cubecl_ir::{Binary, Compare, DType, MemoryId, Op, Operand, Space, Transfer};
 
 use super::view::{View, below, oriented};
-use super::{count, effect, element_size};
+use super::{count, effect, element_size, memory};
 use crate::lower::{Flow, Kind, Lowerer, NO_WIDTH, Pointer, Value, shapes};
 use crate::{Element, Line, cube};
 
@@ -214,7 +214,8 @@ fn find_line(cx: &mut Lowerer, line: &Pointer) -> Flow<(MemoryId, Operand, u32)>
         let index = cx.ir.binary(Binary::Div, index, cx.ir.address(width.into()));
         Ok(Value::node(Kind::Tuple, vec![memory.0.into(), index.into()]))
     })?;
-    Ok((super::memory(cx, &found.parts()[0])?, cx.scalar(&found.parts()[1])?, width))
+    let memory = memory(cx, &found.parts()[0], "memory", "start the copy in each branch")?;
+    Ok((memory, cx.scalar(&found.parts()[1])?, width))
 }
 
 impl Source {

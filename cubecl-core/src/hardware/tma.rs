@@ -167,7 +167,8 @@ arguments! {
 fn describe(cx: &mut Lowerer, args: &[Value]) -> Flow<(u32, View)> {
     let (tensor, view) = (cx.peel(args[0].clone())?, View::of(cx, &args[1])?);
     let (fields, what) = (tensor.parts(), "which tensor map this is");
-    let (buffer, first): (MemoryId, _) = (memory(cx, &fields[0])?, count(cx, &fields[1], what)?);
+    let buffer = memory(cx, &fields[0], "tensor map", "start the copy in each branch")?;
+    let first = count(cx, &fields[1], what)?;
     let (rank, transposed) = (count(cx, &fields[2], what)?, count(cx, &fields[3], what)? != 0);
     if transposed != view.transposed {
         return cx.refuse("one of this tensor and this tile is row-major and the other column-major; make the tile with the tensor map's `tiles`");

@@ -94,7 +94,8 @@ impl View {
         let [id, form, start, indent, _] = tile.parts() else {
             return cx.refuse("this is no tile");
         };
-        let (memory, mut numbers) = (memory(cx, id)?, [0; 5]);
+        let remedy = "make the tiles with one `Tiles` and choose by `get`";
+        let (memory, mut numbers) = (memory(cx, id, "tile", remedy)?, [0; 5]);
         for (number, value) in numbers.iter_mut().zip(form.parts()) {
             *number = count(cx, value, "the shape of this tile")?;
         }

@@ -59,9 +59,16 @@ fn allocate<S: Numeric>(columns: usize) -> u32 {
     })
 }
 
+fn sums_memory(cx: &mut Lowerer, number: &Value) -> Flow<MemoryId> {
+    let remedy = "its registers are fixed, so write two steps in each turn of the loop with the \
+                  accumulators' roles exchanged, or use it inside each branch";
+    memory(cx, number, "accumulator", remedy)
+}
+
 /// The memory of the sums, and the comptime index of one of their fragments.
 fn fragment(cx: &mut Lowerer, args: &[Value]) -> Flow<(MemoryId, Operand)> {
-    let (sums, index) = (memory(cx, &args[0])?, count(cx, &args[1], "the index of a fragment")?);
+    let (sums, index) =
+        (sums_memory(cx, &args[0])?, count(cx, &args[1], "the index of a fragment")?);
     let fragments = cx.ir.kernel()[sums].static_len().unwrap_or(0) / 8;
     if index >= fragments {
         return cx.refuse(format!("fragment {index} is out of bounds: there are {fragments}"));
@@ -110,7 +117,7 @@ fn operand(cx: &Lowerer, view: View) -> Flow<SharedOperand> {
 /// Starts the product of a tile or a `Left`'s words, and a tile. `args` are the sums' memory, the
 /// two operands, and whether to accumulate.
 fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
-    let (sums, mut accumulate) = (memory(cx, &args[0])?, cx.scalar(&args[3])?);
+    let (sums, mut accumulate) = (sums_memory(cx, &args[0])?, cx.scalar(&args[3])?);
     let columns = 2 * cx.ir.kernel()[sums].static_len().unwrap_or(0);
     let right = View::of(cx, &args[2])?;
     let (input, step) = (right.ty, 2 * right.chunk());

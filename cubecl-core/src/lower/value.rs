@@ -193,7 +193,7 @@ impl Lowerer {
             Some(constant) => Ok(constant),
             None => self.refuse(format!(
                 "{what} is only known at run time; derive it from constants and `#[comptime]` \
-                 parameters"
+                 parameters, and `#[unroll]` any loop that it depends on"
             )),
         }
     }
