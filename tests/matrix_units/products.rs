@@ -155,6 +155,82 @@ fn warpgroups_multiply_every_type_swizzle_and_layout() {
     });
 }
 
+/// The 8 bytes of row `first + UNIT_POS % 32 / 4` that this unit gives to an operand.
+#[cube]
+fn own_part<T: Numeric>(tile: Tile<T>, first: usize) -> Line<T> {
+    let (lane, width) = (UNIT_POS as usize % 32, mma::depth::<T>() / 4);
+    Line::from_fn(width, |at| tile.get(first + lane / 4, lane % 4 * width + at))
+}
+
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum RightFrom {
+    Load,
+    Columns,
+    /// A warpgroup reads the tile itself.
+    Tile,
+}
+
+/// One step of 64 by 16 outputs, with each operand made in one of the possible ways.
+#[cube(launch)]
+fn mixed_operands<T: Numeric, S: Numeric>(
+    a: &[f32],
+    b: &[f32],
+    output: &mut [f32],
+    #[comptime] from_rows: bool,
+    #[comptime] right: RightFrom,
+    #[define(T, S)] _dtypes: [DType; 2],
+) {
+    let (plane, depth) = (UNIT_POS as usize / 32, mma::depth::<T>());
+    let (a, b) = (staged::<T>(a, 64, depth, false), staged::<T>(b, depth, 16, true));
+    tma::fence();
+    sync_cube();
+    let (a, columns) = (a.block(plane, 0, 16, depth), b.transposed());
+    let left =
+        if from_rows { Left::from_rows(own_part(a, 0), own_part(a, 8)) } else { Left::load(a) };
+    let mut sums = Fragment::new(S::ZERO);
+    match right {
+        RightFrom::Load => sums.multiply_add(left, Right::load(b)),
+        RightFrom::Columns => {
+            sums.multiply_add(left, Right::from_columns(own_part(columns, 0), own_part(columns, 8)))
+        }
+        RightFrom::Tile => {
+            let mut all = Accumulator::<S>::new(16);
+            all.multiply_registers(left, b, false);
+            wgmma::wait(0);
+            sums = all.fragment(0);
+        }
+    }
+    #[unroll]
+    for index in 0..8 {
+        let (row, column) = Fragment::<S>::position(index);
+        output[(16 * plane + row) * 16 + column] = f32::cast_from(sums.values[index]);
+    }
+}
+
+#[test]
+fn operands_from_registers_multiply_with_those_from_tiles() {
+    for (feature, from_rows, right) in [
+        (Feature::Mma, true, RightFrom::Columns),
+        (Feature::Mma, true, RightFrom::Load),
+        (Feature::Mma, false, RightFrom::Columns),
+        (Feature::Wgmma, true, RightFrom::Tile),
+    ] {
+        each_device_with(feature, |client| {
+            for types in [[DType::F16, DType::F32], [DType::F32; 2], [DType::I8, DType::I32]] {
+                let k = 32 / types[0].size();
+                let (a, b) = (small_numbers(64 * k, 1), small_numbers(k * 16, 2));
+                let expected = product([64, 16, k], |i, at| a[i * k + at], |at, j| b[at * 16 + j]);
+                let (a, b) = (client.upload(&a)?, client.upload(&b)?);
+                let (grid, mut output) = (one_cube(128), client.empty::<f32>(64 * 16)?);
+                mixed_operands::launch(client, grid, &a, &b, &mut output, from_rows, right, types)?;
+                assert!(client.download(&output)? == expected, "{types:?}, {from_rows}, {right:?}");
+            }
+            Ok(())
+        });
+    }
+}
+
 #[cube(launch)]
 fn store_numbered(output: &mut [f32], #[comptime] transposed: bool) {
     let tile = Tiles::<f16>::with_layout(1, 16, 64, transposed).get(0);

@@ -18,8 +18,9 @@ use super::view::{View, div_rem, mul_add, oriented};
 use super::{effect, element_size, require_whole};
 use crate::line::reinterpret;
 use crate::lower::{Flow, Kind, Lowerer, Value};
+use crate::plane::plane_shuffle;
 use crate::position::constants::UNIT_POS;
-use crate::{Element, Line, Numeric, cube};
+use crate::{Element, Line, Numeric, cube, select};
 
 /// The columns of a [`Left`] and the rows of a [`Right`]: 32 bytes of `T`.
 #[cube(builtin)]
@@ -32,6 +33,9 @@ pub fn depth<T: Element>() -> usize {
 #[derive(Clone, Copy, Debug)]
 pub struct Left<T: Numeric> {
     pub(super) words: [u32; 4],
+    /// Whether each unit holds 8 consecutive bytes of a row. The hardware expects two words that are
+    /// 16 bytes apart, so it then sees K permuted, which is harmless if both operands agree.
+    is_permuted: bool,
     element: PhantomData<T>,
 }
 
@@ -40,6 +44,8 @@ pub struct Left<T: Numeric> {
 #[derive(Clone, Copy, Debug)]
 pub struct Right<T: Numeric> {
     words: [u32; 4],
+    /// As in [`Left`], of a column.
+    is_permuted: bool,
     element: PhantomData<T>,
 }
 
@@ -114,9 +120,9 @@ fn store_blocks<T: Element>(tile: Tile<T>, values: [T; 8]) -> bool {
     })
 }
 
-/// The unit's group of four, and its seat in that.
+/// The unit's *quad*, which is four consecutive lanes that share a row, and its lane in that.
 #[cube(builtin)]
-fn group_and_seat() -> (usize, usize) {
+fn quad_and_lane() -> (usize, usize) {
     ((UNIT_POS % 32 / 4) as usize, (UNIT_POS % 4) as usize)
 }
 
@@ -124,6 +130,17 @@ fn group_and_seat() -> (usize, usize) {
 #[cube(builtin)]
 fn quarter<T: Numeric>(line: Line<T>) -> [u32; 2] {
     line.reinterpret::<u32>().to_array()
+}
+
+/// Deals the eight words of a quad's row out as the hardware expects them: lane `l` gives words `2l`
+/// and `2l + 1`, and gets words `l` and `l + 4`.
+#[cube(builtin)]
+fn unpermute(even: u32, odd: u32) -> [u32; 2] {
+    let (quad, lane) = quad_and_lane();
+    [lane, lane + 4].map(|word| {
+        let holder = (4 * quad + word / 2) as u32;
+        select(word % 2 == 0, plane_shuffle(even, holder), plane_shuffle(odd, holder))
+    })
 }
 
 /// The words of a left operand, or if `by_rows` with the two of each row as neighbours. The hardware
@@ -134,11 +151,11 @@ fn load_words<T: Numeric>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
         return load_blocks(tile, by_rows);
     }
     // The hardware transposes only 16-bit elements.
-    let ((group, seat), per_word) = (group_and_seat(), depth::<T>() / 8);
+    let ((quad, lane), per_word) = (quad_and_lane(), depth::<T>() / 8);
     core::array::from_fn(|word| {
         let (down, across) = if by_rows { (word / 2, word % 2) } else { (word % 2, word / 2) };
-        let (row, column) = (group + 8 * down, per_word * (seat + 4 * across));
-        Line::from_fn(per_word, |lane| tile.get(row, column + lane)).reinterpret::<u32>()[0]
+        let (row, column) = (quad + 8 * down, per_word * (lane + 4 * across));
+        Line::from_fn(per_word, |at| tile.get(row, column + at)).reinterpret::<u32>()[0]
     })
 }
 
@@ -147,22 +164,33 @@ impl<T: Numeric> Left<T> {
     /// Reads a tile of this shape, row-major or column-major.
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, 16, depth::<T>());
-        Self { words: load_words(tile, false), element: PhantomData }
+        Self { words: load_words(tile, false), is_permuted: false, element: PhantomData }
     }
 
-    /// An operand from registers. Units `4 * r` to `4 * r + 3` of the plane each give 8 bytes of
-    /// row `r` and of row `r + 8`.
+    /// An operand from registers. Units `4 * r` to `4 * r + 3` of the plane each give the next 8
+    /// bytes of row `r` and of row `r + 8`.
     ///
-    /// The columns land in an order of their own, so multiply it by a [`Right::from_columns`].
+    /// Multiplied by a [`Right::from_columns`], no data moves. Any other product first takes eight
+    /// plane shuffles.
     pub fn from_rows(first: Line<T>, second: Line<T>) -> Self {
         let ([a, b], [c, d]) = (quarter(first), quarter(second));
-        Self { words: [a, c, b, d], element: PhantomData }
+        Self { words: [a, c, b, d], is_permuted: true, element: PhantomData }
     }
 
     /// A fragment of `f16` or `bf16` as the operand of a further product.
     pub fn from_fragment(fragment: Fragment<T>) -> Self {
         let words = Line::from(fragment.values).reinterpret::<u32>().to_array::<4>();
-        Self { words, element: PhantomData }
+        Self { words, is_permuted: false, element: PhantomData }
+    }
+
+    /// The same matrix with K in the hardware's order.
+    pub(super) fn unpermuted(self) -> Self {
+        if !self.is_permuted {
+            return self;
+        }
+        let [a, c, b, d] = self.words;
+        let ([a, b], [c, d]) = (unpermute(a, b), unpermute(c, d));
+        Self { words: [a, c, b, d], is_permuted: false, element: PhantomData }
     }
 }
 
@@ -171,13 +199,27 @@ impl<T: Numeric> Right<T> {
     /// Reads a tile of this shape, row-major or column-major.
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, depth::<T>(), 16);
-        Self { words: load_words(tile.transposed(), true), element: PhantomData }
+        Self {
+            words: load_words(tile.transposed(), true),
+            is_permuted: false,
+            element: PhantomData,
+        }
     }
 
     /// As [`Left::from_rows`], of columns `c` and `c + 8`.
     pub fn from_columns(first: Line<T>, second: Line<T>) -> Self {
         let ([a, b], [c, d]) = (quarter(first), quarter(second));
-        Self { words: [a, b, c, d], element: PhantomData }
+        Self { words: [a, b, c, d], is_permuted: true, element: PhantomData }
+    }
+
+    /// The same matrix with K in the hardware's order.
+    fn unpermuted(self) -> Self {
+        if !self.is_permuted {
+            return self;
+        }
+        let [a, b, c, d] = self.words;
+        let ([a, b], [c, d]) = (unpermute(a, b), unpermute(c, d));
+        Self { words: [a, b, c, d], is_permuted: false, element: PhantomData }
     }
 }
 
@@ -206,12 +248,15 @@ impl<S: Numeric> Fragment<S> {
 
     /// The row and column of `values[index]`.
     pub fn position(index: usize) -> (usize, usize) {
-        let (group, seat) = group_and_seat();
-        (group + 8 * (index / 2 % 2), 8 * (index / 4) + 2 * seat + index % 2)
+        let (quad, lane) = quad_and_lane();
+        (quad + 8 * (index / 2 % 2), 8 * (index / 4) + 2 * lane + index % 2)
     }
 
     /// Adds `left * right`.
     pub fn multiply_add<T: Numeric>(&mut self, left: Left<T>, right: Right<T>) {
+        let agree = left.is_permuted == right.is_permuted;
+        let (left, right) =
+            if agree { (left, right) } else { (left.unpermuted(), right.unpermuted()) };
         self.values = multiply::<T, S>(left.words, right.words, self.values);
     }
 

@@ -188,7 +188,7 @@ impl<S: Numeric> Accumulator<S> {
         right: Tile<T>,
         accumulate: bool,
     ) {
-        start_words(self.memory, left.words, right, accumulate);
+        start_words(self.memory, left.unpermuted().words, right, accumulate);
     }
 
     /// The plane's 16 rows, in the 16 columns from `16 * index` on. The index is a comptime value.
