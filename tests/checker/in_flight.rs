@@ -3,6 +3,7 @@
 
 use cubecl::CheckKind::{DataRace, Deadlock, MissingFence, MissingWait, UninitializedRead};
 use cubecl::barrier::{Barrier, Barriers, Ring};
+use cubecl::mma::{Fragment, Left};
 use cubecl::prelude::*;
 use cubecl::schedule::{cluster_rank, sync_cluster, wait_for_previous_launch};
 use cubecl::tile::{Tile, Tiles, commit_copies, copy_async, wait_copies};
@@ -221,6 +222,29 @@ fn a_product_needs_a_fence_before_and_a_wait_after() {
         };
         expected.check(run, [16.0; 256]);
     }
+}
+
+#[cube(launch)]
+fn two_products(output: &mut [f32], #[comptime] mended: bool) {
+    let ones = Tile::<f16>::new(32, 16);
+    for at in (UNIT_POS as usize..32 * 16).step_by(128) {
+        ones.set(at / 16, at % 16, f16::ONE);
+    }
+    tma::fence();
+    sync_cube();
+    let left = [Left::from_fragment(Fragment::new(f16::ONE)); 2];
+    let (mut first, mut second) = (Accumulator::<f32>::new(16), Accumulator::<f32>::new(16));
+    first.multiply_registers(left, ones, false); //~ write
+    second.multiply_registers(left, ones, false);
+    wgmma::wait(if mended { 1 } else { 2 });
+    output[UNIT_POS as usize] = first.fragment(0).values[0]; //~ read
+    wgmma::wait(0);
+}
+
+#[test]
+fn an_array_of_operands_counts_as_one_product() {
+    (on_hopper(MissingWait).on("first", 0).by(0, 0).by(0, 0))
+        .check(with_output!(two_products, grid(1, 128), 128), [32.0; 128]);
 }
 
 #[cube(launch)]

@@ -231,6 +231,40 @@ fn operands_from_registers_multiply_with_those_from_tiles() {
     }
 }
 
+/// `(a * b) * b`, where the first product's sums stay in registers as the second's left operand.
+#[cube(launch)]
+fn chained(a: &[f32], b: &[f32], output: &mut [f32]) {
+    let (a, b) = (staged::<f16>(a, 64, 32, false), staged::<f16>(b, 32, 32, false));
+    tma::fence();
+    sync_cube();
+    let (mut first, mut second) = (Accumulator::<f32>::new(32), Accumulator::<f32>::new(32));
+    first.multiply(a, b, false);
+    second.set_fragment(0, Fragment::new(1.0));
+    second.set_fragment(1, Fragment::new(1.0));
+    wgmma::wait(0);
+    let left = [0, 1].map(|index| Left::from_fragment(first.fragment(index).cast::<f16>()));
+    second.multiply_registers(left, b, true);
+    wgmma::wait(0);
+    #[unroll]
+    for index in 0..16 {
+        let (row, column) = second.position(index / 8, index % 8);
+        output[32 * row + column] = second.fragment(index / 8).values[index % 8] - 1.0;
+    }
+}
+
+#[test]
+fn the_sums_of_one_product_are_the_left_operand_of_the_next() {
+    each_device_with(Feature::Wgmma, |client| {
+        let (a, b) = (small_numbers(64 * 32, 1), small_numbers(32 * 32, 2));
+        let times_b = |a: &[f32]| product([64, 32, 32], |i, k| a[32 * i + k], |k, j| b[32 * k + j]);
+        let mut output = client.empty::<f32>(64 * 32)?;
+        let (left, right) = (client.upload(&a)?, client.upload(&b)?);
+        chained::launch(client, one_cube(128), &left, &right, &mut output)?;
+        assert!(client.download(&output)? == times_b(&times_b(&a)));
+        Ok(())
+    });
+}
+
 #[cube(launch)]
 fn store_numbered(output: &mut [f32], #[comptime] transposed: bool) {
     let tile = Tiles::<f16>::with_layout(1, 16, 64, transposed).get(0);

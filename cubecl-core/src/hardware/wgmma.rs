@@ -36,6 +36,36 @@ pub struct Accumulator<S: Numeric> {
     element: PhantomData<S>,
 }
 
+/// What [`Accumulator::multiply_registers`] takes: a [`Left`], or an array of them that follow each
+/// other along K.
+#[cube(builtin)]
+pub trait LeftOperand<T: Numeric>: sealed::Sealed {
+    #[doc(hidden)]
+    fn start(self, sums: u32, right: Tile<T>, accumulate: bool);
+}
+
+#[cube(builtin)]
+impl<T: Numeric> LeftOperand<T> for Left<T> {
+    fn start(self, sums: u32, right: Tile<T>, accumulate: bool) {
+        start_words(sums, [self.unpermuted().words], right, accumulate);
+    }
+}
+
+#[cube(builtin)]
+impl<T: Numeric, const N: usize> LeftOperand<T> for [Left<T>; N] {
+    fn start(self, sums: u32, right: Tile<T>, accumulate: bool) {
+        start_words(sums, self.map(|left| left.unpermuted().words), right, accumulate);
+    }
+}
+
+mod sealed {
+    use super::{Left, Numeric};
+
+    pub trait Sealed {}
+    impl<T: Numeric> Sealed for Left<T> {}
+    impl<T: Numeric, const N: usize> Sealed for [Left<T>; N] {}
+}
+
 /// `UNIT_POS / 32`, in a form that tells the compiler that the plane's units agree on it. The
 /// warpgroup is a quarter of that.
 #[cube(builtin)]
@@ -114,15 +144,19 @@ fn operand(cx: &Lowerer, view: View) -> Flow<SharedOperand> {
     Ok(SharedOperand { memory: view.memory, swizzle: view.swizzle, panel })
 }
 
-/// Starts the product of a tile or a `Left`'s words, and a tile. `args` are the sums' memory, the
-/// two operands, and whether to accumulate.
+/// Starts a product as one commit group, with one instruction for each step along K. `args` are the
+/// sums' memory, the two operands, and whether to accumulate. The left operand is a tile, or if
+/// `in_registers` an array with the words of each step.
 fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
     let (sums, mut accumulate) = (sums_memory(cx, &args[0])?, cx.scalar(&args[3])?);
     let columns = 2 * cx.ir.kernel()[sums].static_len().unwrap_or(0);
     let right = View::of(cx, &args[2])?;
     let (input, step) = (right.ty, 2 * right.chunk());
     require_types(cx, input, cx.ir.kernel()[sums].ty)?;
-    let depth = if in_registers { step } else { right.shape()[0].next_multiple_of(step) };
+    let depth = match in_registers {
+        true => step * args[1].parts().len() as u32,
+        false => right.shape()[0].next_multiple_of(step),
+    };
     right.require_shape(cx, "the right operand", [depth, columns])?;
     let right = right.flipped();
     let left = if in_registers { None } else { Some(View::of(cx, &args[1])?) };
@@ -131,6 +165,11 @@ fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
     }
     let (a, b) = (left.map(|left| operand(cx, left)).transpose()?, operand(cx, right)?);
 
+    let steps = args[1].parts().iter().filter(|_| in_registers);
+    let words = steps.map(|step| scalars(cx, step)).collect::<Flow<Vec<_>>>()?;
+    // The fence must follow every write of an operand's registers. A value without a name may be
+    // printed where it is used, which is after the fence.
+    words.iter().flatten().for_each(|&word| cx.ir.name(word, "left"));
     effect(cx, Op::Matrix(Matrix::WarpgroupFence), &[])?;
     for k in (0..depth).step_by(step as usize) {
         let corner = |cx: &mut Lowerer, view: View| {
@@ -139,7 +178,7 @@ fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
         };
         let left = match left {
             Some(left) => corner(cx, left),
-            None => scalars(cx, &args[1])?,
+            None => words[(k / step) as usize].clone(),
         };
         let operands = [vec![accumulate], left, corner(cx, right)].concat();
         effect(cx, Op::Matrix(Matrix::WarpgroupMultiply { input, sums, a, b }), &operands)?;
@@ -154,7 +193,12 @@ fn start_tiles<T: Numeric>(sums: u32, left: Tile<T>, right: Tile<T>, accumulate:
 }
 
 #[cube(builtin)]
-fn start_words<T: Numeric>(sums: u32, left: [u32; 4], right: Tile<T>, accumulate: bool) {
+fn start_words<T: Numeric, const N: usize>(
+    sums: u32,
+    left: [[u32; 4]; N],
+    right: Tile<T>,
+    accumulate: bool,
+) {
     intrinsic!(|cx, args| start(cx, args, true))
 }
 
@@ -182,13 +226,16 @@ impl<S: Numeric> Accumulator<S> {
     }
 
     /// As [`Accumulator::multiply`], where each plane passes its 16 rows of the left operand.
+    ///
+    /// K is one [`depth`](super::mma::depth()) for each [`Left`]. However many there are, they count
+    /// as one product for [`wait()`].
     pub fn multiply_registers<T: Numeric>(
         &mut self,
-        left: Left<T>,
+        left: impl LeftOperand<T>,
         right: Tile<T>,
         accumulate: bool,
     ) {
-        start_words(self.memory, left.unpermuted().words, right, accumulate);
+        left.start(self.memory, right, accumulate);
     }
 
     /// The plane's 16 rows, in the 16 columns from `16 * index` on. The index is a comptime value.
@@ -209,7 +256,7 @@ impl<S: Numeric> Accumulator<S> {
 }
 
 /// Waits for the products that the warpgroup has started, except the latest `pending`, a comptime
-/// number.
+/// number. Each call of [`Accumulator::multiply`] or [`Accumulator::multiply_registers`] is one.
 #[cube(builtin)]
 pub fn wait(pending: usize) {
     intrinsic!(|cx, args| {
