@@ -154,6 +154,42 @@ fn boxes_are_swizzled_filled_with_zeros_and_clipped() {
     });
 }
 
+/// Stores a tile of ones that is two panels wide, at coordinates of either unsigned type.
+#[cube(launch)]
+fn store_ones(output: &mut TensorMap<u32>, row: u32, chunk: u32, #[comptime] as_usize: bool) {
+    let tile = output.tiles(1, 8, 64).get(0);
+    for row in 0..8 {
+        tile.set(row, UNIT_POS as usize, 1);
+    }
+    tma::fence();
+    sync_cube();
+    if UNIT_POS == 0 {
+        if as_usize {
+            output.store(tile, [row as usize, 4 * chunk as usize]);
+        } else {
+            output.store(tile, [row, 4 * chunk]);
+        }
+        tma::commit_stores();
+        tma::wait_stores(0);
+    }
+}
+
+#[test]
+fn unsigned_coordinates_beyond_the_tensor_store_nothing() {
+    each_device_with(Feature::TensorMaps, |client| {
+        for (row, column) in [(5, 8), (3, 36), (u32::MAX, 0), (1 << 31, 0), (0, u32::MAX - 31)] {
+            for as_usize in [false, true] {
+                let mut output = TensorHandle::zeros(client, DType::U32, &[10, 48])?;
+                store_ones::launch(client, one_cube(64), &mut output, row, column / 4, as_usize)?;
+                let is_stored = |at: u32| at / 48 >= row && at % 48 >= column;
+                let expected = Vec::from_iter((0..480).map(|at| u32::from(is_stored(at))));
+                assert_eq!(client.download(output.as_slice::<u32>()?)?, expected);
+            }
+        }
+        Ok(())
+    });
+}
+
 /// Each cube of a cluster loads 8 rows of each stage for all, and sums every column of all stages.
 #[cube(launch)]
 fn sum_columns(input: &TensorMap<u32>, output: &mut [u32], steps: usize) {

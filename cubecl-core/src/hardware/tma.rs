@@ -10,6 +10,7 @@ use cubecl_runtime::{Error, TensorHandle};
 use smallvec::SmallVec;
 
 use super::barrier::{self, Barrier};
+use super::mma::scalars;
 use super::tile::{Tile, Tiles, phantom};
 use super::view::{View, div_rem, oriented};
 use super::{count, effect, memory};
@@ -37,6 +38,20 @@ pub struct TensorMap<T: Element> {
     transposed: bool,
     sizes: [usize; MAX_RANK],
     element: PhantomData<T>,
+}
+
+/// The type of the coordinates that [`TensorMap::store`] takes: `u32`, `usize` or `i32`.
+pub trait Coordinate: Element + sealed::Sealed {}
+
+impl Coordinate for u32 {}
+impl Coordinate for usize {}
+impl Coordinate for i32 {}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for u32 {}
+    impl Sealed for usize {}
+    impl Sealed for i32 {}
 }
 
 /// What [`TensorMap::is_transposed`] would be for a tensor that is passed to read or to write, or
@@ -191,8 +206,40 @@ fn describe(cx: &mut Lowerer, args: &[Value]) -> Flow<(u32, View)> {
     Ok((known.map_or_else(|| cx.ir.tensor_map(map), |index| index as u32), view))
 }
 
+/// `start + offset` as the hardware's `i32`, along an axis with `size` elements.
+fn coordinate(
+    cx: &mut Lowerer,
+    start: Operand,
+    offset: u32,
+    size: Operand,
+    stores: bool,
+) -> Flow<Operand> {
+    let ty = cx.ir.type_of(start);
+    if !ty.is_signed_int() {
+        // All boxes beyond the end are alike, and the end itself fits an `i32`. Clamping before the
+        // sum keeps that from wrapping.
+        let (size, offset) = (cx.ir.cast(size, ty), cx.ir.cast(offset.into(), ty));
+        let start = cx.ir.binary(Binary::Min, start, size);
+        let moved = cx.ir.binary(Binary::Add, start, offset);
+        let moved = cx.ir.binary(Binary::Min, moved, size);
+        return Ok(cx.ir.cast(moved, DType::I32));
+    }
+    // The builder tracks the ranges of unsigned values, so as `u32` the check can be proven away.
+    let start = cx.ir.cast(start, DType::U32);
+    let moved = cx.ir.binary(Binary::Add, start, offset.into());
+    let signed = cx.ir.cast(moved, DType::I32);
+    if stores {
+        let is_inside = cx.ir.compare(Compare::Lt, moved, (1 << 31).into());
+        cx.check(is_inside, "a tile is stored at the negative coordinate {}", &[signed])?;
+    }
+    Ok(signed)
+}
+
 /// Emits a transfer for each panel of a tile. `args` are the tensor, the tile and the coordinates,
 /// and `between` goes between a panel's index and its coordinates.
+///
+/// The hardware answers a misaligned box, or a store at a negative coordinate, by ending the whole
+/// context. So even an unchecked launch looks for those.
 fn transfer(
     cx: &mut Lowerer,
     args: &[Value],
@@ -201,33 +248,31 @@ fn transfer(
 ) -> Flow {
     let (map, view) = describe(cx, args)?;
     let (op, rank) = (op(map, view.memory), cx.ir.kernel().tensor_maps[map as usize].shape.len());
-    let mut at = super::mma::scalars(cx, &args[2])?;
+    let mut at = scalars(cx, &args[2])?;
     if at.len() < rank {
         return cx
             .refuse(format!("the tensor has {rank} axes, and there are {} coordinates", at.len()));
     }
     at.drain(..at.len() - rank);
     in_memory_order(&mut at, view.transposed);
-    // As `u32`, whose ranges and multiples are tracked, the checks below can be proven away. The
-    // hardware answers either fault by ending the whole context, so they are never left out.
-    at.iter_mut().for_each(|coordinate| *coordinate = cx.ir.cast(*coordinate, DType::U32));
-    let inner = at[rank - 1];
+    let tensor = cx.peel(args[0].clone())?;
+    let mut sizes = scalars(cx, &tensor.parts()[4])?;
+    in_memory_order(&mut sizes[..rank], view.transposed);
+
+    let inner = cx.ir.cast(at[rank - 1], DType::U32);
     let [_, excess] = div_rem(cx, inner, view.chunk());
-    let (is_aligned, shown) =
-        (cx.ir.compare(Compare::Eq, excess, 0.into()), cx.ir.cast(inner, DType::I32));
+    let is_aligned = cx.ir.compare(Compare::Eq, excess, 0.into());
     let message = "a tile starts at {} along its contiguous axis, which is no multiple of {}";
-    cx.check(is_aligned, message, &[shown, view.chunk().into()])?;
+    cx.check(is_aligned, message, &[at[rank - 1], view.chunk().into()])?;
+    let stores = matches!(op, Transfer::StoreBox { .. });
     for column in (0..view.columns).step_by(view.width() as usize) {
-        at[rank - 1] = cx.ir.binary(Binary::Add, inner, column.into());
-        let signed: Vec<_> = at.iter().map(|&it| cx.ir.cast(it, DType::I32)).collect();
-        if matches!(op, Transfer::StoreBox { .. }) {
-            for (&coordinate, &shown) in at.iter().zip(&signed) {
-                let is_inside = cx.ir.compare(Compare::Lt, coordinate, (1 << 31).into());
-                cx.check(is_inside, "a tile is stored at the negative coordinate {}", &[shown])?;
-            }
+        let mut corner = Vec::new();
+        for axis in 0..rank {
+            let offset = if axis == rank - 1 { column } else { 0 };
+            corner.push(coordinate(cx, at[axis], offset, sizes[axis], stores)?);
         }
         let index = view.corner(cx, 0, column);
-        effect(cx, Op::Transfer(op), &[&[index], between, &signed].concat())?;
+        effect(cx, Op::Transfer(op), &[&[index], between, &corner].concat())?;
     }
     Ok(Value::unit())
 }
@@ -304,11 +349,14 @@ impl<T: Element> TensorMap<T> {
     }
 
     /// Starts to write a tile from the coordinates `at` on, leaving out what is beyond the tensor's
-    /// end. None is negative, and along the contiguous axis `at` is a multiple of 16 bytes.
+    /// end. Along the contiguous axis `at` is a multiple of 16 bytes.
+    ///
+    /// Prefer unsigned coordinates. The hardware cannot store at a negative one, so an `i32` is
+    /// checked, and a check among warpgroups' products slows them.
     ///
     /// The units that wrote the tile must have called [`fence()`], and then met this one at a
     /// barrier. Before the tile changes or the cube ends, a [`wait_stores()`] must cover the store.
-    pub fn store<const N: usize>(&mut self, tile: Tile<T>, at: [i32; N]) {
+    pub fn store<const N: usize>(&mut self, tile: Tile<T>, at: [impl Coordinate; N]) {
         intrinsic!(|cx, args| transfer(cx, args, &[], |map, from| Transfer::StoreBox { map, from }))
     }
 }
