@@ -67,12 +67,11 @@ impl Module {
             scalars: dispatch.scalars,
             report: locks.get(report).storage.words(),
             tag: dispatch.tag,
-            shadow: None,
         };
         let threads = self.threads(&launch, &bindings);
         let (outcome, written) = match &self.plan {
-            Some(plan) => self.run_checked(launch, plan, &bindings, &locks, threads),
-            None => (run(&launch, threads, &self.cluster_nanos), Vec::new()),
+            Some(plan) => self.run_checked(&launch, plan, &bindings, &locks, threads),
+            None => (run(&launch, threads, &self.cluster_nanos, &|| None), Vec::new()),
         };
         let result = outcome.or_else(|fault| match *fault {
             Fault::Error(error) => Err(error),
@@ -106,7 +105,7 @@ impl Module {
     /// Also gives, for each buffer, the bytes that now count as written.
     fn run_checked(
         &self,
-        launch: Launch<'_>,
+        launch: &Launch<'_>,
         plan: &Plan,
         bindings: &[Binding<'_>],
         locks: &Locks<'_>,
@@ -118,7 +117,7 @@ impl Module {
                 BufferShadow::new((plan, index), binding.declared, elements, before, threads > 1)
             });
         let shadow = Shadow::new(plan, buffers.collect());
-        match run(&Launch { shadow: Some(&shadow), ..launch }, threads, &self.cluster_nanos) {
+        match run(launch, threads, &self.cluster_nanos, &|| Some(shadow.checker())) {
             Ok(()) => {
                 (Ok(()), shadow.buffers.into_iter().map(BufferShadow::into_written).collect())
             }

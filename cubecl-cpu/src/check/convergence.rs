@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 use cubecl_ir::Sync;
-use cubecl_runtime::{Access, AccessKind, CheckKind};
+use cubecl_runtime::{AccessKind, CheckKind};
 
-use super::{Checker, Site};
+use super::Checker;
 use crate::mask::Mask;
 use crate::program::{Action, Pc};
-use crate::run::{Outcome, Worker};
+use crate::run::{Actor, Fault, Outcome, Site, View};
 
 const AT_BARRIER: &str = "every unit of a cube must reach the same barrier, equally often";
 const IN_PLANE: &str = "every unit of a plane must reach a plane operation together";
@@ -54,14 +54,14 @@ impl Checker<'_> {
         let group = site.group;
         match sync {
             Sync::Plane => self.whole_planes(site)?,
-            Sync::Fence => self.await_turn(site.worker)?,
+            Sync::Fence => self.await_turn(site.view)?,
             Sync::Cube | Sync::Storage => {}
         }
         let cube = &mut self.cubes[group.cube];
         match sync {
-            Sync::Fence => cube.clocks.fence(&mut self.hearsay.graph, site.units()),
+            Sync::Fence => cube.clocks.fence(&mut self.hearsay.graph, group.units()),
             Sync::Plane => {
-                for lanes in group.mask.planes(site.worker.program.plane_size) {
+                for lanes in group.mask.planes(site.view.program.plane_size) {
                     let units = group.first_unit + lanes.start..group.first_unit + lanes.end;
                     cube.clocks.plane_barrier(&mut self.hearsay.graph, units);
                 }
@@ -79,41 +79,40 @@ impl Checker<'_> {
     }
 
     pub(super) fn whole_planes(&self, site: Site<'_>) -> Outcome {
-        let (group, program) = (site.group, site.worker.program);
+        let (group, program) = (site.group, site.view.program);
         let existing = Mask::range(0..program.units - group.first_unit);
         for plane in group.mask.planes(program.plane_size) {
             let members = existing & Mask::range(plane);
             let first = (members & group.mask).first().unwrap_or(0);
-            let wait = |lane| site.access(AccessKind::Wait, lane);
-            let differs = |&lane: &usize| site.input(0, lane) != site.input(0, first);
-            let (accesses, note) = if let Some(lane) = (members - group.mask).first() {
-                let (partings, unit) = (&self.cubes[group.cube].partings, group.first_unit + lane);
+            if let Some(lane) = (members - group.mask).first() {
+                let (partings, absent) = (&self.cubes[group.cube].partings, group.actor(lane));
                 let branch = partings.branch(group.first_unit, lane, members & group.mask);
-                let accesses = after_branch(site.worker, branch, group.cube, unit, [wait(first)]);
-                (accesses, format!("unit {unit} does not reach it; {IN_PLANE}"))
-            } else if !site.step().inputs.is_empty()
+                let note = format!("unit {} does not reach it; {IN_PLANE}", absent.unit);
+                let branch = branch.map(|pc| Actor { pc, ..absent });
+                return Err(divergence(site.view, branch, &[group.actor(first)], &note));
+            }
+            let differs = |&lane: &usize| site.input(0, lane) != site.input(0, first);
+            if !site.step().inputs.is_empty()
                 && let Some(lane) = members.lanes().find(differs)
             {
                 let [a, b] = [first, lane].map(|lane| site.input(0, lane));
                 let note =
                     format!("they pass {a} and {b}; only in `plane_shuffle` may they differ");
-                (vec![wait(first), wait(lane)], note)
-            } else {
-                continue;
-            };
-            return Err(site.report(CheckKind::Divergence, accesses, note).into());
+                let waits = [group.actor(first), group.actor(lane)];
+                return Err(divergence(site.view, None, &waits, &note));
+            }
         }
         Ok(())
     }
 
     /// Called when all units of a cube that are still running wait at barriers.
-    pub fn open_barrier(&mut self, worker: &Worker<'_>, cube: usize) -> Outcome {
-        let waiting = worker.groups.iter().filter(|group| group.cube == cube);
+    pub(super) fn open_barrier(&mut self, view: View<'_>, cube: usize) -> Outcome {
+        let waiting = view.groups().iter().filter(|group| group.cube == cube);
         let Some(first) = waiting.clone().min_by_key(|group| (group.pc, group.first_running()))
         else {
             return Ok(());
         };
-        let (program, state) = (worker.program, &mut self.cubes[cube]);
+        let (program, state) = (view.program, &mut self.cubes[cube]);
         let mut runs = (0..program.units).step_by(program.group_size);
         let missing = runs.find_map(|start| {
             let here =
@@ -125,40 +124,31 @@ impl Checker<'_> {
         });
         let Some((unit, branch)) = missing.or(state.partings.bypassing) else {
             let action = &program.steps[first.pc as usize].action;
-            state.clocks.cube_barrier(
-                &mut self.hearsay.graph,
-                matches!(action, Action::Sync(Sync::Storage)),
-            );
+            let orders_buffers = matches!(action, Action::Sync(Sync::Storage));
+            state.clocks.cube_barrier(&mut self.hearsay.graph, orders_buffers);
             state.partings.clear();
             return Ok(());
         };
 
-        let mut waits =
-            vec![worker.describe(AccessKind::Wait, first.pc, cube, first.first_running())];
+        let mut waits = vec![first.waiter()];
         let mut holders = waiting.filter(|group| group.first_unit <= unit);
         let fate = match holders.find(|group| group.mask.contains(unit - group.first_unit)) {
             None => "leaves the kernel without it",
             Some(group) if group.pc == first.pc => "reaches it in a later round of a loop",
             Some(group) => {
-                waits.push(worker.describe(AccessKind::Wait, group.pc, cube, unit));
+                waits.push(Actor { unit, ..group.waiter() });
                 "waits at another barrier"
             }
         };
-        let accesses = after_branch(worker, branch, cube, unit, waits);
-        Err(worker
-            .report(CheckKind::Divergence, accesses, format!("unit {unit} {fate}; {AT_BARRIER}"))
-            .into())
+        let branch = branch.map(|pc| Actor { cube, unit, pc });
+        Err(divergence(view, branch, &waits, &format!("unit {unit} {fate}; {AT_BARRIER}")))
     }
 }
 
-/// The branch that a unit took, if it is known, and then some waits.
-fn after_branch(
-    worker: &Worker<'_>,
-    branch: Option<Pc>,
-    cube: usize,
-    unit: usize,
-    waits: impl IntoIterator<Item = Access>,
-) -> Vec<Access> {
-    let branch = branch.map(|pc| worker.describe(AccessKind::Branch, pc, cube, unit));
-    branch.into_iter().chain(waits).collect()
+/// A report of the branch that a missing unit took, if it is known, and of where units wait.
+#[cold]
+fn divergence(view: View<'_>, branch: Option<Actor>, waits: &[Actor], note: &str) -> Box<Fault> {
+    let branch = branch.map(|by| view.describe(AccessKind::Branch, by));
+    let waits = waits.iter().map(|&by| view.describe(AccessKind::Wait, by));
+    view.report(CheckKind::Divergence, None, branch.into_iter().chain(waits).collect(), note)
 }

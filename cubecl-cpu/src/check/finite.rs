@@ -3,9 +3,8 @@
 use cubecl_ir::{Constant, DType};
 use cubecl_runtime::{AccessKind, CheckKind};
 
-use super::Site;
 use crate::mask::Mask;
-use crate::run::Outcome;
+use crate::run::{Outcome, Site};
 
 /// 0 for a finite number, 1 for an infinity, 2 for NaN.
 fn severity(ty: DType) -> impl Fn(u64) -> u8 {
@@ -27,15 +26,15 @@ pub(super) fn check(site: Site<'_>, operands: DType, result: DType, across_plane
         if severity == 0 {
             continue;
         }
-        let size = if across_plane { site.worker.program.plane_size } else { 1 };
+        let size = if across_plane { site.view.program.plane_size } else { 1 };
         let sources = (Mask::only(lane).whole_planes(size) & running).lanes();
         let bits = sources.flat_map(|lane| (0..count).map(move |input| site.input(input, lane)));
         if bits.clone().all(|bits| of_operand(bits) < severity) {
             let values: Vec<_> = bits.map(|bits| Constant::from_bits(operands, bits)).collect();
             let value = Constant::from_bits(result, site.input(count, lane)).to_float();
             let note = format!("it makes {value} of {values:?}");
-            let accesses = vec![site.access(AccessKind::Compute, lane)];
-            return Err(site.report(CheckKind::NonFinite, accesses, note).into());
+            let accesses = vec![site.view.describe(AccessKind::Compute, site.group.actor(lane))];
+            return Err(site.view.report(CheckKind::NonFinite, None, accesses, &note));
         }
     }
     Ok(())

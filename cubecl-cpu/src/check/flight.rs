@@ -11,20 +11,11 @@ use std::collections::{BTreeMap, HashMap};
 use cubecl_ir::MemoryId;
 use cubecl_runtime::{AccessKind, CheckKind};
 
-use super::memory::judge;
+use super::Checker;
 use super::order::{Knowledge, Stamp};
-use super::pages::PAGE;
-use super::shadow::Race;
-use super::{Checker, Site};
-use crate::run::{Actor, Area, BarrierId, Fault, Outcome, PLANE, Worker};
-
-/// What an operation that starts does to shared memory.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Start {
-    /// It sees the stores of units only after their proxy fences.
-    Read,
-    Write,
-}
+use super::shadow::{Judge, Race};
+use super::violation::Violation;
+use crate::run::{Actor, AsyncAccess, BarrierId, Outcome, PLANE, Site, View};
 
 /// The operations in flight on one cell: a write, or any number of reads.
 #[derive(Clone, Copy)]
@@ -37,7 +28,7 @@ pub(super) struct Busy {
 #[derive(Default)]
 pub(super) struct Traffic {
     /// By memory, and then by cell.
-    busy: BTreeMap<MemoryId, Vec<Busy>>,
+    pub busy: BTreeMap<MemoryId, Vec<Busy>>,
     /// For each barrier, what has arrived, and what had by the end of its last phase.
     barriers: BTreeMap<(MemoryId, usize), [Knowledge; 2]>,
     /// The times of each unit's proxy fences.
@@ -57,15 +48,10 @@ impl Busy {
 
     /// What an access would conflict with.
     #[inline(always)]
-    pub fn conflict(self, writes: bool) -> Option<Race> {
+    pub fn conflict(self, writes: bool) -> Option<Violation> {
         let kind = if self.reads == 0 { AccessKind::Write } else { AccessKind::Read };
-        (self.latest.cube != 0 && (writes || self.reads == 0)).then_some(Race(kind, self.latest))
-    }
-}
-
-impl Traffic {
-    pub fn busy(&self, memory: MemoryId) -> Option<&[Busy]> {
-        self.busy.get(&memory).map(|cells| &cells[..])
+        let conflicts = self.latest.cube != 0 && (writes || self.reads == 0);
+        conflicts.then_some(Violation::InFlight(Race(kind, self.latest)))
     }
 }
 
@@ -73,66 +59,31 @@ fn cells(runs: &[Range<usize>], granule: usize) -> impl Iterator<Item = usize> {
     runs.iter().flat_map(move |run| run.start / granule..run.end.div_ceil(granule))
 }
 
-/// A report on an access that comes too soon after an earlier one.
-#[cold]
-pub(super) fn conflict(
-    worker: &Worker<'_>,
-    kind: CheckKind,
-    place: (MemoryId, usize),
-    Race(earlier, stamp): Race,
-    later: (AccessKind, Actor),
-) -> Box<Fault> {
-    let note = match (kind, earlier) {
-        (CheckKind::MissingFence, _) => {
-            "the unit that wrote it must call `tma::fence()`, before the barrier between the two"
-        }
-        (CheckKind::MissingWait, AccessKind::Write) => {
-            "the copy may not have landed: `wait_copies` or wait at its barrier first"
-        }
-        (CheckKind::MissingWait, _) => {
-            "it may still be being read: `wgmma::wait` or `wait_stores` first"
-        }
-        _ if stamp.is_landing() => "this unit has not waited for the phase in which the load lands",
-        _ => "nothing orders them: put a barrier between the first and the start of the second",
-    };
-    let mut fault = worker.fault(kind, place, &[later], note);
-    if let Fault::Error(cubecl_runtime::Error::Check(report)) = &mut *fault {
-        report.accesses.insert(0, worker.launch.recall(earlier, stamp));
-    }
-    fault
-}
-
 impl Checker<'_> {
-    pub fn begin(
-        &mut self,
-        worker: &Worker<'_>,
-        by: Actor,
-        area: Area<'_>,
-        start: Start,
-    ) -> Outcome {
-        let Area { cube, memory, runs } = area;
-        let (granule, writes) = (self.shadow.plan.granules[memory.index()], start == Start::Write);
-        let count = worker.elements(cube, memory).len() / granule;
+    pub(super) fn begin(&mut self, view: View<'_>, started: AsyncAccess<'_>) -> Outcome {
+        let AsyncAccess { access, cube, runs } = started;
+        let (by, memory, writes) = (access.by, access.memory, access.kind == AccessKind::Write);
+        let granule = self.shadow.plan.granules[memory.index()];
+        let count = view.len(memory) / granule;
         let mut history = take(&mut self.cubes[cube].shared[memory.index()]);
         let mut busy = take(self.cubes[cube].traffic.busy.entry(memory).or_default());
         history.prepare(count, writes);
         busy.resize(count, Busy::IDLE);
 
         let own = &self.cubes[by.cube];
-        let (mut judge, now) =
-            (judge(&own.clocks, &mut self.hearsay.graph, true), own.clocks.stamp(by.pc, by.unit));
-        let access = (if writes { AccessKind::Write } else { AccessKind::Read }, by);
+        let mut judge = Judge::new(&own.clocks, &mut self.hearsay.graph, true);
+        let now = own.clocks.stamp(by.pc, by.unit);
         // Neighbouring cells mostly have the same history.
         let mut cleared = None;
         for cell in cells(runs, granule) {
-            let place = (memory, cell * granule);
-            let fail = |kind, race| conflict(worker, kind, place, race, access);
-            if let Some(race) = busy[cell].conflict(writes) {
-                return Err(fail(CheckKind::MissingWait, race));
+            let fail = |violation: Violation| violation.report(view, access, cell * granule);
+            let raced = |race| fail(Violation::RaceAtStart(race));
+            if let Some(violation) = busy[cell].conflict(writes) {
+                return Err(fail(violation));
             }
             busy[cell] = Busy { latest: now, reads: busy[cell].reads + u32::from(!writes) };
             if writes {
-                judge.write(&mut history, cell, now).map_err(|it| fail(CheckKind::DataRace, it))?;
+                judge.write(&mut history, cell, now).map_err(raced)?;
                 continue;
             }
             let write = history.last_write(cell);
@@ -140,17 +91,15 @@ impl Checker<'_> {
                 continue;
             }
             if write.cube < judge.floor {
-                let note = "shared memory starts without values: write or load the tile first";
-                return Err(worker.fault(CheckKind::UninitializedRead, place, &[access], note));
+                return Err(fail(Violation::Unwritten));
             }
-            judge
-                .check(AccessKind::Write, write, now)
-                .map_err(|it| fail(CheckKind::DataRace, it))?;
+            judge.check(AccessKind::Write, write, now).map_err(raced)?;
+            // The writer's first proxy fence after the write must also happen before this start.
             let fences = own.traffic.fences.get(&write.unit()).map_or(&[][..], |times| times);
             let fence = fences.get(fences.partition_point(|&time| time <= write.time));
             let mut is_known = |&time| judge.check(AccessKind::Write, write.at(time), now).is_ok();
             if !write.is_landing() && !fence.is_some_and(&mut is_known) {
-                return Err(fail(CheckKind::MissingFence, Race(AccessKind::Write, write)));
+                return Err(fail(Violation::Unfenced(Race(AccessKind::Write, write))));
             }
         }
         self.cubes[cube].shared[memory.index()] = history;
@@ -158,88 +107,37 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Ends a read, which the unit that started it has waited for.
-    pub fn end_read(&mut self, by: Actor, Area { memory, runs, .. }: Area<'_>) -> Outcome {
-        let (cube, granule) = (&mut self.cubes[by.cube], self.shadow.plan.granules[memory.index()]);
+    /// Turns an access in flight into an ordinary one of the unit that has waited for it. A load that
+    /// lands on a barrier instead happens before whatever follows that barrier's phase.
+    pub(super) fn complete(&mut self, done: AsyncAccess<'_>, barrier: Option<BarrierId>) {
+        let (by, memory) = (done.access.by, done.access.memory);
+        let clocks = &mut self.cubes[by.cube].clocks;
+        let mut now = clocks.stamp(by.pc, by.unit);
+        if let Some(barrier) = barrier {
+            let landed;
+            (now, landed) = clocks.landing(&mut self.hearsay.graph, now);
+            self.deliver(barrier, landed);
+        }
+        let cube = &mut self.cubes[done.cube];
         let (history, busy) =
             (&mut cube.shared[memory.index()], cube.traffic.busy.entry(memory).or_default());
-        let (judge, now) =
-            (judge(&cube.clocks, &mut self.hearsay.graph, true), cube.clocks.stamp(by.pc, by.unit));
-        for cell in cells(runs, granule) {
-            judge.note_read(history, cell, now);
-            busy[cell].reads -= 1;
+        let judge = Judge::new(&cube.clocks, &mut self.hearsay.graph, true);
+        for cell in cells(done.runs, self.shadow.plan.granules[memory.index()]) {
+            if done.access.kind == AccessKind::Write {
+                history.writes[cell] = now;
+            } else {
+                judge.note_read(history, cell, now);
+                busy[cell].reads -= 1;
+            }
             if busy[cell].reads == 0 {
                 busy[cell] = Busy::IDLE;
             }
         }
-        Ok(())
     }
 
-    /// Ends a write that lands on a barrier, or else that the unit that started it has waited for.
-    pub fn end_write(&mut self, by: Actor, area: Area<'_>, barrier: Option<BarrierId>) -> Outcome {
-        let clocks = &mut self.cubes[by.cube].clocks;
-        let mut stamp = clocks.stamp(by.pc, by.unit);
-        if let Some(barrier) = barrier {
-            let landed;
-            (stamp, landed) = clocks.landing(&mut self.hearsay.graph, stamp);
-            self.deliver(barrier, landed);
-        }
-        let (cube, memory) = (&mut self.cubes[area.cube], area.memory);
-        let busy = cube.traffic.busy.entry(memory).or_default();
-        for cell in cells(area.runs, self.shadow.plan.granules[memory.index()]) {
-            cube.shared[memory.index()].writes[cell] = stamp;
-            busy[cell] = Busy::IDLE;
-        }
-        Ok(())
-    }
-
-    /// An access to a run of a buffer by a copy, which counts as that of the unit that starts it.
-    pub fn buffer_run(
-        &mut self,
-        worker: &Worker<'_>,
-        by: Actor,
-        memory: MemoryId,
-        run: Range<usize>,
-        writes: bool,
-    ) -> Outcome {
-        let access = (if writes { AccessKind::Write } else { AccessKind::Read }, by);
-        self.require_previous_launch(worker, access, (memory, run.start))?;
-        let (buffer, clocks) = (&self.shadow.buffers[memory.index()], &self.cubes[by.cube].clocks);
-        let require_values = |run: Range<usize>| match buffer.first_unwritten(run) {
-            None => Ok(()),
-            Some(element) => {
-                let (kind, note) = (CheckKind::UninitializedRead, "the buffer has no value there");
-                Err(worker.fault(kind, (memory, element), &[access], note))
-            }
-        };
-        if !worker.program.kernel[memory].is_writable() {
-            return if buffer.is_all_written { Ok(()) } else { require_values(run) };
-        }
-        self.progress += u64::from(writes);
-        let (mut judge, now) =
-            (judge(clocks, &mut self.hearsay.graph, false), clocks.stamp(by.pc, by.unit));
-        let granule = self.shadow.plan.granules[memory.index()];
-        for cell in cells(&[run], granule) {
-            let mut page = buffer.page(cell / PAGE, writes)?;
-            let page = page.cells(writes);
-            let has_value = match writes {
-                true => judge.write(page, cell % PAGE, now).map(|()| true),
-                false => judge.read(page, cell % PAGE, now),
-            };
-            let place = (memory, cell * granule);
-            if !has_value
-                .map_err(|race| conflict(worker, CheckKind::DataRace, place, race, access))?
-            {
-                require_values(place.1..place.1 + granule)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn proxy_fence(&mut self, by: Actor) -> Outcome {
+    pub(super) fn proxy_fence(&mut self, by: Actor) {
         let cube = &mut self.cubes[by.cube];
         cube.traffic.fences.entry(by.unit).or_default().push(cube.clocks.tick());
-        Ok(())
     }
 
     fn deliver(&mut self, (cube, memory, index): BarrierId, knowledge: Knowledge) {
@@ -247,7 +145,7 @@ impl Checker<'_> {
         *arrived = self.hearsay.graph.union(*arrived, knowledge);
     }
 
-    pub fn arrive(&mut self, by: Actor, barrier: BarrierId) -> Outcome {
+    pub(super) fn arrive(&mut self, by: Actor, barrier: BarrierId) {
         let clocks = &mut self.cubes[by.cube].clocks;
         let now = clocks.stamp(by.pc, by.unit);
         let released = clocks.release(&mut self.hearsay.graph, by.unit);
@@ -255,44 +153,41 @@ impl Checker<'_> {
         if barrier.0 != by.cube {
             self.cubes[barrier.0].traffic.visits.insert((by.cube, by.unit), (by, now, barrier));
         }
-        Ok(())
     }
 
-    pub fn end_phase(&mut self, (cube, memory, index): BarrierId) -> Outcome {
+    pub(super) fn end_phase(&mut self, (cube, memory, index): BarrierId) {
         let [arrived, ended] =
             self.cubes[cube].traffic.barriers.entry((memory, index)).or_default();
         *ended = *arrived;
-        Ok(())
     }
 
     /// The running units have waited at barriers.
-    pub(super) fn pass_phase(&mut self, site: Site<'_>, memory: MemoryId) -> Outcome {
+    pub(super) fn pass_phase(&mut self, site: Site<'_>, memory: MemoryId) {
         let cube = &mut self.cubes[site.group.cube];
         for lane in site.group.mask.lanes() {
             let barrier = cube.traffic.barriers.get(&(memory, site.input(0, lane) as usize));
             let (unit, ended) = (site.group.first_unit + lane, barrier.and_then(|known| known[1]));
             cube.clocks.acquire(&mut self.hearsay.graph, unit, ended);
         }
-        Ok(())
     }
 
     /// Tells all units what each cube knows, after each has passed a barrier of its own.
-    pub fn join_cluster(&mut self, worker: &Worker<'_>) -> Outcome {
-        self.await_turn(worker)?;
+    pub(super) fn join_cluster(&mut self, view: View<'_>) -> Outcome {
+        self.await_turn(view)?;
         let (graph, mut all) = (&mut self.hearsay.graph, None);
         for cube in &mut self.cubes {
             let released = cube.clocks.release(graph, 0);
             all = graph.union(all, released);
         }
         for cube in &mut self.cubes {
-            (0..worker.program.units).for_each(|unit| cube.clocks.acquire(graph, unit, all));
+            (0..view.program.units).for_each(|unit| cube.clocks.acquire(graph, unit, all));
         }
         Ok(())
     }
 
     /// The running planes start a product into some sums, or else pass a warpgroup fence.
     pub(super) fn warpgroup(&mut self, site: Site<'_>, sums: Option<MemoryId>) -> Outcome {
-        let traffic = &mut self.cubes[site.group.cube].traffic;
+        let (view, traffic) = (site.view, &mut self.cubes[site.group.cube].traffic);
         for lanes in site.group.mask.planes(PLANE) {
             let by = site.group.actor(lanes.start);
             let Some(sums) = sums else {
@@ -304,10 +199,15 @@ impl Checker<'_> {
             let touched = traffic.touched.get(&(by.unit / PLANE));
             let earlier = touched.and_then(|all| all.iter().find(|it| it.0 == sums));
             if touched.is_none() || earlier.is_some() {
-                let earlier = earlier.map(|&(_, kind, by)| (kind, by));
-                let accesses = Vec::from_iter(earlier.into_iter().chain([(AccessKind::Write, by)]));
+                let earlier = earlier.map(|&(_, kind, by)| view.describe(kind, by));
+                let both = earlier.into_iter().chain([view.describe(AccessKind::Write, by)]);
                 let note = "a warpgroup fence must come before the product";
-                return Err(site.worker.fault(CheckKind::MissingFence, (sums, 0), &accesses, note));
+                return Err(view.report(
+                    CheckKind::MissingFence,
+                    Some((sums, 0)),
+                    both.collect(),
+                    note,
+                ));
             }
         }
         Ok(())
@@ -315,14 +215,14 @@ impl Checker<'_> {
 
     /// The running units load or store the sums of products.
     pub(super) fn touch_sums(&mut self, site: Site<'_>, sums: MemoryId, writes: bool) -> Outcome {
-        let kind = if writes { AccessKind::Write } else { AccessKind::Read };
+        let (view, kind) = (site.view, if writes { AccessKind::Write } else { AccessKind::Read });
         for lanes in site.group.mask.planes(PLANE) {
             let first = lanes.clone().find(|&lane| site.group.mask.contains(lane));
             let by = site.group.actor(first.unwrap_or(lanes.start));
-            if let Some(product) = site.worker.product_in_flight(by, sums) {
-                let accesses = [(AccessKind::Write, product), (kind, by)];
+            if let Some(product) = view.product_in_flight(by, sums) {
+                let both = vec![view.describe(AccessKind::Write, product), view.describe(kind, by)];
                 let note = "the product may not have ended: `wgmma::wait` first";
-                return Err(site.worker.fault(CheckKind::MissingWait, (sums, 0), &accesses, note));
+                return Err(view.report(CheckKind::MissingWait, Some((sums, 0)), both, note));
             }
             let touched = self.cubes[by.cube].traffic.touched.get_mut(&(by.unit / PLANE));
             if let Some(touched) = touched.filter(|all| all.iter().all(|it| it.0 != sums)) {
@@ -332,30 +232,20 @@ impl Checker<'_> {
         Ok(())
     }
 
-    pub(super) fn wait_for_previous_launch(&mut self, site: Site<'_>) -> Outcome {
+    pub(super) fn wait_for_previous_launch(&mut self, site: Site<'_>) {
         let has_waited = &mut self.cubes[site.group.cube].traffic.has_waited;
-        has_waited.resize(site.worker.program.units, false);
-        site.units().for_each(|unit| has_waited[unit] = true);
-        Ok(())
+        has_waited.resize(site.view.program.units, false);
+        site.group.units().for_each(|unit| has_waited[unit] = true);
     }
 
-    pub(super) fn require_previous_launch(
-        &self,
-        worker: &Worker<'_>,
-        access @ (_, by): (AccessKind, Actor),
-        place: (MemoryId, usize),
-    ) -> Outcome {
-        let has_waited = self.cubes[by.cube].traffic.has_waited.get(by.unit) == Some(&true);
-        if has_waited || !worker.program.kernel.settings.dependent_launch {
-            return Ok(());
-        }
-        let note = "the previous launch may still run: `wait_for_previous_launch()` first";
-        Err(worker.fault(CheckKind::MissingWait, place, &[access], note))
+    /// Whether a unit has waited for the previous launch.
+    pub(super) fn has_waited(&self, by: Actor) -> bool {
+        self.cubes[by.cube].traffic.has_waited.get(by.unit) == Some(&true)
     }
 
     /// Looks for what the cubes of a cluster have left undone.
-    pub fn end_cluster(&mut self, worker: &Worker<'_>) -> Outcome {
-        let (graph, units) = (&mut self.hearsay.graph, worker.program.units);
+    pub(super) fn end_cluster(&mut self, view: View<'_>) -> Outcome {
+        let (graph, units) = (&mut self.hearsay.graph, view.program.units);
         for (rank, cube) in self.cubes.iter_mut().enumerate() {
             let Traffic { visits, products, .. } = take(&mut cube.traffic);
             for (by, arrival, (_, memory, index)) in visits.into_values() {
@@ -364,19 +254,19 @@ impl Checker<'_> {
                         "the cluster's cube {rank} may have ended by then: it must wait for this \
                          arrival, or all must `sync_cluster()` last"
                     );
-                    let (place, accesses) = ((memory, index), [(AccessKind::Atomic, by)]);
-                    return Err(worker.fault(CheckKind::MissingWait, place, &accesses, note));
+                    let access = by.access(AccessKind::Atomic, memory);
+                    return Err(view.fault(CheckKind::MissingWait, access, index, &note));
                 }
             }
             for (&plane, &(count, by)) in &products {
                 let lags = |other: &usize| products.get(other).is_none_or(|it| it.0 < count);
                 if let Some(other) = (plane / 4 * 4..).take(4).find(lags) {
-                    let start = worker.describe(AccessKind::Wait, by.pc, by.cube, by.unit);
+                    let start = view.describe(AccessKind::Wait, by);
                     let note = format!(
                         "plane {other} starts fewer products; all four planes of a warpgroup must \
                          start each together"
                     );
-                    return Err(worker.report(CheckKind::Divergence, vec![start], note).into());
+                    return Err(view.report(CheckKind::Divergence, None, vec![start], &note));
                 }
             }
         }

@@ -6,8 +6,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use cubecl_runtime::Result;
 
 use super::order::Stamp;
-use super::shadow::Cells;
+use super::shadow::{Cells, Judge};
+use super::violation::Violation;
 use super::{Plan, Written};
+use crate::registers::each;
 use crate::storage::{Elements, Storage};
 
 /// The cells in a page, the pages in a book, and the most stripes in a page.
@@ -164,11 +166,39 @@ impl<'a> BufferShadow<'a> {
         Ok(page)
     }
 
+    /// Records an access to some cells of a writable buffer, and gives the first element at which
+    /// something is wrong. `locked` keeps the latest page and its index, for the next call.
+    #[inline(always)]
+    pub(super) fn access<'b>(
+        &'b self,
+        judge: &mut Judge<'_>,
+        locked: &mut Option<(usize, MutexGuard<'b, Page>)>,
+        (cells, now, writes): (Range<usize>, Stamp, bool),
+    ) -> Result<Option<(Violation, usize)>> {
+        each!(cell in cells => {
+            let page = match locked {
+                Some((index, page)) if *index == cell / PAGE => page,
+                _ => {
+                    // Holding two pages at once could deadlock.
+                    *locked = None;
+                    &mut locked.insert((cell / PAGE, self.page(cell / PAGE, writes)?)).1
+                }
+            };
+            match judge.access(page.cells(writes), cell % PAGE, now, writes) {
+                Err(race) => return Ok(Some((Violation::Race(race), cell * self.granule))),
+                Ok(has_value) if has_value || self.is_all_written => {}
+                Ok(_) => if let Some(gap) = self.first_unwritten(cell * self.granule..(cell + 1) * self.granule) {
+                    return Ok(Some((Violation::Unwritten, gap)));
+                }
+            }
+        });
+        Ok(None)
+    }
+
     fn into_pages(self, mut visit: impl FnMut(&Self, usize, &Page)) {
         for (index, book) in self.books.iter().enumerate() {
-            for (index, page) in
-                (index * BOOK..).zip(book.get().into_iter().flat_map(|book| &**book))
-            {
+            let Some(book) = book.get() else { continue };
+            for (index, page) in (index * BOOK..).zip(book.iter()) {
                 visit(&self, index, &page.lock().unwrap_or_else(PoisonError::into_inner));
             }
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use cubecl_runtime::AccessKind;
 
 use super::order::{Barriers, Clocks, Graph, Stamp};
+use super::violation::Violation;
 
 /// The history of some cells, each of which stands for a few neighbouring elements.
 #[derive(Default)]
@@ -19,19 +20,27 @@ pub(super) struct Cells {
 }
 
 /// The earlier access that a new one races with.
+#[derive(Clone, Copy)]
 pub(super) struct Race(pub AccessKind, pub Stamp);
 
 /// Judges the accesses of one step to one memory.
 pub(super) struct Judge<'a> {
     pub clocks: &'a Clocks,
-    pub graph: &'a mut Graph,
-    pub barriers: Barriers<'a>,
+    graph: &'a mut Graph,
+    barriers: Barriers<'a>,
     /// Stamps of cubes with lower numbers count as no access.
     pub floor: u32,
-    pub has_fences: bool,
+    has_fences: bool,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    #[inline(always)]
+    pub fn new(clocks: &'a Clocks, graph: &'a mut Graph, is_shared: bool) -> Self {
+        let (barriers, has_fences) = (clocks.barriers(is_shared), !clocks.relays.is_empty());
+        let floor = if is_shared { clocks.first_number } else { 1 };
+        Self { clocks, graph, barriers, floor, has_fences }
+    }
+
     #[inline(always)]
     fn is_settled(&self, earlier: Stamp, now: Stamp) -> bool {
         earlier.cube < self.floor || self.barriers.precedes(earlier, now.unit())
@@ -45,9 +54,18 @@ impl Judge<'_> {
         Err(Race(kind, earlier))
     }
 
-    /// Records a read, and says whether the cell has been written.
+    /// Records a read or a write, and says whether the launch has given the cell a value.
     #[inline(always)]
-    pub fn read(&mut self, cells: &mut Cells, cell: usize, now: Stamp) -> Result<bool, Race> {
+    pub fn access(
+        &mut self,
+        cells: &mut Cells,
+        cell: usize,
+        now: Stamp,
+        writes: bool,
+    ) -> Result<bool, Race> {
+        if writes {
+            return self.write(cells, cell, now).map(|()| true);
+        }
         let write = cells.last_write(cell);
         self.check(AccessKind::Write, write, now)?;
         self.note_read(cells, cell, now);
@@ -98,29 +116,25 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// Records an atomic store, if it is the one that gives a cell its first value.
-    pub fn initialize(&mut self, cells: &mut Cells, cell: usize, now: Stamp) {
-        let first = cells.writes[cell];
-        if first.cube < self.floor {
-            cells.writes[cell] = now;
-        } else if self.check(AccessKind::Atomic, first, now).is_err() {
-            // Either store will do for a later read, and a cell has room for only one.
-            cells.writes[cell] = Stamp::ANCIENT;
-        }
-    }
-
-    /// Fails, with the store if there is one, unless a cell surely has a value by now.
-    pub fn check_initialized(
+    /// Sees that an atomic finds a value in a cell, or records that it stores the first one.
+    pub fn atomic(
         &mut self,
-        cells: &Cells,
+        cells: &mut Cells,
         cell: usize,
         now: Stamp,
-    ) -> Result<(), Option<Stamp>> {
-        match cells.last_write(cell) {
-            first if first.cube < self.floor => Err(None),
-            first if first.cube == Stamp::ANCIENT.cube => Ok(()),
-            first => self.check(AccessKind::Atomic, first, now).map_err(|_| Some(first)),
+        stores: bool,
+    ) -> Result<(), Violation> {
+        let first = cells.writes[cell];
+        if first.cube < self.floor {
+            cells.writes[cell] = stores.then_some(now).ok_or(Violation::Unwritten)?;
+        } else if first != Stamp::ANCIENT
+            && let Err(race) = self.check(AccessKind::Write, first, now)
+        {
+            // Of two unordered stores either will do for a later read, and a cell has room for one.
+            let either = stores.then_some(Stamp::ANCIENT);
+            cells.writes[cell] = either.ok_or(Violation::UnorderedInit(race))?;
         }
+        Ok(())
     }
 }
 

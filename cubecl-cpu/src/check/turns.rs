@@ -12,6 +12,7 @@ use std::time::Instant;
 use cubecl_ir::MemoryId;
 
 use super::order::{Graph, Knowledge};
+use crate::run::View;
 
 /// Turns are short, and waking a thread takes longer than most.
 const SPIN: Duration = Duration::from_micros(300);
@@ -27,7 +28,7 @@ pub(super) struct Hearsay {
 }
 
 #[derive(Default)]
-pub(crate) struct Turns {
+pub(super) struct Turns {
     /// The first cluster that has not finished. It changes under the lock.
     current: AtomicU64,
     state: Mutex<State>,
@@ -46,14 +47,14 @@ impl Turns {
     }
 
     /// Waits for a cluster's turn, which never comes after an earlier one's fault.
-    pub(super) fn take(&self, cluster: u64, first_fault: &AtomicU64) -> Option<Hearsay> {
+    pub fn take(&self, view: View<'_>, cluster: u64) -> Option<Hearsay> {
         let (start, is_due) = (Instant::now(), || self.current.load(Relaxed) == cluster);
         while !is_due() && start.elapsed() < SPIN {
             std::thread::yield_now();
         }
         let mut state = self.lock();
         while !is_due() {
-            if first_fault.load(Relaxed) < cluster {
+            if view.has_fault_before(cluster) {
                 return None;
             }
             state = self.changed.wait_timeout(state, NAP).unwrap_or_else(PoisonError::into_inner).0;
@@ -62,7 +63,7 @@ impl Turns {
     }
 
     /// Ends a cluster, which hands back what it took if it had its turn.
-    pub(super) fn finish(&self, cluster: u64, hearsay: Option<Hearsay>) {
+    pub fn finish(&self, cluster: u64, hearsay: Option<Hearsay>) {
         let mut state = self.lock();
         if let Some(hearsay) = hearsay {
             state.hearsay = hearsay;

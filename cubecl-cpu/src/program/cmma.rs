@@ -5,9 +5,8 @@ use cubecl_ir::cmma::{ALIGNMENT, Cmma, Matrix};
 use cubecl_ir::{Binary, Constant, DType, MemoryId, Op, Position};
 use cubecl_runtime::Result;
 
-use super::Action;
 use super::lower::Lowering;
-use crate::check::Watch;
+use super::{Action, Watch};
 use crate::registers::Reg;
 use crate::run::{Placement, Product};
 

@@ -5,9 +5,8 @@ use cubecl_ir::{
 };
 use cubecl_runtime::Result;
 
-use super::Action;
 use super::lower::Lowering;
-use crate::check::Watch;
+use super::{Action, Watch};
 use crate::registers::Reg;
 use crate::run::{CHUNK_BYTES, Product, TF32_MASK};
 
@@ -31,7 +30,7 @@ impl Lowering<'_> {
                 let (accumulate, b) = (args[0], args[args.len() - 1]);
                 self.watch(Watch::Warpgroup(Some(sums)), &[]);
                 if let Space::Local { len, uninit: true } = self.kernel[sums].space {
-                    let whole = |writes| Watch::Local { memory: sums, width: len as u8, writes };
+                    let whole = |writes| Watch::Access { memory: sums, width: len as u8, writes };
                     let first = self.constant(0u32);
                     self.watch_if(accumulate, whole(false), first);
                     self.watch(whole(true), &[first]);

@@ -10,9 +10,8 @@ use cubecl_runtime::{Error, Result};
 
 use super::allocate::{Kind, Scope, Virtual, allocate};
 use super::locals::{check_local_size, indexed_at_run_time, warpgroup_sums};
-use super::{Action, Pc, Place, Program, Step};
+use super::{Action, Pc, Place, Program, Step, Watch};
 use crate::Profile;
-use crate::check::Watch;
 use crate::lanes::{self, Combine};
 use crate::registers::Reg;
 use crate::storage::Storage;

@@ -18,13 +18,13 @@ use cubecl_ir::{
     ValidKernel,
 };
 
-use crate::check::Watch;
 use crate::lanes::{Combine, Function};
 use crate::registers::{Layout, Reg};
 use crate::run::Product;
 use crate::storage::Storage;
 
 pub(crate) use lower::compile;
+pub(crate) use watch::Watch;
 
 /// An index into [`Program::steps`].
 pub(crate) type Pc = u32;

@@ -1,11 +1,40 @@
-//! The steps that a checked program has around each instruction.
+//! The steps that a checked program has around each instruction. An unchecked one has none.
 
-use cubecl_ir::{Inst, Op, Plane, Space, Sync};
+use cubecl_ir::{Atomic, DType, Inst, MemoryId, Op, Plane, Space, Sync};
 
 use super::Action;
 use super::lower::Lowering;
-use crate::check::Watch;
 use crate::registers::Reg;
+
+/// A step that only tells the observer what a neighbouring step does.
+#[derive(Clone, Copy)]
+pub(crate) enum Watch {
+    /// Precedes a load or store of a line, unless its memory always has values and is private to
+    /// the unit. The input is its index.
+    Access { memory: MemoryId, width: u8, writes: bool },
+    /// A local that starts without values loses them again.
+    Discard(MemoryId),
+    /// Precedes an atomic on a buffer. The input is its index.
+    BeforeAtomic(MemoryId),
+    /// Follows an atomic. The inputs are its index, the old value, and the expected one.
+    Atomic(Atomic, MemoryId),
+    /// Precedes a cube's barrier, and follows any other.
+    Sync(Sync),
+    /// Follows a plane operation. An input must be the same throughout a plane.
+    Plane,
+    /// Follows a wait at a barrier in this memory. The input is its index.
+    Phase(MemoryId),
+    /// Precedes a warpgroup's product into these sums, or else is a warpgroup fence.
+    Warpgroup(Option<MemoryId>),
+    /// Precedes a load or store of such sums.
+    Sums { memory: MemoryId, writes: bool },
+    /// A wait for the previous launch.
+    PreviousLaunch,
+    /// Precedes a branch. The input is its condition.
+    Branch,
+    /// Follows an operation on floats. The inputs are its operands and then its result.
+    Finite { operands: DType, result: DType, across_plane: bool },
+}
 
 impl Lowering<'_> {
     pub fn watch(&mut self, watch: Watch, inputs: &[Reg]) {
@@ -22,14 +51,12 @@ impl Lowering<'_> {
                 if self.warpgroup_sums[memory.index()] {
                     self.watch(Watch::Sums { memory, writes }, &[]);
                 }
-                let watch = match self.kernel[memory].space {
-                    Space::Local { uninit: true, .. } => Watch::Local { memory, width, writes },
-                    Space::Local { .. } | Space::Matrix(_) | Space::Constant(_) => return,
-                    Space::Buffer { .. } | Space::Shared { .. } => {
-                        Watch::Access { memory, width, writes }
-                    }
-                };
-                self.watch(watch, &args[..1]);
+                if matches!(
+                    self.kernel[memory].space,
+                    Space::Buffer { .. } | Space::Shared { .. } | Space::Local { uninit: true, .. }
+                ) {
+                    self.watch(Watch::Access { memory, width, writes }, &args[..1]);
+                }
             }
             Op::Discard(memory)
                 if matches!(self.kernel[memory].space, Space::Local { uninit: true, .. }) =>
@@ -38,7 +65,7 @@ impl Lowering<'_> {
             }
             Op::Sync(sync @ (Sync::Cube | Sync::Storage)) => self.watch(Watch::Sync(sync), &[]),
             Op::Atomic(_, memory) if matches!(self.kernel[memory].space, Space::Buffer { .. }) => {
-                self.watch(Watch::Turn(memory), &args[..1]);
+                self.watch(Watch::BeforeAtomic(memory), &args[..1]);
             }
             Op::If { .. } => self.watch(Watch::Branch, args),
             _ => {}

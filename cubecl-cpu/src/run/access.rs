@@ -1,14 +1,15 @@
 //! Loads, stores and atomics. Every index is checked here, whatever the kernel has checked.
 
 use core::cell::Cell;
+use core::ops::Range;
 
 use cubecl_ir::{Atomic, MemoryId};
-use cubecl_runtime::{AccessKind, CheckKind};
+use cubecl_runtime::AccessKind;
 
 use super::execute::assign;
 use super::group::Group;
 use super::worker::Worker;
-use super::{Fault, Outcome};
+use super::{Fault, MemoryAccess, Outcome};
 use crate::lanes::Combine;
 use crate::program::{Action, Pc, Place, Step};
 use crate::registers::{CHUNK, Reg, View, Word, each, with_word};
@@ -20,7 +21,7 @@ struct Stray;
 impl Worker<'_> {
     /// The elements of a memory that is not local.
     #[inline(always)]
-    pub(crate) fn elements(&self, cube: usize, memory: MemoryId) -> Elements<'_> {
+    pub(super) fn elements(&self, cube: usize, memory: MemoryId) -> Elements<'_> {
         let declared = &self.program.kernel[memory];
         match &self.program.places[memory.index()] {
             Place::Buffer => self.launch.buffers[memory.index()],
@@ -36,7 +37,7 @@ impl Worker<'_> {
     pub(super) fn load(&mut self, group: &Group, step: &Step, memory: MemoryId) -> Outcome {
         let (index, outputs) = (step.inputs[0], &step.outputs[..]);
         let result = if let Place::Array(array) = &self.program.places[memory.index()] {
-            load_local(group, array.start, array.len(), index, outputs)
+            load_local(group, array, step)
         } else if group.registers.column(index).varying {
             outputs.iter().for_each(|&output| _ = group.registers.define(output, true));
             transfer::<false>(group, self.elements(group.cube, memory), index, outputs)
@@ -48,16 +49,16 @@ impl Worker<'_> {
                 }
             })
         };
-        result.map_err(|Stray| self.out_of_bounds(group, step, memory, outputs.len()))
+        result.map_err(|Stray| self.bad_line(group, step, memory, outputs.len()))
     }
 
     pub(super) fn store(&mut self, group: &Group, step: &Step, memory: MemoryId) -> Outcome {
         let (index, values) = (step.inputs[0], &step.inputs[1..]);
         let result = match &self.program.places[memory.index()] {
-            Place::Array(array) => store_local(group, array.start, array.len(), step),
+            Place::Array(array) => store_local(group, array, step),
             _ => transfer::<true>(group, self.elements(group.cube, memory), index, values),
         };
-        result.map_err(|Stray| self.out_of_bounds(group, step, memory, values.len()))
+        result.map_err(|Stray| self.bad_line(group, step, memory, values.len()))
     }
 
     pub(super) fn atomic(
@@ -74,7 +75,7 @@ impl Worker<'_> {
         for lane in group.mask.lanes() {
             let input = |index: usize| registers.get(step.inputs[index], lane);
             let Ok(element) = line_start(input(0), 1, elements.len()) else {
-                return Err(self.out_of_bounds(group, step, memory, 1));
+                return Err(self.bad_line(group, step, memory, 1));
             };
             let mut old = elements.get(element);
             while op != Atomic::Load && (op != Atomic::CompareExchange || old == input(1)) {
@@ -93,18 +94,19 @@ impl Worker<'_> {
         Ok(())
     }
 
+    /// The `len` elements from `start` on, if the memory has them.
+    pub(super) fn within(&self, to: MemoryAccess, start: u64, len: usize) -> Outcome<Range<usize>> {
+        if start.saturating_add(len as u64) > self.view().len(to.memory) as u64 {
+            return Err(self.view().out_of_bounds(to, start));
+        }
+        Ok(start as usize..start as usize + len)
+    }
+
+    /// Reports the first running lane whose line of this width is out of bounds.
     #[cold]
-    fn out_of_bounds(
-        &self,
-        group: &Group,
-        step: &Step,
-        memory: MemoryId,
-        width: usize,
-    ) -> Box<Fault> {
-        let declared = &self.program.kernel[memory];
-        let len = (declared.static_len())
-            .map_or_else(|| self.elements(group.cube, memory).len(), |len| len as usize);
-        let index = |lane| group.registers.get(step.inputs[0], lane);
+    fn bad_line(&self, group: &Group, step: &Step, memory: MemoryId, width: usize) -> Box<Fault> {
+        let (len, index) =
+            (self.view().len(memory), |lane| group.registers.get(step.inputs[0], lane));
         let lane = group.mask.lanes().find(|&lane| line_start(index(lane), width, len).is_err());
         let lane = lane.unwrap_or(0);
         let kind = match step.action {
@@ -112,12 +114,8 @@ impl Worker<'_> {
             Action::Store(_) => AccessKind::Write,
             _ => AccessKind::Atomic,
         };
-        let access = self.describe(kind, group.pc - 1, group.cube, group.first_unit + lane);
-        let mut report =
-            self.report(CheckKind::OutOfBounds, vec![access], format!("it has {len} elements"));
-        report.variable = Some(declared.name.clone());
-        report.element = Some(index(lane).saturating_mul(width as u64));
-        report.into()
+        let access = group.actor(lane).access(kind, memory);
+        self.view().out_of_bounds(access, index(lane).saturating_mul(width as u64))
     }
 }
 
@@ -230,15 +228,15 @@ impl<E: Element> Part<'_, E> {
     }
 }
 
-fn load_local(
-    group: &Group,
-    array: Reg,
-    len: usize,
-    index: Reg,
-    line: &[Reg],
-) -> Result<(), Stray> {
-    let registers = &group.registers;
-    let first = |lane| Ok(array + line_start(registers.get(index, lane), line.len(), len)? as Reg);
+/// The register of a local array at which a lane's line of this width starts.
+#[inline(always)]
+fn first_register(array: &Range<Reg>, index: u64, width: usize) -> Result<Reg, Stray> {
+    Ok(array.start + line_start(index, width, array.len())? as Reg)
+}
+
+fn load_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), Stray> {
+    let (registers, index, line) = (&group.registers, step.inputs[0], &step.outputs[..]);
+    let first = |lane| first_register(array, registers.get(index, lane), line.len());
     if !registers.column(index).varying {
         for (element, &output) in (first(0)?..).zip(line) {
             registers.copy(output, element, group.chunks.clone());
@@ -254,9 +252,9 @@ fn load_local(
     Ok(())
 }
 
-fn store_local(group: &Group, array: Reg, len: usize, step: &Step) -> Result<(), Stray> {
+fn store_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), Stray> {
     let (registers, index, line) = (&group.registers, step.inputs[0], &step.inputs[1..]);
-    let first = |lane| Ok(array + line_start(registers.get(index, lane), line.len(), len)? as Reg);
+    let first = |lane| first_register(array, registers.get(index, lane), line.len());
     if !registers.column(index).varying {
         for (element, input) in (first(0)?..).zip(1..=line.len()) {
             assign(group, element, step, input, Pc::MAX - 1);

@@ -5,18 +5,14 @@ use std::collections::VecDeque;
 use cubecl_ir::{Barrier, MemoryId};
 use cubecl_runtime::{AccessKind, CheckKind};
 
-use super::flight::Actor;
 use super::group::{Group, State};
 use super::transfer::BoxCopy;
-use super::{Fault, Outcome, Worker};
+use super::{Actor, Event, Fault, Outcome, Worker};
 use crate::mask::Mask;
 use crate::program::{Action, Step};
 
 /// A barrier: the index of its cube in the cluster, its memory, and its element there.
 pub(crate) type BarrierId = (usize, MemoryId, usize);
-
-/// The most places that a report of a deadlock names.
-const MAX_PLACES: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Phases {
@@ -46,8 +42,8 @@ impl Worker<'_> {
             let own = (group.cube, memory, input(0) as usize);
             match op {
                 Barrier::Init => {
-                    self.within((AccessKind::Write, actor), memory, input(0), 1)?;
-                    self.check(|checker, worker| checker.await_turn(worker))?;
+                    self.within(actor.access(AccessKind::Write, memory), input(0), 1)?;
+                    self.notify(Event::BarrierInit)?;
                     let arrivals = input(1) as u32;
                     let phases = Phases { arrivals, lacking: arrivals, ..Phases::default() };
                     self.cubes[own.0].flights.barriers.insert((memory, own.2), phases);
@@ -71,23 +67,18 @@ impl Worker<'_> {
             }
         }
         if !blocked.is_empty() {
-            group.pc -= 1;
-            self.groups.extend(group.keep_only(blocked));
-            group.state = State::Waiting;
+            self.suspend(group, blocked, State::Waiting);
         }
         Ok(blocked.is_empty())
     }
 
     pub(super) fn phases(&mut self, actor: Actor, id: BarrierId) -> Outcome<&mut Phases> {
         let (cube, memory, index) = id;
-        if !self
-            .cubes
-            .get(cube)
-            .is_some_and(|it| it.flights.barriers.contains_key(&(memory, index)))
-        {
+        let barriers = self.cubes.get(cube).map(|it| &it.flights.barriers);
+        if !barriers.is_some_and(|all| all.contains_key(&(memory, index))) {
             let note = format!("the cluster's cube {cube} has not set this barrier up");
-            let accesses = [(AccessKind::Atomic, actor)];
-            return Err(self.fault(CheckKind::UninitializedRead, (memory, index), &accesses, note));
+            let access = actor.access(AccessKind::Atomic, memory);
+            return Err(self.view().fault(CheckKind::UninitializedRead, access, index, &note));
         }
         Ok(self.cubes[cube].flights.barriers.entry((memory, index)).or_default())
     }
@@ -99,11 +90,11 @@ impl Worker<'_> {
         let phases = self.phases(actor, id)?;
         if phases.lacking == 0 {
             let note = format!("it arrives once too often: {}", phases.state());
-            let accesses = [(AccessKind::Atomic, actor)];
-            return Err(self.fault(CheckKind::Divergence, (id.1, id.2), &accesses, note));
+            let access = actor.access(AccessKind::Atomic, id.1);
+            return Err(self.view().fault(CheckKind::Divergence, access, id.2, &note));
         }
         (phases.lacking, phases.bytes) = (phases.lacking - 1, phases.bytes + bytes);
-        self.check(|checker, _| checker.arrive(actor, id))?;
+        self.notify(Event::Arrival(actor, id))?;
         self.advance(actor, id)
     }
 
@@ -113,7 +104,7 @@ impl Worker<'_> {
         let (has_all, is_over) = (phases.lacking == 0, phases.bytes == 0);
         if has_all && is_over {
             (phases.number, phases.lacking) = (phases.number + 1, phases.arrivals);
-            self.check(|checker, _| checker.end_phase(id))?;
+            self.notify(Event::PhaseEnded(id))?;
         }
         self.has_signal |= has_all;
         Ok(())
@@ -146,26 +137,19 @@ impl Worker<'_> {
 
     #[cold]
     fn deadlock(&self) -> Box<Fault> {
-        let mut groups = Vec::from_iter(&self.groups);
-        groups.sort_by_key(|group| {
-            (group.state != State::Waiting, group.cube, group.first_running())
-        });
-        let (mut accesses, mut notes, mut first) = (Vec::<(_, Actor)>::new(), Vec::new(), None);
-        for group in groups {
-            if accesses.len() == MAX_PLACES || accesses.iter().any(|(_, it)| it.pc == group.pc) {
-                continue;
-            }
-            let (step, unit) = (&self.program.steps[group.pc as usize], group.first_running());
-            accesses.push((AccessKind::Wait, Actor { cube: group.cube, unit, pc: group.pc }));
-            if let Action::Barrier(_, memory) = step.action {
-                let index = group.registers.get(step.inputs[0], unit - group.first_unit) as usize;
-                let state = self.cubes[group.cube].flights.barriers[&(memory, index)].state();
-                notes.push(format!("unit {unit} waits at barrier {index}, where {state}"));
-                first.get_or_insert((memory, index));
-            }
-        }
-        let place = first.expect("a group waits at a barrier");
-        self.fault(CheckKind::Deadlock, place, &accesses, notes.join("; "))
+        let awaited = |group: &Group| {
+            let step = &self.program.steps[group.pc as usize];
+            let Action::Barrier(_, memory) = step.action else { return None };
+            let index = group.registers.get(step.inputs[0], group.mask.first()?);
+            Some((group.pc, (memory, index as usize)))
+        };
+        let explain = |&(by, at @ (memory, index)): &(Actor, (MemoryId, usize))| {
+            let state = self.cubes[by.cube].flights.barriers[&at].state();
+            let name = &self.program.kernel[memory].name;
+            format!("unit {} waits at `{name}[{index}]`, where {state}", by.unit)
+        };
+        let note = |waits: &[_]| Vec::from_iter(waits.iter().map(explain)).join("; ");
+        self.view().deadlock(State::Waiting, awaited, note)
     }
 }
 

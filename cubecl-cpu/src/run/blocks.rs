@@ -48,10 +48,8 @@ impl Worker<'_> {
     ) -> Outcome {
         let (registers, words) = (&group.registers, self.shared_words(group.cube, memory));
         let blocks = if STORE { &step.inputs[1..] } else { &step.outputs[..] };
-        let (kind, chunk_len) = (
-            if STORE { AccessKind::Write } else { AccessKind::Read },
-            CHUNK_BYTES / self.program.kernel[memory].ty.size(),
-        );
+        let kind = if STORE { AccessKind::Write } else { AccessKind::Read };
+        let chunk_len = CHUNK_BYTES / self.program.kernel[memory].ty.size();
         step.outputs.iter().for_each(|&output| _ = registers.define(output, true));
         for plane in group.mask.planes(PLANE) {
             let mut rows = [0; PLANE];
@@ -59,7 +57,7 @@ impl Worker<'_> {
                 let chunk = registers.get(step.inputs[0], plane.start + lane);
                 if chunk >= words.len() as u64 / 4 {
                     let start = chunk.saturating_mul(chunk_len as u64);
-                    self.within((kind, group.actor(plane.start + lane)), memory, start, chunk_len)?;
+                    self.within(group.actor(plane.start + lane).access(kind, memory), start, chunk_len)?;
                 }
                 rows[lane] = 4 * chunk as usize;
             });

@@ -7,8 +7,9 @@ use cubecl_runtime::backend::report::write_print;
 
 use super::group::{Group, State};
 use super::worker::Worker;
-use super::{Fault, Outcome, plane};
+use super::{Event, Fault, Outcome, plane};
 use crate::lanes::{Call, Function};
+use crate::mask::Mask;
 use crate::program::{Action, Pc, Step};
 use crate::registers::{CHUNK, Column, Reg, View, each};
 
@@ -43,7 +44,7 @@ impl Worker<'_> {
                 }
                 Action::Sync(Sync::Fence) => fence(SeqCst),
                 Action::Sync(Sync::Cube | Sync::Storage) | Action::SyncCluster => {
-                    self.suspend(group, State::AtBarrier);
+                    self.suspend(group, group.mask, State::AtBarrier);
                     return Ok(());
                 }
                 Action::Sync(Sync::Plane) | Action::Plane(..) => {
@@ -93,9 +94,7 @@ impl Worker<'_> {
                         return Err(self.panic(group, step, message, failed.first().unwrap_or(0)));
                     }
                 }
-                Action::Watch(watch) => {
-                    self.check(|checker, worker| checker.watch(worker, group, watch))?
-                }
+                Action::Watch(watch) => self.notify(Event::Watch(watch, group))?,
                 Action::Print(message) => {
                     for lane in group.mask.lanes() {
                         let args = arguments(group, &step.inputs, lane);
@@ -106,10 +105,10 @@ impl Worker<'_> {
         }
     }
 
-    /// Makes the running lanes wait at the step just begun, while the parked ones go on.
-    fn suspend(&mut self, group: &mut Group, state: State) {
+    /// Makes some running lanes wait at the step just begun. The others become a group of their own.
+    pub(super) fn suspend(&mut self, group: &mut Group, lanes: Mask, state: State) {
         group.pc -= 1;
-        self.groups.extend(group.keep_only(group.mask));
+        self.groups.extend(group.keep_only(lanes));
         group.state = state;
     }
 
@@ -122,13 +121,10 @@ impl Worker<'_> {
         let live = self.cubes[group.cube].live[group.first_unit / self.program.group_size];
         let elsewhere = live - group.mask - group.parked_lanes();
         let incomplete = group.mask & elsewhere.whole_planes(self.program.plane_size);
-        if incomplete.is_empty() {
-            return true;
+        if !incomplete.is_empty() {
+            self.suspend(group, incomplete, State::Gathering);
         }
-        group.pc -= 1;
-        self.groups.extend(group.keep_only(incomplete));
-        group.state = State::Gathering;
-        false
+        incomplete.is_empty()
     }
 
     /// Ends a turn in a loop. Lanes that stay there may be waiting for the parked ones.
@@ -169,12 +165,8 @@ impl Worker<'_> {
     #[cold]
     fn panic(&self, group: &Group, step: &Step, message: MessageId, lane: usize) -> Box<Fault> {
         let (cube, unit) = (self.cubes[group.cube].position, (group.first_unit + lane) as u32);
-        Box::new(Fault::Panic {
-            message,
-            cube,
-            unit,
-            args: arguments(group, &step.inputs[1..], lane),
-        })
+        let args = arguments(group, &step.inputs[1..], lane);
+        Box::new(Fault::Panic { message, cube, unit, args })
     }
 }
 

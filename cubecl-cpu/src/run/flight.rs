@@ -3,46 +3,24 @@
 //! Each takes effect as late as it may, at the wait that covers it, so that a kernel that lacks a
 //! wait computes with stale values.
 
-use core::ops::Range;
 use std::collections::{BTreeMap, VecDeque};
 
 use cubecl_ir::MemoryId;
-use cubecl_runtime::{AccessKind, CheckKind};
 
 use super::barrier::Phases;
-use super::group::Group;
 use super::transfer::{BoxCopy, LineCopy};
 use super::warpgroup::Multiplication;
-use super::{Fault, Worker};
-use crate::program::Pc;
-
-/// A unit at a step.
-#[derive(Clone, Copy)]
-pub(crate) struct Actor {
-    /// The index of its cube in the cluster.
-    pub cube: usize,
-    pub unit: usize,
-    pub pc: Pc,
-}
-
-/// Some elements of a shared memory of one cube of the cluster.
-#[derive(Clone, Copy)]
-pub(crate) struct Area<'a> {
-    pub cube: usize,
-    pub memory: MemoryId,
-    pub runs: &'a [Range<usize>],
-}
 
 /// What one cube has in flight.
 #[derive(Default)]
-pub(crate) struct Flights {
+pub(super) struct Flights {
     /// By unit.
-    pub(super) copies: Queues<LineCopy>,
+    pub copies: Queues<LineCopy>,
     /// By unit.
-    pub(super) stores: Queues<BoxCopy>,
+    pub stores: Queues<BoxCopy>,
     /// By plane.
-    pub(super) products: Queues<Multiplication>,
-    pub(super) barriers: BTreeMap<(MemoryId, usize), Phases>,
+    pub products: Queues<Multiplication>,
+    pub barriers: BTreeMap<(MemoryId, usize), Phases>,
 }
 
 /// For each owner, how many groups it has committed, and its operations with their groups.
@@ -84,47 +62,5 @@ impl<T> Queues<T> {
 
     pub fn into_all(self) -> impl Iterator<Item = T> {
         self.0.into_iter().flat_map(|(_, queue)| queue).map(|(_, operation)| operation)
-    }
-}
-
-impl Group {
-    /// A lane at the step that has just begun.
-    pub fn actor(&self, lane: usize) -> Actor {
-        Actor { cube: self.cube, unit: self.first_unit + lane, pc: self.pc - 1 }
-    }
-}
-
-impl Worker<'_> {
-    /// A report on an element of a memory.
-    #[cold]
-    pub(crate) fn fault(
-        &self,
-        kind: CheckKind,
-        (memory, element): (MemoryId, usize),
-        accesses: &[(AccessKind, Actor)],
-        note: impl Into<String>,
-    ) -> Box<Fault> {
-        let accesses =
-            accesses.iter().map(|&(kind, by)| self.describe(kind, by.pc, by.cube, by.unit));
-        let mut report = self.report(kind, accesses.collect(), note);
-        report.variable = Some(self.program.kernel[memory].name.clone());
-        report.element = Some(element as u64);
-        report.into()
-    }
-
-    /// The `len` elements from `start` on, if the memory has them.
-    pub(super) fn within(
-        &self,
-        access: (AccessKind, Actor),
-        memory: MemoryId,
-        start: u64,
-        len: usize,
-    ) -> Result<Range<usize>, Box<Fault>> {
-        let all = self.elements(access.1.cube, memory).len();
-        if start.saturating_add(len as u64) <= all as u64 {
-            return Ok(start as usize..start as usize + len);
-        }
-        let (place, note) = ((memory, start as usize), format!("it has {all} elements"));
-        Err(self.fault(CheckKind::OutOfBounds, place, &[access], note))
     }
 }

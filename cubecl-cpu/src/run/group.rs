@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use super::Actor;
 use crate::mask::Mask;
 use crate::program::Pc;
 use crate::registers::{Reg, Registers};
@@ -35,7 +36,7 @@ pub(crate) struct Group {
     /// The index of its cube in the cluster.
     pub cube: usize,
     pub first_unit: usize,
-    pub registers: Registers,
+    pub(super) registers: Registers,
     pub state: State,
     pub pc: Pc,
     /// The running lanes.
@@ -53,7 +54,7 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    pub fn new(cube: usize, first_unit: usize, mask: Mask, registers: Registers) -> Self {
+    pub(super) fn new(cube: usize, first_unit: usize, mask: Mask, registers: Registers) -> Self {
         Self {
             cube,
             first_unit,
@@ -78,6 +79,21 @@ impl Group {
     /// The first running unit.
     pub fn first_running(&self) -> usize {
         self.first_unit + self.mask.first().unwrap_or(0)
+    }
+
+    /// The running units.
+    pub fn units(&self) -> impl Iterator<Item = usize> + Clone {
+        self.mask.lanes().map(|lane| self.first_unit + lane)
+    }
+
+    /// A lane at the step that has just begun.
+    pub fn actor(&self, lane: usize) -> Actor {
+        Actor { cube: self.cube, unit: self.first_unit + lane, pc: self.pc - 1 }
+    }
+
+    /// The first running unit of a group that is not having its turn.
+    pub fn waiter(&self) -> Actor {
+        Actor { cube: self.cube, unit: self.first_running(), pc: self.pc }
     }
 
     pub fn parked_lanes(&self) -> Mask {

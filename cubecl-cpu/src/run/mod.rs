@@ -6,10 +6,13 @@ mod blocks;
 mod execute;
 mod flight;
 mod group;
+mod observer;
 mod plane;
 mod product;
+mod report;
 mod threads;
 mod transfer;
+mod view;
 mod warpgroup;
 mod worker;
 
@@ -18,21 +21,20 @@ use core::sync::atomic::AtomicU32;
 use cubecl_ir::MessageId;
 use cubecl_runtime::Error;
 
-use crate::check::Shadow;
 use crate::program::Program;
 use crate::storage::Elements;
 
 pub(crate) use barrier::BarrierId;
 pub(crate) use blocks::{CHUNK_BYTES, PLANE};
-pub(crate) use flight::{Actor, Area};
 pub(crate) use group::{Group, State};
+pub(crate) use observer::{Actor, AsyncAccess, Event, MemoryAccess, Observer};
 pub(crate) use product::{Placement, Product};
 pub(crate) use threads::run;
+pub(crate) use view::{Site, View};
 pub(crate) use warpgroup::TF32_MASK;
-pub(crate) use worker::Worker;
+use worker::Worker;
 
 /// What the threads of one launch share.
-#[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
     pub program: &'a Program,
     pub cube_count: [u32; 3],
@@ -40,8 +42,6 @@ pub(crate) struct Launch<'a> {
     pub scalars: &'a [u64],
     pub report: &'a [AtomicU32],
     pub tag: [u32; 2],
-    /// Present on `cpu-check`.
-    pub shadow: Option<&'a Shadow<'a>>,
 }
 
 /// Why a launch ended early.

@@ -10,7 +10,7 @@ use std::thread::{Builder, scope};
 use std::time::Instant;
 
 use super::worker::Worker;
-use super::{Launch, Outcome};
+use super::{Launch, Observer, Outcome};
 
 /// The least work that is worth starting a thread for.
 const WORK_PER_THREAD: Duration = Duration::from_micros(150);
@@ -18,17 +18,23 @@ const WORK_PER_THREAD: Duration = Duration::from_micros(150);
 /// Runs every cube, and gives the fault of the lowest cluster that has one.
 ///
 /// `cluster_nanos` is what one cluster of this program took last time, and is brought up to date.
-pub(crate) fn run(launch: &Launch<'_>, max_threads: usize, cluster_nanos: &AtomicU64) -> Outcome {
+/// `observer` makes each thread's observer, if there is to be one.
+pub(crate) fn run<'a>(
+    launch: &Launch<'_>,
+    max_threads: usize,
+    cluster_nanos: &AtomicU64,
+    observer: &(dyn Fn() -> Option<Box<dyn Observer + 'a>> + Sync),
+) -> Outcome {
     let clusters = launch.clusters();
     let max_threads = clusters.min(max_threads as u64).max(1);
     let (next, faults) = (AtomicU64::new(0), Mutex::new(Vec::new()));
-    // Clusters that take turns would wait for a whole share of another thread's.
-    let max_share =
-        if launch.shadow.is_some_and(|shadow| shadow.plan.cubes_interact) { 1 } else { 32 };
     let first_fault = AtomicU64::new(u64::MAX);
     // Runs clusters that nobody has taken, and calls `after_each` with how many it has run.
     let work = |after_each: &mut dyn FnMut(u64)| {
-        let (mut worker, mut done) = (Worker::new(launch, &first_fault), 0);
+        let (mut worker, mut done) = (Worker::new(launch, &first_fault, observer()), 0);
+        // A cluster that waits for all earlier ones would wait for another thread's whole share.
+        let is_ordered = worker.observer.as_ref().is_some_and(|it| it.orders_clusters());
+        let max_share = if is_ordered { 1 } else { 32 };
         loop {
             let left = clusters.saturating_sub(next.load(Relaxed));
             let share = (left / (8 * max_threads)).clamp(1, max_share);

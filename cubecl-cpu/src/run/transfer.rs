@@ -5,47 +5,39 @@ use core::ops::Range;
 use core::slice::from_ref;
 
 use cubecl_ir::{MemoryId, TensorMap, Transfer};
-use cubecl_runtime::{AccessKind, CheckKind};
+use cubecl_runtime::AccessKind::{Read, Write};
 
 use super::barrier::BarrierId;
-use super::flight::{Actor, Area};
 use super::group::Group;
-use super::{Outcome, Worker};
-use crate::check::Start;
+use super::{Actor, AsyncAccess, Event, MemoryAccess, Outcome, Worker};
 use crate::program::Step;
 use crate::registers::each;
 
-const UNAWAITED_LOAD: &str = "the cube ends while this load is in flight; wait at its barrier";
-const UNAWAITED_STORE: &str =
-    "the cube ends while this store is in flight; call `commit_stores()` and `wait_stores(0)`";
-
 /// A line on its way to shared memory.
 pub(super) struct LineCopy {
-    by: Actor,
     from: (MemoryId, Range<usize>),
-    to: (MemoryId, Range<usize>),
+    to: SharedRun,
 }
 
 /// A box on its way to or from shared memory.
 #[derive(Clone)]
 pub(super) struct BoxCopy {
-    by: Actor,
     map: u32,
-    memory: MemoryId,
-    elements: Range<usize>,
+    tile: SharedRun,
     /// What the tensor has of each row: its first element before swizzling, and those in the buffer.
     rows: Vec<(usize, Range<usize>)>,
 }
 
-impl BoxCopy {
-    fn area(&self, cube: usize) -> Area<'_> {
-        Area { cube, memory: self.memory, runs: from_ref(&self.elements) }
-    }
+/// A copy's access to consecutive elements of shared memory.
+#[derive(Clone)]
+struct SharedRun {
+    access: MemoryAccess,
+    elements: Range<usize>,
 }
 
-impl LineCopy {
-    fn area(&self) -> Area<'_> {
-        Area { cube: self.by.cube, memory: self.to.0, runs: from_ref(&self.to.1) }
+impl SharedRun {
+    fn in_cube(&self, cube: usize) -> AsyncAccess<'_> {
+        AsyncAccess { access: self.access, cube, runs: from_ref(&self.elements) }
     }
 }
 
@@ -59,88 +51,81 @@ impl Worker<'_> {
             match op {
                 Transfer::Copy { from, to, len } => {
                     let start = |at| input(at).saturating_mul(len.into());
-                    let target =
-                        self.within((AccessKind::Write, by), to, start(0), len as usize)?;
+                    let (read, access) = (by.access(Read, from), by.access(Write, to));
+                    let elements = self.within(access, start(0), len as usize)?;
                     let source = match input(2).min(len.into()) as usize {
                         0 => 0..0,
-                        count => self.within((AccessKind::Read, by), from, start(1), count)?,
+                        count => self.within(read, start(1), count)?,
                     };
-                    let copy = LineCopy { by, from: (from, source), to: (to, target) };
-                    self.check(|checker, worker| {
-                        checker.buffer_run(worker, by, from, copy.from.1.clone(), false)?;
-                        checker.begin(worker, by, copy.area(), Start::Write)
-                    })?;
-                    self.cubes[cube].flights.copies.push(unit, copy);
+                    let to = SharedRun { access, elements };
+                    self.notify(Event::BufferCopy(read, source.clone()))?;
+                    self.notify(Event::Started(to.in_cube(cube)))?;
+                    self.cubes[cube]
+                        .flights
+                        .copies
+                        .push(unit, LineCopy { from: (from, source), to });
                 }
                 Transfer::CommitCopies => self.cubes[cube].flights.copies.commit(unit),
                 Transfer::WaitCopies(pending) => {
                     while let Some(copy) = self.cubes[cube].flights.copies.pop_due(unit, pending) {
-                        self.copy_line(&copy)?;
+                        self.copy_line(&copy, cube)?;
                     }
                 }
                 Transfer::LoadBox { map, to, barriers, multicast } => {
-                    let load = self.start_box(by, (map, to), input(0), &corner(2), false)?;
+                    let load = self.start_box(by.access(Write, to), map, input(0), &corner(2))?;
                     let targets = if multicast == 0 { 1 << cube } else { multicast };
                     for target in (0..self.cubes.len()).filter(|rank| targets >> rank & 1 == 1) {
                         let id = (target, barriers, input(1) as usize);
                         self.phases(by, id)?.loads.push_back(load.clone());
                         self.has_signal = true;
-                        let area = load.area(target);
-                        self.check(|checker, worker| {
-                            checker.begin(worker, by, area, Start::Write)
-                        })?;
+                        self.notify(Event::Started(load.tile.in_cube(target)))?;
                     }
                 }
                 Transfer::StoreBox { map, from } => {
-                    let store = self.start_box(by, (map, from), input(0), &corner(1), true)?;
-                    let area = store.area(cube);
-                    self.check(|checker, worker| checker.begin(worker, by, area, Start::Read))?;
+                    let store = self.start_box(by.access(Read, from), map, input(0), &corner(1))?;
+                    self.notify(Event::Started(store.tile.in_cube(cube)))?;
                     self.cubes[cube].flights.stores.push(unit, store);
                 }
                 Transfer::CommitStores => self.cubes[cube].flights.stores.commit(unit),
                 Transfer::WaitStores(pending) => {
                     while let Some(store) = self.cubes[cube].flights.stores.pop_due(unit, pending) {
                         self.move_box::<true>(&store, cube);
-                        self.check(|checker, _| checker.end_read(store.by, store.area(cube)))?;
+                        self.notify(Event::Completed(store.tile.in_cube(cube), None))?;
                     }
                 }
-                Transfer::Fence => self.check(|checker, _| checker.proxy_fence(by))?,
+                Transfer::Fence => self.notify(Event::ProxyFence(by))?,
                 Transfer::Prefetch(_) => {}
             }
         }
         Ok(())
     }
 
-    fn copy_line(&mut self, copy: &LineCopy) -> Outcome {
-        let LineCopy { by, from: (from, source), to: (to, target) } = copy;
-        let (from, to) = (self.elements(by.cube, *from), self.elements(by.cube, *to));
+    fn copy_line(&mut self, copy: &LineCopy, cube: usize) -> Outcome {
+        let LineCopy { from: (from, source), to: SharedRun { access, elements: target } } = copy;
+        let (from, to) = (self.elements(cube, *from), self.elements(cube, access.memory));
         each!(at in 0..target.end - target.start => {
             let is_read = source.start + at < source.end;
             to.set(target.start + at, if is_read { from.get(source.start + at) } else { 0 });
         });
-        self.check(|checker, _| checker.end_write(*by, copy.area(), None))
+        self.notify(Event::Completed(copy.to.in_cube(cube), None))
     }
 
     fn map(&self, map: u32) -> &TensorMap {
         &self.program.kernel.tensor_maps[map as usize]
     }
 
-    /// Clips a box to its tensor.
+    /// Clips a box to its tensor. `access` is to its tile, which starts at element `index`.
     fn start_box(
         &mut self,
-        by: Actor,
-        (map, memory): (u32, MemoryId),
+        access: MemoryAccess,
+        map: u32,
         index: u64,
         corner: &[i32],
-        stores: bool,
     ) -> Outcome<BoxCopy> {
         let &TensorMap { buffer, ref shape, ref strides, ref extents, .. } = self.map(map);
-        let [on_tile, on_tensor] = match stores {
-            true => [AccessKind::Read, AccessKind::Write],
-            false => [AccessKind::Write, AccessKind::Read],
-        };
+        let on_tensor = access.by.access(if access.kind == Read { Write } else { Read }, buffer);
         let len = extents.iter().map(|&extent| extent as usize).product();
-        let elements = self.within((on_tile, by), memory, index, len)?;
+        let elements = self.within(access, index, len)?;
         let param = |index: u32| self.launch.scalars[index as usize];
         let (last, mut rows) = (extents.len() - 1, Vec::new());
         let (left, width) = (i64::from(corner[last]), extents[last] as usize);
@@ -157,22 +142,21 @@ impl Worker<'_> {
             if let Some(start) = start {
                 let count = (columns.end - columns.start) as usize;
                 let first = elements.start + row * width + (columns.start - left) as usize;
-                rows.push((first, self.within((on_tensor, by), buffer, start, count)?));
+                rows.push((first, self.within(on_tensor, start, count)?));
             }
         }
-        self.check(|checker, worker| {
-            let mut runs = rows.iter().map(|(_, run)| run.clone());
-            runs.try_for_each(|run| checker.buffer_run(worker, by, buffer, run, stores))
-        })?;
-        Ok(BoxCopy { by, map, memory, elements, rows })
+        for (_, run) in &rows {
+            self.notify(Event::BufferCopy(on_tensor, run.clone()))?;
+        }
+        Ok(BoxCopy { map, tile: SharedRun { access, elements }, rows })
     }
 
     fn move_box<const STORE: bool>(&self, copy: &BoxCopy, cube: usize) {
         let &TensorMap { buffer, swizzle, .. } = self.map(copy.map);
-        let (tensor, tile) = (self.elements(cube, buffer), self.elements(cube, copy.memory));
+        let [tensor, tile] = [buffer, copy.tile.access.memory].map(|id| self.elements(cube, id));
         let shift = self.program.kernel[buffer].ty.size().ilog2();
         if !STORE {
-            each!(element in copy.elements.clone() => tile.set(element, 0));
+            each!(element in copy.tile.elements.clone() => tile.set(element, 0));
         }
         for (first, run) in &copy.rows {
             each!(at in 0..run.end - run.start => {
@@ -188,32 +172,22 @@ impl Worker<'_> {
     /// Carries out a load for one of its targets, and gives its bytes.
     pub(super) fn land(&mut self, load: &BoxCopy, barrier: BarrierId) -> Outcome<usize> {
         self.move_box::<false>(load, barrier.0);
-        self.check(|checker, _| checker.end_write(load.by, load.area(barrier.0), Some(barrier)))?;
-        Ok(load.elements.len() * self.program.kernel[load.memory].ty.size())
+        self.notify(Event::Completed(load.tile.in_cube(barrier.0), Some(barrier)))?;
+        Ok(load.tile.elements.len() * self.program.kernel[load.tile.access.memory].ty.size())
     }
 
-    /// Deals with what is in flight when all units of the cluster have ended.
+    /// Carries out the stores that are still in flight when all units of the cluster have ended.
     pub(super) fn finish_flights(&mut self) -> Outcome {
         for cube in 0..self.cubes.len() {
             let flights = take(&mut self.cubes[cube].flights);
             let loads = flights.barriers.into_values().flat_map(|phases| phases.loads);
-            let stores = flights.stores.into_all().map(|store| (AccessKind::Read, store));
-            for (kind, copy) in loads.map(|load| (AccessKind::Write, load)).chain(stores) {
-                let is_store = kind == AccessKind::Read;
-                if self.launch.shadow.is_some() {
-                    let note = if is_store { UNAWAITED_STORE } else { UNAWAITED_LOAD };
-                    let place = (copy.memory, copy.elements.start);
-                    return Err(self.fault(
-                        CheckKind::MissingWait,
-                        place,
-                        &[(kind, copy.by)],
-                        note,
-                    ));
-                } else if is_store {
+            for copy in loads.chain(flights.stores.into_all()) {
+                self.notify(Event::Unawaited(copy.tile.access, copy.tile.elements.start))?;
+                if copy.tile.access.kind == Read {
                     self.move_box::<true>(&copy, cube);
                 }
             }
         }
-        self.check(|checker, worker| checker.end_cluster(worker))
+        Ok(())
     }
 }

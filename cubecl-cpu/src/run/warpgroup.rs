@@ -8,11 +8,9 @@ use cubecl_runtime::AccessKind;
 use half::f16;
 
 use super::blocks::{CHUNK_BYTES, PLANE};
-use super::flight::{Actor, Area};
 use super::group::Group;
 use super::product::Placement;
-use super::{Outcome, Worker};
-use crate::check::Start;
+use super::{Actor, AsyncAccess, Event, Outcome, Worker};
 use crate::lanes::multiply;
 use crate::program::{Place, Step};
 use crate::registers::{Reg, each};
@@ -24,8 +22,8 @@ pub(crate) const TF32_MASK: u32 = !0 << 13;
 
 /// The operands of one plane's part of a product.
 pub(super) struct Multiplication {
-    by: Actor,
-    sums: MemoryId,
+    pub by: Actor,
+    pub sums: MemoryId,
     accumulate: bool,
     a: Left,
     b: Factor,
@@ -47,13 +45,12 @@ struct Factor {
 }
 
 impl Multiplication {
-    fn areas(&self) -> impl Iterator<Item = Area<'_>> {
+    fn reads(&self) -> impl Iterator<Item = AsyncAccess<'_>> {
         let a = if let Left::Shared(a) = &self.a { Some(a) } else { None };
-        let area = |it| -> Area<'_> {
-            let &Factor { memory, ref chunks, .. } = it;
-            Area { cube: self.by.cube, memory, runs: chunks }
-        };
-        a.into_iter().chain([&self.b]).map(area)
+        a.into_iter().chain([&self.b]).map(|Factor { memory, chunks, .. }| {
+            let access = self.by.access(AccessKind::Read, *memory);
+            AsyncAccess { access, cube: self.by.cube, runs: chunks }
+        })
     }
 }
 
@@ -92,11 +89,7 @@ impl Worker<'_> {
                     };
                     let b = self.factor(by, b, scalar(last), 0, 2 * self.sums(sums).len())?;
                     let product = Multiplication { by, sums, accumulate: scalar(0) & 1 == 1, a, b };
-                    self.check(|checker, worker| {
-                        product
-                            .areas()
-                            .try_for_each(|it| checker.begin(worker, by, it, Start::Read))
-                    })?;
+                    product.reads().try_for_each(|read| self.notify(Event::Started(read)))?;
                     self.cubes[by.cube].flights.products.push(by.unit / PLANE, product);
                 }
                 Matrix::WarpgroupCommit => products.commit(by.unit / PLANE),
@@ -107,23 +100,13 @@ impl Worker<'_> {
                     for run in due.chunk_by(|a, b| a.sums == b.sums) {
                         self.accumulate(group, lanes.start, run, &mut decoded);
                     }
-                    self.check(|checker, _| {
-                        let end = |it: &Multiplication| {
-                            it.areas().try_for_each(|area| checker.end_read(it.by, area))
-                        };
-                        due.iter().try_for_each(end)
-                    })?;
+                    let mut reads = due.iter().flat_map(Multiplication::reads);
+                    reads.try_for_each(|read| self.notify(Event::Completed(read, None)))?;
                 }
                 _ => {}
             }
         }
         Ok(())
-    }
-
-    /// Who started a product into some sums that a plane has not waited for.
-    pub(crate) fn product_in_flight(&self, by: Actor, sums: MemoryId) -> Option<Actor> {
-        let mut products = self.cubes[by.cube].flights.products.iter(by.unit / PLANE);
-        products.find(|product| product.sums == sums).map(|product| product.by)
     }
 
     fn sums(&self, sums: MemoryId) -> Range<Reg> {
@@ -145,8 +128,9 @@ impl Worker<'_> {
         let (ty, len) = (self.program.kernel[memory].ty, self.elements(by.cube, memory).len());
         let (size, depth) = (ty.size(), Placement::depth(ty));
         let (span, chunk) = (swizzle.span() as usize / size, CHUNK_BYTES / size);
-        let (access, mut chunks) = ((AccessKind::Read, by), Vec::with_capacity(2 * count));
-        let index = self.within(access, memory, index, 0)?.start;
+        let access = by.access(AccessKind::Read, memory);
+        let mut chunks = Vec::with_capacity(2 * count);
+        let index = self.within(access, index, 0)?.start;
         each!(at in 0..2 * count => {
             let offset = match panel {
                 None => (first + at / 2) * span + at % 2 * chunk,
@@ -157,7 +141,7 @@ impl Worker<'_> {
             };
             let start = swizzle.apply(((index + offset) * size) as u64) as usize / size;
             if start + chunk > len {
-                self.within(access, memory, start as u64, chunk)?;
+                self.within(access, start as u64, chunk)?;
             }
             chunks.push(start..start + chunk);
         });

@@ -2,14 +2,11 @@
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use cubecl_runtime::{Access, AccessKind, CheckKind, CheckReport};
-
 use super::flight::Flights;
 use super::group::{Group, State};
-use super::{Launch, Outcome};
-use crate::check::Checker;
+use super::{Event, Launch, Observer, Outcome, View};
 use crate::mask::Mask;
-use crate::program::{Action, Pc, Program};
+use crate::program::{Action, Program};
 use crate::registers::Registers;
 use crate::storage::Storage;
 
@@ -18,7 +15,7 @@ use crate::storage::Storage;
 const ROUNDS_AFTER_FAULT: u32 = 1 << 10;
 
 /// A running cube.
-pub(crate) struct Cube {
+pub(super) struct Cube {
     pub position: [u32; 3],
     pub shared: Storage,
     /// For each run of `group_size` units, those that have not left the kernel.
@@ -26,66 +23,56 @@ pub(crate) struct Cube {
     pub flights: Flights,
 }
 
-pub(crate) struct Worker<'a> {
+pub(super) struct Worker<'a> {
     pub launch: &'a Launch<'a>,
     pub program: &'a Program,
+    /// The index in the launch of `cubes[0]`.
+    pub first_cube: u64,
     pub cubes: Vec<Cube>,
     /// Groups that have started and wait for their next turn.
     pub groups: Vec<Group>,
     spare: Vec<Registers>,
     /// Whether a barrier in shared memory may have let a waiting group go since the last round.
-    pub(super) has_signal: bool,
+    pub has_signal: bool,
     /// Room for the matrices of a product.
-    pub(super) scratch: Vec<f32>,
+    pub scratch: Vec<f32>,
     /// The lowest cluster of the launch that has had a fault, or `u64::MAX`.
     pub first_fault: &'a AtomicU64,
-    checker: Option<Box<Checker<'a>>>,
+    pub observer: Option<Box<dyn Observer + 'a>>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(launch: &'a Launch<'a>, first_fault: &'a AtomicU64) -> Self {
-        let (cubes, groups, spare, has_signal, scratch) = Default::default();
-        let checker = launch.shadow.map(|shadow| Box::new(Checker::new(shadow)));
+    pub fn new(
+        launch: &'a Launch<'a>,
+        first_fault: &'a AtomicU64,
+        observer: Option<Box<dyn Observer + 'a>>,
+    ) -> Self {
+        let (first_cube, cubes, groups, spare, has_signal, scratch) = Default::default();
         Self {
             launch,
             program: launch.program,
+            first_cube,
             cubes,
             groups,
             spare,
             has_signal,
             scratch,
             first_fault,
-            checker,
+            observer,
         }
     }
 
-    /// Lets the checker, if there is one, look at the worker.
+    pub fn view(&self) -> View<'_> {
+        View { program: self.program, worker: self }
+    }
+
+    /// Tells the observer of an event. Without one, this costs one branch.
     #[inline(always)]
-    pub(super) fn check(
-        &mut self,
-        look: impl FnOnce(&mut Checker<'a>, &Self) -> Outcome,
-    ) -> Outcome {
-        let Some(mut checker) = self.checker.take() else { return Ok(()) };
-        let outcome = look(&mut checker, self);
-        self.checker = Some(checker);
+    pub fn notify(&mut self, event: Event<'_>) -> Outcome {
+        let Some(mut observer) = self.observer.take() else { return Ok(()) };
+        let outcome = observer.observe(self.view(), event);
+        self.observer = Some(observer);
         outcome
-    }
-
-    /// Describes what a unit of a running cube does at a step.
-    pub fn describe(&self, kind: AccessKind, pc: Pc, cube: usize, unit: usize) -> Access {
-        let at = self.program.steps[pc as usize].location;
-        Access::new(kind, at.file, at.line, self.cubes[cube].position, unit as u32)
-    }
-
-    pub fn report(
-        &self,
-        kind: CheckKind,
-        accesses: Vec<Access>,
-        note: impl Into<String>,
-    ) -> CheckReport {
-        let mut report = CheckReport::new(kind, &self.program.kernel.name);
-        (report.accesses, report.note) = (accesses, note.into());
-        report
     }
 
     /// Runs the cubes of one cluster. The first fault stops them all.
@@ -101,7 +88,7 @@ impl<'a> Worker<'a> {
                 is_complete = false;
                 break;
             }
-            self.check(Checker::check_progress)?;
+            self.notify(Event::Round)?;
             self.rejoin();
             self.release()?;
             core::mem::swap(&mut round, &mut self.groups);
@@ -110,10 +97,7 @@ impl<'a> Worker<'a> {
         if is_complete {
             self.finish_flights()?;
         }
-        if let Some(checker) = &mut self.checker {
-            checker.finish();
-        }
-        Ok(())
+        self.notify(Event::ClusterEnded { is_complete })
     }
 
     /// Gives each group its first turn. One that finishes leaves its registers to the next.
@@ -121,23 +105,18 @@ impl<'a> Worker<'a> {
         let &Program { units, group_size, cluster_size, shared_bytes, .. } = self.program;
         while self.cubes.len() < cluster_size {
             let shared = Storage::new(shared_bytes as u64)?;
-            self.cubes.push(Cube {
-                position: [0; 3],
-                shared,
-                live: Vec::new(),
-                flights: Flights::default(),
-            });
+            let (position, live, flights) = Default::default();
+            self.cubes.push(Cube { position, shared, live, flights });
         }
         let lanes = |first| Mask::range(0..group_size.min(units - first));
-        for (index, cube) in (cluster * cluster_size as u64..).zip(&mut self.cubes) {
+        self.first_cube = cluster * cluster_size as u64;
+        for (index, cube) in (self.first_cube..).zip(&mut self.cubes) {
             cube.position = self.launch.position(index);
             cube.flights = Flights::default();
             cube.live.clear();
             cube.live.extend((0..units).step_by(group_size).map(lanes));
         }
-        if let Some(checker) = &mut self.checker {
-            checker.start(self.program, cluster);
-        }
+        self.notify(Event::ClusterStarted(cluster))?;
         for cube in 0..cluster_size {
             for first in (0..units).step_by(group_size) {
                 let registers =
@@ -197,14 +176,14 @@ impl<'a> Worker<'a> {
             let mut members = self.groups.iter().filter(|group| group.cube == cube);
             let is_cube_held = !joins && members.clone().all(awaits_cluster);
             if !is_cube_held && members.all(|group| group.state == State::AtBarrier) {
-                self.check(|checker, worker| checker.open_barrier(worker, cube))?;
+                self.notify(Event::CubeBarrier(cube))?;
                 for group in self.groups.iter_mut().filter(|group| group.cube == cube) {
                     (group.state, group.pc) = (State::Ready, group.pc + 1);
                 }
             }
         }
         if joins {
-            self.check(Checker::join_cluster)?;
+            self.notify(Event::ClusterBarrier)?;
         }
         self.wake()?;
         if self.groups.iter().all(|group| group.state != State::Ready) {
