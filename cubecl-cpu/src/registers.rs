@@ -106,7 +106,7 @@ pub(crate) struct Column {
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a, W: Copy> {
     chunks: &'a [Chunk<W>],
-    /// Zero sends every chunk index to the first chunk.
+    /// A mask on chunk indices: all ones, or zero for a uniform column, which has only one chunk.
     spread: usize,
 }
 

@@ -166,7 +166,8 @@ pub struct Ring {
     full: Barriers,
     empty: Barriers,
     stage: u32,
-    lap: u32,
+    /// Flips each time that `stage` wraps around, as the parity of the barriers' phases does.
+    parity: u32,
 }
 
 #[cube(builtin)]
@@ -176,7 +177,7 @@ impl Ring {
     pub fn new(stages: usize, consumer_planes: usize) -> Self {
         let full = Barriers::without_sync(stages, 1);
         let empty = Barriers::new(stages, consumer_planes * cluster_size());
-        Self { full, empty, stage: 0, lap: 0 }
+        Self { full, empty, stage: 0, parity: 0 }
     }
 
     /// The index of the current stage.
@@ -189,13 +190,14 @@ impl Ring {
     pub fn advance(&mut self) {
         let wraps = self.stage + 1 == self.full.count as u32;
         self.stage = select(wraps, 0, self.stage + 1);
-        self.lap = select(wraps, self.lap ^ 1, self.lap);
+        self.parity = select(wraps, self.parity ^ 1, self.parity);
     }
 
     /// For the producer: waits until the stage is empty, and gives the barrier on which loads of
     /// `bytes` in all will fill it.
     pub fn fill(&self, bytes: usize) -> Barrier {
-        self.empty.get(self.stage()).wait(self.lap ^ 1);
+        // This is the phase before the consumers' current one. At first that counts as having ended.
+        self.empty.get(self.stage()).wait(self.parity ^ 1);
         let full = self.full.get(self.stage());
         full.arrive_expecting(bytes);
         full
@@ -205,7 +207,7 @@ impl Ring {
     pub fn finish(mut self) {
         if cluster_size() > 1 {
             for _ in 0..self.full.count {
-                self.empty.get(self.stage()).wait(self.lap ^ 1);
+                self.empty.get(self.stage()).wait(self.parity ^ 1);
                 self.advance();
             }
         }
@@ -213,12 +215,13 @@ impl Ring {
 
     /// For a consumer: waits until the stage is full.
     pub fn wait(&self) {
-        self.full.get(self.stage()).wait(self.lap);
+        self.full.get(self.stage()).wait(self.parity);
     }
 
     /// For all units of a consuming plane: hands the stage back. Their reads of it must have ended,
     /// by a `wgmma::wait` or a `sync_plane`.
     pub fn release(&self) {
+        // Lane `r` signals the producer of the cube with rank `r`.
         let lane = (UNIT_POS % 32) as usize;
         if lane < cluster_size() {
             self.empty.get(self.stage()).arrive_in(lane);

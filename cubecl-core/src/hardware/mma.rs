@@ -71,8 +71,9 @@ pub(super) fn scalars(cx: &mut Lowerer, array: &Value) -> Flow<Vec<Operand>> {
     array.parts().iter().map(|part| cx.scalar(part)).collect()
 }
 
-/// The chunk that this unit names when a plane moves a tile as four blocks, numbered down each
-/// logical column first, or else along each row.
+/// The address that this unit gives to `ldmatrix` or `stmatrix`, in chunks of 16 bytes. They move four
+/// blocks of 8 rows, and lane `l` names row `l % 8` of block `l / 8`. Blocks are numbered down each
+/// logical column first, or if `by_rows` along each row.
 fn own_chunk(cx: &mut Lowerer, view: View, by_rows: bool) -> Flow<Operand> {
     require_whole(cx, "plane", 32)?;
     let unit = cx.ir.position(Position::Unit);
@@ -126,7 +127,7 @@ fn quad_and_lane() -> (usize, usize) {
     ((UNIT_POS % 32 / 4) as usize, (UNIT_POS % 4) as usize)
 }
 
-/// The words of a unit's quarter of a row.
+/// The two words of the 8 bytes that a unit holds of a row or a column.
 #[cube(builtin)]
 fn quarter<T: Numeric>(line: Line<T>) -> [u32; 2] {
     line.reinterpret::<u32>().to_array()
@@ -143,8 +144,8 @@ fn unpermute(even: u32, odd: u32) -> [u32; 2] {
     })
 }
 
-/// The words of a left operand, or if `by_rows` with the two of each row as neighbours. The hardware
-/// takes those of a right operand from neighbouring registers.
+/// A unit's words of a tile of 16 rows. They alternate between its two rows, as a left operand's do.
+/// If `by_rows`, each row's two are neighbours, as a right operand's two of each column must be.
 #[cube(builtin)]
 fn load_words<T: Numeric>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
     if element_size::<T>() == 2 || !tile.is_transposed() {

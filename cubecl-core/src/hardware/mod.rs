@@ -40,12 +40,12 @@ fn memory(cx: &mut Lowerer, number: &Value, what: &str, remedy: &str) -> Flow<Me
     }
 }
 
-/// Refuses a cube that is not made of whole teams.
-fn require_whole(cx: &Lowerer, team: &str, size: u32) -> Flow<()> {
+/// Refuses a cube that is not made of whole planes or warpgroups, as `group` says.
+fn require_whole(cx: &Lowerer, group: &str, size: u32) -> Flow<()> {
     match cx.ir.kernel().units() {
         units if units.is_multiple_of(size) => Ok(()),
         units => {
-            cx.refuse(format!("this takes whole {team}s of {size} units; the cube has {units}"))
+            cx.refuse(format!("this takes whole {group}s of {size} units; the cube has {units}"))
         }
     }
 }

@@ -19,10 +19,11 @@ use crate::{Element, Line, cube};
 #[cube]
 #[derive(Clone, Copy, Debug)]
 pub struct Tile<T: Element> {
+    // The fields of a `View`, which reads and writes them.
     memory: u32,
     form: [u32; 5],
     start: u32,
-    indent: u32,
+    offset: u32,
     element: PhantomData<T>,
 }
 
@@ -226,7 +227,8 @@ impl Source {
         if cx.checks.bounds {
             let len = cx.len(&slice)?;
             let inside = cx.ir.compare(Compare::Lt, at, len);
-            // As a branch, the check vanishes where `lanes` is `select(at < len, …, 0)`.
+            // An index beyond the end is allowed with no lanes. Inside a branch on that, the builder
+            // folds the usual `select(at < len, …, 0)` to zero, and the check vanishes.
             let beyond = |cx: &mut Lowerer| {
                 cx.ir.assume(inside, false);
                 let unread = cx.ir.compare(Compare::Eq, lanes, cx.ir.address(0));

@@ -23,8 +23,9 @@ const MAX_RANK: usize = 5;
 
 /// A tensor whose last two axes are copied a [`Tile`] at a time, as a kernel's parameter.
 ///
-/// Pass `&handle` for a `&TensorMap<T>`, and `&mut handle` for a `&mut TensorMap<T>`. [`is_transposed`] says
-/// which tensors can be passed. The hardware's descriptors are derived from the tiles in use.
+/// Pass `&handle` for a `&TensorMap<T>`, and `&mut handle` for a `&mut TensorMap<T>`.
+/// [`is_transposed`] says which tensors can be passed. The hardware's descriptors are derived from
+/// the tiles in use.
 ///
 /// Coordinates are listed outermost first. Any that come before the tensor's first axis are ignored,
 /// so one kernel can serve several ranks.

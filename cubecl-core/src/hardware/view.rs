@@ -1,7 +1,8 @@
 //! A [`Tile`](super::tile::Tile) while a kernel is lowered.
 //!
-//! Rows and columns here are those in memory, whatever `transposed` says. An allocation is cut into
-//! *panels* as wide as its swizzle's span, which follow each other. A *chunk* is 16 bytes.
+//! Rows and columns here are those in memory, whatever `transposed` says. A *chunk* is 16 bytes, and
+//! a swizzle permutes the chunks within 32, 64 or 128 bytes of a row. The hardware wants rows of just
+//! that width, so a wider tile is cut into vertical *panels*, which are stored one after another.
 
 use cubecl_ir::{Binary, Compare, DType, MemoryId, Operand, Space, Swizzle};
 
@@ -24,10 +25,11 @@ pub(super) struct View {
     pub rows: u32,
     pub columns: u32,
     pub transposed: bool,
-    /// The chunk at which the first row starts, in some panel. It starts a period of the swizzle.
+    /// The chunk of the allocation at which the first row starts, at the left edge of a panel. That
+    /// row is a multiple of 8, where the swizzle's pattern starts again.
     start: Operand,
-    /// The chunks from there to the first column.
-    indent: Operand,
+    /// The chunks from there to the first column, for a block that is narrower than whole panels.
+    offset: Operand,
 }
 
 /// `a * b + c`, on `u32`.
@@ -71,8 +73,8 @@ impl View {
         };
         let space = Space::Shared { len, align: swizzle.period() };
         let memory = unnamed_memory(cx, "tiles", ty, space);
-        let (start, indent) = (0u32.into(), 0u32.into());
-        Self { memory, ty, swizzle, height: rows, rows, columns, transposed, start, indent }
+        let (start, offset) = (0u32.into(), 0u32.into());
+        Self { memory, ty, swizzle, height: rows, rows, columns, transposed, start, offset }
             .checked(cx)
     }
 
@@ -91,7 +93,7 @@ impl View {
     /// Reads the fields of a `Tile`.
     pub fn of(cx: &mut Lowerer, tile: &Value) -> Flow<Self> {
         let tile = cx.peel(tile.clone())?;
-        let [id, form, start, indent, _] = tile.parts() else {
+        let [id, form, start, offset, _] = tile.parts() else {
             return cx.refuse("this is no tile");
         };
         let remedy = "make the tiles with one `Tiles` and choose by `get`";
@@ -101,8 +103,8 @@ impl View {
         }
         let [swizzle, height, rows, columns, transposed] = numbers;
         let (ty, swizzle) = (cx.ir.kernel()[memory].ty, SWIZZLES[swizzle as usize]);
-        let (transposed, start, indent) = (transposed != 0, cx.scalar(start)?, cx.scalar(indent)?);
-        Ok(Self { memory, ty, swizzle, height, rows, columns, transposed, start, indent })
+        let (transposed, start, offset) = (transposed != 0, cx.scalar(start)?, cx.scalar(offset)?);
+        Ok(Self { memory, ty, swizzle, height, rows, columns, transposed, start, offset })
     }
 
     /// The `Tile`.
@@ -110,8 +112,8 @@ impl View {
         let form =
             [self.swizzle as u32, self.height, self.rows, self.columns, self.transposed.into()];
         let form = Value::node(Kind::Array, form.map(Value::from).into());
-        let (start, indent) = (self.start.into(), self.indent.into());
-        let fields = vec![self.memory.0.into(), form, start, indent, super::tile::phantom()];
+        let (start, offset) = (self.start.into(), self.offset.into());
+        let fields = vec![self.memory.0.into(), form, start, offset, super::tile::phantom()];
         Value::construct(Tile::<u32>::SHAPE, 0, fields)
     }
 
@@ -162,7 +164,7 @@ impl View {
         if columns.is_multiple_of(self.width()) {
             block.start = mul_add(cx, across, columns / self.chunk() * self.height, block.start);
         } else {
-            block.indent = mul_add(cx, across, columns / self.chunk(), self.indent);
+            block.offset = mul_add(cx, across, columns / self.chunk(), self.offset);
         }
         Ok(block)
     }
@@ -170,7 +172,7 @@ impl View {
     /// Where a chunk of a row is, with or without the swizzle.
     fn locate(self, cx: &mut Lowerer, row: Operand, chunk: Operand, swizzled: bool) -> Operand {
         let per_row = self.chunks_per_row();
-        let chunk = cx.ir.binary(Binary::Add, self.indent, chunk);
+        let chunk = cx.ir.binary(Binary::Add, self.offset, chunk);
         let [panel, mut chunk] = div_rem(cx, chunk, per_row);
         if swizzled {
             let [_, in_period] = div_rem(cx, row, 8);

@@ -123,7 +123,7 @@ fn write<S: Numeric>(sums: u32, index: usize, values: [S; 8]) {
     })
 }
 
-/// How the hardware sees a tile whose logical columns are the depth.
+/// The descriptor of a tile whose logical columns run along K.
 fn operand(cx: &Lowerer, view: View) -> Flow<SharedOperand> {
     if view.swizzle == Swizzle::None {
         return cx.refuse(
@@ -278,16 +278,16 @@ const REGISTERS: u32 = 64 << 10;
 pub fn specialize(registers: usize, producer: impl FnOnce(), consumer: impl FnOnce(usize)) {
     let plane = plane();
     if plane < 4 {
-        trade_registers(registers, false);
+        reallocate_registers(registers, false);
         producer();
     } else {
-        trade_registers(registers, true);
+        reallocate_registers(registers, true);
         consumer(plane - 4);
     }
 }
 
 #[cube(builtin)]
-fn trade_registers(kept: usize, is_consumer: bool) {
+fn reallocate_registers(kept: usize, is_consumer: bool) {
     intrinsic!(|cx, args| {
         require_whole(cx, "warpgroup", UNITS)?;
         let (kept, units) =
@@ -296,15 +296,15 @@ fn trade_registers(kept: usize, is_consumer: bool) {
             return cx
                 .refuse(format!("a unit keeps a multiple of 8 registers from 24 on, not {kept}"));
         }
-        // With two warpgroups, each already has all the registers that it can name.
+        // With at most two warpgroups, each unit already has the limit of 255 registers.
         let (groups, initial) = (units / UNITS, REGISTERS / units / 8 * 8);
         if groups <= 2 || kept >= initial {
             return Ok(Value::unit());
         }
-        let trade = match cx.known(&args[1], "")?.bits() {
+        let change = match cx.known(&args[1], "")?.bits() {
             0 => Schedule::ReleaseRegisters(kept),
             _ => Schedule::ClaimRegisters((groups * initial - kept) / (groups - 1) / 8 * 8),
         };
-        effect(cx, Op::Schedule(trade), &[])
+        effect(cx, Op::Schedule(change), &[])
     })
 }

@@ -14,24 +14,24 @@ const AT_BARRIER: &str = "every unit of a cube must reach the same barrier, equa
 const IN_PLANE: &str = "every unit of a plane must reach a plane operation together";
 
 /// How many branches a cube remembers.
-const MAX_PARTINGS: usize = 1024;
+const MAX_BRANCHES: usize = 1024;
 
-/// Where a cube's units have gone different ways since its last barrier.
+/// The branches at which a cube's units have diverged since its last barrier.
 #[derive(Default)]
-pub(super) struct Partings {
+pub(super) struct Divergences {
     /// Each branch, with the first unit of its group and the lanes on either side. Latest first.
     branches: VecDeque<(Pc, usize, [Mask; 2])>,
-    /// The first unit that was bound elsewhere when others reached a barrier, and its branch.
+    /// The first unit that had jumped past a barrier when others reached it, and its branch.
     bypassing: Option<(usize, Option<Pc>)>,
 }
 
-impl Partings {
+impl Divergences {
     pub fn clear(&mut self) {
         self.branches.clear();
         self.bypassing = None;
     }
 
-    /// The branch at which a lane last parted from some others of its group.
+    /// The branch at which a lane last diverged from some others of its group.
     fn branch(&self, first_unit: usize, lane: usize, others: Mask) -> Option<Pc> {
         let parts = |own: Mask, other: Mask| own.contains(lane) && !(other & others).is_empty();
         let mut branches = self.branches.iter().filter(|&&(_, first, _)| first == first_unit);
@@ -44,8 +44,8 @@ impl Checker<'_> {
         let taken = site.group.truth(site.step().inputs[0]);
         let sides = [taken, site.group.mask - taken];
         if !sides[0].is_empty() && !sides[1].is_empty() {
-            let branches = &mut self.cubes[site.group.cube].partings.branches;
-            branches.truncate(MAX_PARTINGS - 1);
+            let branches = &mut self.cubes[site.group.cube].divergences.branches;
+            branches.truncate(MAX_BRANCHES - 1);
             branches.push_front((site.pc, site.group.first_unit, sides));
         }
     }
@@ -59,19 +59,19 @@ impl Checker<'_> {
         }
         let cube = &mut self.cubes[group.cube];
         match sync {
-            Sync::Fence => cube.clocks.fence(&mut self.hearsay.graph, group.units()),
+            Sync::Fence => cube.clocks.fence(&mut self.sync.graph, group.units()),
             Sync::Plane => {
                 for lanes in group.mask.planes(site.view.program.plane_size) {
                     let units = group.first_unit + lanes.start..group.first_unit + lanes.end;
-                    cube.clocks.plane_barrier(&mut self.hearsay.graph, units);
+                    cube.clocks.plane_barrier(&mut self.sync.graph, units);
                 }
             }
             // In a split group, lanes at one step may be in different rounds of a loop.
             Sync::Cube | Sync::Storage if group.is_split => {}
             Sync::Cube | Sync::Storage => {
                 if let Some(lane) = group.parked_lanes().first() {
-                    let branch = cube.partings.branch(group.first_unit, lane, group.mask);
-                    cube.partings.bypassing.get_or_insert((group.first_unit + lane, branch));
+                    let branch = cube.divergences.branch(group.first_unit, lane, group.mask);
+                    cube.divergences.bypassing.get_or_insert((group.first_unit + lane, branch));
                 }
             }
         }
@@ -85,8 +85,9 @@ impl Checker<'_> {
             let members = existing & Mask::range(plane);
             let first = (members & group.mask).first().unwrap_or(0);
             if let Some(lane) = (members - group.mask).first() {
-                let (partings, absent) = (&self.cubes[group.cube].partings, group.actor(lane));
-                let branch = partings.branch(group.first_unit, lane, members & group.mask);
+                let (divergences, absent) =
+                    (&self.cubes[group.cube].divergences, group.actor(lane));
+                let branch = divergences.branch(group.first_unit, lane, members & group.mask);
                 let note = format!("unit {} does not reach it; {IN_PLANE}", absent.unit);
                 let branch = branch.map(|pc| Actor { pc, ..absent });
                 return Err(divergence(site.view, branch, &[group.actor(first)], &note));
@@ -120,13 +121,13 @@ impl Checker<'_> {
             let present = here.fold(Mask::NONE, |all, group| all | group.mask);
             let lane = (Mask::range(0..program.group_size.min(program.units - start)) - present)
                 .first()?;
-            Some((start + lane, state.partings.branch(start, lane, present)))
+            Some((start + lane, state.divergences.branch(start, lane, present)))
         });
-        let Some((unit, branch)) = missing.or(state.partings.bypassing) else {
+        let Some((unit, branch)) = missing.or(state.divergences.bypassing) else {
             let action = &program.steps[first.pc as usize].action;
             let orders_buffers = matches!(action, Action::Sync(Sync::Storage));
-            state.clocks.cube_barrier(&mut self.hearsay.graph, orders_buffers);
-            state.partings.clear();
+            state.clocks.cube_barrier(&mut self.sync.graph, orders_buffers);
+            state.divergences.clear();
             return Ok(());
         };
 

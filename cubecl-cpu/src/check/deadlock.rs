@@ -13,7 +13,7 @@ const ROUNDS_PER_SAMPLE: u64 = 128;
 #[derive(Default)]
 pub(super) struct Cycle {
     rounds: u64,
-    landmark: Option<u64>,
+    checkpoint: Option<u64>,
 }
 
 impl Checker<'_> {
@@ -27,11 +27,11 @@ impl Checker<'_> {
         hasher.write_u64(self.progress);
         view.hash_state(&mut hasher);
         let sample = Some(hasher.finish());
-        if sample == self.cycle.landmark {
+        if sample == self.cycle.checkpoint {
             return Err(self.deadlock(view));
         }
         if self.cycle.rounds.is_power_of_two() {
-            self.cycle.landmark = sample;
+            self.cycle.checkpoint = sample;
         }
         Ok(())
     }

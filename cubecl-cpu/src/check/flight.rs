@@ -1,8 +1,8 @@
 //! Accesses that are in flight, and the barriers and waits that end them.
 //!
-//! Such an access is judged twice. When it starts, whatever it conflicts with must be ordered before
-//! the unit that starts it. Then its elements are *busy*, until a wait makes it an ordinary access
-//! of the waiting unit, or one that only those who pass a barrier's phase know of.
+//! Such an access is checked twice. When it starts, whatever it conflicts with must happen before the
+//! unit that starts it. Its cells are then *busy*, and a conflicting access is a missing wait. That
+//! lasts until the access completes, and is recorded in the shadow memory as any other is.
 
 use core::mem::take;
 use core::ops::Range;
@@ -12,29 +12,29 @@ use cubecl_ir::MemoryId;
 use cubecl_runtime::{AccessKind, CheckKind};
 
 use super::Checker;
-use super::order::{Knowledge, Stamp};
-use super::shadow::{Judge, Race};
+use super::order::{Epoch, VectorClock};
+use super::shadow::{Detector, Race};
 use super::violation::Violation;
 use crate::run::{Actor, AsyncAccess, BarrierId, Outcome, PLANE, Site, View};
 
 /// The operations in flight on one cell: a write, or any number of reads.
 #[derive(Clone, Copy)]
 pub(super) struct Busy {
-    latest: Stamp,
+    latest: Epoch,
     reads: u32,
 }
 
 /// What the checker keeps of one cube's asynchronous operations.
 #[derive(Default)]
-pub(super) struct Traffic {
+pub(super) struct AsyncState {
     /// By memory, and then by cell.
     pub busy: BTreeMap<MemoryId, Vec<Busy>>,
-    /// For each barrier, what has arrived, and what had by the end of its last phase.
-    barriers: BTreeMap<(MemoryId, usize), [Knowledge; 2]>,
+    /// For each barrier, the join of its arrivals' clocks: now, and when its last phase ended.
+    barriers: BTreeMap<(MemoryId, usize), [VectorClock; 2]>,
     /// The times of each unit's proxy fences.
     fences: HashMap<usize, Vec<u32>>,
-    /// The latest arrival here of each unit of another cube.
-    visits: BTreeMap<(usize, usize), (Actor, Stamp, BarrierId)>,
+    /// The latest arrival here of each unit of another cube. This cube must not end before it.
+    remote_arrivals: BTreeMap<(usize, usize), (Actor, Epoch, BarrierId)>,
     /// For each plane with a warpgroup fence, the sums that it has touched since, and where.
     touched: BTreeMap<usize, Vec<(MemoryId, AccessKind, Actor)>>,
     /// For each plane, how many products it has started, and the last.
@@ -44,7 +44,7 @@ pub(super) struct Traffic {
 }
 
 impl Busy {
-    const IDLE: Self = Self { latest: Stamp::NONE, reads: 0 };
+    const IDLE: Self = Self { latest: Epoch::NONE, reads: 0 };
 
     /// What an access would conflict with.
     #[inline(always)]
@@ -66,13 +66,13 @@ impl Checker<'_> {
         let granule = self.shadow.plan.granules[memory.index()];
         let count = view.len(memory) / granule;
         let mut history = take(&mut self.cubes[cube].shared[memory.index()]);
-        let mut busy = take(self.cubes[cube].traffic.busy.entry(memory).or_default());
+        let mut busy = take(self.cubes[cube].flight.busy.entry(memory).or_default());
         history.prepare(count, writes);
         busy.resize(count, Busy::IDLE);
 
         let own = &self.cubes[by.cube];
-        let mut judge = Judge::new(&own.clocks, &mut self.hearsay.graph, true);
-        let now = own.clocks.stamp(by.pc, by.unit);
+        let mut detector = Detector::new(&own.clocks, &mut self.sync.graph, true);
+        let now = own.clocks.epoch(by.pc, by.unit);
         // Neighbouring cells mostly have the same history.
         let mut cleared = None;
         for cell in cells(runs, granule) {
@@ -83,27 +83,28 @@ impl Checker<'_> {
             }
             busy[cell] = Busy { latest: now, reads: busy[cell].reads + u32::from(!writes) };
             if writes {
-                judge.write(&mut history, cell, now).map_err(raced)?;
+                detector.write(&mut history, cell, now).map_err(raced)?;
                 continue;
             }
             let write = history.last_write(cell);
             if cleared.replace(write) == Some(write) {
                 continue;
             }
-            if write.cube < judge.floor {
+            if write.cube < detector.floor {
                 return Err(fail(Violation::Unwritten));
             }
-            judge.check(AccessKind::Write, write, now).map_err(raced)?;
+            detector.check(AccessKind::Write, write, now).map_err(raced)?;
             // The writer's first proxy fence after the write must also happen before this start.
-            let fences = own.traffic.fences.get(&write.unit()).map_or(&[][..], |times| times);
+            let fences = own.flight.fences.get(&write.unit()).map_or(&[][..], |times| times);
             let fence = fences.get(fences.partition_point(|&time| time <= write.time));
-            let mut is_known = |&time| judge.check(AccessKind::Write, write.at(time), now).is_ok();
+            let mut is_known =
+                |&time| detector.check(AccessKind::Write, write.at(time), now).is_ok();
             if !write.is_landing() && !fence.is_some_and(&mut is_known) {
                 return Err(fail(Violation::Unfenced(Race(AccessKind::Write, write))));
             }
         }
         self.cubes[cube].shared[memory.index()] = history;
-        self.cubes[cube].traffic.busy.insert(memory, busy);
+        self.cubes[cube].flight.busy.insert(memory, busy);
         Ok(())
     }
 
@@ -112,21 +113,21 @@ impl Checker<'_> {
     pub(super) fn complete(&mut self, done: AsyncAccess<'_>, barrier: Option<BarrierId>) {
         let (by, memory) = (done.access.by, done.access.memory);
         let clocks = &mut self.cubes[by.cube].clocks;
-        let mut now = clocks.stamp(by.pc, by.unit);
+        let mut now = clocks.epoch(by.pc, by.unit);
         if let Some(barrier) = barrier {
             let landed;
-            (now, landed) = clocks.landing(&mut self.hearsay.graph, now);
-            self.deliver(barrier, landed);
+            (now, landed) = clocks.landing(&mut self.sync.graph, now);
+            self.release_to(barrier, landed);
         }
         let cube = &mut self.cubes[done.cube];
         let (history, busy) =
-            (&mut cube.shared[memory.index()], cube.traffic.busy.entry(memory).or_default());
-        let judge = Judge::new(&cube.clocks, &mut self.hearsay.graph, true);
+            (&mut cube.shared[memory.index()], cube.flight.busy.entry(memory).or_default());
+        let detector = Detector::new(&cube.clocks, &mut self.sync.graph, true);
         for cell in cells(done.runs, self.shadow.plan.granules[memory.index()]) {
             if done.access.kind == AccessKind::Write {
                 history.writes[cell] = now;
             } else {
-                judge.note_read(history, cell, now);
+                detector.note_read(history, cell, now);
                 busy[cell].reads -= 1;
             }
             if busy[cell].reads == 0 {
@@ -137,27 +138,29 @@ impl Checker<'_> {
 
     pub(super) fn proxy_fence(&mut self, by: Actor) {
         let cube = &mut self.cubes[by.cube];
-        cube.traffic.fences.entry(by.unit).or_default().push(cube.clocks.tick());
+        cube.flight.fences.entry(by.unit).or_default().push(cube.clocks.tick());
     }
 
-    fn deliver(&mut self, (cube, memory, index): BarrierId, knowledge: Knowledge) {
-        let [arrived, _] = self.cubes[cube].traffic.barriers.entry((memory, index)).or_default();
-        *arrived = self.hearsay.graph.union(*arrived, knowledge);
+    fn release_to(&mut self, (cube, memory, index): BarrierId, clock: VectorClock) {
+        let [arrived, _] = self.cubes[cube].flight.barriers.entry((memory, index)).or_default();
+        *arrived = self.sync.graph.join(*arrived, clock);
     }
 
     pub(super) fn arrive(&mut self, by: Actor, barrier: BarrierId) {
         let clocks = &mut self.cubes[by.cube].clocks;
-        let now = clocks.stamp(by.pc, by.unit);
-        let released = clocks.release(&mut self.hearsay.graph, by.unit);
-        self.deliver(barrier, released);
+        let now = clocks.epoch(by.pc, by.unit);
+        let released = clocks.release(&mut self.sync.graph, by.unit);
+        self.release_to(barrier, released);
         if barrier.0 != by.cube {
-            self.cubes[barrier.0].traffic.visits.insert((by.cube, by.unit), (by, now, barrier));
+            self.cubes[barrier.0]
+                .flight
+                .remote_arrivals
+                .insert((by.cube, by.unit), (by, now, barrier));
         }
     }
 
     pub(super) fn end_phase(&mut self, (cube, memory, index): BarrierId) {
-        let [arrived, ended] =
-            self.cubes[cube].traffic.barriers.entry((memory, index)).or_default();
+        let [arrived, ended] = self.cubes[cube].flight.barriers.entry((memory, index)).or_default();
         *ended = *arrived;
     }
 
@@ -165,19 +168,20 @@ impl Checker<'_> {
     pub(super) fn pass_phase(&mut self, site: Site<'_>, memory: MemoryId) {
         let cube = &mut self.cubes[site.group.cube];
         for lane in site.group.mask.lanes() {
-            let barrier = cube.traffic.barriers.get(&(memory, site.input(0, lane) as usize));
-            let (unit, ended) = (site.group.first_unit + lane, barrier.and_then(|known| known[1]));
-            cube.clocks.acquire(&mut self.hearsay.graph, unit, ended);
+            let barrier = cube.flight.barriers.get(&(memory, site.input(0, lane) as usize));
+            let (unit, ended) =
+                (site.group.first_unit + lane, barrier.and_then(|clocks| clocks[1]));
+            cube.clocks.acquire(&mut self.sync.graph, unit, ended);
         }
     }
 
-    /// Tells all units what each cube knows, after each has passed a barrier of its own.
+    /// Joins the clocks of all cubes. Each has just passed its own barrier, so unit 0 stands for it.
     pub(super) fn join_cluster(&mut self, view: View<'_>) -> Outcome {
         self.await_turn(view)?;
-        let (graph, mut all) = (&mut self.hearsay.graph, None);
+        let (graph, mut all) = (&mut self.sync.graph, None);
         for cube in &mut self.cubes {
             let released = cube.clocks.release(graph, 0);
-            all = graph.union(all, released);
+            all = graph.join(all, released);
         }
         for cube in &mut self.cubes {
             (0..view.program.units).for_each(|unit| cube.clocks.acquire(graph, unit, all));
@@ -187,16 +191,16 @@ impl Checker<'_> {
 
     /// The running planes start a product into some sums, or else pass a warpgroup fence.
     pub(super) fn warpgroup(&mut self, site: Site<'_>, sums: Option<MemoryId>) -> Outcome {
-        let (view, traffic) = (site.view, &mut self.cubes[site.group.cube].traffic);
+        let (view, flight) = (site.view, &mut self.cubes[site.group.cube].flight);
         for lanes in site.group.mask.planes(PLANE) {
             let by = site.group.actor(lanes.start);
             let Some(sums) = sums else {
-                traffic.touched.entry(by.unit / PLANE).or_default().clear();
+                flight.touched.entry(by.unit / PLANE).or_default().clear();
                 continue;
             };
-            let (count, last) = traffic.products.entry(by.unit / PLANE).or_insert((0, by));
+            let (count, last) = flight.products.entry(by.unit / PLANE).or_insert((0, by));
             (*count, *last) = (*count + 1, by);
-            let touched = traffic.touched.get(&(by.unit / PLANE));
+            let touched = flight.touched.get(&(by.unit / PLANE));
             let earlier = touched.and_then(|all| all.iter().find(|it| it.0 == sums));
             if touched.is_none() || earlier.is_some() {
                 let earlier = earlier.map(|&(_, kind, by)| view.describe(kind, by));
@@ -224,7 +228,7 @@ impl Checker<'_> {
                 let note = "the product may not have ended: `wgmma::wait` first";
                 return Err(view.report(CheckKind::MissingWait, Some((sums, 0)), both, note));
             }
-            let touched = self.cubes[by.cube].traffic.touched.get_mut(&(by.unit / PLANE));
+            let touched = self.cubes[by.cube].flight.touched.get_mut(&(by.unit / PLANE));
             if let Some(touched) = touched.filter(|all| all.iter().all(|it| it.0 != sums)) {
                 touched.push((sums, kind, by));
             }
@@ -233,23 +237,23 @@ impl Checker<'_> {
     }
 
     pub(super) fn wait_for_previous_launch(&mut self, site: Site<'_>) {
-        let has_waited = &mut self.cubes[site.group.cube].traffic.has_waited;
+        let has_waited = &mut self.cubes[site.group.cube].flight.has_waited;
         has_waited.resize(site.view.program.units, false);
         site.group.units().for_each(|unit| has_waited[unit] = true);
     }
 
     /// Whether a unit has waited for the previous launch.
     pub(super) fn has_waited(&self, by: Actor) -> bool {
-        self.cubes[by.cube].traffic.has_waited.get(by.unit) == Some(&true)
+        self.cubes[by.cube].flight.has_waited.get(by.unit) == Some(&true)
     }
 
     /// Looks for what the cubes of a cluster have left undone.
     pub(super) fn end_cluster(&mut self, view: View<'_>) -> Outcome {
-        let (graph, units) = (&mut self.hearsay.graph, view.program.units);
+        let (graph, units) = (&mut self.sync.graph, view.program.units);
         for (rank, cube) in self.cubes.iter_mut().enumerate() {
-            let Traffic { visits, products, .. } = take(&mut cube.traffic);
-            for (by, arrival, (_, memory, index)) in visits.into_values() {
-                if !(0..units).any(|unit| cube.clocks.knows(graph, arrival, unit)) {
+            let AsyncState { remote_arrivals, products, .. } = take(&mut cube.flight);
+            for (by, arrival, (_, memory, index)) in remote_arrivals.into_values() {
+                if !(0..units).any(|unit| cube.clocks.happens_before(graph, arrival, unit)) {
                     let note = format!(
                         "the cluster's cube {rank} may have ended by then: it must wait for this \
                          arrival, or all must `sync_cluster()` last"

@@ -7,13 +7,13 @@ use cubecl_runtime::AccessKind;
 
 use super::Checker;
 use super::pages::PAGE;
-use super::shadow::{Cells, Judge};
+use super::shadow::{Cells, Detector};
 use super::violation::Violation;
 use crate::mask::{MAX_LANES, Mask};
 use crate::registers::each;
 use crate::run::{Group, MemoryAccess, Outcome, Site, View};
 
-/// The fewest lanes with consecutive lines that are recorded as one.
+/// The fewest lanes with consecutive lines that are worth recording as one stripe.
 const MIN_STRIPE: usize = 4;
 
 /// A load or store of one line in each running lane.
@@ -41,8 +41,8 @@ impl Lines<'_> {
         Ok(())
     }
 
-    /// The lanes that stand for all. Where they read one line and only barriers order accesses,
-    /// whatever is ordered with the outermost two is ordered with those between.
+    /// The lanes that must be recorded. If all read one line and only barriers order accesses, the
+    /// first and the last will do: a barrier that covers both covers the lanes between them.
     fn lanes(self, has_fences: bool) -> Mask {
         let (mask, is_broadcast) = (self.site.group.mask, !self.writes && self.site.is_uniform(0));
         if is_broadcast && !has_fences { mask.ends() } else { mask }
@@ -67,7 +67,7 @@ impl Checker<'_> {
                 false => lines.fail(lane, Violation::TooEarly, line * width),
             })?;
         }
-        if let Some(busy) = self.cubes[group.cube].traffic.busy.get(&memory) {
+        if let Some(busy) = self.cubes[group.cube].flight.busy.get(&memory) {
             let granule = self.shadow.plan.granules[memory.index()];
             lines.each(group.mask, |lane, line| {
                 let mut cells = line * width / granule..(line + 1) * width / granule;
@@ -97,12 +97,12 @@ impl Checker<'_> {
         let (cube, granule) = (&mut self.cubes[group.cube], plan.granules[lines.memory.index()]);
         let (cells, span) = (&mut cube.shared[lines.memory.index()], lines.width / granule);
         cells.prepare(view.len(lines.memory) / granule, WRITES);
-        let mut judge = Judge::new(&cube.clocks, &mut self.hearsay.graph, true);
-        let first = cube.clocks.stamp(pc, group.first_unit);
+        let mut detector = Detector::new(&cube.clocks, &mut self.sync.graph, true);
+        let first = cube.clocks.epoch(pc, group.first_unit);
         lines.each(lines.lanes(plan.has_fences), |lane, line| {
             let (now, start) = (first.by_later_unit(lane), line.wrapping_mul(span));
             each!(cell in start..start.wrapping_add(span) => {
-                match judge.access(cells, cell, now, WRITES) {
+                match detector.access(cells, cell, now, WRITES) {
                     Ok(true) => {}
                     Ok(false) => return lines.fail(lane, Violation::Unwritten, cell * granule),
                     Err(race) => return lines.fail(lane, Violation::Race(race), cell * granule),
@@ -119,7 +119,7 @@ impl Checker<'_> {
             (&self.shadow.buffers[lines.memory.index()], &self.cubes[group.cube].clocks);
         let (mut left, mut stripe) = (group.mask, (0, 0..0));
         let mut record = |(lane, cells): (usize, Range<usize>)| -> Outcome {
-            let (now, first) = (clocks.stamp(pc, group.first_unit + lane), cells.start % PAGE);
+            let (now, first) = (clocks.epoch(pc, group.first_unit + lane), cells.start % PAGE);
             let had_values =
                 || buffer.first_unwritten(cells.start * width..cells.end * width).is_none();
             let (in_page, writes) = (first..first + cells.len(), lines.writes);
@@ -157,12 +157,13 @@ impl Checker<'_> {
         if span == 1 {
             lanes = lanes & self.stripes(lines)?;
         }
-        let mut judge = Judge::new(&self.cubes[group.cube].clocks, &mut self.hearsay.graph, false);
+        let mut detector =
+            Detector::new(&self.cubes[group.cube].clocks, &mut self.sync.graph, false);
         self.progress += u64::from(lines.writes);
         lines.each(lanes, |lane, line| {
-            let now = judge.clocks.stamp(pc, group.first_unit + lane);
+            let now = detector.clocks.epoch(pc, group.first_unit + lane);
             let cells = line * span..(line + 1) * span;
-            match buffer.access(&mut judge, &mut locked, (cells, now, lines.writes))? {
+            match buffer.access(&mut detector, &mut locked, (cells, now, lines.writes))? {
                 None => Ok(()),
                 Some((violation, element)) => lines.fail(lane, violation, element),
             }
@@ -184,9 +185,9 @@ impl Checker<'_> {
             self.progress += u64::from(writes);
             let granule = self.shadow.plan.granules[memory.index()];
             let (cells, now) =
-                (run.start / granule..run.end.div_ceil(granule), clocks.stamp(by.pc, by.unit));
-            let mut judge = Judge::new(clocks, &mut self.hearsay.graph, false);
-            buffer.access(&mut judge, &mut None, (cells, now, writes))?
+                (run.start / granule..run.end.div_ceil(granule), clocks.epoch(by.pc, by.unit));
+            let mut detector = Detector::new(clocks, &mut self.sync.graph, false);
+            buffer.access(&mut detector, &mut None, (cells, now, writes))?
         } else {
             let gap = if buffer.is_all_written { None } else { buffer.first_unwritten(run) };
             gap.map(|element| (Violation::Unwritten, element))
@@ -231,7 +232,8 @@ impl Checker<'_> {
         self.await_turn(site.view)
     }
 
-    /// Atomics do not race with each other, but they need a first value, and they carry knowledge.
+    /// Atomics do not race with each other, but they need a first value, and they carry vector
+    /// clocks from the fence before a write to the fence after a read.
     pub(super) fn atomic(&mut self, site: Site<'_>, op: Atomic, memory: MemoryId) -> Outcome {
         let (Site { view, group, .. }, is_store) = (site, op == Atomic::Store);
         let buffer = self.shadow.buffers.get(memory.index());
@@ -239,11 +241,11 @@ impl Checker<'_> {
         cube.polls.resize(view.program.units, None);
         for lane in group.mask.lanes() {
             let (unit, element) = (group.first_unit + lane, site.input(0, lane) as usize);
-            let now = cube.clocks.stamp(site.pc, unit);
-            let mut judge = Judge::new(&cube.clocks, &mut self.hearsay.graph, buffer.is_none());
+            let now = cube.clocks.epoch(site.pc, unit);
+            let mut detector = Detector::new(&cube.clocks, &mut self.sync.graph, buffer.is_none());
             let access = group.actor(lane).access(AccessKind::Atomic, memory);
             let mut first_value = |cells: &mut Cells, cell| {
-                let outcome = judge.atomic(cells, cell, now, is_store);
+                let outcome = detector.atomic(cells, cell, now, is_store);
                 outcome.map_err(|violation| violation.report(view, access, element))
             };
             if let Some(buffer) = buffer {
@@ -259,18 +261,18 @@ impl Checker<'_> {
             }
             cube.polls[unit] = Some((site.pc, (memory, element)));
 
-            let owner = if buffer.is_some() { 0 } else { cube.clocks.number };
-            let Some(relay) = cube.clocks.relays.get_mut(unit) else { continue };
-            let published = self.hearsay.published.entry((owner, memory, element)).or_default();
+            let owner = if buffer.is_some() { 0 } else { cube.clocks.id };
+            let Some(clocks) = cube.clocks.units.get_mut(unit) else { continue };
+            let published = self.sync.published.entry((owner, memory, element)).or_default();
             if is_store {
-                *published = relay.released;
+                *published = clocks.released;
                 continue;
             }
-            relay.seen = self.hearsay.graph.union(relay.seen, *published);
+            clocks.observed = self.sync.graph.join(clocks.observed, *published);
             let has_failed =
                 op == Atomic::CompareExchange && site.input(1, lane) != site.input(2, lane);
             if op != Atomic::Load && !has_failed {
-                *published = self.hearsay.graph.union(*published, relay.released);
+                *published = self.sync.graph.join(*published, clocks.released);
             }
         }
         Ok(())

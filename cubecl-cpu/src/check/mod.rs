@@ -26,9 +26,9 @@ use crate::mask::Mask;
 use crate::program::{Pc, Program, Watch};
 use crate::run::{Event, Observer, Outcome, Site, View};
 use memory::Lines;
-use order::Clocks;
+use order::CubeClocks;
 use shadow::Cells;
-use turns::{Hearsay, Turns};
+use turns::{SyncState, Turns};
 use violation::Violation;
 
 pub(crate) use pages::BufferShadow;
@@ -49,8 +49,8 @@ impl<'a> Shadow<'a> {
 
     /// A checker for one of the threads.
     pub fn checker(&self) -> Box<dyn Observer + '_> {
-        let (cubes, cluster, hearsay, has_turn, progress, cycle) = Default::default();
-        Box::new(Checker { shadow: self, cubes, cluster, hearsay, has_turn, progress, cycle })
+        let (cubes, cluster, sync, has_turn, progress, cycle) = Default::default();
+        Box::new(Checker { shadow: self, cubes, cluster, sync, has_turn, progress, cycle })
     }
 }
 
@@ -59,10 +59,10 @@ struct Checker<'a> {
     shadow: &'a Shadow<'a>,
     cubes: Vec<CubeState>,
     cluster: u64,
-    /// The launch's if it is this cluster's turn, and otherwise the cluster's own.
-    hearsay: Hearsay,
+    /// The launch's once this cluster has its turn, and until then the cluster's own.
+    sync: SyncState,
     has_turn: bool,
-    /// Counts the changes to buffers.
+    /// Counts the changes to buffers, so that a loop that makes any is not taken for a deadlock.
     progress: u64,
     cycle: deadlock::Cycle,
 }
@@ -70,15 +70,15 @@ struct Checker<'a> {
 /// What the checker keeps of a running cube.
 #[derive(Default)]
 struct CubeState {
-    clocks: Clocks,
-    /// By memory. Earlier cubes' entries are told by their numbers, and need no clearing.
+    clocks: CubeClocks,
+    /// By memory. Earlier cubes' epochs are recognised by their ids, and need no clearing.
     shared: Vec<Cells>,
     /// The lanes that have written each element of a local, by memory and first unit.
     locals: HashMap<(MemoryId, usize), Vec<Mask>>,
     /// The step, memory and element of each unit's latest atomic.
     polls: Vec<Option<(Pc, (MemoryId, usize))>>,
-    partings: convergence::Partings,
-    traffic: flight::Traffic,
+    divergences: convergence::Divergences,
+    flight: flight::AsyncState,
 }
 
 impl Observer for Checker<'_> {
@@ -121,8 +121,8 @@ impl Checker<'_> {
             cube.shared.resize_with(program.places.len(), Cells::default);
             cube.locals.values_mut().for_each(Vec::clear);
             cube.polls.clear();
-            cube.partings.clear();
-            cube.traffic = flight::Traffic::default();
+            cube.divergences.clear();
+            cube.flight = flight::AsyncState::default();
         }
         (self.cluster, self.cycle) = (cluster, deadlock::Cycle::default());
     }
@@ -131,18 +131,18 @@ impl Checker<'_> {
         if is_complete {
             self.end_cluster(view)?;
         }
-        let (hearsay, had_turn) = (take(&mut self.hearsay), take(&mut self.has_turn));
+        let (sync, had_turn) = (take(&mut self.sync), take(&mut self.has_turn));
         if self.shadow.plan.cubes_interact {
-            self.shadow.turns.finish(self.cluster, had_turn.then_some(hearsay));
+            self.shadow.turns.finish(self.cluster, had_turn.then_some(sync));
         }
         Ok(())
     }
 
     fn await_turn(&mut self, view: View<'_>) -> Outcome {
         if self.shadow.plan.cubes_interact && !self.has_turn {
-            // Nobody sees this error: the earlier cluster's is the launch's.
+            // This error is never shown, since a launch reports the fault of its lowest cluster.
             let stopped = || Error::Unsupported("an earlier cube had a fault".into());
-            self.hearsay = self.shadow.turns.take(view, self.cluster).ok_or_else(stopped)?;
+            self.sync = self.shadow.turns.take(view, self.cluster).ok_or_else(stopped)?;
             self.has_turn = true;
         }
         Ok(())

@@ -1,8 +1,11 @@
-//! Happens-before.
+//! Happens-before, by epochs and vector clocks.
 //!
-//! Each cube has a clock that ticks at its barriers and fences, and an access is stamped with it.
-//! Barriers then order accesses by one comparison. What a unit learns through fences and atomics is
-//! a node of a graph, which is searched only when barriers do not settle the question.
+//! Each cube has one clock, which ticks at its barriers and fences. An access is recorded as an
+//! [`Epoch`]: its unit and that time. Whether a barrier has come since is then one comparison.
+//!
+//! Fences, atomics and barriers in shared memory need [`VectorClock`]s. An entry for each unit of a
+//! launch would be too large to copy, so a clock is a node of a graph of releases and joins, which is
+//! searched only when the comparison fails.
 
 use core::ops::Range;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -10,22 +13,23 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use crate::program::{Pc, Program};
 
 const UNIT_BITS: u32 = 10;
-/// Times from this one on are those of loads that land on a barrier, which no program order covers.
+/// Times from this one on number the loads that land on a barrier. Such a write is ordered only by
+/// waiting for the barrier's phase, even for the unit that started it.
 const LANDINGS: u32 = 1 << 31;
 
 /// Who made an access, where and when.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stamp {
-    /// The cube's index plus one, or 0 for no access.
+pub(super) struct Epoch {
+    /// The cube's id, which is its index plus one, or 0 for no access.
     pub cube: u32,
     pub time: u32,
     pc_and_unit: u32,
 }
 
-impl Stamp {
+impl Epoch {
     pub const NONE: Self = Self { cube: 0, time: 0, pc_and_unit: 0 };
     /// An access that precedes all others.
-    pub const ANCIENT: Self = Self { cube: u32::MAX, time: 0, pc_and_unit: 0 };
+    pub const INITIAL: Self = Self { cube: u32::MAX, time: 0, pc_and_unit: 0 };
 
     #[inline(always)]
     pub fn unit(self) -> usize {
@@ -56,21 +60,22 @@ impl Stamp {
     }
 }
 
-/// A set of accesses that happen before something: a node of the [`Graph`], or nothing.
-pub(super) type Knowledge = Option<u32>;
+/// The accesses that happen before some point: a node of the [`ClockGraph`], or `None` for none.
+pub(super) type VectorClock = Option<u32>;
 
 enum Node {
-    /// What a unit had done by a fence, and what its plane and its cube had by their last barriers.
-    Fence {
-        times: [(Party, u32); 3],
-        earlier: Knowledge,
+    /// What a unit had done by a release, what its plane and its cube had by their last barriers,
+    /// and all that the unit had acquired `earlier`.
+    Release {
+        times: [(Scope, u32); 3],
+        earlier: VectorClock,
     },
-    Union(u32, u32),
+    Join(u32, u32),
 }
 
-/// Units of the cube with this number.
+/// Whose accesses an entry of a vector clock covers. The first field is the id of a cube.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Party {
+enum Scope {
     Unit(u32, u16),
     Plane(u32, u16),
     Cube(u32),
@@ -83,55 +88,56 @@ enum Party {
 struct Search {
     queue: VecDeque<u32>,
     visited: HashSet<u32>,
-    /// Each party's accesses before this time are known.
-    times: HashMap<Party, u32>,
+    /// The entries found so far: each scope's accesses before this time are covered.
+    times: HashMap<Scope, u32>,
 }
 
 #[derive(Default)]
-pub(super) struct Graph {
+pub(super) struct ClockGraph {
     nodes: Vec<Node>,
     searches: HashMap<u32, Search>,
-    /// Some accesses that nodes were last found to cover.
-    proven: [Option<(u32, Stamp)>; 16],
+    /// A cache of the latest clocks and epochs for which `covers` was true.
+    proven: [Option<(u32, Epoch)>; 16],
 }
 
-impl Graph {
+impl ClockGraph {
     /// How many searches are kept for later questions.
     const SEARCHES: usize = 1 << 11;
 
-    fn add(&mut self, node: Node) -> Knowledge {
+    fn add(&mut self, node: Node) -> VectorClock {
         self.nodes.push(node);
         Some(self.nodes.len() as u32 - 1)
     }
 
-    pub fn union(&mut self, a: Knowledge, b: Knowledge) -> Knowledge {
+    pub fn join(&mut self, a: VectorClock, b: VectorClock) -> VectorClock {
         let (Some(first), Some(second)) = (a, b) else { return a.or(b) };
         match (&self.nodes[first as usize], self.nodes.last()) {
             _ if first == second => a,
-            // A unit that polls learns the same again and again.
-            (&Node::Union(_, latest), _) if latest == second => a,
-            // So do neighbouring units.
-            (_, Some(&Node::Union(x, y))) if (x, y) == (first, second) => {
+            // A unit that polls acquires the same clock again and again, which needs no new node.
+            (&Node::Join(_, latest), _) if latest == second => a,
+            // Neighbouring units mostly repeat the latest join.
+            (_, Some(&Node::Join(x, y))) if (x, y) == (first, second) => {
                 Some(self.nodes.len() as u32 - 1)
             }
-            _ => self.add(Node::Union(first, second)),
+            _ => self.add(Node::Join(first, second)),
         }
     }
 
-    fn covers(&mut self, root: u32, parties: [Party; 3], time: u32) -> bool {
+    /// Whether the clock `root` is later than `time` for any of these scopes.
+    fn covers(&mut self, root: u32, scopes: [Scope; 3], time: u32) -> bool {
         if self.searches.len() >= Self::SEARCHES {
             self.searches.clear();
         }
         let search = (self.searches.entry(root))
             .or_insert_with(|| Search { queue: [root].into(), ..Search::default() });
-        let mut found = parties.iter().any(|party| search.times.get(party) > Some(&time));
+        let mut found = scopes.iter().any(|scope| search.times.get(scope) > Some(&time));
         while !found && let Some(node) = search.queue.pop_front() {
             let next = match self.nodes[node as usize] {
-                Node::Union(a, b) => [Some(b), Some(a)],
-                Node::Fence { times, earlier } => {
-                    for (party, until) in times {
-                        found |= time < until && parties.contains(&party);
-                        let known = search.times.entry(party).or_default();
+                Node::Join(a, b) => [Some(b), Some(a)],
+                Node::Release { times, earlier } => {
+                    for (scope, until) in times {
+                        found |= time < until && scopes.contains(&scope);
+                        let known = search.times.entry(scope).or_default();
                         *known = until.max(*known);
                     }
                     [earlier, None]
@@ -144,21 +150,21 @@ impl Graph {
     }
 }
 
-/// A unit's part in passing knowledge on.
+/// A unit's vector clocks.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Relay {
+pub(super) struct UnitClocks {
     /// What happens before the unit's next access.
-    pub known: Knowledge,
-    /// What its atomic reads have seen, and its next fence makes known.
-    pub seen: Knowledge,
-    /// What its atomic writes publish: everything up to its last fence.
-    pub released: Knowledge,
+    pub current: VectorClock,
+    /// What its atomic reads have observed. Its next fence acquires that.
+    pub observed: VectorClock,
+    /// What its atomic writes release: everything up to its last fence.
+    pub released: VectorClock,
 }
 
 /// The times of a cube's last barriers that ordered one kind of memory.
 #[derive(Clone, Copy)]
 pub(super) struct Barriers<'a> {
-    number: u32,
+    id: u32,
     cube: u32,
     planes: &'a [u32],
     plane_shift: u32,
@@ -167,7 +173,7 @@ pub(super) struct Barriers<'a> {
 impl Barriers<'_> {
     /// How wide a barrier it would take to order two accesses: none, a plane's, a cube's, or more.
     #[inline(always)]
-    pub fn distance(&self, a: Stamp, b: Stamp) -> u8 {
+    pub fn distance(&self, a: Epoch, b: Epoch) -> u8 {
         match a.unit() ^ b.unit() {
             _ if a.cube != b.cube => 3,
             apart if apart.wrapping_shr(self.plane_shift) != 0 => 2,
@@ -177,9 +183,9 @@ impl Barriers<'_> {
 
     /// Whether program order or a barrier puts an access before what a unit does now.
     #[inline(always)]
-    pub fn precedes(&self, earlier: Stamp, unit: usize) -> bool {
+    pub fn precedes(&self, earlier: Epoch, unit: usize) -> bool {
         let plane = unit.wrapping_shr(self.plane_shift);
-        earlier.cube == self.number
+        earlier.cube == self.id
             && (earlier.time < self.cube
                 || earlier.unit() == unit && !earlier.is_landing()
                 || earlier.unit().wrapping_shr(self.plane_shift) == plane
@@ -190,11 +196,11 @@ impl Barriers<'_> {
 
 /// The state of one cube's synchronisation.
 #[derive(Default)]
-pub(super) struct Clocks {
-    /// The cube's index plus one.
-    pub number: u32,
-    /// The same for the first cube of its cluster.
-    pub first_number: u32,
+pub(super) struct CubeClocks {
+    /// As [`Epoch::cube`].
+    pub id: u32,
+    /// The id of the first cube of its cluster.
+    pub first_id: u32,
     time: u32,
     /// How many of the loads that it started have landed.
     landings: u32,
@@ -204,24 +210,24 @@ pub(super) struct Clocks {
     plane_barriers: Vec<u32>,
     plane_shift: u32,
     /// By unit. It is empty in a kernel without fences.
-    pub relays: Vec<Relay>,
+    pub units: Vec<UnitClocks>,
 }
 
-impl Clocks {
+impl CubeClocks {
     pub fn start(&mut self, program: &Program, cube: u64, first_cube: u64, has_fences: bool) {
-        let number = |index: u64| (index % u64::from(u32::MAX - 1)) as u32 + 1;
-        (self.number, self.first_number) = (number(cube), number(first_cube));
+        let id = |index: u64| (index % u64::from(u32::MAX - 1)) as u32 + 1;
+        (self.id, self.first_id) = (id(cube), id(first_cube));
         (self.time, self.landings, self.shared_barrier, self.buffer_barrier) = (0, 0, 0, 0);
         self.plane_shift = program.plane_size.ilog2();
         self.plane_barriers.clear();
         self.plane_barriers.resize(program.units.div_ceil(program.plane_size), 0);
-        self.relays.clear();
-        self.relays.resize(if has_fences { program.units } else { 0 }, Relay::default());
+        self.units.clear();
+        self.units.resize(if has_fences { program.units } else { 0 }, UnitClocks::default());
     }
 
     #[inline(always)]
-    pub fn stamp(&self, pc: Pc, unit: usize) -> Stamp {
-        Stamp { cube: self.number, time: self.time, pc_and_unit: pc << UNIT_BITS | unit as u32 }
+    pub fn epoch(&self, pc: Pc, unit: usize) -> Epoch {
+        Epoch { cube: self.id, time: self.time, pc_and_unit: pc << UNIT_BITS | unit as u32 }
     }
 
     #[inline(always)]
@@ -235,38 +241,38 @@ impl Clocks {
             true => (self.shared_barrier, &self.plane_barriers[..]),
             false => (self.buffer_barrier, &[][..]),
         };
-        Barriers { number: self.number, cube, planes, plane_shift: self.plane_shift }
+        Barriers { id: self.id, cube, planes, plane_shift: self.plane_shift }
     }
 
     /// Whether fences and atomics put an access before what a unit does now.
-    pub fn knows(&self, graph: &mut Graph, earlier: Stamp, unit: usize) -> bool {
-        let known = self.relays.get(unit).and_then(|relay| relay.known);
-        let Some(known) = known else { return false };
-        // A tile's cells ask the same few questions over and over.
+    pub fn happens_before(&self, graph: &mut ClockGraph, earlier: Epoch, unit: usize) -> bool {
+        let clock = self.units.get(unit).and_then(|own| own.current);
+        let Some(clock) = clock else { return false };
+        // The cells of a tile mostly have the same few epochs.
         let slot = self.plane(earlier.unit()) % graph.proven.len();
-        if graph.proven[slot] == Some((known, earlier)) {
+        if graph.proven[slot] == Some((clock, earlier)) {
             return true;
         }
-        let parties = match earlier.is_landing() {
-            true => [Party::Landing(earlier.cube, earlier.time); 3],
-            false => self.parties(earlier.cube, earlier.unit()),
+        let scopes = match earlier.is_landing() {
+            true => [Scope::Landing(earlier.cube, earlier.time); 3],
+            false => self.scopes(earlier.cube, earlier.unit()),
         };
-        let is_covered = graph.covers(known, parties, earlier.time);
-        graph.proven[slot] = is_covered.then_some((known, earlier));
+        let is_covered = graph.covers(clock, scopes, earlier.time);
+        graph.proven[slot] = is_covered.then_some((clock, earlier));
         is_covered
     }
 
-    /// The stamp of a load as it lands, and the knowledge of that.
-    pub fn landing(&mut self, graph: &mut Graph, start: Stamp) -> (Stamp, Knowledge) {
+    /// The epoch of a load as it lands, and a clock that covers only that load.
+    pub fn landing(&mut self, graph: &mut ClockGraph, start: Epoch) -> (Epoch, VectorClock) {
         self.landings += 1;
         let time = LANDINGS + self.landings % (LANDINGS - 1);
-        let times = [(Party::Landing(self.number, time), u32::MAX); 3];
-        (start.at(time), graph.add(Node::Fence { times, earlier: None }))
+        let times = [(Scope::Landing(self.id, time), u32::MAX); 3];
+        (start.at(time), graph.add(Node::Release { times, earlier: None }))
     }
 
-    fn parties(&self, cube: u32, unit: usize) -> [Party; 3] {
-        let plane = Party::Plane(cube, self.plane(unit) as u16);
-        [Party::Unit(cube, unit as u16), plane, Party::Cube(cube)]
+    fn scopes(&self, cube: u32, unit: usize) -> [Scope; 3] {
+        let plane = Scope::Plane(cube, self.plane(unit) as u16);
+        [Scope::Unit(cube, unit as u16), plane, Scope::Cube(cube)]
     }
 
     pub fn tick(&mut self) -> u32 {
@@ -274,55 +280,55 @@ impl Clocks {
         self.time
     }
 
-    /// Everything that happens before a unit's next access, to hand to other units.
+    /// A clock of everything that happens before a unit's next access, for other units to acquire.
     ///
     /// Devices that have fences order all memory at every barrier, so any barrier counts here.
-    pub fn release(&mut self, graph: &mut Graph, unit: usize) -> Knowledge {
-        let [own, plane, cube] = self.parties(self.number, unit);
+    pub fn release(&mut self, graph: &mut ClockGraph, unit: usize) -> VectorClock {
+        let [own, plane, cube] = self.scopes(self.id, unit);
         let plane_barrier = self.plane_barriers[self.plane(unit)];
         let times = [(own, self.tick()), (plane, plane_barrier), (cube, self.shared_barrier)];
-        graph.add(Node::Fence { times, earlier: self.relays[unit].known })
+        graph.add(Node::Release { times, earlier: self.units[unit].current })
     }
 
     /// Puts what another unit released before this one's next access.
-    pub fn acquire(&mut self, graph: &mut Graph, unit: usize, knowledge: Knowledge) {
-        self.relays[unit].known = graph.union(self.relays[unit].known, knowledge);
+    pub fn acquire(&mut self, graph: &mut ClockGraph, unit: usize, clock: VectorClock) {
+        self.units[unit].current = graph.join(self.units[unit].current, clock);
     }
 
-    pub fn fence(&mut self, graph: &mut Graph, units: impl Iterator<Item = usize> + Clone) {
+    pub fn fence(&mut self, graph: &mut ClockGraph, units: impl Iterator<Item = usize> + Clone) {
         for unit in units.clone() {
-            let seen = self.relays[unit].seen.take();
-            self.acquire(graph, unit, seen);
+            let observed = self.units[unit].observed.take();
+            self.acquire(graph, unit, observed);
         }
         for unit in units {
-            self.relays[unit].released = self.release(graph, unit);
+            self.units[unit].released = self.release(graph, unit);
         }
     }
 
-    pub fn cube_barrier(&mut self, graph: &mut Graph, orders_buffers: bool) {
+    pub fn cube_barrier(&mut self, graph: &mut ClockGraph, orders_buffers: bool) {
         self.shared_barrier = self.tick();
         if orders_buffers {
             self.buffer_barrier = self.time;
         }
-        self.pool(graph, 0..self.relays.len());
+        self.join_units(graph, 0..self.units.len());
     }
 
-    pub fn plane_barrier(&mut self, graph: &mut Graph, units: Range<usize>) {
+    pub fn plane_barrier(&mut self, graph: &mut ClockGraph, units: Range<usize>) {
         let plane = self.plane(units.start);
         self.plane_barriers[plane] = self.tick();
-        let end = units.end.min(self.relays.len());
-        self.pool(graph, units.start.min(end)..end);
+        let end = units.end.min(self.units.len());
+        self.join_units(graph, units.start.min(end)..end);
     }
 
-    /// Gives each of some units what any of them has.
-    fn pool(&mut self, graph: &mut Graph, units: Range<usize>) {
-        let relays = &mut self.relays[units];
-        let mut union = |part: fn(&Relay) -> Knowledge| {
-            let runs = relays.chunk_by(|a, b| part(a) == part(b));
-            runs.fold(None, |all, run| graph.union(all, part(&run[0])))
+    /// Gives each of some units the join of all their clocks, as a barrier among them does.
+    fn join_units(&mut self, graph: &mut ClockGraph, units: Range<usize>) {
+        let units = &mut self.units[units];
+        let mut join = |part: fn(&UnitClocks) -> VectorClock| {
+            let runs = units.chunk_by(|a, b| part(a) == part(b));
+            runs.fold(None, |all, run| graph.join(all, part(&run[0])))
         };
-        let (known, seen) = (union(|relay| relay.known), union(|relay| relay.seen));
-        let released = union(|relay| relay.released);
-        relays.fill(Relay { known, seen, released });
+        let (current, observed) = (join(|unit| unit.current), join(|unit| unit.observed));
+        let released = join(|unit| unit.released);
+        units.fill(UnitClocks { current, observed, released });
     }
 }

@@ -5,16 +5,16 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use cubecl_runtime::Result;
 
-use super::order::Stamp;
-use super::shadow::{Cells, Judge};
+use super::order::Epoch;
+use super::shadow::{Cells, Detector};
 use super::violation::Violation;
 use super::{Plan, Written};
 use crate::registers::each;
 use crate::storage::{Elements, Storage};
 
-/// The cells in a page, the pages in a book, and the most stripes in a page.
+/// The cells in a page, the pages in a page table, and the most stripes in a page.
 pub(super) const PAGE: usize = 256;
-const BOOK: usize = 64;
+const TABLE: usize = 64;
 const STRIPES: usize = 16;
 
 /// Consecutive cells, each touched by just one of as many consecutive units. Most buffers are
@@ -22,7 +22,7 @@ const STRIPES: usize = 16;
 struct Stripe {
     cells: Range<usize>,
     /// The first unit's latest read and write.
-    latest: [Stamp; 2],
+    latest: [Epoch; 2],
 }
 
 #[derive(Default)]
@@ -40,14 +40,14 @@ impl Page {
     pub fn add_stripe(
         &mut self,
         cells: Range<usize>,
-        now: Stamp,
+        now: Epoch,
         writes: bool,
         had_values: impl Fn() -> bool,
     ) -> bool {
         let overlaps =
             |stripe: &&mut Stripe| stripe.cells.start < cells.end && cells.start < stripe.cells.end;
         if let Some(stripe) = self.stripes.iter_mut().find(overlaps) {
-            let is_own = |stamp: &Stamp| (stamp.cube, stamp.unit()) == (now.cube, now.unit());
+            let is_own = |epoch: &Epoch| (epoch.cube, epoch.unit()) == (now.cube, now.unit());
             let fits = stripe.cells == cells && stripe.latest.iter().any(is_own);
             if fits {
                 stripe.latest[usize::from(writes)] = now;
@@ -56,7 +56,7 @@ impl Page {
         }
         let fits = self.cells.is_none() && self.stripes.len() < STRIPES && (writes || had_values());
         if fits {
-            let latest = if writes { [Stamp::NONE, now] } else { [now, Stamp::NONE] };
+            let latest = if writes { [Epoch::NONE, now] } else { [now, Epoch::NONE] };
             self.stripes.push(Stripe { cells, latest });
         }
         fits
@@ -65,7 +65,7 @@ impl Page {
     /// The cells one by one, ready for reads or writes.
     #[inline(always)]
     pub fn cells(&mut self, writes: bool) -> &mut Cells {
-        let cells = self.cells.get_or_insert_with(|| unfold(core::mem::take(&mut self.stripes)));
+        let cells = self.cells.get_or_insert_with(|| expand(core::mem::take(&mut self.stripes)));
         cells.prepare(PAGE, writes);
         cells
     }
@@ -83,7 +83,7 @@ impl Page {
     }
 }
 
-fn unfold(stripes: Vec<Stripe>) -> Box<Cells> {
+fn expand(stripes: Vec<Stripe>) -> Box<Cells> {
     let mut all = Box::<Cells>::default();
     for Stripe { cells, latest: [read, write] } in stripes {
         for (unit, cell) in cells.enumerate() {
@@ -100,7 +100,7 @@ fn unfold(stripes: Vec<Stripe>) -> Box<Cells> {
     all
 }
 
-type Book = [Mutex<Page>; BOOK];
+type PageTable = [Mutex<Page>; TABLE];
 
 /// The shadow of one buffer argument during one launch.
 pub(crate) struct BufferShadow<'a> {
@@ -113,7 +113,7 @@ pub(crate) struct BufferShadow<'a> {
     pub(super) is_all_written: bool,
     keeps_backup: bool,
     /// Empty if the kernel cannot write the buffer.
-    books: Box<[OnceLock<Box<Book>>]>,
+    tables: Box<[OnceLock<Box<PageTable>>]>,
 }
 
 impl<'a> BufferShadow<'a> {
@@ -128,9 +128,9 @@ impl<'a> BufferShadow<'a> {
         let keeps_backup = may_be_undone && plan.is_read[index];
         let (ty, granule) = (declared.ty, plan.granules[index]);
         let cells = if declared.is_writable() { elements.len() / granule } else { 0 };
-        let books = (0..cells.div_ceil(PAGE * BOOK)).map(|_| OnceLock::new()).collect();
+        let tables = (0..cells.div_ceil(PAGE * TABLE)).map(|_| OnceLock::new()).collect();
         let is_all_written = before.is_known_written(offset + elements.len() * ty.size());
-        Self { elements, ty, granule, before, offset, is_all_written, keeps_backup, books }
+        Self { elements, ty, granule, before, offset, is_all_written, keeps_backup, tables }
     }
 
     fn bytes(&self, elements: Range<usize>) -> Range<usize> {
@@ -150,9 +150,9 @@ impl<'a> BufferShadow<'a> {
 
     /// Locks a page, and saves its values if it is to be written. The buffer must be writable.
     pub(super) fn page(&self, index: usize, writes: bool) -> Result<MutexGuard<'_, Page>> {
-        let book = self.books[index / BOOK]
+        let table = self.tables[index / TABLE]
             .get_or_init(|| Box::new(core::array::from_fn(|_| Mutex::default())));
-        let mut page = book[index % BOOK].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut page = table[index % TABLE].lock().unwrap_or_else(PoisonError::into_inner);
         let elements = self.page_elements(index);
         // What had no value needs none when the launch is run again.
         let has_values = || self.before.has_any(self.bytes(elements.clone()));
@@ -171,9 +171,9 @@ impl<'a> BufferShadow<'a> {
     #[inline(always)]
     pub(super) fn access<'b>(
         &'b self,
-        judge: &mut Judge<'_>,
+        detector: &mut Detector<'_>,
         locked: &mut Option<(usize, MutexGuard<'b, Page>)>,
-        (cells, now, writes): (Range<usize>, Stamp, bool),
+        (cells, now, writes): (Range<usize>, Epoch, bool),
     ) -> Result<Option<(Violation, usize)>> {
         each!(cell in cells => {
             let page = match locked {
@@ -184,7 +184,7 @@ impl<'a> BufferShadow<'a> {
                     &mut locked.insert((cell / PAGE, self.page(cell / PAGE, writes)?)).1
                 }
             };
-            match judge.access(page.cells(writes), cell % PAGE, now, writes) {
+            match detector.access(page.cells(writes), cell % PAGE, now, writes) {
                 Err(race) => return Ok(Some((Violation::Race(race), cell * self.granule))),
                 Ok(has_value) if has_value || self.is_all_written => {}
                 Ok(_) => if let Some(gap) = self.first_unwritten(cell * self.granule..(cell + 1) * self.granule) {
@@ -196,9 +196,9 @@ impl<'a> BufferShadow<'a> {
     }
 
     fn into_pages(self, mut visit: impl FnMut(&Self, usize, &Page)) {
-        for (index, book) in self.books.iter().enumerate() {
-            let Some(book) = book.get() else { continue };
-            for (index, page) in (index * BOOK..).zip(book.iter()) {
+        for (index, table) in self.tables.iter().enumerate() {
+            let Some(table) = table.get() else { continue };
+            for (index, page) in (index * TABLE..).zip(table.iter()) {
                 visit(&self, index, &page.lock().unwrap_or_else(PoisonError::into_inner));
             }
         }

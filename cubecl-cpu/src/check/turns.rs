@@ -1,7 +1,7 @@
 //! Lets cubes that share an atomic be checked on several threads, with the result of one.
 //!
-//! Until its first fence or atomic on a buffer, a cluster can have learnt nothing from the others.
-//! There it waits for all earlier clusters to finish.
+//! Until its first fence or atomic on a buffer, a cluster cannot have synchronised with another.
+//! There it waits for its *turn*, which comes when all earlier clusters have finished.
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use cubecl_ir::MemoryId;
 
-use super::order::{Graph, Knowledge};
+use super::order::{ClockGraph, VectorClock};
 use crate::run::View;
 
 /// Turns are short, and waking a thread takes longer than most.
@@ -19,12 +19,12 @@ const SPIN: Duration = Duration::from_micros(300);
 /// How often a sleeping thread looks whether an earlier cluster has had a fault.
 const NAP: Duration = Duration::from_millis(2);
 
-/// What units have told each other through fences and atomics.
+/// The vector clocks of a launch, which pass from cluster to cluster with the turn.
 #[derive(Default)]
-pub(super) struct Hearsay {
-    pub graph: Graph,
-    /// What a read of each atomic element learns, by the number of its cube (0 in a buffer).
-    pub published: HashMap<(u32, MemoryId, usize), Knowledge>,
+pub(super) struct SyncState {
+    pub graph: ClockGraph,
+    /// The clock that a read of each atomic observes, by its cube's id (0 in a buffer) and address.
+    pub published: HashMap<(u32, MemoryId, usize), VectorClock>,
 }
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub(super) struct Turns {
 #[derive(Default)]
 struct State {
     finished_early: BTreeSet<u64>,
-    hearsay: Hearsay,
+    sync: SyncState,
 }
 
 impl Turns {
@@ -47,7 +47,7 @@ impl Turns {
     }
 
     /// Waits for a cluster's turn, which never comes after an earlier one's fault.
-    pub fn take(&self, view: View<'_>, cluster: u64) -> Option<Hearsay> {
+    pub fn take(&self, view: View<'_>, cluster: u64) -> Option<SyncState> {
         let (start, is_due) = (Instant::now(), || self.current.load(Relaxed) == cluster);
         while !is_due() && start.elapsed() < SPIN {
             std::thread::yield_now();
@@ -59,14 +59,14 @@ impl Turns {
             }
             state = self.changed.wait_timeout(state, NAP).unwrap_or_else(PoisonError::into_inner).0;
         }
-        Some(core::mem::take(&mut state.hearsay))
+        Some(core::mem::take(&mut state.sync))
     }
 
     /// Ends a cluster, which hands back what it took if it had its turn.
-    pub fn finish(&self, cluster: u64, hearsay: Option<Hearsay>) {
+    pub fn finish(&self, cluster: u64, sync: Option<SyncState>) {
         let mut state = self.lock();
-        if let Some(hearsay) = hearsay {
-            state.hearsay = hearsay;
+        if let Some(sync) = sync {
+            state.sync = sync;
         }
         state.finished_early.insert(cluster);
         let mut current = self.current.load(Relaxed);

@@ -41,7 +41,7 @@ pub(super) struct Scope {
 
 /// The first and the last step that need a register.
 #[derive(Clone, Copy)]
-struct Life {
+struct LiveRange {
     first: Pc,
     last: Pc,
 }
@@ -55,12 +55,13 @@ pub(super) fn allocate(
     units: usize,
     plane_size: usize,
 ) -> (Layout, usize) {
-    let early_lives = lives(steps, registers, scopes, step_scopes);
-    let removed = read_variables_in_place(steps, registers, &early_lives);
-    let lives = lives(steps, registers, scopes, step_scopes);
-    let (numbers, physical) = assign(registers, &lives);
+    let early_ranges = live_ranges(steps, registers, scopes, step_scopes);
+    let removed = read_variables_in_place(steps, registers, &early_ranges);
+    let live_ranges = live_ranges(steps, registers, scopes, step_scopes);
+    let (numbers, physical) = assign(registers, &live_ranges);
     for (pc, step) in (0..).zip(steps.iter_mut()) {
-        let last_use = |register: Reg| lives[register as usize].map_or(pc, |life| life.last);
+        let last_use =
+            |register: Reg| live_ranges[register as usize].map_or(pc, |range| range.last);
         if let (Action::Move { live_until }, &[output]) = (&mut step.action, &*step.outputs) {
             *live_until = last_use(output);
         }
@@ -78,16 +79,17 @@ pub(super) fn allocate(
     lay_out(&physical, units, plane_size)
 }
 
-fn lives(
+fn live_ranges(
     steps: &[Step],
     registers: &[Virtual],
     scopes: &[Scope],
     step_scopes: &[usize],
-) -> Vec<Option<Life>> {
-    let mut lives = vec![None; registers.len()];
+) -> Vec<Option<LiveRange>> {
+    let mut live_ranges = vec![None; registers.len()];
     for (pc, step) in (0..).zip(steps) {
         for &register in step.inputs.iter().chain(&step.outputs) {
-            lives[register as usize].get_or_insert(Life { first: pc, last: pc }).last = pc;
+            live_ranges[register as usize].get_or_insert(LiveRange { first: pc, last: pc }).last =
+                pc;
         }
     }
     // The outermost loop around a step that begins at or after `from`.
@@ -101,8 +103,8 @@ fn lives(
         }
         found
     };
-    for (register, life) in (0..).zip(&mut lives) {
-        let Some(Life { first, last }) = life else { continue };
+    for (register, range) in (0..).zip(&mut live_ranges) {
+        let Some(LiveRange { first, last }) = range else { continue };
         let starts_afresh = steps[*first as usize].outputs.contains(&register)
             && scopes[step_scopes[*first as usize]].steps.contains(last);
         // Unless each use follows the first write, a value may be carried round any loop.
@@ -111,7 +113,7 @@ fn lives(
             *first = outer_loop(*first, 0).start;
         }
     }
-    lives
+    live_ranges
 }
 
 /// Makes the users of a copy of a variable use the variable, where it cannot change meanwhile.
@@ -119,7 +121,7 @@ fn lives(
 fn read_variables_in_place(
     steps: &mut [Step],
     registers: &[Virtual],
-    lives: &[Option<Life>],
+    live_ranges: &[Option<LiveRange>],
 ) -> Vec<bool> {
     let mut next_write = vec![Pc::MAX; registers.len()];
     let mut names: Vec<_> = (0..registers.len() as Reg).collect();
@@ -131,7 +133,9 @@ fn read_variables_in_place(
         };
         if registers[to as usize].kind == Kind::Variable {
             next_write[to as usize] = pc as Pc;
-        } else if lives[to as usize].is_some_and(|life| life.last < next_write[from as usize]) {
+        } else if live_ranges[to as usize]
+            .is_some_and(|range| range.last < next_write[from as usize])
+        {
             names[to as usize] = from;
             (step.inputs, step.outputs, removed[pc]) = (Box::default(), Box::default(), true);
         }
@@ -143,16 +147,19 @@ fn read_variables_in_place(
 }
 
 /// Gives each virtual register a number, and says what is behind each number.
-fn assign<'a>(registers: &'a [Virtual], lives: &[Option<Life>]) -> (Vec<Reg>, Vec<&'a Virtual>) {
+fn assign<'a>(
+    registers: &'a [Virtual],
+    live_ranges: &[Option<LiveRange>],
+) -> (Vec<Reg>, Vec<&'a Virtual>) {
     let (mut numbers, mut physical) = (vec![0; registers.len()], Vec::new());
     let mut waiting = Vec::new();
     for (index, register) in registers.iter().enumerate() {
-        match (register.kind, lives[index]) {
+        match (register.kind, live_ranges[index]) {
             (Kind::Element, _) | (Kind::Constant(_), Some(_)) => {
                 numbers[index] = physical.len() as Reg;
                 physical.push(register);
             }
-            (_, Some(life)) => waiting.push((life.first, life.last, index)),
+            (_, Some(range)) => waiting.push((range.first, range.last, index)),
             (_, None) => {}
         }
     }

@@ -8,7 +8,7 @@ use cubecl_runtime::Result;
 use super::lower::Lowering;
 use super::{Action, Watch};
 use crate::registers::Reg;
-use crate::run::{Placement, Product};
+use crate::run::{FragmentLayout, Product};
 
 /// The elements that one access of each unit moves.
 fn access_width(matrix: Matrix, ty: DType, plane_size: usize) -> usize {
@@ -36,8 +36,8 @@ impl Lowering<'_> {
                 }
             }
             Cmma::Execute(ids @ [_, b, sums]) => {
-                let places = ids.map(|id| self.placement(self.form(id)));
-                let product = Product { shape: matrix.shape.map(|side| side as usize), places };
+                let layouts = ids.map(|id| self.fragment_layout(self.form(id)));
+                let product = Product { shape: matrix.shape.map(|side| side as usize), layouts };
                 let factors = [own, self.fragment(b)].concat();
                 let (old, sum_type) = (self.fragment(sums), self.kernel[sums].ty);
                 let new = self.multiply_add(product, (&factors, ty), (&old, sum_type))?;
@@ -57,10 +57,10 @@ impl Lowering<'_> {
         (0..count).map(|element| self.variable(id, element)).collect()
     }
 
-    fn placement(&self, matrix: Matrix) -> Placement {
+    fn fragment_layout(&self, matrix: Matrix) -> FragmentLayout {
         let (runs, run_len) = matrix.runs();
         let (run_len, count) = (run_len as usize, (runs * run_len) as usize / self.plane_size());
-        Placement::new(self.plane_size(), count, matrix.size().1 as usize, |lane, element| {
+        FragmentLayout::new(self.plane_size(), count, matrix.size().1 as usize, |lane, element| {
             let at = lane * count + element;
             let (run, along) = (at / run_len, at % run_len);
             if matrix.row_major { (run, along) } else { (along, run) }

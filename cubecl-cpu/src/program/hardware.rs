@@ -42,7 +42,8 @@ impl Lowering<'_> {
             Matrix::WarpgroupCommit => self.direct(Action::Matrix(op), args, inst),
             Matrix::WarpgroupWait(_) => {
                 self.direct(Action::Matrix(op), args, inst);
-                // The first unit stands for its plane's products, and all units now know of them.
+                // The checker records a product's reads under the plane's first unit. The wait orders
+                // them for every unit of the plane, as a plane barrier does.
                 self.watch(Watch::Sync(Sync::Plane), &[]);
             }
         }

@@ -16,7 +16,7 @@ use crate::registers::{CHUNK, Reg, View, Word, each, with_word};
 use crate::storage::{Element, Elements};
 
 /// An index was out of bounds in some running lane.
-struct Stray;
+struct OutOfRange;
 
 impl Worker<'_> {
     /// The elements of a memory that is not local.
@@ -49,7 +49,7 @@ impl Worker<'_> {
                 }
             })
         };
-        result.map_err(|Stray| self.bad_line(group, step, memory, outputs.len()))
+        result.map_err(|OutOfRange| self.bad_line(group, step, memory, outputs.len()))
     }
 
     pub(super) fn store(&mut self, group: &Group, step: &Step, memory: MemoryId) -> Outcome {
@@ -58,7 +58,7 @@ impl Worker<'_> {
             Place::Array(array) => store_local(group, array, step),
             _ => transfer::<true>(group, self.elements(group.cube, memory), index, values),
         };
-        result.map_err(|Stray| self.bad_line(group, step, memory, values.len()))
+        result.map_err(|OutOfRange| self.bad_line(group, step, memory, values.len()))
     }
 
     pub(super) fn atomic(
@@ -121,9 +121,13 @@ impl Worker<'_> {
 
 /// The first element of line `index`, if all of the line lies within `len` elements.
 #[inline(always)]
-fn line_start(index: u64, width: usize, len: usize) -> Result<usize, Stray> {
+fn line_start(index: u64, width: usize, len: usize) -> Result<usize, OutOfRange> {
     let start = index.saturating_mul(width as u64);
-    if start.saturating_add(width as u64) <= len as u64 { Ok(start as usize) } else { Err(Stray) }
+    if start.saturating_add(width as u64) <= len as u64 {
+        Ok(start as usize)
+    } else {
+        Err(OutOfRange)
+    }
 }
 
 /// Moves one line per running lane between memory and registers.
@@ -132,7 +136,7 @@ fn transfer<const STORE: bool>(
     elements: Elements<'_>,
     index: Reg,
     line: &[Reg],
-) -> Result<(), Stray> {
+) -> Result<(), OutOfRange> {
     with_word!(group.registers.column(index), I => {
         let index = group.registers.view::<I>(index);
         match elements {
@@ -149,17 +153,17 @@ fn lines<const STORE: bool, E: Element, W: Word, I: Word>(
     memory: &[E],
     index: View<'_, I>,
     line: &[Reg],
-) -> Result<(), Stray> {
+) -> Result<(), OutOfRange> {
     // Four elements at a time share one index and one bounds check.
     let (fours, singles) = line.as_chunks::<4>();
     let view = |register| group.registers.view::<W>(register);
     let (width, count) = (line.len(), memory.len() / line.len());
     for (n, &[a, b, c, d]) in fours.iter().enumerate() {
-        let part = Part { memory: memory.get(4 * n..).ok_or(Stray)?, width, count };
+        let part = Part { memory: memory.get(4 * n..).ok_or(OutOfRange)?, width, count };
         part.transfer::<STORE, W, I, 4>(group, index, [view(a), view(b), view(c), view(d)])?;
     }
     for (offset, &register) in (4 * fours.len()..).zip(singles) {
-        let part = Part { memory: memory.get(offset..).ok_or(Stray)?, width, count };
+        let part = Part { memory: memory.get(offset..).ok_or(OutOfRange)?, width, count };
         part.transfer::<STORE, W, I, 1>(group, index, [view(register)])?;
     }
     Ok(())
@@ -179,7 +183,7 @@ impl<E: Element> Part<'_, E> {
         group: &Group,
         index: View<'_, I>,
         columns: [View<'_, W>; N],
-    ) -> Result<(), Stray> {
+    ) -> Result<(), OutOfRange> {
         each!(chunk in group.chunks.start..group.chunks.end => {
             let indices = index.chunk(chunk).0.get();
             let mut cells = [columns[0].chunk(chunk).lanes(); N];
@@ -187,14 +191,14 @@ impl<E: Element> Part<'_, E> {
             let mut bits = group.mask.chunk(chunk);
             if bits == u16::MAX {
                 each!(lane in 0..CHUNK => if !self.lane::<STORE, W, N>(indices[lane].bits(), &cells, lane) {
-                    return Err(Stray);
+                    return Err(OutOfRange);
                 });
                 continue;
             }
             while bits != 0 {
                 let lane = bits.trailing_zeros() as usize % CHUNK;
                 if !self.lane::<STORE, W, N>(indices[lane].bits(), &cells, lane) {
-                    return Err(Stray);
+                    return Err(OutOfRange);
                 }
                 bits &= bits.wrapping_sub(1);
             }
@@ -230,11 +234,11 @@ impl<E: Element> Part<'_, E> {
 
 /// The register of a local array at which a lane's line of this width starts.
 #[inline(always)]
-fn first_register(array: &Range<Reg>, index: u64, width: usize) -> Result<Reg, Stray> {
+fn first_register(array: &Range<Reg>, index: u64, width: usize) -> Result<Reg, OutOfRange> {
     Ok(array.start + line_start(index, width, array.len())? as Reg)
 }
 
-fn load_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), Stray> {
+fn load_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), OutOfRange> {
     let (registers, index, line) = (&group.registers, step.inputs[0], &step.outputs[..]);
     let first = |lane| first_register(array, registers.get(index, lane), line.len());
     if !registers.column(index).varying {
@@ -252,7 +256,7 @@ fn load_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), Stra
     Ok(())
 }
 
-fn store_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), Stray> {
+fn store_local(group: &Group, array: &Range<Reg>, step: &Step) -> Result<(), OutOfRange> {
     let (registers, index, line) = (&group.registers, step.inputs[0], &step.inputs[1..]);
     let first = |lane| first_register(array, registers.get(index, lane), line.len());
     if !registers.column(index).varying {

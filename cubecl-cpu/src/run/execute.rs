@@ -48,7 +48,7 @@ impl Worker<'_> {
                     return Ok(());
                 }
                 Action::Sync(Sync::Plane) | Action::Plane(..) => {
-                    if !self.gather(group) {
+                    if !self.converge(group) {
                         return Ok(());
                     }
                     if let Action::Plane(op, combine) = step.action {
@@ -113,8 +113,8 @@ impl Worker<'_> {
     }
 
     /// Whether a plane operation can go ahead. If not, lanes wait for the rest of their planes.
-    fn gather(&mut self, group: &mut Group) -> bool {
-        if !group.is_split || core::mem::replace(&mut group.state, State::Ready) == State::Abandoned
+    fn converge(&mut self, group: &mut Group) -> bool {
+        if !group.is_split || core::mem::replace(&mut group.state, State::Ready) == State::Diverged
         {
             return true;
         }
@@ -122,7 +122,7 @@ impl Worker<'_> {
         let elsewhere = live - group.mask - group.parked_lanes();
         let incomplete = group.mask & elsewhere.whole_planes(self.program.plane_size);
         if !incomplete.is_empty() {
-            self.suspend(group, incomplete, State::Gathering);
+            self.suspend(group, incomplete, State::Converging);
         }
         incomplete.is_empty()
     }

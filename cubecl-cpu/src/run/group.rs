@@ -1,4 +1,4 @@
-//! Units that run in lockstep, and how they part and meet again.
+//! Units that run in lockstep, and how they diverge and reconverge.
 
 use core::ops::Range;
 
@@ -7,9 +7,9 @@ use crate::mask::Mask;
 use crate::program::Pc;
 use crate::registers::{Reg, Registers};
 
-/// Lanes at one step.
+/// An entry of the reconvergence stack: lanes that have jumped ahead to a step, and wait there.
 #[derive(Clone, Copy, Hash)]
-pub(crate) struct Strand {
+pub(crate) struct Path {
     pub pc: Pc,
     pub mask: Mask,
 }
@@ -22,16 +22,16 @@ pub(crate) enum State {
     /// It waits for a phase of a barrier in shared memory.
     Waiting,
     /// It waits at a plane operation for lanes that were split off.
-    Gathering,
-    /// It was gathering, but those lanes will not come.
-    Abandoned,
+    Converging,
+    /// It was converging, but those lanes will not come, so it runs the operation without them.
+    Diverged,
     Done,
 }
 
 /// Consecutive units of a cube, or what a split left of them. Lane 0 is unit `first_unit`.
 ///
-/// The strand that is furthest behind runs, and takes up the others as it reaches them. If it has
-/// to wait for one of them, the group splits in two, each with its own registers.
+/// The lanes that are furthest behind run, and take up the others as they reach them. If they
+/// have to wait for one of those, the group splits in two, each with its own registers.
 pub(crate) struct Group {
     /// The index of its cube in the cluster.
     pub cube: usize,
@@ -43,13 +43,13 @@ pub(crate) struct Group {
     pub mask: Mask,
     /// The chunks that hold them.
     pub chunks: Range<usize>,
-    /// The other lanes, the nearest last.
-    pub parked: Vec<Strand>,
+    /// The reconvergence stack, which holds the other lanes. The nearest step is last.
+    pub parked: Vec<Path>,
     /// Where the nearest of them is.
     pub next_parked: Pc,
     /// Whether other groups may hold some of its units.
     pub is_split: bool,
-    /// What was running when it last used up its turn.
+    /// What was running when it last used up its turn. If that recurs, the lanes may be spinning.
     pub last_yield: Option<(Pc, Mask)>,
 }
 
@@ -97,7 +97,7 @@ impl Group {
     }
 
     pub fn parked_lanes(&self) -> Mask {
-        self.parked.iter().fold(Mask::NONE, |all, strand| all | strand.mask)
+        self.parked.iter().fold(Mask::NONE, |all, path| all | path.mask)
     }
 
     pub fn set_mask(&mut self, mask: Mask) {
@@ -114,39 +114,39 @@ impl Group {
         if staying.is_empty() && to <= self.next_parked {
             self.pc = to;
         } else {
-            self.park(Strand { pc: to, mask: lanes });
+            self.park(Path { pc: to, mask: lanes });
             if staying.is_empty() { self.resume() } else { self.set_mask(staying) }
         }
     }
 
-    fn park(&mut self, strand: Strand) {
-        let index = self.parked.partition_point(|other| other.pc > strand.pc);
+    fn park(&mut self, path: Path) {
+        let index = self.parked.partition_point(|other| other.pc > path.pc);
         match self.parked.get_mut(index) {
-            Some(other) if other.pc == strand.pc => other.mask = other.mask | strand.mask,
-            _ => self.parked.insert(index, strand),
+            Some(other) if other.pc == path.pc => other.mask = other.mask | path.mask,
+            _ => self.parked.insert(index, path),
         }
-        self.next_parked = self.next_parked.min(strand.pc);
+        self.next_parked = self.next_parked.min(path.pc);
     }
 
-    fn unpark(&mut self) -> Option<Strand> {
-        let strand = self.parked.pop();
+    fn unpark(&mut self) -> Option<Path> {
+        let path = self.parked.pop();
         self.next_parked = self.parked.last().map_or(Pc::MAX, |next| next.pc);
-        strand
+        path
     }
 
     /// Takes up the lanes that are parked at the current step.
     pub fn reconverge(&mut self) {
-        if let Some(strand) = self.unpark() {
-            self.set_mask(self.mask | strand.mask);
+        if let Some(path) = self.unpark() {
+            self.set_mask(self.mask | path.mask);
         }
     }
 
     /// Forgets the running lanes and runs the nearest parked ones.
     pub fn resume(&mut self) {
         match self.unpark() {
-            Some(strand) => {
-                self.pc = strand.pc;
-                self.set_mask(strand.mask);
+            Some(path) => {
+                self.pc = path.pc;
+                self.set_mask(path.mask);
             }
             None => self.state = State::Done,
         }
@@ -172,7 +172,7 @@ impl Group {
 
     /// Whether both are parts of one group that wait at the same step.
     pub fn meets(&self, other: &Self) -> bool {
-        matches!(self.state, State::AtBarrier | State::Gathering)
+        matches!(self.state, State::AtBarrier | State::Converging)
             && (self.cube, self.first_unit, self.pc, self.state)
                 == (other.cube, other.first_unit, other.pc, other.state)
     }

@@ -28,7 +28,7 @@ pub(crate) use barrier::BarrierId;
 pub(crate) use blocks::{CHUNK_BYTES, PLANE};
 pub(crate) use group::{Group, State};
 pub(crate) use observer::{Actor, AsyncAccess, Event, MemoryAccess, Observer};
-pub(crate) use product::{Placement, Product};
+pub(crate) use product::{FragmentLayout, Product};
 pub(crate) use threads::run;
 pub(crate) use view::{Site, View};
 pub(crate) use warpgroup::TF32_MASK;

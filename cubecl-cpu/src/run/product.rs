@@ -11,7 +11,7 @@ use crate::program::Step;
 use crate::registers::{CHUNK, Reg, Registers, each};
 
 /// Which element of a row-major matrix each register of each unit holds.
-pub(crate) struct Placement {
+pub(crate) struct FragmentLayout {
     units: usize,
     /// By register, then by unit.
     elements: Box<[u16]>,
@@ -22,10 +22,10 @@ pub(crate) struct Product {
     /// `m`, `n` and `k`
     pub shape: [usize; 3],
     /// Of `a`, `b` and the result.
-    pub places: [Placement; 3],
+    pub layouts: [FragmentLayout; 3],
 }
 
-impl Placement {
+impl FragmentLayout {
     /// `position` gives the row and the column for a unit and a register.
     pub fn new(
         units: usize,
@@ -48,7 +48,7 @@ impl Placement {
         (lane / 4 + 8 * (sum / 2 % 2), 8 * (sum / 4) + 2 * (lane % 4) + sum % 2)
     }
 
-    /// Their left operand, once its words are unpacked.
+    /// The left operand of those instructions, with each word unpacked to a register per element.
     pub fn left(input: DType) -> Self {
         let per_word = 4 / input.size();
         Self::new(PLANE, 4 * per_word, Self::depth(input), |lane, element| {
@@ -91,18 +91,18 @@ impl Product {
     /// That of [`Matrix::Multiply`](cubecl_ir::Matrix::Multiply), once its words are unpacked.
     pub fn mma(input: DType) -> Self {
         let per_word = 4 / input.size();
-        let right = Placement::new(PLANE, 2 * per_word, 8, |lane, element| {
+        let right = FragmentLayout::new(PLANE, 2 * per_word, 8, |lane, element| {
             (per_word * (lane % 4 + 4 * (element / per_word)) + element % per_word, lane / 4)
         });
-        let sums = Placement::new(PLANE, 4, 8, Placement::sum_position);
+        let sums = FragmentLayout::new(PLANE, 4, 8, FragmentLayout::sum_position);
         Self {
-            shape: [16, 8, Placement::depth(input)],
-            places: [Placement::left(input), right, sums],
+            shape: [16, 8, FragmentLayout::depth(input)],
+            layouts: [FragmentLayout::left(input), right, sums],
         }
     }
 
     pub fn run(&self, group: &Group, step: &Step, scratch: &mut Vec<f32>) {
-        let ([m, n, k], [in_a, in_b, in_result]) = (self.shape, &self.places);
+        let ([m, n, k], [in_a, in_b, in_result]) = (self.shape, &self.layouts);
         scratch.resize(m * k + k * n + m * n, 0.0);
         let (a, rest) = scratch.split_at_mut(m * k);
         let (b, result) = rest.split_at_mut(k * n);

@@ -1,7 +1,8 @@
 //! Spreads a launch over threads.
 //!
-//! Threads take clusters in rising order, so a cube may wait for an earlier one. They live for one
-//! launch: in a shared pool, a waiting launch could be handed a job that needs its buffers.
+//! Threads take clusters in rising order, so a cube may wait for an earlier one. Each launch starts
+//! threads of its own. In a shared pool, a thread that waits for this launch could be handed a job
+//! that needs the buffers that the launch has locked, and so deadlock.
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use core::time::Duration;

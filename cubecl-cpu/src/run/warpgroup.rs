@@ -9,7 +9,7 @@ use half::f16;
 
 use super::blocks::{CHUNK_BYTES, PLANE};
 use super::group::Group;
-use super::product::Placement;
+use super::product::FragmentLayout;
 use super::{Actor, AsyncAccess, Event, Outcome, Worker};
 use crate::lanes::multiply;
 use crate::program::{Place, Step};
@@ -81,9 +81,13 @@ impl Worker<'_> {
                     let a = match a {
                         Some(a) => Left::Shared(self.factor(by, a, scalar(1), first_row, ROWS)?),
                         None => {
-                            let mut values = vec![0.0; ROWS * Placement::depth(input)];
+                            let mut values = vec![0.0; ROWS * FragmentLayout::depth(input)];
                             let from = (&group.registers, lanes.start);
-                            Placement::left(input).gather(from, &step.inputs[1..last], &mut values);
+                            FragmentLayout::left(input).gather(
+                                from,
+                                &step.inputs[1..last],
+                                &mut values,
+                            );
                             Left::Values(values)
                         }
                     };
@@ -126,7 +130,7 @@ impl Worker<'_> {
         count: usize,
     ) -> Outcome<Factor> {
         let (ty, len) = (self.program.kernel[memory].ty, self.elements(by.cube, memory).len());
-        let (size, depth) = (ty.size(), Placement::depth(ty));
+        let (size, depth) = (ty.size(), FragmentLayout::depth(ty));
         let (span, chunk) = (swizzle.span() as usize / size, CHUNK_BYTES / size);
         let access = by.access(AccessKind::Read, memory);
         let mut chunks = Vec::with_capacity(2 * count);
@@ -152,7 +156,7 @@ impl Worker<'_> {
     fn decode(&self, cube: usize, factor: &Factor, [across, along]: [usize; 2]) -> Vec<f32> {
         let (input, words) =
             (self.program.kernel[factor.memory].ty, self.shared_words(cube, factor.memory));
-        let (per_word, depth) = (4 / input.size(), Placement::depth(input));
+        let (per_word, depth) = (4 / input.size(), FragmentLayout::depth(input));
         let mut values = vec![0.0; factor.chunks.len() * 4 * per_word];
         each!(at in 0..factor.chunks.len() => {
             let (first, step) = match factor.is_k_major {
@@ -181,7 +185,7 @@ impl Worker<'_> {
         sums.clone().for_each(|register| registers.expand(register));
         let mut totals = vec![0.0; ROWS * columns];
         for (index, product) in products.iter().enumerate() {
-            let depth = Placement::depth(self.program.kernel[product.b.memory].ty);
+            let depth = FragmentLayout::depth(self.program.kernel[product.b.memory].ty);
             let known = decoded.iter().position(|(known, _)| *known == product.b);
             let at = known.unwrap_or_else(|| {
                 decoded
@@ -199,12 +203,12 @@ impl Worker<'_> {
                 });
             }
             multiply(a, &decoded[at].1, &mut totals, [columns, depth]);
-            // Integers are exact in `f32` only for a few products.
+            // `totals` is `f32`, which holds integer sums exactly only for one step at a time.
             if is_int || index + 1 == products.len() {
                 each!(sum in 0..sums.len() => {
                     let lanes = registers.view::<u32>(sums.start + sum as Reg);
                     each!(lane in 0..PLANE => {
-                        let (row, column) = Placement::sum_position(lane, sum);
+                        let (row, column) = FragmentLayout::sum_position(lane, sum);
                         let (cell, total) = (lanes.lane(first_lane + lane), totals[row * columns + column]);
                         cell.set(match is_int {
                             true => cell.get().wrapping_add(total as i32 as u32),

@@ -10,8 +10,8 @@ use crate::program::{Action, Program};
 use crate::registers::Registers;
 use crate::storage::Storage;
 
-/// For how many rounds of long loops a cluster goes on after a later one has had a fault. It may yet
-/// have one that counts as the first, or it may be waiting for the units that stopped.
+/// For how many rounds a looping cluster goes on after a later one has had a fault. It goes on since
+/// its own fault would be the one to report, and not forever since it may spin on the stopped cubes.
 const ROUNDS_AFTER_FAULT: u32 = 1 << 10;
 
 /// A running cube.
@@ -128,7 +128,7 @@ impl<'a> Worker<'a> {
     }
 
     fn take_turn(&mut self, mut group: Group) -> Outcome {
-        if matches!(group.state, State::Ready | State::Abandoned) {
+        if matches!(group.state, State::Ready | State::Diverged) {
             self.execute(&mut group)?;
         }
         match group.state {
@@ -157,7 +157,7 @@ impl<'a> Worker<'a> {
             let group = self.groups.remove(index);
             let partner = &mut self.groups[partner];
             partner.absorb(&group);
-            if partner.state == State::Gathering {
+            if partner.state == State::Converging {
                 partner.state = State::Ready;
             }
             self.retire(group);
@@ -187,8 +187,8 @@ impl<'a> Worker<'a> {
         }
         self.wake()?;
         if self.groups.iter().all(|group| group.state != State::Ready) {
-            for group in self.groups.iter_mut().filter(|group| group.state == State::Gathering) {
-                group.state = State::Abandoned;
+            for group in self.groups.iter_mut().filter(|group| group.state == State::Converging) {
+                group.state = State::Diverged;
             }
         }
         Ok(())
