@@ -163,10 +163,8 @@ impl Checker<'_> {
         lines.each(lanes, |lane, line| {
             let now = detector.clocks.epoch(pc, group.first_unit + lane);
             let cells = line * span..(line + 1) * span;
-            match buffer.access(&mut detector, &mut locked, (cells, now, lines.writes))? {
-                None => Ok(()),
-                Some((violation, element)) => lines.fail(lane, violation, element),
-            }
+            let fail = |violation, element| lines.fail(lane, violation, element);
+            buffer.access(&mut detector, &mut locked, (cells, now, lines.writes), fail)
         })
     }
 
@@ -179,20 +177,20 @@ impl Checker<'_> {
     ) -> Outcome {
         let (MemoryAccess { by, memory, .. }, writes) = (access, access.kind == AccessKind::Write);
         let (buffer, clocks) = (&self.shadow.buffers[memory.index()], &self.cubes[by.cube].clocks);
-        let found = if view.program.kernel.settings.dependent_launch && !self.has_waited(by) {
-            Some((Violation::TooEarly, run.start))
+        let fail = |violation: Violation, element| Err(violation.report(view, access, element));
+        if view.program.kernel.settings.dependent_launch && !self.has_waited(by) {
+            fail(Violation::TooEarly, run.start)
         } else if view.program.kernel[memory].is_writable() {
             self.progress += u64::from(writes);
             let granule = self.shadow.plan.granules[memory.index()];
             let (cells, now) =
                 (run.start / granule..run.end.div_ceil(granule), clocks.epoch(by.pc, by.unit));
             let mut detector = Detector::new(clocks, &mut self.sync.graph, false);
-            buffer.access(&mut detector, &mut None, (cells, now, writes))?
+            buffer.access(&mut detector, &mut None, (cells, now, writes), fail)
         } else {
             let gap = if buffer.is_all_written { None } else { buffer.first_unwritten(run) };
-            gap.map(|element| (Violation::Unwritten, element))
-        };
-        found.map_or(Ok(()), |(violation, element)| Err(violation.report(view, access, element)))
+            gap.map_or(Ok(()), |element| fail(Violation::Unwritten, element))
+        }
     }
 
     pub(super) fn discard(&mut self, group: &Group, local: MemoryId) {

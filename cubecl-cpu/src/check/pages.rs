@@ -10,6 +10,7 @@ use super::shadow::{Cells, Detector};
 use super::violation::Violation;
 use super::{Plan, Written};
 use crate::registers::each;
+use crate::run::Outcome;
 use crate::storage::{Elements, Storage};
 
 /// The cells in a page, the pages in a page table, and the most stripes in a page.
@@ -166,15 +167,16 @@ impl<'a> BufferShadow<'a> {
         Ok(page)
     }
 
-    /// Records an access to some cells of a writable buffer, and gives the first element at which
-    /// something is wrong. `locked` keeps the latest page and its index, for the next call.
+    /// Records an access to some cells of a writable buffer. `fail` reports what is wrong with an
+    /// element. `locked` keeps the latest page and its index, for the next call.
     #[inline(always)]
     pub(super) fn access<'b>(
         &'b self,
         detector: &mut Detector<'_>,
         locked: &mut Option<(usize, MutexGuard<'b, Page>)>,
         (cells, now, writes): (Range<usize>, Epoch, bool),
-    ) -> Result<Option<(Violation, usize)>> {
+        fail: impl Fn(Violation, usize) -> Outcome,
+    ) -> Outcome {
         each!(cell in cells => {
             let page = match locked {
                 Some((index, page)) if *index == cell / PAGE => page,
@@ -185,14 +187,14 @@ impl<'a> BufferShadow<'a> {
                 }
             };
             match detector.access(page.cells(writes), cell % PAGE, now, writes) {
-                Err(race) => return Ok(Some((Violation::Race(race), cell * self.granule))),
+                Err(race) => return fail(Violation::Race(race), cell * self.granule),
                 Ok(has_value) if has_value || self.is_all_written => {}
                 Ok(_) => if let Some(gap) = self.first_unwritten(cell * self.granule..(cell + 1) * self.granule) {
-                    return Ok(Some((Violation::Unwritten, gap)));
+                    return fail(Violation::Unwritten, gap);
                 }
             }
         });
-        Ok(None)
+        Ok(())
     }
 
     fn into_pages(self, mut visit: impl FnMut(&Self, usize, &Page)) {
