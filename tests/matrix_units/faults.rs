@@ -203,7 +203,7 @@ fn choose_at_run_time(output: &mut [f32], #[comptime] case: usize) {
         match case {
             0 => (sums, other_sums) = (other_sums, sums),
             1 => (tile, other_tile) = (other_tile, tile),
-            _ => output[turn] = sums.fragment(turn).values[0],
+            _ => output[0] += sums.fragment(turn).values[0],
         }
     }
 }
