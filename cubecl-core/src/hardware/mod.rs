@@ -2,6 +2,7 @@
 
 pub mod barrier;
 pub mod mma;
+mod names;
 pub mod schedule;
 pub mod tile;
 pub mod tma;
@@ -12,6 +13,8 @@ use cubecl_ir::{MemoryId, Op, Operand};
 
 use crate::lower::{Flow, Lowerer, Value};
 use crate::{Element, cube};
+
+pub(crate) use names::name_handles;
 
 /// Emits an operation that has no results.
 fn effect(cx: &mut Lowerer, op: Op, args: &[Operand]) -> Flow {
@@ -25,17 +28,24 @@ fn count(cx: &mut Lowerer, value: &Value, what: &str) -> Flow<u32> {
     u32::try_from(count).or_else(|_| cx.refuse(format!("{what} is {count}, which is too large")))
 }
 
-/// The memory whose number a handle holds.
-fn memory(cx: &mut Lowerer, number: &Value) -> Flow<MemoryId> {
-    count(cx, number, "the allocation behind this handle").map(MemoryId)
+/// The memory whose number a handle holds. The hardware needs it before the kernel runs, so a handle
+/// that is chosen at run time is refused. `what` names the handle's type, and `remedy` a way out.
+fn memory(cx: &mut Lowerer, number: &Value, what: &str, remedy: &str) -> Flow<MemoryId> {
+    match cx.scalar(number)?.constant() {
+        Some(number) => Ok(MemoryId(number.bits() as u32)),
+        None => cx.refuse(format!(
+            "which {what} this is depends on a run-time value, as it does after a swap in a loop; \
+             {remedy}, or `#[unroll]` the loop that chooses it"
+        )),
+    }
 }
 
-/// Refuses a cube that is not made of whole teams.
-fn require_whole(cx: &Lowerer, team: &str, size: u32) -> Flow<()> {
+/// Refuses a cube that is not made of whole planes or warpgroups, as `group` says.
+fn require_whole(cx: &Lowerer, group: &str, size: u32) -> Flow<()> {
     match cx.ir.kernel().units() {
         units if units.is_multiple_of(size) => Ok(()),
         units => {
-            cx.refuse(format!("this takes whole {team}s of {size} units; the cube has {units}"))
+            cx.refuse(format!("this takes whole {group}s of {size} units; the cube has {units}"))
         }
     }
 }

@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use cubecl_ir::{Binary, Compare, DType, MemoryId, Op, Operand, Space, Transfer};
 
 use super::view::{View, below, oriented};
-use super::{count, effect, element_size};
+use super::{count, effect, element_size, memory};
 use crate::lower::{Flow, Kind, Lowerer, NO_WIDTH, Pointer, Value, shapes};
 use crate::{Element, Line, cube};
 
@@ -19,10 +19,11 @@ use crate::{Element, Line, cube};
 #[cube]
 #[derive(Clone, Copy, Debug)]
 pub struct Tile<T: Element> {
+    // The fields of a `View`, which reads and writes them.
     memory: u32,
     form: [u32; 5],
     start: u32,
-    indent: u32,
+    offset: u32,
     element: PhantomData<T>,
 }
 
@@ -214,7 +215,8 @@ fn find_line(cx: &mut Lowerer, line: &Pointer) -> Flow<(MemoryId, Operand, u32)>
         let index = cx.ir.binary(Binary::Div, index, cx.ir.address(width.into()));
         Ok(Value::node(Kind::Tuple, vec![memory.0.into(), index.into()]))
     })?;
-    Ok((super::memory(cx, &found.parts()[0])?, cx.scalar(&found.parts()[1])?, width))
+    let memory = memory(cx, &found.parts()[0], "memory", "start the copy in each branch")?;
+    Ok((memory, cx.scalar(&found.parts()[1])?, width))
 }
 
 impl Source {
@@ -225,7 +227,8 @@ impl Source {
         if cx.checks.bounds {
             let len = cx.len(&slice)?;
             let inside = cx.ir.compare(Compare::Lt, at, len);
-            // As a branch, the check vanishes where `lanes` is `select(at < len, …, 0)`.
+            // An index beyond the end is allowed with no lanes. Inside a branch on that, the builder
+            // folds the usual `select(at < len, …, 0)` to zero, and the check vanishes.
             let beyond = |cx: &mut Lowerer| {
                 cx.ir.assume(inside, false);
                 let unread = cx.ir.compare(Compare::Eq, lanes, cx.ir.address(0));

@@ -6,9 +6,10 @@
 
 use core::marker::PhantomData;
 
-use cubecl_ir::{Matrix, Memory, MemoryId, Op, Operand, Schedule, SharedOperand, Space, Swizzle};
+use cubecl_ir::{Matrix, MemoryId, Op, Operand, Schedule, SharedOperand, Space, Swizzle};
 
 use super::mma::{Fragment, Left, require_types, scalars};
+use super::names::unnamed_memory;
 use super::tile::Tile;
 use super::view::{View, oriented};
 use super::{count, effect, memory, require_whole};
@@ -35,6 +36,36 @@ pub struct Accumulator<S: Numeric> {
     element: PhantomData<S>,
 }
 
+/// What [`Accumulator::multiply_registers`] takes: a [`Left`], or an array of them that follow each
+/// other along K.
+#[cube(builtin)]
+pub trait LeftOperand<T: Numeric>: sealed::Sealed {
+    #[doc(hidden)]
+    fn start(self, sums: u32, right: Tile<T>, accumulate: bool);
+}
+
+#[cube(builtin)]
+impl<T: Numeric> LeftOperand<T> for Left<T> {
+    fn start(self, sums: u32, right: Tile<T>, accumulate: bool) {
+        start_words(sums, [self.unpermuted().words], right, accumulate);
+    }
+}
+
+#[cube(builtin)]
+impl<T: Numeric, const N: usize> LeftOperand<T> for [Left<T>; N] {
+    fn start(self, sums: u32, right: Tile<T>, accumulate: bool) {
+        start_words(sums, self.map(|left| left.unpermuted().words), right, accumulate);
+    }
+}
+
+mod sealed {
+    use super::{Left, Numeric};
+
+    pub trait Sealed {}
+    impl<T: Numeric> Sealed for Left<T> {}
+    impl<T: Numeric, const N: usize> Sealed for [Left<T>; N] {}
+}
+
 /// `UNIT_POS / 32`, in a form that tells the compiler that the plane's units agree on it. The
 /// warpgroup is a quarter of that.
 #[cube(builtin)]
@@ -53,14 +84,21 @@ fn allocate<S: Numeric>(columns: usize) -> u32 {
             ));
         }
         let (ty, space) = (cx.dtype(S::TYPE)?, Space::Local { len: columns / 2, uninit: true });
-        let sums = cx.ir.memory(Memory { name: "sums".into(), ty, space, atomic: false });
+        let sums = unnamed_memory(cx, "sums", ty, space);
         effect(cx, Op::Discard(sums), &[]).map(|_| sums.0.into())
     })
 }
 
+fn sums_memory(cx: &mut Lowerer, number: &Value) -> Flow<MemoryId> {
+    let remedy = "its registers are fixed, so write two steps in each turn of the loop with the \
+                  accumulators' roles exchanged, or use it inside each branch";
+    memory(cx, number, "accumulator", remedy)
+}
+
 /// The memory of the sums, and the comptime index of one of their fragments.
 fn fragment(cx: &mut Lowerer, args: &[Value]) -> Flow<(MemoryId, Operand)> {
-    let (sums, index) = (memory(cx, &args[0])?, count(cx, &args[1], "the index of a fragment")?);
+    let (sums, index) =
+        (sums_memory(cx, &args[0])?, count(cx, &args[1], "the index of a fragment")?);
     let fragments = cx.ir.kernel()[sums].static_len().unwrap_or(0) / 8;
     if index >= fragments {
         return cx.refuse(format!("fragment {index} is out of bounds: there are {fragments}"));
@@ -85,7 +123,7 @@ fn write<S: Numeric>(sums: u32, index: usize, values: [S; 8]) {
     })
 }
 
-/// How the hardware sees a tile whose logical columns are the depth.
+/// The descriptor of a tile whose logical columns run along K.
 fn operand(cx: &Lowerer, view: View) -> Flow<SharedOperand> {
     if view.swizzle == Swizzle::None {
         return cx.refuse(
@@ -106,15 +144,19 @@ fn operand(cx: &Lowerer, view: View) -> Flow<SharedOperand> {
     Ok(SharedOperand { memory: view.memory, swizzle: view.swizzle, panel })
 }
 
-/// Starts the product of a tile or a `Left`'s words, and a tile. `args` are the sums' memory, the
-/// two operands, and whether to accumulate.
+/// Starts a product as one commit group, with one instruction for each step along K. `args` are the
+/// sums' memory, the two operands, and whether to accumulate. The left operand is a tile, or if
+/// `in_registers` an array with the words of each step.
 fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
-    let (sums, mut accumulate) = (memory(cx, &args[0])?, cx.scalar(&args[3])?);
+    let (sums, mut accumulate) = (sums_memory(cx, &args[0])?, cx.scalar(&args[3])?);
     let columns = 2 * cx.ir.kernel()[sums].static_len().unwrap_or(0);
     let right = View::of(cx, &args[2])?;
     let (input, step) = (right.ty, 2 * right.chunk());
     require_types(cx, input, cx.ir.kernel()[sums].ty)?;
-    let depth = if in_registers { step } else { right.shape()[0].next_multiple_of(step) };
+    let depth = match in_registers {
+        true => step * args[1].parts().len() as u32,
+        false => right.shape()[0].next_multiple_of(step),
+    };
     right.require_shape(cx, "the right operand", [depth, columns])?;
     let right = right.flipped();
     let left = if in_registers { None } else { Some(View::of(cx, &args[1])?) };
@@ -123,6 +165,11 @@ fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
     }
     let (a, b) = (left.map(|left| operand(cx, left)).transpose()?, operand(cx, right)?);
 
+    let steps = args[1].parts().iter().filter(|_| in_registers);
+    let words = steps.map(|step| scalars(cx, step)).collect::<Flow<Vec<_>>>()?;
+    // The fence must follow every write of an operand's registers. A value without a name may be
+    // printed where it is used, which is after the fence.
+    words.iter().flatten().for_each(|&word| cx.ir.name(word, "left"));
     effect(cx, Op::Matrix(Matrix::WarpgroupFence), &[])?;
     for k in (0..depth).step_by(step as usize) {
         let corner = |cx: &mut Lowerer, view: View| {
@@ -131,7 +178,7 @@ fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
         };
         let left = match left {
             Some(left) => corner(cx, left),
-            None => scalars(cx, &args[1])?,
+            None => words[(k / step) as usize].clone(),
         };
         let operands = [vec![accumulate], left, corner(cx, right)].concat();
         effect(cx, Op::Matrix(Matrix::WarpgroupMultiply { input, sums, a, b }), &operands)?;
@@ -146,7 +193,12 @@ fn start_tiles<T: Numeric>(sums: u32, left: Tile<T>, right: Tile<T>, accumulate:
 }
 
 #[cube(builtin)]
-fn start_words<T: Numeric>(sums: u32, left: [u32; 4], right: Tile<T>, accumulate: bool) {
+fn start_words<T: Numeric, const N: usize>(
+    sums: u32,
+    left: [[u32; 4]; N],
+    right: Tile<T>,
+    accumulate: bool,
+) {
     intrinsic!(|cx, args| start(cx, args, true))
 }
 
@@ -174,13 +226,16 @@ impl<S: Numeric> Accumulator<S> {
     }
 
     /// As [`Accumulator::multiply`], where each plane passes its 16 rows of the left operand.
+    ///
+    /// K is one [`depth`](super::mma::depth()) for each [`Left`]. However many there are, they count
+    /// as one product for [`wait()`].
     pub fn multiply_registers<T: Numeric>(
         &mut self,
-        left: Left<T>,
+        left: impl LeftOperand<T>,
         right: Tile<T>,
         accumulate: bool,
     ) {
-        start_words(self.memory, left.words, right, accumulate);
+        left.start(self.memory, right, accumulate);
     }
 
     /// The plane's 16 rows, in the 16 columns from `16 * index` on. The index is a comptime value.
@@ -201,7 +256,7 @@ impl<S: Numeric> Accumulator<S> {
 }
 
 /// Waits for the products that the warpgroup has started, except the latest `pending`, a comptime
-/// number.
+/// number. Each call of [`Accumulator::multiply`] or [`Accumulator::multiply_registers`] is one.
 #[cube(builtin)]
 pub fn wait(pending: usize) {
     intrinsic!(|cx, args| {
@@ -223,16 +278,16 @@ const REGISTERS: u32 = 64 << 10;
 pub fn specialize(registers: usize, producer: impl FnOnce(), consumer: impl FnOnce(usize)) {
     let plane = plane();
     if plane < 4 {
-        trade_registers(registers, false);
+        reallocate_registers(registers, false);
         producer();
     } else {
-        trade_registers(registers, true);
+        reallocate_registers(registers, true);
         consumer(plane - 4);
     }
 }
 
 #[cube(builtin)]
-fn trade_registers(kept: usize, is_consumer: bool) {
+fn reallocate_registers(kept: usize, is_consumer: bool) {
     intrinsic!(|cx, args| {
         require_whole(cx, "warpgroup", UNITS)?;
         let (kept, units) =
@@ -241,15 +296,15 @@ fn trade_registers(kept: usize, is_consumer: bool) {
             return cx
                 .refuse(format!("a unit keeps a multiple of 8 registers from 24 on, not {kept}"));
         }
-        // With two warpgroups, each already has all the registers that it can name.
+        // With at most two warpgroups, each unit already has the limit of 255 registers.
         let (groups, initial) = (units / UNITS, REGISTERS / units / 8 * 8);
         if groups <= 2 || kept >= initial {
             return Ok(Value::unit());
         }
-        let trade = match cx.known(&args[1], "")?.bits() {
+        let change = match cx.known(&args[1], "")?.bits() {
             0 => Schedule::ReleaseRegisters(kept),
             _ => Schedule::ClaimRegisters((groups * initial - kept) / (groups - 1) / 8 * 8),
         };
-        effect(cx, Op::Schedule(trade), &[])
+        effect(cx, Op::Schedule(change), &[])
     })
 }

@@ -3,35 +3,35 @@
 use std::collections::VecDeque;
 
 use cubecl_ir::Sync;
-use cubecl_runtime::{Access, AccessKind, CheckKind};
+use cubecl_runtime::{AccessKind, CheckKind};
 
-use super::{Checker, Site};
+use super::Checker;
 use crate::mask::Mask;
 use crate::program::{Action, Pc};
-use crate::run::{Outcome, Worker};
+use crate::run::{Actor, Fault, Outcome, Site, View};
 
 const AT_BARRIER: &str = "every unit of a cube must reach the same barrier, equally often";
 const IN_PLANE: &str = "every unit of a plane must reach a plane operation together";
 
 /// How many branches a cube remembers.
-const MAX_PARTINGS: usize = 1024;
+const MAX_BRANCHES: usize = 1024;
 
-/// Where a cube's units have gone different ways since its last barrier.
+/// The branches at which a cube's units have diverged since its last barrier.
 #[derive(Default)]
-pub(super) struct Partings {
+pub(super) struct Divergences {
     /// Each branch, with the first unit of its group and the lanes on either side. Latest first.
     branches: VecDeque<(Pc, usize, [Mask; 2])>,
-    /// The first unit that was bound elsewhere when others reached a barrier, and its branch.
+    /// The first unit that had jumped past a barrier when others reached it, and its branch.
     bypassing: Option<(usize, Option<Pc>)>,
 }
 
-impl Partings {
+impl Divergences {
     pub fn clear(&mut self) {
         self.branches.clear();
         self.bypassing = None;
     }
 
-    /// The branch at which a lane last parted from some others of its group.
+    /// The branch at which a lane last diverged from some others of its group.
     fn branch(&self, first_unit: usize, lane: usize, others: Mask) -> Option<Pc> {
         let parts = |own: Mask, other: Mask| own.contains(lane) && !(other & others).is_empty();
         let mut branches = self.branches.iter().filter(|&&(_, first, _)| first == first_unit);
@@ -44,8 +44,8 @@ impl Checker<'_> {
         let taken = site.group.truth(site.step().inputs[0]);
         let sides = [taken, site.group.mask - taken];
         if !sides[0].is_empty() && !sides[1].is_empty() {
-            let branches = &mut self.cubes[site.group.cube].partings.branches;
-            branches.truncate(MAX_PARTINGS - 1);
+            let branches = &mut self.cubes[site.group.cube].divergences.branches;
+            branches.truncate(MAX_BRANCHES - 1);
             branches.push_front((site.pc, site.group.first_unit, sides));
         }
     }
@@ -54,24 +54,24 @@ impl Checker<'_> {
         let group = site.group;
         match sync {
             Sync::Plane => self.whole_planes(site)?,
-            Sync::Fence => self.await_turn(site.worker)?,
+            Sync::Fence => self.await_turn(site.view)?,
             Sync::Cube | Sync::Storage => {}
         }
         let cube = &mut self.cubes[group.cube];
         match sync {
-            Sync::Fence => cube.clocks.fence(&mut self.hearsay.graph, site.units()),
+            Sync::Fence => cube.clocks.fence(&mut self.sync.graph, group.units()),
             Sync::Plane => {
-                for lanes in group.mask.planes(site.worker.program.plane_size) {
+                for lanes in group.mask.planes(site.view.program.plane_size) {
                     let units = group.first_unit + lanes.start..group.first_unit + lanes.end;
-                    cube.clocks.plane_barrier(&mut self.hearsay.graph, units);
+                    cube.clocks.plane_barrier(&mut self.sync.graph, units);
                 }
             }
             // In a split group, lanes at one step may be in different rounds of a loop.
             Sync::Cube | Sync::Storage if group.is_split => {}
             Sync::Cube | Sync::Storage => {
                 if let Some(lane) = group.parked_lanes().first() {
-                    let branch = cube.partings.branch(group.first_unit, lane, group.mask);
-                    cube.partings.bypassing.get_or_insert((group.first_unit + lane, branch));
+                    let branch = cube.divergences.branch(group.first_unit, lane, group.mask);
+                    cube.divergences.bypassing.get_or_insert((group.first_unit + lane, branch));
                 }
             }
         }
@@ -79,41 +79,41 @@ impl Checker<'_> {
     }
 
     pub(super) fn whole_planes(&self, site: Site<'_>) -> Outcome {
-        let (group, program) = (site.group, site.worker.program);
+        let (group, program) = (site.group, site.view.program);
         let existing = Mask::range(0..program.units - group.first_unit);
         for plane in group.mask.planes(program.plane_size) {
             let members = existing & Mask::range(plane);
             let first = (members & group.mask).first().unwrap_or(0);
-            let wait = |lane| site.access(AccessKind::Wait, lane);
+            if let Some(lane) = (members - group.mask).first() {
+                let (divergences, absent) =
+                    (&self.cubes[group.cube].divergences, group.actor(lane));
+                let branch = divergences.branch(group.first_unit, lane, members & group.mask);
+                let note = format!("unit {} does not reach it; {IN_PLANE}", absent.unit);
+                let branch = branch.map(|pc| Actor { pc, ..absent });
+                return Err(divergence(site.view, branch, &[group.actor(first)], &note));
+            }
             let differs = |&lane: &usize| site.input(0, lane) != site.input(0, first);
-            let (accesses, note) = if let Some(lane) = (members - group.mask).first() {
-                let (partings, unit) = (&self.cubes[group.cube].partings, group.first_unit + lane);
-                let branch = partings.branch(group.first_unit, lane, members & group.mask);
-                let accesses = after_branch(site.worker, branch, group.cube, unit, [wait(first)]);
-                (accesses, format!("unit {unit} does not reach it; {IN_PLANE}"))
-            } else if !site.step().inputs.is_empty()
+            if !site.step().inputs.is_empty()
                 && let Some(lane) = members.lanes().find(differs)
             {
                 let [a, b] = [first, lane].map(|lane| site.input(0, lane));
                 let note =
                     format!("they pass {a} and {b}; only in `plane_shuffle` may they differ");
-                (vec![wait(first), wait(lane)], note)
-            } else {
-                continue;
-            };
-            return Err(site.report(CheckKind::Divergence, accesses, note).into());
+                let waits = [group.actor(first), group.actor(lane)];
+                return Err(divergence(site.view, None, &waits, &note));
+            }
         }
         Ok(())
     }
 
     /// Called when all units of a cube that are still running wait at barriers.
-    pub fn open_barrier(&mut self, worker: &Worker<'_>, cube: usize) -> Outcome {
-        let waiting = worker.groups.iter().filter(|group| group.cube == cube);
+    pub(super) fn open_barrier(&mut self, view: View<'_>, cube: usize) -> Outcome {
+        let waiting = view.groups().iter().filter(|group| group.cube == cube);
         let Some(first) = waiting.clone().min_by_key(|group| (group.pc, group.first_running()))
         else {
             return Ok(());
         };
-        let (program, state) = (worker.program, &mut self.cubes[cube]);
+        let (program, state) = (view.program, &mut self.cubes[cube]);
         let mut runs = (0..program.units).step_by(program.group_size);
         let missing = runs.find_map(|start| {
             let here =
@@ -121,44 +121,35 @@ impl Checker<'_> {
             let present = here.fold(Mask::NONE, |all, group| all | group.mask);
             let lane = (Mask::range(0..program.group_size.min(program.units - start)) - present)
                 .first()?;
-            Some((start + lane, state.partings.branch(start, lane, present)))
+            Some((start + lane, state.divergences.branch(start, lane, present)))
         });
-        let Some((unit, branch)) = missing.or(state.partings.bypassing) else {
+        let Some((unit, branch)) = missing.or(state.divergences.bypassing) else {
             let action = &program.steps[first.pc as usize].action;
-            state.clocks.cube_barrier(
-                &mut self.hearsay.graph,
-                matches!(action, Action::Sync(Sync::Storage)),
-            );
-            state.partings.clear();
+            let orders_buffers = matches!(action, Action::Sync(Sync::Storage));
+            state.clocks.cube_barrier(&mut self.sync.graph, orders_buffers);
+            state.divergences.clear();
             return Ok(());
         };
 
-        let mut waits =
-            vec![worker.describe(AccessKind::Wait, first.pc, cube, first.first_running())];
+        let mut waits = vec![first.waiter()];
         let mut holders = waiting.filter(|group| group.first_unit <= unit);
         let fate = match holders.find(|group| group.mask.contains(unit - group.first_unit)) {
             None => "leaves the kernel without it",
             Some(group) if group.pc == first.pc => "reaches it in a later round of a loop",
             Some(group) => {
-                waits.push(worker.describe(AccessKind::Wait, group.pc, cube, unit));
+                waits.push(Actor { unit, ..group.waiter() });
                 "waits at another barrier"
             }
         };
-        let accesses = after_branch(worker, branch, cube, unit, waits);
-        Err(worker
-            .report(CheckKind::Divergence, accesses, format!("unit {unit} {fate}; {AT_BARRIER}"))
-            .into())
+        let branch = branch.map(|pc| Actor { cube, unit, pc });
+        Err(divergence(view, branch, &waits, &format!("unit {unit} {fate}; {AT_BARRIER}")))
     }
 }
 
-/// The branch that a unit took, if it is known, and then some waits.
-fn after_branch(
-    worker: &Worker<'_>,
-    branch: Option<Pc>,
-    cube: usize,
-    unit: usize,
-    waits: impl IntoIterator<Item = Access>,
-) -> Vec<Access> {
-    let branch = branch.map(|pc| worker.describe(AccessKind::Branch, pc, cube, unit));
-    branch.into_iter().chain(waits).collect()
+/// A report of the branch that a missing unit took, if it is known, and of where units wait.
+#[cold]
+fn divergence(view: View<'_>, branch: Option<Actor>, waits: &[Actor], note: &str) -> Box<Fault> {
+    let branch = branch.map(|by| view.describe(AccessKind::Branch, by));
+    let waits = waits.iter().map(|&by| view.describe(AccessKind::Wait, by));
+    view.report(CheckKind::Divergence, None, branch.into_iter().chain(waits).collect(), note)
 }

@@ -8,11 +8,9 @@ use cubecl_runtime::AccessKind;
 use half::f16;
 
 use super::blocks::{CHUNK_BYTES, PLANE};
-use super::flight::{Actor, Area};
 use super::group::Group;
-use super::product::Placement;
-use super::{Outcome, Worker};
-use crate::check::Start;
+use super::product::FragmentLayout;
+use super::{Actor, AsyncAccess, Event, Outcome, Worker};
 use crate::lanes::multiply;
 use crate::program::{Place, Step};
 use crate::registers::{Reg, each};
@@ -24,8 +22,8 @@ pub(crate) const TF32_MASK: u32 = !0 << 13;
 
 /// The operands of one plane's part of a product.
 pub(super) struct Multiplication {
-    by: Actor,
-    sums: MemoryId,
+    pub by: Actor,
+    pub sums: MemoryId,
     accumulate: bool,
     a: Left,
     b: Factor,
@@ -47,13 +45,12 @@ struct Factor {
 }
 
 impl Multiplication {
-    fn areas(&self) -> impl Iterator<Item = Area<'_>> {
+    fn reads(&self) -> impl Iterator<Item = AsyncAccess<'_>> {
         let a = if let Left::Shared(a) = &self.a { Some(a) } else { None };
-        let area = |it| -> Area<'_> {
-            let &Factor { memory, ref chunks, .. } = it;
-            Area { cube: self.by.cube, memory, runs: chunks }
-        };
-        a.into_iter().chain([&self.b]).map(area)
+        a.into_iter().chain([&self.b]).map(|Factor { memory, chunks, .. }| {
+            let access = self.by.access(AccessKind::Read, *memory);
+            AsyncAccess { access, cube: self.by.cube, runs: chunks }
+        })
     }
 }
 
@@ -84,19 +81,19 @@ impl Worker<'_> {
                     let a = match a {
                         Some(a) => Left::Shared(self.factor(by, a, scalar(1), first_row, ROWS)?),
                         None => {
-                            let mut values = vec![0.0; ROWS * Placement::depth(input)];
+                            let mut values = vec![0.0; ROWS * FragmentLayout::depth(input)];
                             let from = (&group.registers, lanes.start);
-                            Placement::left(input).gather(from, &step.inputs[1..last], &mut values);
+                            FragmentLayout::left(input).gather(
+                                from,
+                                &step.inputs[1..last],
+                                &mut values,
+                            );
                             Left::Values(values)
                         }
                     };
                     let b = self.factor(by, b, scalar(last), 0, 2 * self.sums(sums).len())?;
                     let product = Multiplication { by, sums, accumulate: scalar(0) & 1 == 1, a, b };
-                    self.check(|checker, worker| {
-                        product
-                            .areas()
-                            .try_for_each(|it| checker.begin(worker, by, it, Start::Read))
-                    })?;
+                    product.reads().try_for_each(|read| self.notify(Event::Started(read)))?;
                     self.cubes[by.cube].flights.products.push(by.unit / PLANE, product);
                 }
                 Matrix::WarpgroupCommit => products.commit(by.unit / PLANE),
@@ -107,23 +104,13 @@ impl Worker<'_> {
                     for run in due.chunk_by(|a, b| a.sums == b.sums) {
                         self.accumulate(group, lanes.start, run, &mut decoded);
                     }
-                    self.check(|checker, _| {
-                        let end = |it: &Multiplication| {
-                            it.areas().try_for_each(|area| checker.end_read(it.by, area))
-                        };
-                        due.iter().try_for_each(end)
-                    })?;
+                    let mut reads = due.iter().flat_map(Multiplication::reads);
+                    reads.try_for_each(|read| self.notify(Event::Completed(read, None)))?;
                 }
                 _ => {}
             }
         }
         Ok(())
-    }
-
-    /// Who started a product into some sums that a plane has not waited for.
-    pub(crate) fn product_in_flight(&self, by: Actor, sums: MemoryId) -> Option<Actor> {
-        let mut products = self.cubes[by.cube].flights.products.iter(by.unit / PLANE);
-        products.find(|product| product.sums == sums).map(|product| product.by)
     }
 
     fn sums(&self, sums: MemoryId) -> Range<Reg> {
@@ -143,10 +130,11 @@ impl Worker<'_> {
         count: usize,
     ) -> Outcome<Factor> {
         let (ty, len) = (self.program.kernel[memory].ty, self.elements(by.cube, memory).len());
-        let (size, depth) = (ty.size(), Placement::depth(ty));
+        let (size, depth) = (ty.size(), FragmentLayout::depth(ty));
         let (span, chunk) = (swizzle.span() as usize / size, CHUNK_BYTES / size);
-        let (access, mut chunks) = ((AccessKind::Read, by), Vec::with_capacity(2 * count));
-        let index = self.within(access, memory, index, 0)?.start;
+        let access = by.access(AccessKind::Read, memory);
+        let mut chunks = Vec::with_capacity(2 * count);
+        let index = self.within(access, index, 0)?.start;
         each!(at in 0..2 * count => {
             let offset = match panel {
                 None => (first + at / 2) * span + at % 2 * chunk,
@@ -157,7 +145,7 @@ impl Worker<'_> {
             };
             let start = swizzle.apply(((index + offset) * size) as u64) as usize / size;
             if start + chunk > len {
-                self.within(access, memory, start as u64, chunk)?;
+                self.within(access, start as u64, chunk)?;
             }
             chunks.push(start..start + chunk);
         });
@@ -168,7 +156,7 @@ impl Worker<'_> {
     fn decode(&self, cube: usize, factor: &Factor, [across, along]: [usize; 2]) -> Vec<f32> {
         let (input, words) =
             (self.program.kernel[factor.memory].ty, self.shared_words(cube, factor.memory));
-        let (per_word, depth) = (4 / input.size(), Placement::depth(input));
+        let (per_word, depth) = (4 / input.size(), FragmentLayout::depth(input));
         let mut values = vec![0.0; factor.chunks.len() * 4 * per_word];
         each!(at in 0..factor.chunks.len() => {
             let (first, step) = match factor.is_k_major {
@@ -197,7 +185,7 @@ impl Worker<'_> {
         sums.clone().for_each(|register| registers.expand(register));
         let mut totals = vec![0.0; ROWS * columns];
         for (index, product) in products.iter().enumerate() {
-            let depth = Placement::depth(self.program.kernel[product.b.memory].ty);
+            let depth = FragmentLayout::depth(self.program.kernel[product.b.memory].ty);
             let known = decoded.iter().position(|(known, _)| *known == product.b);
             let at = known.unwrap_or_else(|| {
                 decoded
@@ -215,12 +203,12 @@ impl Worker<'_> {
                 });
             }
             multiply(a, &decoded[at].1, &mut totals, [columns, depth]);
-            // Integers are exact in `f32` only for a few products.
+            // `totals` is `f32`, which holds integer sums exactly only for one step at a time.
             if is_int || index + 1 == products.len() {
                 each!(sum in 0..sums.len() => {
                     let lanes = registers.view::<u32>(sums.start + sum as Reg);
                     each!(lane in 0..PLANE => {
-                        let (row, column) = Placement::sum_position(lane, sum);
+                        let (row, column) = FragmentLayout::sum_position(lane, sum);
                         let (cell, total) = (lanes.lane(first_lane + lane), totals[row * columns + column]);
                         cell.set(match is_int {
                             true => cell.get().wrapping_add(total as i32 as u32),
