@@ -1,6 +1,6 @@
 //! Generated code without a device.
 
-use cubecl_runtime::backend;
+use cubecl_runtime::interop;
 
 use crate::devices::{FAMILIES, split_name};
 use crate::{ComputeClient, Error, InspectedKernel, Result};
@@ -38,7 +38,7 @@ impl Inspector {
         let (language, variant) = split_name(target);
         let targets = || FAMILIES.iter().filter_map(|family| family.target.as_ref());
         match targets().find(|target| target.name == language) {
-            Some(target) => Ok(Self(backend::inspector((target.make)(variant.as_deref())?))),
+            Some(target) => Ok(Self(interop::inspector((target.make)(variant.as_deref())?))),
             None => Err(Error::UnknownDevice {
                 name: target.into(),
                 available: targets().map(|target| target.name.into()).collect(),

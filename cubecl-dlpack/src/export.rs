@@ -3,7 +3,7 @@
 use core::ffi::c_void;
 use core::ptr::{NonNull, null_mut, with_exposed_provenance_mut};
 
-use cubecl_runtime::{ComputeClient, Error, Result, TensorHandle, backend};
+use cubecl_runtime::{ComputeClient, Error, Result, TensorHandle, interop};
 
 use crate::abi::{
     DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLPackVersion, DLTensor,
@@ -119,9 +119,9 @@ impl<'a> Export<'a> {
 
     /// Orders the consumer after the work on the tensor, and gives the first element's address.
     fn hand_over(&self, client: &ComputeClient) -> Result<*mut c_void> {
-        let (addressing, binding) = (backend::addressing(client)?, self.tensor.binding());
+        let (addressing, binding) = (interop::addressing(client)?, self.tensor.binding());
         let address =
-            backend::share_memory(client, binding, !self.is_read_only, |span, stream| {
+            interop::share_memory(client, binding, !self.is_read_only, |span, stream| {
                 if let Some(other @ 1..) = self.stream {
                     // SAFETY: whoever named the stream vouched for it.
                     unsafe { addressing.lead(stream, other as usize)? };
@@ -160,7 +160,7 @@ struct Loan {
 unsafe fn end(loan: *mut c_void) {
     // SAFETY: it came from a box.
     let loan = unsafe { Box::from_raw(loan.cast::<Loan>()) };
-    if !matches!(backend::reclaim(&loan.client, &loan.tensor), Ok(()) | Err(Error::DeviceLost(_))) {
+    if !matches!(interop::reclaim(&loan.client, &loan.tensor), Ok(()) | Err(Error::DeviceLost(_))) {
         // That work may still be running, so only leaking the memory is safe.
         core::mem::forget(loan.tensor);
     }

@@ -1,7 +1,7 @@
 //! From another library's tensor to a handle.
 
-use cubecl_runtime::backend::{self, Foreign};
-use cubecl_runtime::{ComputeClient, Result, TensorHandle};
+use cubecl_runtime::backend::Foreign;
+use cubecl_runtime::{ComputeClient, Result, TensorHandle, interop};
 
 use crate::abi::{DLDataType, DLDevice, DLManagedTensorVersioned, DLTensor};
 use crate::{ManagedTensor, refuse};
@@ -41,9 +41,9 @@ pub unsafe fn import(client: &ComputeClient, tensor: ManagedTensor) -> Result<Te
     let is_read_only = flags & DLManagedTensorVersioned::READ_ONLY != 0;
     let foreign = Foreign { address, is_read_only, owner: Box::new(tensor) };
     // SAFETY: the elements live until the deleter is called, and the caller orders their uses.
-    let handle = unsafe { backend::adopt_address(client, foreign, dtype, &shape, &strides)? };
+    let handle = unsafe { interop::adopt_address(client, foreign, dtype, &shape, &strides)? };
     // Other streams then wait for this one, which waits for the producer.
-    backend::await_producer(client, &handle)?;
+    interop::await_producer(client, &handle)?;
     Ok(handle)
 }
 

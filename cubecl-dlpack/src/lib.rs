@@ -15,8 +15,8 @@ mod export;
 mod import;
 mod managed;
 
-use cubecl_runtime::backend::{self, AddressSpace};
-use cubecl_runtime::{ComputeClient, Error, Result};
+use cubecl_runtime::backend::AddressSpace;
+use cubecl_runtime::{ComputeClient, Error, Result, interop};
 pub use export::Export;
 pub use import::import;
 pub use managed::ManagedTensor;
@@ -28,7 +28,7 @@ pub const LEGACY_STREAM: isize = 1;
 
 /// The client's device, as DLPack names it.
 pub fn device(client: &ComputeClient) -> Result<DLDevice> {
-    Ok(match backend::addressing(client)?.space()? {
+    Ok(match interop::addressing(client)?.space()? {
         AddressSpace::Host => DLDevice { device_type: DLDevice::CPU, device_id: 0 },
         AddressSpace::Cuda(card) => {
             DLDevice { device_type: DLDevice::CUDA, device_id: card as i32 }
@@ -39,8 +39,8 @@ pub fn device(client: &ComputeClient) -> Result<DLDevice> {
 /// The client's stream, as a producer must be told it before an [`import`]. It is `None` on a
 /// device without streams.
 pub fn stream(client: &ComputeClient) -> Result<Option<isize>> {
-    let addressing = backend::addressing(client)?;
-    let handle = backend::with_stream(client, |stream| addressing.stream_handle(stream))?;
+    let addressing = interop::addressing(client)?;
+    let handle = interop::with_stream(client, |stream| addressing.stream_handle(stream))?;
     Ok(handle.map(|handle| if handle == 0 { LEGACY_STREAM } else { handle as isize }))
 }
 

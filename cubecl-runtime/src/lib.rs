@@ -4,7 +4,8 @@
 //! cache of kernels. Every command goes through the stream's queue, which orders it after other
 //! streams' use of its buffers and keeps track of which results a kernel panic has spoiled.
 //!
-//! Back ends implement [`backend`], and the code that `#[cube(launch)]` generates calls [`launch`].
+//! Back ends implement [`backend`] and get their clients from [`interop`]. The code that
+//! `#[cube(launch)]` generates calls [`launch`].
 
 mod autotune;
 pub mod backend;
@@ -19,6 +20,7 @@ mod exit;
 mod grid;
 mod info;
 mod inspector;
+pub mod interop;
 mod kernels;
 pub mod launch;
 mod memory;

@@ -8,10 +8,11 @@
 use core::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
-use cubecl_runtime::backend::{self, Memory, downcast};
+use cubecl_runtime::backend::{Memory, downcast};
 use cubecl_runtime::launch::Binding;
 use cubecl_runtime::{
     AsSlice, AsSliceMut, Buffer, BufferElement, ComputeClient, DType, Error, Result, TensorHandle,
+    interop,
 };
 /// The version of wgpu whose types this module takes and gives.
 pub use wgpu;
@@ -27,7 +28,7 @@ pub const FEATURES: wgpu::Features = crate::target::USEFUL_FEATURES;
 /// Each call gives a device with a memory pool of its own; clone the client to share one.
 pub fn adopt(device: &wgpu::Device, queue: &wgpu::Queue) -> Result<ComputeClient> {
     let context = Context::sharing("wgpu:adopted", device.clone(), queue.clone())?;
-    backend::client(Arc::new(Device(Arc::new(context))))
+    interop::client(Arc::new(Device(Arc::new(context))))
 }
 
 /// The device of a client.
@@ -65,7 +66,7 @@ pub fn adopt_buffer<T: BufferElement>(
         let message = format!("{start}..{end} is not a whole number of elements of {size} bytes");
         return Err(Error::invalid_argument("bytes", message));
     }
-    backend::adopt_memory(client, memory, start, ((end - start) / size) as usize)
+    interop::adopt_memory(client, memory, start, ((end - start) / size) as usize)
 }
 
 /// As [`adopt_buffer`], for a tensor whose first element is `offset` bytes into the buffer.
@@ -78,7 +79,7 @@ pub fn adopt_tensor(
     strides: &[usize],
 ) -> Result<TensorHandle> {
     let memory = foreign(client, buffer, offset..offset)?;
-    let tensor = backend::adopt_tensor(client, memory, offset, dtype, shape, strides)?;
+    let tensor = interop::adopt_tensor(client, memory, offset, dtype, shape, strides)?;
     check_range(buffer, tensor.binding().byte_range()).map(|()| tensor)
 }
 
@@ -123,7 +124,7 @@ pub fn export_tensor_mut(client: &ComputeClient, tensor: &mut TensorHandle) -> R
 }
 
 fn context(client: &ComputeClient) -> Result<&Arc<Context>> {
-    let device = downcast::<Device>(backend::backend_of(client)).map_err(|_| {
+    let device = downcast::<Device>(interop::backend_of(client)).map_err(|_| {
         Error::invalid_argument("client", format!("{} is not a wgpu device", client.info()))
     })?;
     Ok(&device.0)
@@ -150,7 +151,7 @@ fn check_range(buffer: &wgpu::Buffer, Range { start, end }: Range<u64>) -> Resul
 
 fn export(client: &ComputeClient, binding: Binding<'_>, writable: bool) -> Result<Exported> {
     context(client)?;
-    backend::share_memory(client, binding, writable, |span, _| {
+    interop::share_memory(client, binding, writable, |span, _| {
         let buffer = Allocation::of(&span)?.export();
         Ok(Exported { buffer, bytes: span.offset..span.offset + span.len })
     })

@@ -10,7 +10,8 @@ mod wgpu;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use cubecl_runtime::backend::{self, Backend, Target};
+use cubecl_runtime::backend::{Backend, Target};
+use cubecl_runtime::interop;
 
 use crate::{BackendKind, ComputeClient, DeviceInfo, Error, Result};
 
@@ -26,7 +27,7 @@ pub(crate) struct Family {
 
 impl Family {
     fn list(&self) -> Result<Vec<DeviceInfo>> {
-        backend::before_exit(self.devices)
+        interop::before_exit(self.devices)
     }
 }
 
@@ -93,7 +94,7 @@ pub fn client(name: &str) -> Result<ComputeClient> {
         let mut clients = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
         match clients.get(&id).map(ComputeClient::new_stream) {
             None | Some(Err(Error::DeviceLost(_))) => {
-                let first = backend::client(open()?)?;
+                let first = interop::client(open()?)?;
                 let client = first.new_stream();
                 clients.insert(id, first);
                 client
@@ -101,7 +102,7 @@ pub fn client(name: &str) -> Result<ComputeClient> {
             Some(client) => client,
         }
     };
-    backend::before_exit(connect).map_err(|error| {
+    interop::before_exit(connect).map_err(|error| {
         if matches!(error, Error::UnknownDevice { .. }) { unknown() } else { error }
     })
 }

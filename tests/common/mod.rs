@@ -56,7 +56,7 @@ fn mirror_to_nvrtc(cpu: &ComputeClient) -> bool {
     let source = target.source(&probe).unwrap();
     let is_present = !matches!(target.compile(&probe, &source), Err(Error::Unavailable { .. }));
     if is_present {
-        cubecl_runtime::backend::mirror(cpu, target);
+        cubecl_runtime::interop::mirror(cpu, target);
     }
     is_present
 }
@@ -104,7 +104,7 @@ pub fn each_device<R: Outcome>(test: impl FnMut(&ComputeClient) -> R) {
 /// As [`each_device`], but with a memory pool and caches that no other test shares.
 #[track_caller]
 pub fn each_private_device<R: Outcome>(test: impl FnMut(&ComputeClient) -> R) {
-    run_on(clients().iter().map(|client| cubecl_runtime::backend::reopen(client).unwrap()), test);
+    run_on(clients().iter().map(|client| cubecl_runtime::interop::reopen(client).unwrap()), test);
 }
 
 /// As [`each_device`], on the named devices, such as `cpu-check:webgpu`.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use cubecl_cpu::Profile;
 use cubecl_ir::{Constant, DType, Kernel};
 use cubecl_runtime::launch::Launch;
-use cubecl_runtime::{ComputeClient, CubeCount, CubeDim, Error, Grid, Result, backend};
+use cubecl_runtime::{ComputeClient, CubeCount, CubeDim, Error, Grid, Result, interop};
 
 #[derive(Clone)]
 pub struct Case {
@@ -27,7 +27,7 @@ pub struct Outcome {
 pub type Panic = (u32, [u32; 3], u32, String);
 
 pub fn cpu(profile: &Profile) -> ComputeClient {
-    backend::client(cubecl_cpu::open(profile).unwrap()).unwrap()
+    interop::client(cubecl_cpu::open(profile).unwrap()).unwrap()
 }
 
 /// Runs `test` on each device, and on the first wgpu device also as GPUs with the fewest and the
@@ -39,7 +39,7 @@ pub fn each_device(mut test: impl FnMut(&ComputeClient)) {
         if client.info().id == "wgpu:0" {
             for profile in [cubecl_wgpu::Profile::Baseline, cubecl_wgpu::Profile::Desktop] {
                 println!("with the {profile:?} profile");
-                test(&backend::client(cubecl_wgpu::open_as(0, profile).unwrap()).unwrap());
+                test(&interop::client(cubecl_wgpu::open_as(0, profile).unwrap()).unwrap());
             }
         }
     });

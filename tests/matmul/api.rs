@@ -222,7 +222,7 @@ fn split_sums_repeat_bit_for_bit() {
 #[test]
 fn autotune_applies_beta_once() {
     for client in clients().iter().take(2) {
-        let client = &cubecl_runtime::backend::reopen(client).unwrap();
+        let client = &cubecl_runtime::interop::reopen(client).unwrap();
         client.set_disk_cache(cubecl::DiskCache::off());
         let (a, b) = (
             ones(client, DType::F32, &[40, 80]).unwrap(),

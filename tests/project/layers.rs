@@ -1,5 +1,6 @@
-//! Dependencies between the crates point one way.
+//! Dependencies point one way, between the crates and within the runtime.
 
+use std::path::Path;
 use std::process::Command;
 
 const BACK_ENDS: &[&str] = &["cubecl-cpu", "cubecl-cuda", "cubecl-wgpu"];
@@ -50,4 +51,34 @@ fn each_crate_depends_only_on_the_layers_below_it() {
         _ => used.starts_with("cubecl") && !may_use(user, used),
     });
     assert!(wrong.is_empty(), "see docs/architecture.md; these may not use those: {wrong:?}");
+}
+
+/// The first segment of each path that some code starts at its crate's root, comments apart.
+fn roots_named(source: &str) -> Vec<String> {
+    let lines = source.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let code = String::from_iter(lines).replace("super::super::", "crate::");
+    let first_word = |path: &str| {
+        path.trim().chars().take_while(|&c| c.is_alphanumeric() || c == '_').collect::<String>()
+    };
+    let paths = code.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
+        Some(group) => group.split("};").take(1).flat_map(|list| list.split(',')).collect(),
+        None => vec![rest],
+    });
+    paths.filter(|path| !path.trim().is_empty()).map(first_word).collect()
+}
+
+#[test]
+fn the_runtimes_backend_module_is_a_leaf() {
+    const PLAIN_DATA: &[&str] = &["DeviceInfo", "Error", "Result"];
+    let mut named = Vec::new();
+    for entry in Path::new(crate::ROOT).join("cubecl-runtime/src/backend").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        let source = std::fs::read_to_string(&path).unwrap();
+        let is_top = path.ends_with("mod.rs");
+        let source = if is_top { source.replace("super::", "crate::") } else { source };
+        named.extend(roots_named(&source));
+    }
+    assert!(named.iter().any(|name| name == "DeviceInfo"), "cannot read the imports: {named:?}");
+    named.retain(|name| !PLAIN_DATA.contains(&name.as_str()));
+    assert!(named.is_empty(), "`backend` may not use {named:?}; move that code to `interop`");
 }

@@ -143,7 +143,7 @@ fn eight_threads_tune_operations_that_call_each_other() {
 fn the_ranking_is_remembered_on_disk_for_its_device_and_key() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let runs = |device: &str, key: u32| -> Result<usize> {
-        let client = cubecl_runtime::backend::reopen(&cubecl::client(device)?)?;
+        let client = cubecl_runtime::interop::reopen(&cubecl::client(device)?)?;
         client.set_disk_cache(DiskCache::at(folder.path()));
         let (input, runs) = (client.upload(&[1])?, AtomicUsize::new(0));
         let tune =
@@ -218,7 +218,7 @@ fn a_failing_reference_is_the_error_and_a_pending_panic_stays() {
 fn a_remembered_candidate_that_has_become_wrong_is_dropped() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     for (error, winner) in [(0, "edited"), (1, "reference")] {
-        let client = cubecl_runtime::backend::reopen(&cubecl::client("cpu")?)?;
+        let client = cubecl_runtime::interop::reopen(&cubecl::client("cpu")?)?;
         client.set_disk_cache(DiskCache::at(folder.path()));
         let (input, mut output) = (client.upload(&[1])?, client.zeros(1)?);
         let tune = Autotune::new("copy", (), slow(&input)).candidate("edited", plus(&input, error));

@@ -38,7 +38,7 @@ build!(second_build, 2);
 
 /// Runs both builds as a new process would.
 fn run_both(device: &ComputeClient, cache: &DiskCache) -> Result<()> {
-    let client = cubecl_runtime::backend::reopen(device)?;
+    let client = cubecl_runtime::interop::reopen(device)?;
     client.set_disk_cache(cache.clone());
     assert_eq!((first_build::run(&client)?, second_build::run(&client)?), (11, 12));
     Ok(())

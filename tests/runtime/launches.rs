@@ -107,7 +107,7 @@ fn bad_launches_are_refused_and_the_client_goes_on() {
         );
         let sizes = ["4194304", &limits.max_shared_bytes.to_string()];
         assert_error(through_shared::launch(client, grid, &mut values, 1 << 20), &sizes);
-        let elsewhere = cubecl_runtime::backend::reopen(client)?.zeros(12)?;
+        let elsewhere = cubecl_runtime::interop::reopen(client)?.zeros(12)?;
         assert_error(
             add::launch(client, grid, &elsewhere, &mut values, 1),
             &["`input`", "another device"],
@@ -238,7 +238,7 @@ fn a_warm_launch_allocates_nothing() {
     };
     // An inspector has all of the runtime and no back end to speak of.
     let cpu = cubecl_cpu::open(&Default::default()).unwrap();
-    check(cubecl_runtime::backend::inspector(cpu).client()).unwrap();
+    check(cubecl_runtime::interop::inspector(cpu).client()).unwrap();
     each_device(
         |client| if client.info().backend == BackendKind::Cuda { check(client) } else { Ok(()) },
     );

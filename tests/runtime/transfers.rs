@@ -135,7 +135,7 @@ fn bad_transfers_are_refused_and_change_nothing() {
         assert_error(client.clear(buffer.slice_mut(..=usize::MAX)), &["3 elements"]);
         assert_error(client.copy(&client.zeros(2)?, &mut buffer), &["3 elements", "has 2"]);
         assert_error(block_on(client.download_async(buffer.slice(4..))), &["4..3"]);
-        let elsewhere = cubecl_runtime::backend::reopen(client)?;
+        let elsewhere = cubecl_runtime::interop::reopen(client)?;
         assert_error(elsewhere.download(&buffer), &["another device", "client.copy"]);
         assert_eq!(client.download(&buffer)?, [1, 2, 3]);
         Ok(())

@@ -12,10 +12,10 @@ pub mod raw;
 use core::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use cubecl_runtime::backend::{self, Stream, downcast};
+use cubecl_runtime::backend::{Stream, downcast};
 use cubecl_runtime::launch::Binding;
 use cubecl_runtime::{
-    AsSlice, AsSliceMut, Buffer, BufferElement, BufferSlice, ComputeClient, Error, Result,
+    AsSlice, AsSliceMut, Buffer, BufferElement, BufferSlice, ComputeClient, Error, Result, interop,
 };
 pub use cudarc;
 use cudarc::driver::sys::{CUcontext, CUstream};
@@ -35,7 +35,7 @@ pub fn adopt(stream: Arc<CudaStream>) -> Result<ComputeClient> {
     let target = examine(owner.ordinal())?;
     // SAFETY: `examine` started the driver, and the owner keeps the context alive.
     let context = unsafe { Context::new(owner.cu_ctx(), Some(owner)) };
-    on_stream(&backend::client(Arc::new(CudaDevice { target, context }))?, stream)
+    on_stream(&interop::client(Arc::new(CudaDevice { target, context }))?, stream)
 }
 
 /// A client on the same device that queues its work on the application's stream.
@@ -53,7 +53,7 @@ pub fn context(client: &ComputeClient) -> Result<Arc<CudaContext>> {
 /// The stream of a client. What is queued on it runs in order with the client's own work.
 pub fn stream(client: &ComputeClient) -> Result<Arc<CudaStream>> {
     context_of(client)?;
-    backend::with_stream(client, |stream| owner_of(stream).cloned())
+    interop::with_stream(client, |stream| owner_of(stream).cloned())
 }
 
 /// Makes a buffer of the application's memory. Work on the buffer runs after what was queued on
@@ -70,7 +70,7 @@ pub fn adopt_slice<T: BufferElement + 'static>(
     let ready = unsafe { CudaEvent::record(context, stream.cu_stream(), false)? };
     // SAFETY: the slice owns that many elements, and is given up. The wait below orders its uses.
     let buffer = unsafe { raw::adopt_buffer(client, address, len, slice)? };
-    backend::export_memory(client, buffer.binding(), true, |_, stream| stream.wait_for(&ready))?;
+    interop::export_memory(client, buffer.binding(), true, |_, stream| stream.wait_for(&ready))?;
     Ok(buffer)
 }
 
@@ -109,7 +109,7 @@ fn valid_copy<T: BufferElement>(
     buffer: BufferSlice<'_, T>,
 ) -> Result<Option<Buffer<T>>> {
     context_of(client)?;
-    if backend::takes_any_bits::<T>() {
+    if interop::takes_any_bits::<T>() {
         return Ok(None);
     }
     client.upload(&client.download(buffer)?).map(Some)
@@ -121,7 +121,7 @@ fn lend<T, R>(
     writable: bool,
     visit: impl FnOnce(&Arc<CudaStream>, &mut CudaSlice<T>) -> R,
 ) -> Result<R> {
-    backend::export_memory(client, binding, writable, |span, stream| {
+    interop::export_memory(client, binding, writable, |span, stream| {
         let (address, stream) = (stream::address(span)?, owner_of(stream)?);
         // SAFETY: the span holds that many elements, and the slice never frees them.
         let slice = unsafe { stream.upgrade_device_ptr(address, binding.elements()) };
@@ -134,7 +134,7 @@ fn lend<T, R>(
 }
 
 fn context_of(client: &ComputeClient) -> Result<&Arc<Context>> {
-    match downcast::<CudaDevice>(backend::backend_of(client)) {
+    match downcast::<CudaDevice>(interop::backend_of(client)) {
         Ok(device) => Ok(&device.context),
         Err(_) => {
             let message = format!("{} is not a CUDA device", client.info());
@@ -170,7 +170,7 @@ unsafe fn adopt_stream(
     }
     // SAFETY: the caller vouches for the stream.
     let stream = unsafe { stream::CudaStream::adopt(context_of(client)?, raw, owner) };
-    Ok(backend::adopt_stream(client, Box::new(stream)))
+    Ok(interop::adopt_stream(client, Box::new(stream)))
 }
 
 fn owner_of(stream: &dyn Stream) -> Result<&Arc<CudaStream>> {

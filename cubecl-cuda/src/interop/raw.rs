@@ -6,10 +6,11 @@ use core::ffi::c_void;
 use core::ptr::null_mut;
 use std::sync::Arc;
 
-use cubecl_runtime::backend::{self, ALLOCATION_ALIGNMENT, Foreign, downcast};
+use cubecl_runtime::backend::{ALLOCATION_ALIGNMENT, Foreign, downcast};
 use cubecl_runtime::launch::Binding;
 use cubecl_runtime::{
     AsSlice, AsSliceMut, Buffer, BufferElement, ComputeClient, DType, Error, Result, TensorHandle,
+    interop,
 };
 
 use super::{adopt_stream, context_of, same_context};
@@ -33,7 +34,7 @@ pub unsafe fn adopt(context: *mut c_void, stream: *mut c_void) -> Result<Compute
     unsafe {
         let context = Context::new(context.cast(), None);
         let target = examine(context.card()? as usize)?;
-        on_stream(&backend::client(Arc::new(CudaDevice { target, context }))?, stream)
+        on_stream(&interop::client(Arc::new(CudaDevice { target, context }))?, stream)
     }
 }
 
@@ -60,7 +61,7 @@ pub fn context(client: &ComputeClient) -> Result<*mut c_void> {
 /// The `CUstream` of a client. It lives as long as the client.
 pub fn stream(client: &ComputeClient) -> Result<*mut c_void> {
     context_of(client)?;
-    backend::with_stream(client, |stream| Ok(downcast::<CudaStream>(stream)?.raw.0.cast()))
+    interop::with_stream(client, |stream| Ok(downcast::<CudaStream>(stream)?.raw.0.cast()))
 }
 
 /// Makes a buffer of `len` elements of the application's memory. `owner` is dropped when the buffer
@@ -78,8 +79,8 @@ pub unsafe fn adopt_buffer<T: BufferElement>(
     context_of(client)?;
     let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
     // SAFETY: the caller vouches for these bytes.
-    let memory = unsafe { backend::addressing(client)?.adopt(foreign(address, owner), bytes)? };
-    backend::adopt_memory(client, memory, address % ALLOCATION_ALIGNMENT, len)
+    let memory = unsafe { interop::addressing(client)?.adopt(foreign(address, owner), bytes)? };
+    interop::adopt_memory(client, memory, address % ALLOCATION_ALIGNMENT, len)
 }
 
 /// As [`adopt_buffer`], for the tensor whose first element is at `address`. Strides count elements.
@@ -96,7 +97,7 @@ pub unsafe fn adopt_tensor(
 ) -> Result<TensorHandle> {
     context_of(client)?;
     // SAFETY: the caller vouches for the elements.
-    unsafe { backend::adopt_address(client, foreign(address, owner), dtype, shape, strides) }
+    unsafe { interop::adopt_address(client, foreign(address, owner), dtype, shape, strides) }
 }
 
 /// Lends out the address of a buffer, or of a part of one, with the client's `CUstream`.
@@ -127,7 +128,7 @@ fn lend<R>(
     visit: impl FnOnce(u64, *mut c_void) -> R,
 ) -> Result<R> {
     context_of(client)?;
-    backend::export_memory(client, binding, writable, |span, stream| {
+    interop::export_memory(client, binding, writable, |span, stream| {
         Ok(visit(address(span)?, downcast::<CudaStream>(stream)?.raw.0.cast()))
     })
 }

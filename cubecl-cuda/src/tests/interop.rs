@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cubecl_runtime::{ComputeClient, DType, Error, Result, backend};
+use cubecl_runtime::{ComputeClient, DType, Error, Result};
 use cudarc::driver::{CudaContext, DevicePtr, sys};
 
 use crate::interop::{self, raw};
 
 fn client() -> ComputeClient {
-    backend::client(crate::open(0).unwrap()).unwrap()
+    cubecl_runtime::interop::client(crate::open(0).unwrap()).unwrap()
 }
 
 fn refused_argument<T>(result: Result<T>) -> String {
@@ -20,7 +20,7 @@ fn refused_argument<T>(result: Result<T>) -> String {
 
 #[test]
 fn a_client_of_another_back_end_is_refused() {
-    let inspector = backend::inspector(crate::target("sm_80").unwrap());
+    let inspector = cubecl_runtime::interop::inspector(crate::target("sm_80").unwrap());
     assert_eq!(refused_argument(interop::stream(inspector.client())), "client");
     assert_eq!(refused_argument(raw::context(inspector.client())), "client");
 }

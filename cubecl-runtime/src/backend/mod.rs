@@ -23,11 +23,11 @@
 //!   no driver or compiler;
 //! - `open(index) -> Result<Arc<dyn Backend>>`. The `cubecl` crate opens each device once;
 //! - a [`Target`] that needs no device;
-//! - an interop module, built on [`client`], [`backend_of`], [`adopt_stream`], [`with_stream`],
-//!   [`adopt_memory`], [`export_memory`] and [`share_memory`].
+//! - an interop module, built on [`interop`](crate::interop).
+//!
+//! This module is a leaf: it knows nothing of clients, queues or pools.
 
-mod addresses;
-mod interop;
+mod addressing;
 pub mod report;
 
 use core::any::Any;
@@ -37,11 +37,8 @@ use core::time::Duration;
 
 use cubecl_ir::ValidKernel;
 
-pub use addresses::*;
-pub use interop::*;
+pub use addressing::{AddressSpace, Addressing, Foreign};
 
-pub use crate::element::takes_any_bits;
-pub use crate::exit::before_exit;
 use crate::{DeviceInfo, Error, Result};
 
 /// Every size passed to [`Backend::allocate`] is a multiple of this, and the runtime takes every

@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use cubecl_ir::{Binary, DType, Position};
 use cubecl_runtime::launch::{Binding, Launch};
-use cubecl_runtime::{ComputeClient, CubeCount, CubeDim, Error, Feature, Grid, Result, backend};
+use cubecl_runtime::{ComputeClient, CubeCount, CubeDim, Error, Feature, Grid, Result};
 use cubecl_wgpu::Profile;
 use cubecl_wgpu::interop::{self, wgpu};
 use wgpu::BufferUsages as Usages;
@@ -23,8 +23,10 @@ struct Application {
 impl Application {
     fn new() -> Option<Self> {
         has_device().then(|| {
-            let client =
-                backend::client(cubecl_wgpu::open_as(0, Profile::Baseline).unwrap()).unwrap();
+            let client = cubecl_runtime::interop::client(
+                cubecl_wgpu::open_as(0, Profile::Baseline).unwrap(),
+            )
+            .unwrap();
             Self {
                 device: interop::device(&client).unwrap(),
                 queue: interop::queue(&client).unwrap(),

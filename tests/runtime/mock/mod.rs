@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use cubecl::{ComputeClient, DeviceInfo, DiskCache, Error, Result};
 use cubecl_ir::ValidKernel;
-use cubecl_runtime::backend::{self, Backend, Memory, Module, Pinned, Span, Stream, Target};
+use cubecl_runtime::backend::{Backend, Memory, Module, Pinned, Span, Stream, Target};
+use cubecl_runtime::interop;
 
 use stream::MockStream;
 
@@ -132,7 +133,7 @@ impl Mock {
 
     /// A device with fresh caches, as a new process would have.
     pub fn client(&self) -> Result<ComputeClient> {
-        let client = backend::client(Arc::new(self.clone()))?;
+        let client = interop::client(Arc::new(self.clone()))?;
         client.set_disk_cache(DiskCache::off());
         Ok(client)
     }

@@ -1,10 +1,19 @@
 //! From a back end's objects to clients and buffers, and back.
+//!
+//! A [`backend`](crate::backend) knows nothing of clients. Its crate calls these functions to
+//! offer one, and to share streams and memory with other libraries.
+
+mod addresses;
 
 use core::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
 
-use super::{Backend, Memory, Span, Stream, Target};
+pub use addresses::{addressing, adopt_address, await_producer, reclaim};
+
+use crate::backend::{Backend, Memory, Span, Stream, Target};
 use crate::client::Device;
+pub use crate::element::takes_any_bits;
+pub use crate::exit::before_exit;
 use crate::launch::Binding;
 use crate::memory::{Allocation, Block, Storage};
 use crate::queue::Mode;
@@ -37,7 +46,7 @@ pub fn mirror(client: &ComputeClient, target: Arc<dyn Target>) {
     client.device.kernels.mirror.get_or_init(|| target);
 }
 
-/// The back end behind a client, to [`downcast`](super::downcast).
+/// The back end behind a client, to [`downcast`](crate::backend::downcast).
 pub fn backend_of(client: &ComputeClient) -> &dyn Backend {
     client.device.backend()
 }
@@ -61,9 +70,9 @@ pub fn with_stream<R>(
 ///
 /// The caller has checked that they exist, also when widened to the
 /// [`transfer_alignment`](Backend::transfer_alignment). The memory's own start counts as a multiple
-/// of [`ALLOCATION_ALIGNMENT`](super::ALLOCATION_ALIGNMENT): round an address down, and pass the
-/// rest as `offset`. The memory never enters the pool. Dropping the buffer waits for the work that
-/// uses it, and then drops `memory`.
+/// of [`ALLOCATION_ALIGNMENT`](crate::backend::ALLOCATION_ALIGNMENT): round an address down, and
+/// pass the rest as `offset`. The memory never enters the pool. Dropping the buffer waits for the
+/// work that uses it, and then drops `memory`.
 pub fn adopt_memory<T: BufferElement>(
     client: &ComputeClient,
     memory: Box<dyn Memory>,
@@ -126,7 +135,8 @@ pub fn export_memory<R>(
     }
     let mode = if writable { Mode::Update } else { Mode::Read };
     client.queue().submit(&[(region, mode)], |state| {
-        // Not a marker: that would claim to follow what `visit` queues.
+        // This hands the batch to the device. `State::mark` would too, but its event would be taken
+        // for the end of this command, although `visit` has yet to queue its part.
         state.stream.record_event(false)?;
         visit(region.span(), &mut *state.stream)
     })
