@@ -17,7 +17,7 @@ pub(crate) struct Device {
     pub kernels: KernelCache,
     pub rankings: Rankings,
     pub disk_cache: Mutex<DiskCache>,
-    /// Held while a launch is watched for the spoiled elements that it replaces.
+    /// Held while `launch::spoiled` finds out which spoiled elements a launch overwrites.
     pub repairing: Mutex<()>,
     pub info: DeviceInfo,
     /// Whether the device only generates code, and has no data.
@@ -71,14 +71,16 @@ impl Device {
 /// ```
 #[derive(Clone)]
 pub struct ComputeClient {
-    /// Before the device, whose kernels must outlive the stream's work.
+    /// Declared first so that it is dropped first: that waits for the stream's work, which the
+    /// device's kernels must outlive.
     stream: Arc<StreamOwner>,
     pub(crate) device: Arc<Device>,
     /// Set on the client that [`ComputeClient::record`] lends out.
-    pub(crate) lender: Option<Arc<Recorder>>,
+    pub(crate) attached_recorder: Option<Arc<Recorder>>,
 }
 
-/// Buffers keep a queue alive too, but only clients can hear of its faults and prints.
+/// The clients' share of a queue. Buffers keep the queue alive too, but only a client can report its
+/// faults and prints, so the last one to be dropped does.
 struct StreamOwner(Arc<Queue>);
 
 impl Drop for StreamOwner {
@@ -95,7 +97,7 @@ impl Drop for StreamOwner {
 impl ComputeClient {
     pub(crate) fn new(device: Arc<Device>, stream: Box<dyn Stream>) -> Self {
         let queue = Queue::new(&device.driver, stream);
-        Self { device, stream: Arc::new(StreamOwner(queue)), lender: None }
+        Self { device, stream: Arc::new(StreamOwner(queue)), attached_recorder: None }
     }
 
     pub(crate) fn queue(&self) -> &Arc<Queue> {
@@ -121,9 +123,12 @@ impl ComputeClient {
     ///
     /// A buffer can be used on any stream: each use waits for the earlier ones that conflict with it.
     pub fn new_stream(&self) -> Result<Self> {
-        let stream = self.device.pool.making_room(|| self.device.backend().create_stream())?;
+        let stream = self.device.pool.retry_after_trim(|| self.device.backend().create_stream())?;
         // An open recording then refuses its work, on any thread.
-        Ok(Self { lender: self.lender.clone(), ..Self::new(self.device.clone(), stream) })
+        Ok(Self {
+            attached_recorder: self.attached_recorder.clone(),
+            ..Self::new(self.device.clone(), stream)
+        })
     }
 
     /// Allocates a buffer without clearing it: its values are unspecified.

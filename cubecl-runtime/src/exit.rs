@@ -10,17 +10,18 @@ use core::time::Duration;
 use std::time::Instant;
 
 /// How long an exit waits for a compiler.
-const PATIENCE: Duration = Duration::from_secs(60);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a thread is held up. It is not for ever, since an exit handler may be joining it.
 const PAUSE: Duration = Duration::from_secs(10);
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// How many threads are in [`before_exit`], and in which process: a fork's child has none.
-static INSIDE: AtomicUsize = AtomicUsize::new(0);
+static ACTIVE_CALLS: AtomicUsize = AtomicUsize::new(0);
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
-    /// Set while the thread counts as inside, and once it is the one that exits or has paused.
+    /// Whether an exit does not pause this thread: because it is within [`before_exit`], has paused
+    /// once already, or is the one that exits.
     static MAY_PASS: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -30,30 +31,30 @@ unsafe extern "C" {
 
 /// Runs a long call into a driver or a compiler, which an exit of the process waits for.
 pub fn before_exit<R>(call: impl FnOnce() -> R) -> R {
-    let _inside = Inside::enter();
+    let _guard = CallGuard::enter();
     call()
 }
 
 /// Holds up the thread if another is ending the process.
 #[inline]
-pub(crate) fn stay_out() {
+pub(crate) fn pause_if_exiting() {
     if IS_EXITING.load(Relaxed) && !MAY_PASS.replace(true) {
         std::thread::sleep(PAUSE);
     }
 }
 
-struct Inside;
+struct CallGuard;
 
-impl Inside {
+impl CallGuard {
     fn enter() -> Option<Self> {
         if MAY_PASS.get() {
             return None;
         }
         PROCESS.store(std::process::id(), SeqCst);
-        INSIDE.fetch_add(1, SeqCst);
+        ACTIVE_CALLS.fetch_add(1, SeqCst);
         if IS_EXITING.load(SeqCst) {
-            INSIDE.fetch_sub(1, SeqCst);
-            stay_out();
+            ACTIVE_CALLS.fetch_sub(1, SeqCst);
+            pause_if_exiting();
             return None;
         }
         MAY_PASS.set(true);
@@ -61,7 +62,7 @@ impl Inside {
     }
 }
 
-impl Drop for Inside {
+impl Drop for CallGuard {
     fn drop(&mut self) {
         // Handlers run newest first, and libraries add theirs as they are first used.
         static CALLS: AtomicUsize = AtomicUsize::new(0);
@@ -70,7 +71,7 @@ impl Drop for Inside {
             atexit(wait_for_threads);
         }
         MAY_PASS.set(false);
-        INSIDE.fetch_sub(1, SeqCst);
+        ACTIVE_CALLS.fetch_sub(1, SeqCst);
     }
 }
 
@@ -80,7 +81,7 @@ extern "C" fn wait_for_threads() {
     }
     let (own, start) = (usize::from(MAY_PASS.replace(true)), Instant::now());
     let is_same_process = PROCESS.load(SeqCst) == std::process::id();
-    while is_same_process && INSIDE.load(SeqCst) > own && start.elapsed() < PATIENCE {
+    while is_same_process && ACTIVE_CALLS.load(SeqCst) > own && start.elapsed() < EXIT_TIMEOUT {
         std::thread::sleep(Duration::from_millis(1));
     }
 }

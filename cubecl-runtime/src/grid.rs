@@ -86,7 +86,7 @@ enum Extent {
     Covering([usize; 3]),
     /// The byte offset is `None` if the view did not hold three numbers.
     Indirect {
-        ticket: u64,
+        storage_id: u64,
         offset: Option<u64>,
     },
 }
@@ -158,9 +158,9 @@ impl Grid {
         let binding = cube_count.as_slice().binding();
         let extent = match binding.region("") {
             Ok(region) if binding.len() == 3 => {
-                Extent::Indirect { ticket: region.storage.ticket(), offset: Some(region.offset) }
+                Extent::Indirect { storage_id: region.storage.id(), offset: Some(region.offset) }
             }
-            _ => Extent::Indirect { ticket: 0, offset: None },
+            _ => Extent::Indirect { storage_id: 0, offset: None },
         };
         Self::of(extent, Some(cube_dim))
     }
@@ -253,10 +253,11 @@ impl Grid {
                 let cubes = |axis: usize| (wanted[axis] as u64).div_ceil(cube_dim[axis].into());
                 check_cube_count([0, 1, 2].map(cubes), info)?
             }
-            Extent::Indirect { ticket, offset } => {
+            Extent::Indirect { storage_id, offset } => {
                 let refuse = |message| Error::invalid_argument("cube count", message);
                 let offset = offset.ok_or_else(|| refuse("it must be three `u32`: x, y and z"))?;
-                let storage = Storage::redeem(ticket).ok_or_else(|| refuse("it was dropped"))?;
+                let storage =
+                    Storage::from_id(storage_id).ok_or_else(|| refuse("it was dropped"))?;
                 return Ok((Count::Indirect(Allocation { storage, offset, len: 12 }), cube_dim));
             }
         };

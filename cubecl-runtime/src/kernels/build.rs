@@ -10,13 +10,13 @@ use crate::backend::{Module, Target};
 use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Argument, Lower};
-use crate::queue::Speaker;
+use crate::queue::KernelInfo;
 use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, setting};
 
 /// A kernel that can be launched.
 pub(crate) struct Loaded {
     pub module: Box<dyn Module>,
-    pub speaker: Arc<Speaker>,
+    pub info: Arc<KernelInfo>,
     pub cluster_size: u32,
     /// How many cubes a persistent grid has at most.
     pub resident_cubes: Option<u32>,
@@ -61,7 +61,7 @@ impl Loaded {
             Vec::from_iter(self.buffers.iter().map(|buffer| buffer.is_writable)),
             buffers.len(),
         );
-        Err(Error::Launch { kernel: self.speaker.name.clone(), message })
+        Err(Error::Launch { kernel: self.info.name.clone(), message })
     }
 }
 
@@ -71,7 +71,7 @@ pub(super) fn build(device: &Device, cube_dim: [u32; 3], lower: &Lower) -> Resul
     let kernel = prepare(&device.info, cube_dim, lower)?;
     span.record("kernel", &kernel.name);
     let (backend, cache) = (device.backend(), device.disk_cache());
-    let load = |binary: &[u8]| device.pool.making_room(|| backend.load(&kernel, binary));
+    let load = |binary: &[u8]| device.pool.retry_after_trim(|| backend.load(&kernel, binary));
     let module = before_exit(|| compile(backend, &cache, &kernel, load))?;
     // A kernel that the mirror's device would refuse is none of its compiler's business.
     if let Some(mirror) = device.kernels.mirror.get()
@@ -83,7 +83,7 @@ pub(super) fn build(device: &Device, cube_dim: [u32; 3], lower: &Lower) -> Resul
         cluster_size: kernel.settings.cluster_size,
         resident_cubes: module.resident_cubes().or(device.info.limits.multiprocessors),
         module,
-        speaker: Speaker::register(&device.driver, &kernel),
+        info: KernelInfo::register(&device.driver, &kernel),
         buffers: buffer_uses(&kernel),
         scalars: kernel.params.len(),
     })

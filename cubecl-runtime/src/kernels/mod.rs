@@ -30,7 +30,8 @@ pub(crate) struct KernelCache {
     entries: RwLock<HashTable<Arc<Entry>>>,
     hasher: DefaultHashBuilder,
     limit: AtomicUsize,
-    /// How many entries have been made. It is the clock by which they age.
+    /// How many entries have been made. It serves as the clock for `last_used`, since a warm launch
+    /// need only read it.
     made: AtomicU64,
     /// Another target that each kernel must compile for.
     pub mirror: OnceLock<Arc<dyn Target>>,
@@ -143,7 +144,7 @@ impl KernelCache {
         let drained = device.driver.drain();
         if has_ended(drained.clone()) {
             let kernels = unused.iter().filter_map(|entry| entry.loaded.get());
-            kernels.for_each(|kernel| kernel.speaker.unregister(&device.driver));
+            kernels.for_each(|kernel| kernel.info.unregister(&device.driver));
             before_exit(|| drop(unused));
         } else {
             let mut entries = self.write();

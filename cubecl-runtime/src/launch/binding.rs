@@ -9,7 +9,7 @@ use crate::{Error, Result};
 /// The widest line.
 const MAX_WIDTH: usize = 16;
 
-/// A run of elements on a device, or the reason why a view of them is unfit.
+/// A run of elements on a device, or the reason why a view of them is invalid.
 ///
 /// Every buffer, tensor and view gives one through its `binding` method.
 #[derive(Clone, Copy)]
@@ -18,12 +18,13 @@ pub struct Binding<'a> {
     elements: usize,
     element_bytes: usize,
     width: usize,
-    flaw: Option<Flaw>,
+    error: Option<ViewError>,
 }
 
-/// Why a view is unfit. It holds no text, so that views stay `Copy`.
+/// Why a view is invalid. It is reported when the view is used, and holds no text, so that views
+/// stay `Copy`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Flaw {
+pub(crate) enum ViewError {
     Range { start: usize, end: usize, len: usize },
     Width(usize),
     Length { len: usize, width: usize },
@@ -34,7 +35,7 @@ pub(crate) enum Flaw {
 impl<'a> Binding<'a> {
     #[inline]
     pub(crate) fn new(region: Region<'a>, elements: usize, element_bytes: usize) -> Self {
-        Self { region, elements, element_bytes, width: 1, flaw: None }
+        Self { region, elements, element_bytes, width: 1, error: None }
     }
 
     /// The number of lines, which at width 1 is the number of elements.
@@ -54,7 +55,7 @@ impl<'a> Binding<'a> {
         self.elements
     }
 
-    /// The elements in a line: from 1 to 16, even if the view is unfit.
+    /// The elements in a line: from 1 to 16, even if the view is invalid.
     #[inline]
     pub fn width(&self) -> usize {
         self.width
@@ -65,12 +66,12 @@ impl<'a> Binding<'a> {
         self.region.bytes()
     }
 
-    pub(crate) fn flawed(self, flaw: Flaw) -> Self {
-        Self { flaw: self.flaw.or(Some(flaw)), ..self }
+    pub(crate) fn with_error(self, error: ViewError) -> Self {
+        Self { error: self.error.or(Some(error)), ..self }
     }
 
-    pub(crate) fn is_fit(&self) -> bool {
-        self.flaw.is_none()
+    pub(crate) fn is_valid(&self) -> bool {
+        self.error.is_none()
     }
 
     pub(crate) fn slice(self, range: impl RangeBounds<usize>) -> Self {
@@ -80,21 +81,21 @@ impl<'a> Binding<'a> {
                 let region = self.region.part(bytes(range.start), bytes(range.len()));
                 Self { region, elements: range.len(), ..self }
             }
-            Err(flaw) => self.flawed(flaw),
+            Err(error) => self.with_error(error),
         }
     }
 
     #[inline]
     pub(crate) fn lines(self, width: usize) -> Self {
         if !(1..=MAX_WIDTH).contains(&width) {
-            return self.flawed(Flaw::Width(width));
+            return self.with_error(ViewError::Width(width));
         }
         let lines = Self { width, ..self };
         let offset = self.region.offset / self.element_bytes.max(1) as u64;
         if !self.elements.is_multiple_of(width) {
-            lines.flawed(Flaw::Length { len: self.elements, width })
+            lines.with_error(ViewError::Length { len: self.elements, width })
         } else if self.elements != 0 && !offset.is_multiple_of(width as u64) {
-            lines.flawed(Flaw::Offset { offset, width })
+            lines.with_error(ViewError::Offset { offset, width })
         } else {
             lines
         }
@@ -103,15 +104,18 @@ impl<'a> Binding<'a> {
     /// The bytes, or the error for an argument with this name.
     #[inline]
     pub(crate) fn region(self, name: &str) -> Result<Region<'a>> {
-        match self.flaw {
+        match self.error {
             None => Ok(self.region),
-            Some(flaw) => Err(Error::invalid_argument(name, flaw.to_string())),
+            Some(error) => Err(Error::invalid_argument(name, error.to_string())),
         }
     }
 }
 
 /// A range of `0..len`.
-pub(crate) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>, Flaw> {
+pub(crate) fn resolve(
+    range: impl RangeBounds<usize>,
+    len: usize,
+) -> Result<Range<usize>, ViewError> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start,
         Bound::Excluded(&before) => before.saturating_add(1),
@@ -122,10 +126,14 @@ pub(crate) fn resolve(range: impl RangeBounds<usize>, len: usize) -> Result<Rang
         Bound::Excluded(&end) => end,
         Bound::Unbounded => len,
     };
-    if start <= end && end <= len { Ok(start..end) } else { Err(Flaw::Range { start, end, len }) }
+    if start <= end && end <= len {
+        Ok(start..end)
+    } else {
+        Err(ViewError::Range { start, end, len })
+    }
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for ViewError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Range { start, end, len } => {
@@ -154,8 +162,8 @@ impl fmt::Display for Flaw {
 
 impl fmt::Debug for Binding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.flaw {
-            Some(flaw) => write!(f, "{flaw}"),
+        match self.error {
+            Some(error) => write!(f, "{error}"),
             None => write!(f, "bytes {:?}, width {}", self.byte_range(), self.width),
         }
     }

@@ -15,7 +15,7 @@ use cubecl_ir::Kernel;
 use smallvec::SmallVec;
 
 pub use binding::Binding;
-pub(crate) use binding::{Flaw, resolve};
+pub(crate) use binding::{ViewError, resolve};
 pub use identity::Comparable;
 use identity::Identity;
 
@@ -272,13 +272,14 @@ pub(crate) fn dispatch(
     let uses = buffers.iter().chain(&count_region).copied();
     let (driver, pool) = (&client.device.driver, &client.device.pool);
     let launch = |state: &mut State| state.launch(driver, kernel, cubes, &spans, scalars);
-    let run =
-        || match pool.making_room(|| client.queue().try_submit_kernels(uses.clone(), launch))? {
-            true => Ok(()),
-            false => spoiled::submit(client, kernel, uses.clone().collect(), &launch),
-        };
+    let run = || match pool
+        .retry_after_trim(|| client.queue().try_submit_kernels(uses.clone(), launch))?
+    {
+        true => Ok(()),
+        false => spoiled::submit(client, kernel, uses.clone().collect(), &launch),
+    };
     match timing::Summary::enabled() {
-        Some(summary) => summary.time(client, &kernel.speaker.name, run),
+        Some(summary) => summary.time(client, &kernel.info.name, run),
         None => run(),
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn submit(
     }
     let outputs = || written.iter().filter_map(|&(region, size)| Output::find(region, size));
     let (queue, pool) = (client.queue(), &client.device.pool);
-    let run = || pool.making_room(|| queue.submit_kernels(&uses, launch));
+    let run = || pool.retry_after_trim(|| queue.submit_kernels(&uses, launch));
     let is_spoiled =
         |(region, mode): &Argument| mode.reads() && region.sources().known_fault().is_err();
     if outputs().next().is_none() || uses.iter().any(is_spoiled) {
@@ -56,7 +56,7 @@ pub(super) fn submit(
     };
     let mut left = run_over(0)?;
     // A kernel can write the pattern by chance, but not its inverse too.
-    let can_repeat = !kernel.speaker.prints && uses.iter().all(|(_, mode)| *mode != Mode::Update);
+    let can_repeat = !kernel.info.prints && uses.iter().all(|(_, mode)| *mode != Mode::Update);
     if can_repeat && left.iter().any(|runs| !runs.is_empty()) {
         left = left.iter().zip(run_over(0xff)?).map(|(a, b)| intersection(a, &b)).collect();
     }

@@ -54,7 +54,7 @@ pub(crate) struct Storage {
     /// The bytes that were asked for, from the block's start. `None` for adopted memory, whose
     /// other bytes are not ours.
     pooled_bytes: Option<u64>,
-    ticket: OnceLock<u64>,
+    id: OnceLock<u64>,
     /// The id of the recording inside which it was allocated.
     pub recording: OnceLock<u64>,
     /// Whether it was handed to foreign code that may keep it and write it.
@@ -62,14 +62,15 @@ pub(crate) struct Storage {
     pub device: Arc<Device>,
 }
 
-/// Lets a `Copy` value refer to storage without keeping it alive.
-static TICKETS: LazyLock<Mutex<HashMap<u64, Weak<Storage>>>> = LazyLock::new(Mutex::default);
+/// Storage by id, so that a `Copy` value, such as an indirect `Grid`, can refer to it without keeping
+/// it alive.
+static BY_ID: LazyLock<Mutex<HashMap<u64, Weak<Storage>>>> = LazyLock::new(Mutex::default);
 
 impl Storage {
     pub fn new(device: &Arc<Device>, block: Box<Block>, pooled_bytes: Option<u64>) -> Arc<Self> {
         let (block, device) = (Some(block), device.clone());
-        let (ticket, recording, is_exported) = Default::default();
-        Arc::new(Self { block, pooled_bytes, ticket, recording, is_exported, device })
+        let (id, recording, is_exported) = Default::default();
+        Arc::new(Self { block, pooled_bytes, id, recording, is_exported, device })
     }
 
     pub fn block(&self) -> &Block {
@@ -80,25 +81,25 @@ impl Storage {
         self.pooled_bytes.is_none()
     }
 
-    /// A number that [`Storage::redeem`] turns back into this storage.
-    pub fn ticket(self: &Arc<Self>) -> u64 {
+    /// An id that [`Storage::from_id`] turns back into this storage while it lives.
+    pub fn id(self: &Arc<Self>) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        *self.ticket.get_or_init(|| {
-            let ticket = NEXT.fetch_add(1, Relaxed);
-            lock(&TICKETS).insert(ticket, Arc::downgrade(self));
-            ticket
+        *self.id.get_or_init(|| {
+            let id = NEXT.fetch_add(1, Relaxed);
+            lock(&BY_ID).insert(id, Arc::downgrade(self));
+            id
         })
     }
 
-    pub fn redeem(ticket: u64) -> Option<Arc<Self>> {
-        lock(&TICKETS).get(&ticket)?.upgrade()
+    pub fn from_id(id: u64) -> Option<Arc<Self>> {
+        lock(&BY_ID).get(&id)?.upgrade()
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket.get() {
-            lock(&TICKETS).remove(ticket);
+        if let Some(id) = self.id.get() {
+            lock(&BY_ID).remove(id);
         }
         match (self.block.take(), self.pooled_bytes) {
             (Some(block), Some(_)) => self.device.pool.give_back(block),

@@ -73,8 +73,9 @@ struct State {
 }
 
 impl State {
-    /// A block that must not be used again waits for the next trim, under a size that nobody asks for.
-    fn shelve(&mut self, block: Box<Block>) {
+    /// Puts a block on the free list of its size. One that must not be reused goes under size 0,
+    /// which no allocation asks for, and is freed by the next trim.
+    fn push_free(&mut self, block: Box<Block>) {
         let size = if block.memory.is_reusable() { block.bytes } else { 0 };
         self.free.entry(size).or_default().push(block);
     }
@@ -158,7 +159,7 @@ impl Pool {
         state.usage.used_bytes -= block.bytes;
         state.usage.allocations -= 1;
         state.usage.cached_bytes += block.bytes;
-        state.shelve(block);
+        state.push_free(block);
     }
 
     pub fn usage(&self) -> MemoryUsage {
@@ -173,7 +174,7 @@ impl Pool {
     /// Runs a command for which the back end may allocate, and again with the cache freed if there
     /// was no room.
     #[inline]
-    pub fn making_room<R>(&self, command: impl Fn() -> Result<R>) -> Result<R> {
+    pub fn retry_after_trim<R>(&self, command: impl Fn() -> Result<R>) -> Result<R> {
         match command() {
             Err(Error::OutOfMemory { .. }) => self.trim().and_then(|()| command()),
             outcome => outcome,
@@ -190,7 +191,7 @@ impl Pool {
             match waited {
                 Ok(()) => state.usage.cached_bytes -= block.bytes,
                 Err(error) => {
-                    state.shelve(block);
+                    state.push_free(block);
                     outcome = Err(error);
                 }
             }

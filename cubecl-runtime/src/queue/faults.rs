@@ -1,15 +1,19 @@
 //! Launches, and the panics and prints that come back from them.
 //!
-//! A queue's life is cut into epochs, each of which ends when its fault is returned to the user.
-//! The report buffer holds one panic at a time, so what an epoch's kernels write from the faulting
-//! launch on is spoiled. `taint` follows those results.
+//! A *fault* is a kernel's panic, or a finding of the checker. The host learns of one only when it
+//! *examines* a queue, by reading its report buffer, which is long after the launch.
+//!
+//! A queue's life is cut into *epochs*. Each ends when its fault is returned to the user and the
+//! record is cleared. The buffer holds only the first panic, so later ones of the epoch go unseen:
+//! all that its kernels write from the faulting launch on counts as *spoiled*. `taint` follows
+//! those results through later commands.
 
 use core::panic::AssertUnwindSafe;
 use core::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use super::messages::{Culprit, Speaker, Speakers};
-use super::{Driver, Incoming, Marker, Queue, Sources, State};
+use super::messages::{KernelInfo, KernelRegistry, Origin};
+use super::{Driver, Marker, PendingRead, Queue, Sources, State};
 use crate::backend::report::{FAULT, PRINT_USED, WORDS};
 use crate::backend::{Cubes, Dispatch, Graph, Memory, Span, Stream};
 use crate::kernels::Loaded;
@@ -24,7 +28,7 @@ struct Fault {
 pub(super) struct Epoch {
     queue: Weak<Queue>,
     fault: OnceLock<Fault>,
-    /// Whether anything up to this serial faulted is known.
+    /// The commands up to this serial are known not to have faulted.
     examined: AtomicU64,
 }
 
@@ -33,7 +37,8 @@ impl Epoch {
         Arc::new(Self { queue, fault: OnceLock::new(), examined: examined.into() })
     }
 
-    /// An epoch of no queue, which has failed from its start.
+    /// An epoch that belongs to no queue and has failed from its start. It taints memory whose
+    /// contents are invalid for another reason than a panic.
     pub fn failed(error: Error) -> Arc<Self> {
         let epoch = Self::new(Weak::new(), 0);
         epoch.fault.get_or_init(|| Fault { serial: 0, error });
@@ -58,7 +63,7 @@ impl Epoch {
     pub fn examine_up_to(&self, serial: u64) -> Result<()> {
         match self.queue.upgrade() {
             _ if self.has_examined(serial) => Ok(()),
-            Some(queue) => queue.examine(queue.inquire()?),
+            Some(queue) => queue.examine(queue.read_report()?),
             None => Err(Error::Driver {
                 operation: "asking a stream for its panics",
                 message: "the call failed when the stream was dropped".into(),
@@ -75,11 +80,13 @@ pub(super) struct Reports {
     pub epoch: Arc<Epoch>,
     /// The last launch that could have panicked.
     last_checked: u64,
-    /// The first and last replay since a time when all had been examined.
+    /// The serials of the first and last graph replay that may be unexamined. A panic in a graph
+    /// does not say which replay it was in, so it is put down to the first.
     replays: (u64, u64),
     may_have_printed: bool,
-    /// The first fault that the back end itself returned.
-    held: Option<Fault>,
+    /// The first fault that `Stream::launch` returned, as the checker does. It is reported later,
+    /// like one in the report buffer.
+    launch_fault: Option<Fault>,
     /// The other epochs that commands have computed from. The user hears of their faults here too.
     inherited: Sources,
     print_sink: Option<PrintSink>,
@@ -93,16 +100,17 @@ impl Reports {
             last_checked: 0,
             replays: (0, 0),
             may_have_printed: false,
-            held: None,
+            launch_fault: None,
             inherited: Sources::default(),
             print_sink: None,
         }
     }
 
+    /// Whether there can be no fault or print left to give to the user.
     pub fn is_settled(&self) -> bool {
         self.epoch.has_examined(self.last_checked)
             && self.epoch.fault.get().is_none()
-            && self.held.is_none()
+            && self.launch_fault.is_none()
             && self.inherited.is_empty()
             && !self.may_have_printed
     }
@@ -147,21 +155,21 @@ impl State {
         let serial = self.serial;
         let (stream, report) = self.stream_and_report(driver)?;
         let mut dispatch = Dispatch::new(&*kernel.module, cubes, buffers, scalars, report);
-        dispatch.tag = kernel.speaker.tag(serial);
+        dispatch.tag = kernel.info.tag(serial);
         match stream.launch(&dispatch) {
             Err(error @ Error::Check(_)) => {
-                _ = self.reports.held.get_or_insert(Fault { serial, error })
+                _ = self.reports.launch_fault.get_or_insert(Fault { serial, error })
             }
             outcome => outcome?,
         }
-        self.expect_reports(&kernel.speaker);
+        self.expect_reports(&kernel.info);
         Ok(())
     }
 
     pub fn replay<'a>(
         &mut self,
         graph: &dyn Graph,
-        kernels: impl Iterator<Item = &'a Speaker>,
+        kernels: impl Iterator<Item = &'a KernelInfo>,
     ) -> Result<()> {
         self.stream.replay(graph)?;
         let Reports { replays: (first, last), epoch, .. } = &mut self.reports;
@@ -169,26 +177,28 @@ impl State {
             *first = self.serial;
         }
         *last = self.serial;
-        kernels.for_each(|speaker| self.expect_reports(speaker));
+        kernels.for_each(|info| self.expect_reports(info));
         Ok(())
     }
 
-    fn expect_reports(&mut self, speaker: &Speaker) {
-        if speaker.checks {
+    fn expect_reports(&mut self, info: &KernelInfo) {
+        if info.may_panic {
             self.reports.last_checked = self.serial;
         }
-        self.reports.may_have_printed |= speaker.prints;
+        self.reports.may_have_printed |= info.prints;
     }
 }
 
-/// A question to the device about the work up to some point. Several may be open at once.
-pub(crate) struct Inquiry {
+/// A queued read of the report buffer, which tells whether the work before it faulted. Several may
+/// be pending at once.
+pub(crate) struct PendingReport {
     pub marker: Marker,
     epoch: Arc<Epoch>,
-    /// With the kernels that it may speak of, which the cache may drop in the meantime.
-    report: Option<(Incoming, Speakers)>,
+    /// The read, and a snapshot of the registry, since the cache may evict a kernel that the report
+    /// names before it is decoded. `None` if no kernel can have written anything.
+    report: Option<(PendingRead, KernelRegistry)>,
     first_replay: u64,
-    held: Option<Fault>,
+    launch_fault: Option<Fault>,
 }
 
 impl Queue {
@@ -212,7 +222,7 @@ impl Queue {
     }
 
     /// Queues a read of as much of the report buffer as kernels could have written.
-    pub fn inquire(&self) -> Result<Inquiry> {
+    pub fn read_report(&self) -> Result<PendingReport> {
         let state = &mut *self.lock();
         let State { stream, serial, reports, .. } = state;
         let unexamined = !reports.epoch.has_examined(reports.last_checked);
@@ -222,49 +232,49 @@ impl Queue {
         {
             *serial += 1;
             let end = if reports.may_have_printed { WORDS } else { PRINT_USED };
-            report = Some(Incoming::start(&self.driver, &mut **stream, words(buffer, 0, end))?);
+            report = Some(PendingRead::start(&self.driver, &mut **stream, words(buffer, 0, end))?);
             if reports.may_have_printed {
                 stream.zero(words(buffer, PRINT_USED, WORDS))?;
                 reports.may_have_printed = false;
             }
         }
         let (marker, reports) = (state.mark()?, &state.reports);
-        Ok(Inquiry {
+        Ok(PendingReport {
             report: report
-                .map(|report| (report.until(&marker), lock(&self.driver.speakers).clone())),
+                .map(|report| (report.until(&marker), lock(&self.driver.registry).clone())),
             marker,
             epoch: reports.epoch.clone(),
             first_replay: reports.replays.0,
-            held: reports.held.clone(),
+            launch_fault: reports.launch_fault.clone(),
         })
     }
 
-    /// As [`Queue::examine`], and then waits to know about the work that this queue computed from.
-    pub fn conclude(&self, inquiry: Inquiry) -> Result<()> {
-        self.examine(inquiry)?;
+    /// As [`Queue::examine`], and also examines the other queues whose results this one has read.
+    pub fn examine_with_inputs(&self, pending: PendingReport) -> Result<()> {
+        self.examine(pending)?;
         let inherited = self.lock().reports.inherited.clone();
         inherited.examine()
     }
 
-    /// Waits for the answer, notes the first fault in its epoch, and passes on the prints.
-    pub(super) fn examine(&self, mut inquiry: Inquiry) -> Result<()> {
-        self.wait(&inquiry.marker)?;
+    /// Waits for the read, notes the first fault in its epoch, and passes on the prints.
+    pub(super) fn examine(&self, mut pending: PendingReport) -> Result<()> {
+        self.wait(&pending.marker)?;
         let mut report = None;
-        if let Some((incoming, speakers)) = inquiry.report.take() {
+        if let Some((read, registry)) = pending.report.take() {
             let mut words = Vec::new();
-            incoming.finish(&mut |bytes| words = to_words(bytes))?;
-            report = Some((words, speakers));
+            read.finish(&mut |bytes| words = to_words(bytes))?;
+            report = Some((words, registry));
         }
-        let recorded = report.as_ref().and_then(|(words, speakers)| inquiry.fault(words, speakers));
-        match inquiry.held.into_iter().chain(recorded).min_by_key(|fault| fault.serial) {
-            Some(first) => _ = inquiry.epoch.fault.get_or_init(|| first),
-            None => _ = inquiry.epoch.examined.fetch_max(inquiry.marker.serial, Ordering::AcqRel),
+        let recorded = report.as_ref().and_then(|(words, registry)| pending.fault(words, registry));
+        match pending.launch_fault.into_iter().chain(recorded).min_by_key(|fault| fault.serial) {
+            Some(first) => _ = pending.epoch.fault.get_or_init(|| first),
+            None => _ = pending.epoch.examined.fetch_max(pending.marker.serial, Ordering::AcqRel),
         }
-        report.map_or(Ok(()), |(words, speakers)| self.deliver_prints(&words, &speakers))
+        report.map_or(Ok(()), |(words, registry)| self.deliver_prints(&words, &registry))
     }
 
-    /// Returns the fault that was found here or in what was computed from, if any. After one of
-    /// its own the queue starts the next epoch.
+    /// Returns a fault that has been found in this queue's work, or in another's whose results it
+    /// read. After one of its own the queue starts the next epoch.
     pub fn take_fault(&self) -> Result<()> {
         let State { stream, serial, reports, .. } = &mut *self.lock();
         let inherited = reports.inherited.take_fault();
@@ -274,19 +284,20 @@ impl Queue {
         let buffer = reports.buffer.as_deref();
         if buffer.is_none_or(|buffer| stream.zero(words(buffer, FAULT, FAULT + 1)).is_ok()) {
             reports.epoch = Epoch::new(reports.epoch.queue.clone(), *serial);
-            reports.held = None;
+            reports.launch_fault = None;
         }
         Err(fault.error)
     }
 
-    /// A sink that panics is an error, since this may be a drop or a thread that nobody joins.
-    fn deliver_prints(&self, report: &[u32], speakers: &Speakers) -> Result<()> {
+    /// A panic in the user's sink becomes an error. Unwinding would be lost or fatal here, since
+    /// this may run in a drop, or on a thread that nobody joins.
+    fn deliver_prints(&self, report: &[u32], registry: &KernelRegistry) -> Result<()> {
         if report.len() < WORDS {
             return Ok(());
         }
         let sink = self.lock().reports.print_sink.clone();
         let emit = |text: &str| sink.as_ref().map_or_else(|| print!("{text}"), |sink| sink(text));
-        let deliver = AssertUnwindSafe(|| speakers.decode_prints(report, emit));
+        let deliver = AssertUnwindSafe(|| registry.decode_prints(report, emit));
         std::panic::catch_unwind(deliver).map_err(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied());
@@ -296,15 +307,15 @@ impl Queue {
     }
 }
 
-impl Inquiry {
+impl PendingReport {
     /// The fault in a report buffer, with the command that it goes back to.
-    fn fault(&self, report: &[u32], speakers: &Speakers) -> Option<Fault> {
-        let (error, culprit) = speakers.decode_panic(report)?;
+    fn fault(&self, report: &[u32], registry: &KernelRegistry) -> Option<Fault> {
+        let (error, origin) = registry.decode_panic(report)?;
         let unexamined = self.epoch.examined.load(Ordering::Acquire) + 1;
-        let serial = match culprit {
-            Culprit::Unknown => unexamined,
-            Culprit::Replay => self.first_replay.max(unexamined),
-            Culprit::Launch { low_serial } => {
+        let serial = match origin {
+            Origin::Unknown => unexamined,
+            Origin::Replay => self.first_replay.max(unexamined),
+            Origin::Launch { low_serial } => {
                 let now = self.marker.serial;
                 now.saturating_sub((now as u32).wrapping_sub(low_serial).into())
             }

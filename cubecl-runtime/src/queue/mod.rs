@@ -1,10 +1,11 @@
 //! A stream, with what the runtime knows about the work in it.
 //!
-//! Each command gets a serial number. A block remembers the last serial at which each queue used
-//! it, which is enough to order queues and to know when memory can be freed.
+//! Each command gets a serial number. A block, which is one allocation of the driver's, remembers
+//! the last serial at which each queue used it. That is enough to order queues, and to know when
+//! memory can be freed.
 //!
-//! Locks nest in this order: [`Driver::crossing`], a queue, a block. Only the holder of the first
-//! locks two queues.
+//! Locks nest in this order: [`Driver::cross_queue`], a queue, a block. Only the holder of the first
+//! locks two queues, so two queues that wait for each other cannot deadlock.
 
 mod faults;
 mod messages;
@@ -17,12 +18,12 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-pub(crate) use faults::Inquiry;
-pub(crate) use messages::Speaker;
-use messages::Speakers;
-pub(crate) use staging::{CHUNK, Incoming, Staging};
+pub(crate) use faults::PendingReport;
+pub(crate) use messages::KernelInfo;
+use messages::KernelRegistry;
+pub(crate) use staging::{CHUNK, PendingRead, Staging};
 pub(crate) use taint::{Sources, Taint};
-pub(crate) use usage::{Mode, Point, Usage};
+pub(crate) use usage::{Mode, SyncPoint, Usage};
 
 use crate::backend::{Backend, Event, Stream};
 use crate::{Result, has_ended, lock};
@@ -36,24 +37,24 @@ const BATCHES_IN_FLIGHT: usize = 8;
 /// The part of a device that its queues need. It holds no queue, so there is no cycle.
 pub(crate) struct Driver {
     pub staging: Staging,
-    speakers: Mutex<Speakers>,
+    registry: Mutex<KernelRegistry>,
     /// Held while one queue is made to wait for others.
-    crossing: Mutex<()>,
+    cross_queue: Mutex<()>,
     queues: Mutex<Vec<Weak<Queue>>>,
     pub backend: Arc<dyn Backend>,
 }
 
 impl Driver {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        let (staging, speakers, crossing, queues) = Default::default();
-        Self { staging, speakers, crossing, queues, backend }
+        let (staging, registry, cross_queue, queues) = Default::default();
+        Self { staging, registry, cross_queue, queues, backend }
     }
 
     /// Waits for the work of every queue, and reads what its kernels have reported.
     pub fn drain(&self) -> Result<()> {
         let queues = Vec::from_iter(lock(&self.queues).iter().filter_map(Weak::upgrade));
         let mut busy = queues.iter().filter(|queue| !queue.is_idle());
-        busy.try_for_each(|queue| queue.examine(queue.inquire()?))
+        busy.try_for_each(|queue| queue.examine(queue.read_report()?))
     }
 }
 
@@ -127,6 +128,7 @@ impl Queue {
         lock(&self.state)
     }
 
+    /// Ends the batch if it is full, which blocks while too many are in flight.
     #[inline]
     fn bound_work(&self, state: &mut State) -> Result<()> {
         let batch_start = state.batches.back().map_or(0, |marker| marker.serial);
@@ -141,11 +143,12 @@ impl Queue {
             self.wait(&state.batches[0])?;
             state.batches.pop_front();
         }
-        // An event costs wgpu a submission, so one that a flush or a sync left is used if it will do.
-        let will_do = |latest: &Marker| {
+        // An event costs wgpu a submission, so the one from a recent flush or sync ends the batch if
+        // it covers at least half of it.
+        let is_recent = |latest: &Marker| {
             latest.serial >= batch_start + BATCH_COMMANDS / 2 && state.batch_bytes == 0
         };
-        let marker = state.latest.clone().filter(will_do).map_or_else(|| state.mark(), Ok)?;
+        let marker = state.latest.clone().filter(is_recent).map_or_else(|| state.mark(), Ok)?;
         state.batches.push_back(marker);
         state.batch_bytes = 0;
         Ok(())
@@ -171,8 +174,8 @@ impl Queue {
         state.marker_after(serial).map_or_else(|| state.mark(), Ok).map(Some)
     }
 
-    /// As [`Queue::marker_after`], and asks the device about an old event. So a queue that nobody
-    /// waits for stops slowing down those that read its results.
+    /// As [`Queue::marker_after`], but polls an existing event first. Otherwise the progress of a
+    /// queue that nobody syncs would never be noted, and its readers would always take the slow path.
     fn pending_marker(&self, serial: u64) -> Result<Option<Marker>> {
         let mut state = self.lock();
         match state.marker_after(serial) {
@@ -198,7 +201,7 @@ impl Queue {
 
     /// Waits for all work, and returns the first fault in it.
     pub fn sync(&self) -> Result<()> {
-        self.conclude(self.inquire()?)?;
+        self.examine_with_inputs(self.read_report()?)?;
         self.take_fault()
     }
 }

@@ -17,8 +17,9 @@ const KEPT_SLOTS: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Staging {
-    /// The small and the large slots that nobody holds, oldest first.
-    shelves: [Mutex<VecDeque<Slot>>; 2],
+    /// The free lists of small and of large slots. Those that the device may still be reading are
+    /// at the back, oldest first.
+    free_lists: [Mutex<VecDeque<Slot>>; 2],
 }
 
 struct Slot {
@@ -62,13 +63,15 @@ impl Staging {
     /// A slot of at least `bytes` that the device is not using, if the back end has pinned memory.
     fn take(&self, driver: &Driver, bytes: usize) -> Result<Option<Slot>> {
         let is_large = bytes > SMALL;
-        let mut shelf = lock(&self.shelves[usize::from(is_large)]);
-        let is_ready = match shelf.front().map(|slot| &slot.device) {
-            Some(DeviceUse::Until(event)) => shelf.len() >= KEPT_SLOTS / 2 || event.is_done()?,
+        let mut free_list = lock(&self.free_lists[usize::from(is_large)]);
+        let is_ready = match free_list.front().map(|slot| &slot.device) {
+            Some(DeviceUse::Until(event)) => {
+                free_list.len() >= KEPT_SLOTS / 2 || event.is_done()?
+            }
             front => front.is_some(),
         };
-        let slot = if is_ready { shelf.pop_front() } else { None };
-        drop(shelf);
+        let slot = if is_ready { free_list.pop_front() } else { None };
+        drop(free_list);
         if let Some(mut slot) = slot {
             slot.wait()?;
             return Ok(Some(slot));
@@ -78,24 +81,24 @@ impl Staging {
     }
 
     fn give_back(&self, slot: Slot) {
-        let mut shelf = lock(&self.shelves[usize::from(slot.is_large)]);
-        if shelf.len() < KEPT_SLOTS {
+        let mut free_list = lock(&self.free_lists[usize::from(slot.is_large)]);
+        if free_list.len() < KEPT_SLOTS {
             match slot.device {
-                DeviceUse::No => shelf.push_front(slot),
-                _ => shelf.push_back(slot),
+                DeviceUse::No => free_list.push_front(slot),
+                _ => free_list.push_back(slot),
             }
         }
     }
 
     pub fn trim(&self) {
-        for shelf in &self.shelves {
-            let _slots = core::mem::take(&mut *lock(shelf));
+        for free_list in &self.free_lists {
+            let _slots = core::mem::take(&mut *lock(free_list));
         }
     }
 }
 
 /// At most a [`CHUNK`] of bytes, ready to be written to the device.
-pub(crate) struct Outgoing<'a> {
+pub(crate) struct StagedWrite<'a> {
     source: Source<'a>,
     len: usize,
 }
@@ -108,7 +111,7 @@ enum Source<'a> {
 
 impl Driver {
     /// Does the slow part of a write, for which the queue need not be locked.
-    pub fn stage<'a>(&self, data: &'a [u8]) -> Result<Outgoing<'a>> {
+    pub fn stage<'a>(&self, data: &'a [u8]) -> Result<StagedWrite<'a>> {
         let len = data.len();
         assert!(len <= CHUNK);
         let source = if len <= SMALL {
@@ -121,11 +124,11 @@ impl Driver {
         } else {
             self.backend.stage(data)?.map_or(Source::Pageable(data), Source::Staged)
         };
-        Ok(Outgoing { source, len })
+        Ok(StagedWrite { source, len })
     }
 }
 
-impl Outgoing<'_> {
+impl StagedWrite<'_> {
     pub fn send(self, driver: &Driver, state: &mut State, to: Span<'_>) -> Result<()> {
         assert_eq!(to.len, self.len as u64);
         if !matches!(self.source, Source::Pinned(_)) {
@@ -146,7 +149,7 @@ impl Outgoing<'_> {
 }
 
 /// At most a [`CHUNK`] of bytes on their way to the host.
-pub(crate) struct Incoming {
+pub(crate) struct PendingRead {
     route: Route,
     len: usize,
 }
@@ -156,8 +159,8 @@ enum Route {
     Readback(Box<dyn Readback>),
 }
 
-impl Incoming {
-    /// Queues the read. An event must follow, and be given to [`Incoming::until`].
+impl PendingRead {
+    /// Queues the read. An event must follow, and be given to [`PendingRead::until`].
     pub fn start(driver: &Arc<Driver>, stream: &mut dyn Stream, from: Span<'_>) -> Result<Self> {
         let len = from.len as usize;
         assert!(len <= CHUNK);

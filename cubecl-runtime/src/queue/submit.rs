@@ -14,7 +14,7 @@ use crate::{Result, lock};
 type Uses<'a> = [(Region<'a>, Mode)];
 
 impl Queue {
-    /// Runs `command`, which queues work that cannot panic.
+    /// Runs `command`, which queues work that cannot fault, such as a copy.
     pub fn submit<R>(
         self: &Arc<Self>,
         uses: &Uses<'_>,
@@ -22,7 +22,7 @@ impl Queue {
     ) -> Result<R> {
         let mut state = self.claim(uses)?;
         let outcome = command(&mut state)?;
-        spread(&mut state, uses, &mut Sources::default());
+        propagate_taint(&mut state, uses, &mut Sources::default());
         Ok(outcome)
     }
 
@@ -45,12 +45,12 @@ impl Queue {
         let mut state = self.claim(uses)?;
         command(&mut state)?;
         let mut sources = Sources::one(&state.reports.epoch, state.serial);
-        spread(&mut state, uses, &mut sources);
+        propagate_taint(&mut state, uses, &mut sources);
         Ok(sources)
     }
 
-    /// As [`Queue::submit_kernels`], but quicker. It does nothing, and gives `false`, if another
-    /// queue or another epoch has to do with the memory.
+    /// The fast path of [`Queue::submit_kernels`]. It gives `false`, and does not run `command`, if
+    /// the memory needs a wait for another queue or carries the taint of another epoch.
     #[inline]
     pub fn try_submit_kernels<'a>(
         self: &Arc<Self>,
@@ -73,10 +73,11 @@ impl Queue {
         if is_local { command(&mut state).map(|()| true) } else { Ok(false) }
     }
 
-    /// Locks the queue, and takes a serial. One that no command gets does no harm.
+    /// Locks the queue, and takes the next serial. Serials may have gaps, so the caller need not
+    /// queue anything.
     #[inline]
     fn next_command(&self) -> Result<MutexGuard<'_, State>> {
-        crate::exit::stay_out();
+        crate::exit::pause_if_exiting();
         let mut state = self.lock();
         self.bound_work(&mut state)?;
         state.serial += 1;
@@ -100,7 +101,7 @@ impl Queue {
         drop(state);
 
         let mut conflicts = Vec::new();
-        let _crossing = lock(&self.driver.crossing);
+        let _crossing = lock(&self.driver.cross_queue);
         let mut state = self.lock();
         state.serial += 1;
         for &(region, mode) in uses {
@@ -120,8 +121,9 @@ impl Queue {
     }
 }
 
-/// Gives what the latest command wrote these sources, after adding those of what it read.
-fn spread(state: &mut State, uses: &Uses<'_>, sources: &mut Sources) {
+/// Adds the sources of all that the latest command read to `sources`, and taints all that it wrote
+/// with the result.
+fn propagate_taint(state: &mut State, uses: &Uses<'_>, sources: &mut Sources) {
     for (region, _) in uses.iter().filter(|(_, mode)| mode.reads()) {
         lock(&region.block().usage).taint.gather(region.bytes(), sources);
     }

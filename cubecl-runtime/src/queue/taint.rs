@@ -12,7 +12,8 @@ use smallvec::SmallVec;
 use super::faults::Epoch;
 use crate::{Error, Result};
 
-/// Past this many extents in a block, neighbours are merged, which can only spoil more.
+/// Past this many extents in a block, neighbours are merged. That is conservative: sound bytes may
+/// then count as spoiled, but never the reverse.
 const MAX_EXTENTS: usize = 32;
 
 /// The launches of an epoch, up to a serial.
@@ -68,7 +69,8 @@ impl Sources {
         }
     }
 
-    /// Drops those that are known to be sound. Of those that have panicked, one says enough.
+    /// Drops the sources that are known to be sound, and all but one of those that have panicked,
+    /// since a download reports only one.
     fn prune(&mut self) {
         let mut has_panic = false;
         self.0.retain(|source| match source.known_fault() {
@@ -137,7 +139,7 @@ impl Extent {
 pub(crate) struct Taint(SmallVec<[Extent; 1]>);
 
 impl Taint {
-    /// Whether no other epoch has to do with the block.
+    /// Whether all the block's taint, if it has any, is from this epoch.
     #[inline]
     pub(super) fn is_only_from(&self, epoch: &Arc<Epoch>) -> bool {
         self.0.iter().all(
@@ -236,6 +238,7 @@ impl Taint {
         self.bound();
     }
 
+    /// Merges the nearest neighbours until few enough are left, keeping spoiled and sound apart.
     fn bound(&mut self) {
         while self.0.len() > MAX_EXTENTS {
             let is_spoiled = |at: usize| self.0[at].sources.known_fault().is_err();

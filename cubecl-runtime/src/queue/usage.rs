@@ -35,12 +35,12 @@ impl Mode {
 
 /// One command of one queue.
 #[derive(Clone)]
-pub(crate) struct Point {
+pub(crate) struct SyncPoint {
     pub queue: Arc<Queue>,
     pub serial: u64,
 }
 
-impl Point {
+impl SyncPoint {
     pub fn wait(&self) -> Result<()> {
         self.queue.wait_until(self.serial)
     }
@@ -77,8 +77,8 @@ pub(crate) struct Usage {
 
 impl Usage {
     /// The latest use by each queue.
-    pub fn uses(&self) -> SmallVec<[Point; 1]> {
-        let point = |used: &Use| Point { queue: used.queue.clone(), serial: used.last };
+    pub fn uses(&self) -> SmallVec<[SyncPoint; 1]> {
+        let point = |used: &Use| SyncPoint { queue: used.queue.clone(), serial: used.last };
         self.uses.iter().map(point).collect()
     }
 
@@ -89,12 +89,17 @@ impl Usage {
     }
 
     /// Adds to `found` what a use by `queue` must wait for, keeping the latest point of each queue.
-    pub(super) fn find_conflicts(&self, queue: &Arc<Queue>, mode: Mode, found: &mut Vec<Point>) {
+    pub(super) fn find_conflicts(
+        &self,
+        queue: &Arc<Queue>,
+        mode: Mode,
+        found: &mut Vec<SyncPoint>,
+    ) {
         for used in &self.uses {
             let Some(serial) = used.conflict(queue, mode) else { continue };
             match found.iter_mut().find(|point| used.is_on(&point.queue)) {
                 Some(point) => point.serial = point.serial.max(serial),
-                None => found.push(Point { queue: used.queue.clone(), serial }),
+                None => found.push(SyncPoint { queue: used.queue.clone(), serial }),
             }
         }
     }

@@ -80,7 +80,7 @@ impl Command {
                     Vec::from_iter(buffers.iter().map(|(buffer, _)| buffer.region().span()));
                 let cubes = Cubes::Direct(*count);
                 let mut dispatch = Dispatch::new(&*kernel.module, cubes, &spans, scalars, report);
-                dispatch.tag = kernel.speaker.captured_tag();
+                dispatch.tag = kernel.info.captured_tag();
                 stream.launch(&dispatch)
             }
             Self::Launch { .. } => unreachable!("an indirect launch is not fixed"),

@@ -28,7 +28,8 @@ pub struct Reading {
     pub(super) recorded: u64,
     /// The id of the shift that the latest replay adds, or 0.
     shift: u64,
-    /// If no recording knew of it, the id of the latest one that had been begun. Otherwise 0.
+    /// For a reading taken on a thread that was not recording, the id of the newest recording at
+    /// that time, whose replays cannot advance it. Otherwise 0.
     unseen_by: u64,
 }
 
@@ -70,17 +71,18 @@ impl Drop for Shift {
 }
 
 impl Advance {
-    /// If the counter was replaced by a clone that went further, replays advance that in its place.
-    pub fn follow_heir(&mut self) {
+    /// Handles `counter = counter.clone()` inside a recording: if the original was dropped and a
+    /// clone has advanced at least as far, replays advance that clone in its place.
+    pub fn follow_successor(&mut self) {
         let steps = |clone: &Arc<State>| clone.value.load(Relaxed).wrapping_sub(self.start);
-        let heir = self.clones.iter().filter_map(Weak::upgrade).max_by_key(steps);
-        if let Some(heir) = heir.filter(|heir| steps(heir) >= self.steps)
+        let successor = self.clones.iter().filter_map(Weak::upgrade).max_by_key(steps);
+        if let Some(successor) = successor.filter(|successor| steps(successor) >= self.steps)
             && Arc::strong_count(&self.counter) == 1
         {
-            self.steps = steps(&heir);
-            heir.value.store(self.start, Relaxed);
-            *lock(&heir.shift) = None;
-            self.counter = heir;
+            self.steps = steps(&successor);
+            successor.value.store(self.start, Relaxed);
+            *lock(&successor.shift) = None;
+            self.counter = successor;
         }
     }
 
@@ -117,17 +119,17 @@ impl Counter {
             let is_deliberate = ACTIVITY.get() == Activity::Unrecorded;
             return at_once(if is_deliberate { 0 } else { LATEST_ID.load(Relaxed) });
         };
-        let mut tape = lock(&recorder.tape);
-        let Some(tape) = tape.as_mut().filter(|_| self.made_in != recorder.id && shift == 0) else {
+        let mut list = lock(&recorder.list);
+        let Some(list) = list.as_mut().filter(|_| self.made_in != recorder.id && shift == 0) else {
             return at_once(0);
         };
-        let known = tape.advances.iter().position(|it| Arc::ptr_eq(&it.counter, &self.state));
+        let known = list.advances.iter().position(|it| Arc::ptr_eq(&it.counter, &self.state));
         let at = known.unwrap_or_else(|| {
             let (counter, start, shift) = (self.state.clone(), value.load(Relaxed), Shift::new());
-            tape.advances.push(Advance { counter, clones: Vec::new(), start, steps: 0, shift });
-            tape.advances.len() - 1
+            list.advances.push(Advance { counter, clones: Vec::new(), start, steps: 0, shift });
+            list.advances.len() - 1
         });
-        let advance = &mut tape.advances[at];
+        let advance = &mut list.advances[at];
         let recorded = advance.start.wrapping_add(advance.steps);
         advance.steps = advance.steps.wrapping_add(steps);
         Reading { recorded, shift: advance.shift.id, unseen_by: 0 }
@@ -140,8 +142,8 @@ impl Clone for Counter {
         let reading = self.read(0);
         let clone = Self::new(reading.recorded);
         *lock(&clone.state.shift) = reading.shift();
-        let mut tape = lock(&recorder.tape);
-        let mut advances = tape.iter_mut().flat_map(|tape| &mut tape.advances);
+        let mut list = lock(&recorder.list);
+        let mut advances = list.iter_mut().flat_map(|list| &mut list.advances);
         if let Some(advance) = advances.find(|advance| advance.shift.id == reading.shift) {
             advance.clones.push(Arc::downgrade(&clone.state));
         }

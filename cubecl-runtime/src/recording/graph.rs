@@ -8,14 +8,14 @@ use hashbrown::HashMap;
 use super::Command;
 use crate::backend;
 use crate::memory::Allocation;
-use crate::queue::{Mode, Speaker, State};
+use crate::queue::{KernelInfo, Mode, State};
 use crate::{ComputeClient, Result, has_ended};
 
 pub(super) struct Graph {
     graph: Box<dyn backend::Graph>,
     /// For each storage, the bytes that are read and those that are written.
     pub uses: Vec<(Allocation, Mode)>,
-    speakers: Vec<Arc<Speaker>>,
+    kernels: Vec<Arc<KernelInfo>>,
     last_replay: AtomicU64,
 }
 
@@ -29,9 +29,9 @@ impl Graph {
             })
         };
         let capture = || client.queue().submit(&[], capture);
-        let Some(graph) = client.device.pool.making_room(capture)? else { return Ok(None) };
+        let Some(graph) = client.device.pool.retry_after_trim(capture)? else { return Ok(None) };
 
-        let (mut uses, mut speakers) = (HashMap::new(), HashMap::new());
+        let (mut uses, mut kernels) = (HashMap::new(), HashMap::new());
         for command in commands {
             for (region, mode) in command.uses() {
                 let key = (Arc::as_ptr(region.storage), mode.writes());
@@ -41,12 +41,12 @@ impl Graph {
                 *all = region.at(old.start.min(new.start)..old.end.max(new.end));
             }
             if let Command::Launch { kernel, .. } = command {
-                speakers.insert(Arc::as_ptr(kernel), kernel.speaker.clone());
+                kernels.insert(Arc::as_ptr(kernel), kernel.info.clone());
             }
         }
         let uses = uses.into_values().map(|(region, mode)| (region.to_owned(), mode)).collect();
-        let speakers = speakers.into_values().collect();
-        Ok(Some(Self { graph, uses, speakers, last_replay: AtomicU64::new(0) }))
+        let kernels = kernels.into_values().collect();
+        Ok(Some(Self { graph, uses, kernels, last_replay: AtomicU64::new(0) }))
     }
 
     /// Queues the graph, unless some of its memory is spoiled. Only its commands, one by one, can
@@ -55,9 +55,9 @@ impl Graph {
         let uses = self.uses.iter().map(|(buffer, mode)| (buffer.region(), *mode));
         let replay = |state: &mut State| {
             self.last_replay.store(state.serial, Relaxed);
-            state.replay(&*self.graph, self.speakers.iter().map(|speaker| &**speaker))
+            state.replay(&*self.graph, self.kernels.iter().map(|info| &**info))
         };
-        client.device.pool.making_room(|| {
+        client.device.pool.retry_after_trim(|| {
             if client.queue().try_submit_kernels(uses.clone(), replay)? {
                 return Ok(true);
             }

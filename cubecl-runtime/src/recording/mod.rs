@@ -16,7 +16,7 @@ use counter::Advance;
 pub use counter::{Counter, Reading};
 use graph::Graph;
 pub(crate) use recorder::Recorder;
-use recorder::{Scope, Tape};
+use recorder::{CommandList, Scope};
 
 use crate::memory::{Allocation, Region, Storage};
 use crate::queue::{Sources, Taint};
@@ -31,7 +31,7 @@ pub struct Recording {
     advances: Vec<Advance>,
     /// The storages that were allocated inside, each with the number of references to it from here.
     made: Vec<(Arc<Storage>, usize)>,
-    /// The taint of those until a replay has filled them.
+    /// The taint that those storages carry until a replay has filled them.
     unreplayed: Mutex<Option<Sources>>,
     client: ComputeClient,
 }
@@ -57,13 +57,13 @@ impl ComputeClient {
         self.refuse_while_recording("start another recording")?;
         let recorder = Recorder::new(self);
         let (mut client, scope) = (self.clone(), Scope::recording(&recorder));
-        client.lender = Some(recorder.clone());
+        client.attached_recorder = Some(recorder.clone());
         commands(&client)?;
-        let Tape { commands, uploads, mut advances } =
-            lock(&recorder.tape).take().unwrap_or_default();
+        let CommandList { commands, uploads, mut advances } =
+            lock(&recorder.list).take().unwrap_or_default();
         drop(scope);
-        client.lender = None;
-        advances.iter_mut().for_each(Advance::follow_heir);
+        client.attached_recorder = None;
+        advances.iter_mut().for_each(Advance::follow_successor);
 
         let restores = restore_uploads(&client, uploads, &commands)?;
         let commands = restores.into_iter().chain(commands).collect();
@@ -144,7 +144,8 @@ impl Recording {
         self.advances.iter().for_each(Advance::replay);
         let mut unfilled = lock(&self.unreplayed);
         for (storage, references) in &self.made {
-            // What nobody else can reach is scratch memory, as new as the calls would have made it.
+            // Storage that only the recording refers to is scratch memory. Calling the commands
+            // again would allocate it afresh, so an earlier replay's faults must not stick to it.
             if Arc::strong_count(storage) == *references {
                 lock(&storage.block().usage).taint = Taint::default();
             } else if let Some(unfilled) = &*unfilled {

@@ -19,11 +19,11 @@ pub(crate) struct Recorder {
     /// The taint of new memory that only a replay fills.
     pub(super) unreplayed: Sources,
     /// `None` once the recording has ended.
-    pub(super) tape: Mutex<Option<Tape>>,
+    pub(super) list: Mutex<Option<CommandList>>,
 }
 
 #[derive(Default)]
-pub(super) struct Tape {
+pub(super) struct CommandList {
     pub commands: Vec<Command>,
     pub uploads: Vec<Allocation>,
     pub advances: Vec<Advance>,
@@ -40,14 +40,15 @@ pub(super) enum Activity {
 
 thread_local! {
     pub(super) static ACTIVITY: Cell<Activity> = const { Cell::new(Activity::Nothing) };
-    /// Apart from `ACTIVITY`, which every launch reads, as this one has a destructor.
+    /// The thread's open recording. It is not a part of `ACTIVITY`, which every launch reads,
+    /// because a thread-local with a destructor is slower to reach.
     static OPEN: RefCell<Option<Arc<Recorder>>> = const { RefCell::new(None) };
 }
 
 /// Sets what the thread does, until it is dropped.
 pub(super) struct Scope {
     outer: Activity,
-    /// If the scope records, the recorder that it hides.
+    /// If the scope records, what `OPEN` held before, to be put back.
     hidden: Option<Option<Arc<Recorder>>>,
 }
 
@@ -67,7 +68,7 @@ impl Drop for Scope {
         ACTIVITY.set(self.outer);
         // A panic too ends the recording.
         if let Some(recorder) = self.hidden.take().and_then(|hidden| OPEN.replace(hidden)) {
-            let _tape = lock(&recorder.tape).take();
+            let _tape = lock(&recorder.list).take();
         }
     }
 }
@@ -80,7 +81,7 @@ impl Recorder {
                 .into(),
         ));
         let (id, queue) = (LATEST_ID.fetch_add(1, Relaxed) + 1, client.queue().clone());
-        Arc::new(Self { id, queue, unreplayed, tape: Mutex::new(Some(Tape::default())) })
+        Arc::new(Self { id, queue, unreplayed, list: Mutex::new(Some(CommandList::default())) })
     }
 
     /// The one that this thread has open.
@@ -97,9 +98,9 @@ impl Recorder {
                     .into(),
             ));
         }
-        let mut tape = lock(&self.tape);
+        let mut list = lock(&self.list);
         let ended = || Error::Unsupported("the recording ended during this call".into());
-        let tape = tape.as_mut().ok_or_else(ended)?;
+        let list = list.as_mut().ok_or_else(ended)?;
         for (region, _) in command.uses().into_iter().filter(|(_, mode)| mode.writes()) {
             let mut usage = lock(&region.block().usage);
             usage.writes += 1;
@@ -107,12 +108,12 @@ impl Recorder {
                 usage.taint.add(region.bytes(), &self.unreplayed);
             }
         }
-        tape.commands.push(command);
+        list.commands.push(command);
         Ok(())
     }
 
     pub fn note_upload(&self, buffer: &Allocation) {
-        lock(&self.tape).iter_mut().for_each(|tape| tape.uploads.push(buffer.clone()));
+        lock(&self.list).iter_mut().for_each(|list| list.uploads.push(buffer.clone()));
     }
 }
 
@@ -123,7 +124,7 @@ impl ComputeClient {
     pub(crate) fn recorder(&self) -> Option<Arc<Recorder>> {
         match ACTIVITY.get() {
             Activity::Nothing => {
-                self.lender.as_ref().filter(|it| lock(&it.tape).is_some()).cloned()
+                self.attached_recorder.as_ref().filter(|it| lock(&it.list).is_some()).cloned()
             }
             Activity::Recording => Recorder::of_thread(),
             Activity::Unrecorded => None,

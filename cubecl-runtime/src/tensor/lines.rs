@@ -1,12 +1,12 @@
 //! A tensor as the argument for a kernel over lines.
 
 use super::TensorHandle;
-use crate::launch::{Binding, Flaw};
+use crate::launch::{Binding, ViewError};
 
 impl TensorHandle {
     /// Whether a launch accepts [`lines`](TensorHandle::lines) of this width.
     pub fn fits_lines(&self, width: usize) -> bool {
-        self.lines(width).binding().is_fit()
+        self.lines(width).binding().is_valid()
     }
 
     /// The argument for a `&Tensor<Line<T>>`.
@@ -47,13 +47,15 @@ impl<'a> TensorLines<'a> {
         let Self { tensor, width } = *self;
         let binding = tensor.binding().lines(width);
         let is_dense = || tensor.extent == tensor.len() && !tensor.overlaps_itself();
-        if width == 1 || !binding.is_fit() || is_dense() {
+        if width == 1 || !binding.is_valid() || is_dense() {
             return binding;
         }
         let splits_lines =
             |&(_, size, stride): &_| if stride == 1 { size } else { stride } % width != 0;
         match tensor.long_axes().find(splits_lines) {
-            Some((axis, size, stride)) => binding.flawed(Flaw::Axis { axis, size, stride, width }),
+            Some((axis, size, stride)) => {
+                binding.with_error(ViewError::Axis { axis, size, stride, width })
+            }
             None => binding,
         }
     }

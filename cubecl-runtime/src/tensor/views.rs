@@ -33,8 +33,8 @@ impl TensorHandle {
     /// A range of the indices along one axis.
     pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
         self.check_axis(axis)?;
-        let range = resolve(range, self.shape[axis]).map_err(|flaw| {
-            Error::invalid_argument("range", format!("on axis {axis} of {:?}, {flaw}", self.shape))
+        let range = resolve(range, self.shape[axis]).map_err(|error| {
+            Error::invalid_argument("range", format!("on axis {axis} of {:?}, {error}", self.shape))
         })?;
         let mut shape = self.shape.clone();
         shape[axis] = range.len();

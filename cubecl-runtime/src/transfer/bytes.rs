@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use crate::launch::{Binding, builtin};
 use crate::memory::Region;
-use crate::queue::{CHUNK, Incoming, Marker, Mode, Sources};
+use crate::queue::{CHUNK, Marker, Mode, PendingRead, Sources};
 use crate::recording::Command;
 use crate::{ComputeClient, Result, lock};
 
@@ -15,7 +15,7 @@ const BYTES_PER_THREAD: usize = 4 * CHUNK;
 
 /// A part of a download, widened to the back end's alignment.
 pub(super) struct Piece {
-    incoming: Incoming,
+    read: PendingRead,
     skip: usize,
     len: usize,
     sources: Sources,
@@ -23,7 +23,7 @@ pub(super) struct Piece {
 
 impl Piece {
     pub fn until(self, marker: &Marker) -> Self {
-        Self { incoming: self.incoming.until(marker), ..self }
+        Self { read: self.read.until(marker), ..self }
     }
 
     /// Fills the front of `to`, adds to its `sources`, and gives the rest. The caller has waited for
@@ -31,8 +31,7 @@ impl Piece {
     pub fn finish<'a>(self, to: &'a mut [u8], sources: &mut Sources) -> Result<&'a mut [u8]> {
         sources.merge(&self.sources);
         let (front, rest) = to.split_at_mut(self.len);
-        self.incoming
-            .finish(&mut |bytes| front.copy_from_slice(&bytes[self.skip..][..self.len]))?;
+        self.read.finish(&mut |bytes| front.copy_from_slice(&bytes[self.skip..][..self.len]))?;
         Ok(rest)
     }
 }
@@ -119,18 +118,18 @@ impl ComputeClient {
 
     fn write_chunk(&self, to: Region<'_>, start: usize, data: &[u8], mode: Mode) -> Result<()> {
         let (driver, to) = (&self.device.driver, to.part(start as u64, data.len() as u64));
-        let outgoing = driver.stage(data)?;
-        self.queue().submit(&[(to, mode)], |state| outgoing.send(driver, state, to.span()))
+        let staged = driver.stage(data)?;
+        self.queue().submit(&[(to, mode)], |state| staged.send(driver, state, to.span()))
     }
 
     /// Queues the read of one of [`chunks`].
     pub(super) fn start_read(&self, from: Region<'_>) -> Result<Piece> {
         let wide = from.widened(self.alignment());
-        let (incoming, sources) = self.queue().export(from, |state| {
-            Incoming::start(&self.device.driver, &mut *state.stream, wide.span())
+        let (read, sources) = self.queue().export(from, |state| {
+            PendingRead::start(&self.device.driver, &mut *state.stream, wide.span())
         })?;
         let (skip, len) = ((from.offset - wide.offset) as usize, from.len as usize);
-        Ok(Piece { incoming, skip, len, sources })
+        Ok(Piece { read, skip, len, sources })
     }
 
     /// Fails with the stream's own fault, or else with one that spoiled the data.
@@ -139,9 +138,9 @@ impl ComputeClient {
         if chunks(from).count() == 1 {
             // One event serves the data and the report.
             let piece = self.start_read(from)?;
-            let inquiry = queue.inquire()?;
-            let piece = piece.until(&inquiry.marker);
-            queue.conclude(inquiry)?;
+            let pending = queue.read_report()?;
+            let piece = piece.until(&pending.marker);
+            queue.examine_with_inputs(pending)?;
             piece.finish(to, &mut sources)?;
         } else {
             let (size, sources) = (share_size(to.len()), Mutex::new(&mut sources));
@@ -150,7 +149,7 @@ impl ComputeClient {
                     self.read_in_chunks(from.part((index * size) as u64, size as u64), share);
                 found.map(|found| lock(&sources).merge(&found))
             })?;
-            queue.conclude(queue.inquire()?)?;
+            queue.examine_with_inputs(queue.read_report()?)?;
         }
         queue.take_fault()?;
         sources.fault()

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::bytes::{Piece, chunks};
 use crate::element::receive;
-use crate::queue::{Inquiry, Queue, Sources};
+use crate::queue::{PendingReport, Queue, Sources};
 use crate::{AsSlice, BufferElement, ComputeClient, Error, Result, lock};
 
 /// The future of [`ComputeClient::download_async`]. It works with any executor.
@@ -50,9 +50,9 @@ impl ComputeClient {
             let piece = self.start_read(chunk)?;
             pieces.push(piece.until(&queue.lock().mark()?));
         }
-        let inquiry = queue.inquire()?;
+        let pending = queue.read_report()?;
         let wait = move || {
-            let outcome = collect(&queue, inquiry, pieces, len);
+            let outcome = collect(&queue, pending, pieces, len);
             let mut progress = lock(&shared);
             progress.outcome = Some(outcome);
             let waker = progress.waker.take();
@@ -70,11 +70,11 @@ impl ComputeClient {
 
 fn collect<T: BufferElement>(
     queue: &Queue,
-    inquiry: Inquiry,
+    pending: PendingReport,
     pieces: Vec<Piece>,
     len: usize,
 ) -> Result<Vec<T>> {
-    queue.conclude(inquiry)?;
+    queue.examine_with_inputs(pending)?;
     receive(len, |bytes| {
         let mut sources = Sources::default();
         pieces.into_iter().try_fold(bytes, |rest, piece| piece.finish(rest, &mut sources))?;

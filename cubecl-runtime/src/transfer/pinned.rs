@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use crate::backend::Pinned;
 use crate::client::Device;
 use crate::element::receive;
-use crate::queue::{Mode, Point};
+use crate::queue::{Mode, SyncPoint};
 use crate::{AsSlice, AsSliceMut, BufferElement, ComputeClient, Result, has_ended, lock};
 
 /// A slice in page-locked host memory, which transfers use without staging it.
@@ -18,7 +18,7 @@ pub struct PinnedBuffer<T> {
     memory: Host<T>,
     len: usize,
     /// The queued transfers that use it.
-    uses: Mutex<Vec<Point>>,
+    uses: Mutex<Vec<SyncPoint>>,
     device: Arc<Device>,
 }
 
@@ -80,7 +80,9 @@ impl ComputeClient {
             // SAFETY: the buffer has `from.len` bytes, and is borrowed until the wait below.
             unsafe { state.stream.read_pinned(from.span(), address) }
         })?;
-        if let Err(error) = queue.inquire().and_then(|inquiry| queue.conclude(inquiry)) {
+        if let Err(error) =
+            queue.read_report().and_then(|pending| queue.examine_with_inputs(pending))
+        {
             to.replace_memory(vec![T::zeroed(); to.len]);
             return Err(error);
         }
@@ -104,13 +106,13 @@ impl<T> PinnedBuffer<T> {
         let mut uses = lock(&self.uses);
         match uses.iter_mut().find(|point| Arc::ptr_eq(&point.queue, client.queue())) {
             Some(point) => point.serial = serial,
-            None => uses.push(Point { queue: client.queue().clone(), serial }),
+            None => uses.push(SyncPoint { queue: client.queue().clone(), serial }),
         }
     }
 
     fn wait(&mut self) -> Result<()> {
         let mut uses = lock(&self.uses);
-        uses.iter().try_for_each(Point::wait)?;
+        uses.iter().try_for_each(SyncPoint::wait)?;
         uses.clear();
         Ok(())
     }
