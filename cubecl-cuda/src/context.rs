@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES;
-use cudarc::driver::sys::{self, CUcontext, CUdeviceptr, CUevent, CUpointer_attribute, CUresult};
+use cudarc::driver::sys::{CUcontext, CUdevice, CUdeviceptr, CUevent, CUpointer_attribute};
 
-use crate::driver;
+use crate::driver::{self, Driver, Status};
 
 /// One of the driver's opaque pointers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,7 @@ unsafe impl<T> Send for Handle<*mut T> {}
 unsafe impl<T> Sync for Handle<*mut T> {}
 
 pub(crate) struct Context {
+    pub driver: &'static Driver,
     pub raw: Handle<CUcontext>,
     /// What keeps it alive, unless the application does.
     pub owner: Option<Arc<CudaContext>>,
@@ -35,108 +36,129 @@ pub(crate) struct Context {
 /// Calls a driver function within a context, and names it in the error.
 macro_rules! call {
     ($context:expr, $function:ident($($arg:expr),* $(,)?)) => {
-        $context.run(stringify!($function), || cudarc::driver::sys::$function($($arg),*))
+        $context.run(stringify!($function), |driver| (driver.$function)($($arg),*))
     };
 }
 pub(crate) use call;
 
+/// Puts back the context that the thread had, or its lack of one, when it is dropped. The CUDA
+/// runtime works in whichever is current, so leaving ours there could move it to another card.
+pub(crate) struct Restore(&'static Driver, CUcontext);
+
+impl Restore {
+    pub fn new(driver: &'static Driver) -> Self {
+        Self(driver, current(driver))
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        // SAFETY: it is null, or was current on this thread a moment ago.
+        unsafe { (self.0.cuCtxSetCurrent)(self.1) };
+    }
+}
+
+#[inline]
+fn current(driver: &Driver) -> CUcontext {
+    let mut context = null_mut();
+    // SAFETY: the pointer is to a local.
+    unsafe { (driver.cuCtxGetCurrent)(&mut context) };
+    context
+}
+
 impl Context {
     /// # Safety
-    /// The driver was started, and `raw` is a context that lives as long as this does.
-    pub unsafe fn new(raw: CUcontext, owner: Option<Arc<CudaContext>>) -> Arc<Self> {
+    /// `raw` is a context that lives as long as this does.
+    pub unsafe fn new(raw: CUcontext, owner: Option<Arc<CudaContext>>) -> Result<Arc<Self>> {
         let (lost, spare_events, captures, reads_host_in_place) = Default::default();
-        Arc::new(Self {
-            raw: Handle(raw),
-            owner,
-            lost,
-            spare_events,
-            captures,
-            reads_host_in_place,
-        })
+        let (driver, raw) = (driver::init()?, Handle(raw));
+        Ok(Arc::new(Self { driver, raw, owner, lost, spare_events, captures, reads_host_in_place }))
+    }
+
+    /// Makes this context current until the result is dropped.
+    #[inline]
+    pub fn enter(&self) -> Result<Option<Restore>> {
+        let previous = current(self.driver);
+        if previous == self.raw.0 {
+            return Ok(None);
+        }
+        // SAFETY: the context is alive, as `new` requires.
+        match unsafe { (self.driver.cuCtxSetCurrent)(self.raw.0) } {
+            Status::SUCCESS => Ok(Some(Restore(self.driver, previous))),
+            status => Err(self.failure("cuCtxSetCurrent", status)),
+        }
     }
 
     /// Makes a driver call with this context current.
     #[inline]
-    pub fn run(&self, operation: &'static str, call: impl FnOnce() -> CUresult) -> Result<()> {
+    pub fn run(&self, operation: &'static str, call: impl FnOnce(&Driver) -> Status) -> Result<()> {
+        self.run_unless(Status::SUCCESS, operation, call).map(drop)
+    }
+
+    /// As [`Context::run`], for a call of which one failure is an answer. Gives `false` for that.
+    #[inline]
+    pub fn run_unless(
+        &self,
+        expected: Status,
+        operation: &'static str,
+        call: impl FnOnce(&Driver) -> Status,
+    ) -> Result<bool> {
         if let Some(reason) = self.lost.get() {
             return Err(Error::DeviceLost(reason.clone()));
         }
-        match self.enter(call) {
-            CUresult::CUDA_SUCCESS => Ok(()),
+        let _current = self.enter()?;
+        match call(self.driver) {
+            Status::SUCCESS => Ok(true),
+            status if status == expected => Ok(false),
             status => Err(self.failure(operation, status)),
         }
     }
 
-    /// As [`Context::run`], for a call of which one failure is an answer. Gives `false` for that.
-    pub fn run_unless(
-        &self,
-        expected: CUresult,
-        operation: &'static str,
-        call: impl FnOnce() -> CUresult,
-    ) -> Result<bool> {
-        let mut succeeded = true;
-        self.run(operation, || {
-            let status = call();
-            succeeded = status != expected;
-            if succeeded { status } else { CUresult::CUDA_SUCCESS }
-        })?;
-        Ok(succeeded)
+    /// As [`Context::run`], for a launch on one of the context's streams.
+    ///
+    /// Most threads have no context, and entering and leaving this one would slow each launch. The
+    /// driver can take the context from the stream instead. Where it does not, as for the default
+    /// stream, the call fails and queues nothing, and is made again in the context.
+    #[inline]
+    pub fn launch(&self, operation: &'static str, call: impl Fn(&Driver) -> Status) -> Result<()> {
+        let current = current(self.driver);
+        let may_skip = (current == self.raw.0 || current.is_null()) && self.lost.get().is_none();
+        if may_skip && call(self.driver) == Status::SUCCESS {
+            return Ok(());
+        }
+        self.run(operation, call)
     }
 
     /// Frees something. Nobody can be told of a failure, but later calls hear if it was fatal.
-    pub fn release(&self, call: impl FnOnce() -> CUresult) {
-        let status = self.enter(call);
-        if is_fatal(status) {
+    pub fn release(&self, call: impl FnOnce(&Driver) -> Status) {
+        let Ok(_current) = self.enter() else { return };
+        let status = call(self.driver);
+        if status.is_fatal() {
             self.failure("freeing a resource", status);
         }
     }
 
-    /// Drops an object of cudarc's, which would otherwise leave its context current.
+    /// Drops an object that may be cudarc's, which would otherwise leave its context current.
     pub fn drop_inside<T>(&self, object: T) {
-        self.release(|| {
-            drop(object);
-            CUresult::CUDA_SUCCESS
-        });
-    }
-
-    /// A context of the application's is put back afterwards. If the thread has none, this one
-    /// stays, so that the next call need not switch.
-    #[inline]
-    fn enter(&self, call: impl FnOnce() -> CUresult) -> CUresult {
-        let mut previous = null_mut();
-        // SAFETY: the pointer is to a local.
-        unsafe { sys::cuCtxGetCurrent(&mut previous) };
-        if previous == self.raw.0 {
-            return call();
-        }
-        // SAFETY: the context is alive, as `new` requires.
-        let mut status = unsafe { sys::cuCtxSetCurrent(self.raw.0) };
-        if status == CUresult::CUDA_SUCCESS {
-            status = call();
-        }
-        if !previous.is_null() {
-            // SAFETY: it was current a moment ago.
-            unsafe { sys::cuCtxSetCurrent(previous) };
-        }
-        status
+        let _current = self.enter();
+        drop(object);
     }
 
     #[cold]
-    fn failure(&self, operation: &'static str, status: CUresult) -> Error {
-        let message = driver::explain(status);
-        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+    fn failure(&self, operation: &'static str, status: Status) -> Error {
+        if status == Status::OUT_OF_MEMORY {
             let reason = format!("the device has no room for {operation}; drop some buffers");
             return Error::OutOfMemory { bytes: 0, reason };
         }
-        if !is_fatal(status) {
-            return Error::Driver { operation, message };
+        if !status.is_fatal() {
+            return Error::Driver { operation, message: status.to_string() };
         }
-        let reason = format!("{message}; CUDA works again only in a new process");
+        let reason = format!("{status}; CUDA works again only in a new process");
         Error::DeviceLost(self.lost.get_or_init(|| reason).clone())
     }
 
     /// The driver's number for the context's card.
-    pub fn card(&self) -> Result<sys::CUdevice> {
+    pub fn card(&self) -> Result<CUdevice> {
         let mut card = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, cuCtxGetDevice(&mut card))? };
@@ -187,38 +209,9 @@ impl Drop for Context {
         let events = core::mem::take(&mut *self.spare_events());
         for event in events {
             // SAFETY: nothing else has a spare event.
-            self.release(|| unsafe { sys::cuEventDestroy_v2(event.0) });
+            self.release(|driver| unsafe { (driver.cuEventDestroy_v2)(event.0) });
         }
-        if let Some(owner) = self.owner.take() {
-            self.drop_inside(owner);
-        }
+        let owner = self.owner.take();
+        self.drop_inside(owner);
     }
-}
-
-/// Whether the context fails every call from now on. By number, since which names cudarc has
-/// depends on its version feature.
-fn is_fatal(status: CUresult) -> bool {
-    const DEINITIALIZED: u32 = 4;
-    const ECC_UNCORRECTABLE: u32 = 214;
-    const NVLINK_UNCORRECTABLE: u32 = 220;
-    const CONTAINED: u32 = 226;
-    const ILLEGAL_ADDRESS: u32 = 700;
-    const LAUNCH_TIMEOUT: u32 = 702;
-    const CONTEXT_IS_DESTROYED: u32 = 709;
-    const ASSERT: u32 = 710;
-    const HARDWARE_STACK_ERROR: u32 = 714;
-    const LAUNCH_FAILED: u32 = 719;
-    const TENSOR_MEMORY_LEAK: u32 = 721;
-    matches!(
-        status as u32,
-        DEINITIALIZED
-            | ECC_UNCORRECTABLE
-            | NVLINK_UNCORRECTABLE
-            | CONTAINED
-            | ILLEGAL_ADDRESS
-            | LAUNCH_TIMEOUT
-            | CONTEXT_IS_DESTROYED
-            | ASSERT
-            | HARDWARE_STACK_ERROR..=LAUNCH_FAILED | TENSOR_MEMORY_LEAK
-    )
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use cubecl_ir::ValidKernel;
 use cubecl_runtime::backend::{Addressing, Backend, Memory, Module, Pinned, Stream, Target};
 use cubecl_runtime::{DeviceInfo, Error, Result};
+use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::{CudaContext, sys};
 
-use crate::context::Context;
-use crate::driver::{self, check};
+use crate::context::{Context, Restore};
+use crate::driver::{self, Status};
 use crate::resources::{CudaMemory, CudaModule, CudaPinned};
 use crate::stream::CudaStream;
 use crate::target::{CudaTarget, OLDEST_ARCHITECTURE, describe};
@@ -32,21 +32,15 @@ pub fn open(index: usize) -> Result<Arc<dyn Backend>> {
         return Err(Error::UnknownDevice { name: id(index), available });
     }
     let target = examine(index)?;
-    let mut previous = core::ptr::null_mut();
-    // SAFETY: the driver was started, and the context that is put back was current a moment ago.
-    let owner = unsafe {
-        sys::cuCtxGetCurrent(&mut previous);
-        let owner = CudaContext::new(index);
-        sys::cuCtxSetCurrent(previous);
-        owner
-    };
-    let owner = owner.map_err(|error| Error::Unavailable {
+    // cudarc makes its new context current.
+    let _restore = Restore::new(driver::init()?);
+    let owner = CudaContext::new(index).map_err(|error| Error::Unavailable {
         name: id(index),
-        reason: format!("its context cannot be created: {}", driver::explain(error.0)),
+        reason: format!("its context cannot be created: {}", Status(error.0 as u32)),
         hardware_present: true,
     })?;
     // SAFETY: the owner keeps the context alive.
-    let context = unsafe { Context::new(owner.cu_ctx(), Some(owner)) };
+    let context = unsafe { Context::new(owner.cu_ctx(), Some(owner))? };
     Ok(Arc::new(CudaDevice { target, context }))
 }
 
@@ -55,28 +49,27 @@ fn id(index: usize) -> String {
 }
 
 fn count() -> Result<usize> {
-    driver::init()?;
-    let mut count = 0;
-    // SAFETY: the driver was started, and the pointer is to a local.
-    check("cuDeviceGetCount", unsafe { sys::cuDeviceGetCount(&mut count) })?;
+    let (driver, mut count) = (driver::init()?, 0);
+    // SAFETY: the pointer is to a local.
+    unsafe { (driver.cuDeviceGetCount)(&mut count) }.check("cuDeviceGetCount")?;
     Ok(count as usize)
 }
 
 /// Describes a card and finds its compiler, without creating a context.
 pub(crate) fn examine(index: usize) -> Result<CudaTarget> {
-    let version = driver::init()?;
+    let driver = driver::init()?;
     let (mut device, mut name, mut memory) = (0, [0u8; 256], 0);
-    // SAFETY: the driver was started, and the pointers are to locals of the stated size.
+    // SAFETY: the pointers are to locals of the stated size.
     unsafe {
-        check("cuDeviceGet", sys::cuDeviceGet(&mut device, index as i32))?;
-        check("cuDeviceGetName", sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
-        check("cuDeviceTotalMem", sys::cuDeviceTotalMem_v2(&mut memory, device))?;
+        (driver.cuDeviceGet)(&mut device, index as i32).check("cuDeviceGet")?;
+        (driver.cuDeviceGetName)(name.as_mut_ptr().cast(), 255, device).check("cuDeviceGetName")?;
+        (driver.cuDeviceTotalMem_v2)(&mut memory, device).check("cuDeviceTotalMem")?;
     }
     let attribute = |which| {
         let mut value = 0;
         // SAFETY: the pointer is to a local.
-        let status = unsafe { sys::cuDeviceGetAttribute(&mut value, which, device) };
-        check("cuDeviceGetAttribute", status).map(|()| value as u32)
+        let status = unsafe { (driver.cuDeviceGetAttribute)(&mut value, which, device) };
+        status.check("cuDeviceGetAttribute").map(|()| value as u32)
     };
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
     let architecture = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
@@ -89,14 +82,14 @@ pub(crate) fn examine(index: usize) -> Result<CudaTarget> {
         return Err(Error::Unavailable { name: id(index), reason, hardware_present: true });
     }
     let mut info = describe(id(index), name.into(), architecture);
-    info.driver = format!("CUDA {version}");
+    info.driver = format!("CUDA {}", driver.version);
     let limits = &mut info.limits;
     limits.max_shared_bytes =
         attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.into();
     limits.multiprocessors = Some(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
     limits.total_memory_bytes = Some(memory as u64);
     (limits.max_buffer_bytes, limits.max_binding_bytes) = (memory as u64, memory as u64);
-    let target = CudaTarget::new(info, architecture, Some(version));
+    let target = CudaTarget::new(info, architecture, Some(driver.version));
     target.find_compiler()?;
     Ok(target)
 }

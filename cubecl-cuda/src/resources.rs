@@ -1,6 +1,5 @@
 //! The driver's objects, each freed when it is dropped.
 
-use core::any::Any;
 use core::ffi::c_void;
 use core::ptr::{NonNull, null_mut};
 use core::time::Duration;
@@ -8,36 +7,35 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use cubecl_ir::Kernel;
-use cubecl_runtime::backend::{Event, Graph, Memory, Module, Pinned, downcast};
+use cubecl_runtime::backend::{
+    ALLOCATION_ALIGNMENT, Event, Foreign, Graph, Memory, Module, Pinned, downcast,
+};
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::sys::{
     self, CUdeviceptr, CUevent, CUevent_flags, CUfunction, CUfunction_attribute, CUgraphExec,
-    CUlaunchConfig, CUmodule, CUresult, CUstream,
+    CUlaunchConfig, CUmodule, CUstream,
 };
 
+use crate::codegen;
 use crate::context::{Context, Handle, call};
+use crate::driver::{Driver, Status};
 use crate::tensor_map::Recipe;
-use crate::{codegen, driver};
 
 pub(crate) struct CudaMemory {
+    context: Arc<Context>,
     pub address: CUdeviceptr,
-    owner: Owner,
-}
-
-enum Owner {
-    /// The memory was allocated here, and is freed here.
-    Ours(Arc<Context>),
-    /// The memory is the application's, and lives at least as long as this value.
-    Theirs { _keep_alive: Box<dyn Any + Send + Sync>, is_read_only: bool },
+    /// Set if the memory is the application's. Otherwise it was allocated here, and is freed here.
+    foreign: Option<Foreign>,
 }
 
 impl CudaMemory {
     pub fn allocate(context: &Arc<Context>, bytes: u64) -> Result<Self> {
         let mut address = 0;
         // SAFETY: the pointer is to a local.
-        let allocate = || unsafe { sys::cuMemAlloc_v2(&mut address, bytes as usize) };
-        if context.run_unless(CUresult::CUDA_ERROR_OUT_OF_MEMORY, "cuMemAlloc", allocate)? {
-            return Ok(Self { address, owner: Owner::Ours(context.clone()) });
+        let allocate =
+            |driver: &Driver| unsafe { (driver.cuMemAlloc_v2)(&mut address, bytes as usize) };
+        if context.run_unless(Status::OUT_OF_MEMORY, "cuMemAlloc", allocate)? {
+            return Ok(Self { context: context.clone(), address, foreign: None });
         }
         let (mut free, mut total) = (0, 0);
         // SAFETY: the pointers are to locals.
@@ -46,12 +44,9 @@ impl CudaMemory {
         Err(Error::OutOfMemory { bytes, reason })
     }
 
-    pub fn adopt(
-        address: CUdeviceptr,
-        keep_alive: Box<dyn Any + Send + Sync>,
-        is_read_only: bool,
-    ) -> Self {
-        Self { address, owner: Owner::Theirs { _keep_alive: keep_alive, is_read_only } }
+    pub fn adopt(context: &Arc<Context>, foreign: Foreign) -> Self {
+        let address = foreign.address - foreign.address % ALLOCATION_ALIGNMENT;
+        Self { context: context.clone(), address, foreign: Some(foreign) }
     }
 }
 
@@ -61,15 +56,16 @@ impl Memory for CudaMemory {
     }
 
     fn is_read_only(&self) -> bool {
-        matches!(self.owner, Owner::Theirs { is_read_only: true, .. })
+        self.foreign.as_ref().is_some_and(|foreign| foreign.is_read_only)
     }
 }
 
 impl Drop for CudaMemory {
     fn drop(&mut self) {
-        if let Owner::Ours(context) = &self.owner {
+        match self.foreign.take() {
+            Some(foreign) => self.context.drop_inside(foreign),
             // SAFETY: the runtime drops memory only after the work that uses it.
-            context.release(|| unsafe { sys::cuMemFree_v2(self.address) });
+            None => self.context.release(|driver| unsafe { (driver.cuMemFree_v2)(self.address) }),
         }
     }
 }
@@ -83,8 +79,9 @@ impl CudaPinned {
     pub fn allocate(context: &Arc<Context>, bytes: usize) -> Result<Self> {
         let (mut address, flags) = (null_mut(), sys::CU_MEMHOSTALLOC_PORTABLE);
         // SAFETY: the pointer is to a local.
-        let allocate = || unsafe { sys::cuMemHostAlloc(&mut address, bytes.max(1), flags) };
-        if !context.run_unless(CUresult::CUDA_ERROR_OUT_OF_MEMORY, "cuMemHostAlloc", allocate)? {
+        let allocate =
+            |driver: &Driver| unsafe { (driver.cuMemHostAlloc)(&mut address, bytes.max(1), flags) };
+        if !context.run_unless(Status::OUT_OF_MEMORY, "cuMemHostAlloc", allocate)? {
             let reason = "the host cannot lock that much memory".into();
             return Err(Error::OutOfMemory { bytes: bytes as u64, reason });
         }
@@ -103,7 +100,7 @@ unsafe impl Pinned for CudaPinned {
 impl Drop for CudaPinned {
     fn drop(&mut self) {
         // SAFETY: the runtime drops memory only after the work that uses it.
-        self.context.release(|| unsafe { sys::cuMemFreeHost(self.address.0) });
+        self.context.release(|driver| unsafe { (driver.cuMemFreeHost)(self.address.0) });
     }
 }
 
@@ -124,7 +121,7 @@ impl CudaModule {
     pub fn load(
         context: &Arc<Context>,
         kernel: &Kernel,
-        cubin: &[u8],
+        binary: &[u8],
         multiprocessors: u32,
     ) -> Result<Self> {
         let refuse = |message: String| Error::Compile { kernel: kernel.name.clone(), message };
@@ -132,14 +129,14 @@ impl CudaModule {
             Error::DeviceLost(_) | Error::OutOfMemory { .. } => error,
             _ => refuse(error.to_string()),
         };
-        // The driver takes no length, and would read anything else as text up to a zero.
-        if !cubin.starts_with(b"\x7fELF") {
-            return Err(refuse("its binary is not a cubin".into()));
+        // The driver takes no length, and reads anything but a cubin as PTX, up to a zero.
+        if !binary.starts_with(b"\x7fELF") && !binary.ends_with(b"\0") {
+            return Err(refuse("its binary is not a cubin, nor PTX".into()));
         }
         let entry = CString::new(codegen::entry_point(kernel)).unwrap_or_default();
         let mut module = null_mut();
-        // SAFETY: the runtime passes a whole cubin, as `compile` gave it.
-        unsafe { call!(context, cuModuleLoadData(&mut module, cubin.as_ptr().cast())) }
+        // SAFETY: the runtime passes a whole binary, as `compile` gave it.
+        unsafe { call!(context, cuModuleLoadData(&mut module, binary.as_ptr().cast())) }
             .map_err(refusal)?;
         let mut loaded = Self {
             context: context.clone(),
@@ -211,7 +208,7 @@ impl Module for CudaModule {
 impl Drop for CudaModule {
     fn drop(&mut self) {
         // SAFETY: the runtime drops a module only after the work that uses it.
-        self.context.release(|| unsafe { sys::cuModuleUnload(self.module.0) });
+        self.context.release(|driver| unsafe { (driver.cuModuleUnload)(self.module.0) });
     }
 }
 
@@ -244,21 +241,19 @@ impl CudaEvent {
 
     /// An event after the work of all the context's streams. Drivers before CUDA 12.5 have none.
     pub fn record_context(context: &Arc<Context>) -> Result<Option<Self>> {
-        type Record = unsafe extern "C" fn(sys::CUcontext, CUevent) -> CUresult;
-        let Some(record) = driver::function::<Record>("cuCtxRecordEvent") else { return Ok(None) };
+        let Some(record) = context.driver.cuCtxRecordEvent else { return Ok(None) };
         let event = Self::new(context, false)?;
-        // SAFETY: that is its signature, and the event is of that context.
-        let record = || unsafe { record(context.raw.0, event.raw.0) };
-        let unsupported = CUresult::CUDA_ERROR_NOT_SUPPORTED;
-        Ok(context.run_unless(unsupported, "cuCtxRecordEvent", record)?.then_some(event))
+        // SAFETY: the event is of that context.
+        let record = |_: &Driver| unsafe { record(context.raw.0, event.raw.0) };
+        Ok(context.run_unless(Status::NOT_SUPPORTED, "cuCtxRecordEvent", record)?.then_some(event))
     }
 }
 
 impl Event for CudaEvent {
     fn is_done(&self) -> Result<bool> {
         // SAFETY: the event is alive.
-        let query = || unsafe { sys::cuEventQuery(self.raw.0) };
-        self.context.run_unless(CUresult::CUDA_ERROR_NOT_READY, "cuEventQuery", query)
+        let query = |driver: &Driver| unsafe { (driver.cuEventQuery)(self.raw.0) };
+        self.context.run_unless(Status::NOT_READY, "cuEventQuery", query)
     }
 
     fn wait(&self) -> Result<()> {
@@ -267,16 +262,9 @@ impl Event for CudaEvent {
     }
 
     fn elapsed_since(&self, start: &dyn Event) -> Result<Duration> {
-        type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
-        let (start, mut milliseconds) = (downcast::<Self>(start)?, 0.0);
-        // cudarc's name for this depends on its version feature; drivers keep the first one.
-        self.context.run("cuEventElapsedTime", || {
-            match driver::function::<Elapsed>("cuEventElapsedTime") {
-                // SAFETY: that is its signature, and both events are alive.
-                Some(elapsed) => unsafe { elapsed(&mut milliseconds, start.raw.0, self.raw.0) },
-                None => CUresult::CUDA_ERROR_NOT_FOUND,
-            }
-        })?;
+        let (start, end, mut milliseconds) = (downcast::<Self>(start)?.raw.0, self.raw.0, 0.0);
+        // SAFETY: both events are alive, and the pointer is to a local.
+        unsafe { call!(self.context, cuEventElapsedTime(&mut milliseconds, start, end))? };
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 }
@@ -285,7 +273,7 @@ impl Drop for CudaEvent {
     fn drop(&mut self) {
         if self.timed {
             // SAFETY: the event is ours, and the driver lets a pending one finish.
-            self.context.release(|| unsafe { sys::cuEventDestroy_v2(self.raw.0) });
+            self.context.release(|driver| unsafe { (driver.cuEventDestroy_v2)(self.raw.0) });
         } else {
             // Recording it again does not affect the streams that were told to wait for it.
             self.context.spare_events().push(self.raw);
@@ -303,6 +291,6 @@ impl Graph for CudaGraph {}
 impl Drop for CudaGraph {
     fn drop(&mut self) {
         // SAFETY: the runtime drops a graph only after its replays.
-        self.context.release(|| unsafe { sys::cuGraphExecDestroy(self.raw.0) });
+        self.context.release(|driver| unsafe { (driver.cuGraphExecDestroy)(self.raw.0) });
     }
 }

@@ -7,14 +7,18 @@ use std::sync::Arc;
 use cubecl_runtime::backend::{Commands, Cubes, Dispatch, Event, Graph, Span, Stream, downcast};
 use cubecl_runtime::{Error, Result};
 use cudarc::driver::sys::{
-    self, CUdeviceptr, CUlaunchAttribute, CUlaunchAttributeID, CUresult, CUstream, CUstream_flags,
+    CUdeviceptr, CUlaunchAttribute, CUlaunchAttributeID, CUstream, CUstream_flags,
     CUstreamCaptureMode,
 };
 use smallvec::SmallVec;
 
 use crate::context::{Context, Handle, call};
+use crate::driver::{Driver, Status, Version};
 use crate::resources::{CudaEvent, CudaGraph, CudaMemory, CudaModule};
 use crate::tensor_map;
+
+/// The first driver that can capture a dependent launch into a graph.
+const DEPENDENT_LAUNCH_IN_GRAPHS: Version = Version { major: 12, minor: 3 };
 
 pub(crate) struct CudaStream {
     context: Arc<Context>,
@@ -23,6 +27,8 @@ pub(crate) struct CudaStream {
     pub owner: Option<Arc<cudarc::driver::CudaStream>>,
     /// Whether it is freed here: if not, that is up to `owner` or the application.
     is_ours: bool,
+    /// Without this a dependent launch is an ordinary one, which waits for the previous kernel.
+    may_overlap: bool,
     tensor_maps: tensor_map::Cache,
 }
 
@@ -37,12 +43,12 @@ impl CudaStream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let Some(owner) = &context.owner else { return Self::without_owner(context) };
         let mut made = None;
-        context.run("cuStreamCreate", || match owner.new_stream() {
+        context.run("cuStreamCreate", |_| match owner.new_stream() {
             Ok(stream) => {
                 made = Some(stream);
-                CUresult::CUDA_SUCCESS
+                Status::SUCCESS
             }
-            Err(error) => error.0,
+            Err(error) => Status(error.0 as u32),
         })?;
         let raw = made.as_ref().map_or(null_mut(), |stream| stream.cu_stream());
         // SAFETY: it was just made in this context.
@@ -51,16 +57,13 @@ impl CudaStream {
 
     fn without_owner(context: &Arc<Context>) -> Result<Self> {
         let (mut raw, flags) = (null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
-        // SAFETY: the pointer is to a local.
-        unsafe { call!(context, cuStreamCreate(&mut raw, flags))? };
-        let tensor_maps = Default::default();
-        Ok(Self {
-            context: context.clone(),
-            raw: Handle(raw),
-            owner: None,
-            is_ours: true,
-            tensor_maps,
-        })
+        // SAFETY: the pointer is to a local, and the new stream lives until the result frees it.
+        let mut stream = unsafe {
+            call!(context, cuStreamCreate(&mut raw, flags))?;
+            Self::adopt(context, raw, None)
+        };
+        stream.is_ours = true;
+        Ok(stream)
     }
 
     /// # Safety
@@ -70,8 +73,8 @@ impl CudaStream {
         raw: CUstream,
         owner: Option<Arc<cudarc::driver::CudaStream>>,
     ) -> Self {
-        let tensor_maps = Default::default();
-        Self { context: context.clone(), raw: Handle(raw), owner, is_ours: false, tensor_maps }
+        let (context, tensor_maps) = (context.clone(), Default::default());
+        Self { context, raw: Handle(raw), owner, is_ours: false, may_overlap: true, tensor_maps }
     }
 }
 
@@ -110,17 +113,17 @@ impl Stream for CudaStream {
         let mut config = module.config(cubes, self.raw.0);
         // SAFETY: it is plain data, and zero is the id of an attribute that is ignored.
         let mut overlap: CUlaunchAttribute = unsafe { core::mem::zeroed() };
-        if module.dependent_launch {
+        if module.dependent_launch && self.may_overlap {
             overlap.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
             overlap.value.programmaticStreamSerializationAllowed = 1;
             (config.attrs, config.numAttrs) = (&raw mut overlap, 1);
         }
         let (function, arguments) = (module.function.0, arguments.as_mut_ptr());
         // SAFETY: the runtime passes the kernel's own buffers and scalars, and keeps them alive.
-        let launched = unsafe {
-            call!(self.context, cuLaunchKernelEx(&config, function, arguments, null_mut()))
+        let launch = |driver: &Driver| unsafe {
+            (driver.cuLaunchKernelEx)(&config, function, arguments, null_mut())
         };
-        launched.map_err(|error| match error {
+        self.context.launch("cuLaunchKernelEx", launch).map_err(|error| match error {
             Error::Driver { message, .. } => Error::Launch { kernel: module.name.clone(), message },
             _ => error,
         })
@@ -175,7 +178,9 @@ impl Stream for CudaStream {
         // A stream of its own leaves this one usable, even if it is the application's default
         // stream. The relaxed mode lets other threads go on allocating.
         let (context, mut recorder) = (&self.context, Self::without_owner(&self.context)?);
-        let _capturing = context.capturing();
+        recorder.may_overlap = context.driver.version >= DEPENDENT_LAUNCH_IN_GRAPHS;
+        // A launch that failed for want of a current context would invalidate the capture.
+        let (_current, _capturing) = (context.enter()?, context.capturing());
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the stream is alive.
         unsafe { call!(context, cuStreamBeginCapture_v2(recorder.raw.0, mode))? };
@@ -188,7 +193,7 @@ impl Stream for CudaStream {
                 call!(context, cuGraphInstantiateWithFlags(&mut executable, graph, 0))
             });
             if !graph.is_null() {
-                context.release(|| sys::cuGraphDestroy(graph));
+                context.release(|driver| (driver.cuGraphDestroy)(graph));
             }
             instantiated?;
         }
@@ -198,7 +203,8 @@ impl Stream for CudaStream {
     fn replay(&mut self, graph: &dyn Graph) -> Result<()> {
         let graph = downcast::<CudaGraph>(graph)?;
         // SAFETY: the runtime keeps alive what the graph's commands use.
-        unsafe { call!(self.context, cuGraphLaunch(graph.raw.0, self.raw.0)) }
+        let launch = |driver: &Driver| unsafe { (driver.cuGraphLaunch)(graph.raw.0, self.raw.0) };
+        self.context.launch("cuGraphLaunch", launch)
     }
 }
 
@@ -208,7 +214,7 @@ impl Drop for CudaStream {
             self.context.drop_inside(owner);
         } else if self.is_ours {
             // SAFETY: nothing else frees it.
-            self.context.release(|| unsafe { sys::cuStreamDestroy_v2(self.raw.0) });
+            self.context.release(|driver| unsafe { (driver.cuStreamDestroy_v2)(self.raw.0) });
         }
     }
 }

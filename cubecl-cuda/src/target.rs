@@ -107,7 +107,8 @@ impl CudaTarget {
                 let (name, hardware_present) = (self.info.id.clone(), self.driver.is_some());
                 Error::Unavailable { name, reason, hardware_present }
             })?;
-            let options = nvrtc.options(&architecture_name(self.architecture));
+            let exact = || architecture_name(self.architecture);
+            let options = nvrtc.options(&nvrtc.fallback(self.architecture).unwrap_or_else(exact));
             let description = format!("NVRTC {} {}", nvrtc.version(), options.join(" "));
             Ok(Compiler { nvrtc, options, description })
         });

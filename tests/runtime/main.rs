@@ -5,6 +5,8 @@
 mod autotune;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+mod cuda_driver;
 mod devices;
 mod disk_cache;
 mod dlpack;

@@ -1,4 +1,4 @@
-//! What the process around the runtime may do: exit, close its output, or have a poor driver.
+//! What the process around the runtime may do: exit, or close its output.
 
 use std::process::{Command, Stdio};
 use std::sync::mpsc::channel;
@@ -93,20 +93,5 @@ fn the_process_exits_while_another_thread_works() {
             "{}: {errors}",
             output.status
         );
-    }
-}
-
-#[test]
-#[cfg(all(feature = "cuda", target_os = "linux"))]
-fn a_driver_that_lacks_a_function_is_an_error() {
-    let folder = tempfile::tempdir().unwrap();
-    let source = "int cuInit(unsigned flags) { return 0; }
-        int cuDriverGetVersion(int *version) { *version = 12040; return 0; }";
-    std::fs::write(folder.path().join("cuda.c"), source).unwrap();
-    let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", "cuda.c", "-o", "libcuda.so"]).current_dir(&folder);
-    assert!(compiler.status().unwrap().success());
-    if crate::in_child(&[("LD_LIBRARY_PATH", folder.path().as_os_str())]).is_none() {
-        assert_error(cubecl::client("cuda"), &["libcuda", "lacks", "cuDeviceGetCount"]);
     }
 }

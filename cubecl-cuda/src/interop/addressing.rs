@@ -2,9 +2,7 @@
 
 use core::ptr::without_provenance_mut;
 
-use cubecl_runtime::backend::{
-    ALLOCATION_ALIGNMENT, AddressSpace, Addressing, Foreign, Memory, Stream, downcast,
-};
+use cubecl_runtime::backend::{AddressSpace, Addressing, Foreign, Memory, Stream, downcast};
 use cubecl_runtime::{Error, Result};
 
 use crate::context::{Context, call};
@@ -19,8 +17,7 @@ impl Addressing for CudaDevice {
 
     unsafe fn adopt(&self, foreign: Foreign, bytes: u64) -> Result<Box<dyn Memory>> {
         check_mapped(&self.context, foreign.address, bytes)?;
-        let address = foreign.address - foreign.address % ALLOCATION_ALIGNMENT;
-        Ok(Box::new(CudaMemory::adopt(address, foreign.owner, foreign.is_read_only)))
+        Ok(Box::new(CudaMemory::adopt(&self.context, foreign)))
     }
 
     fn stream_handle(&self, stream: &dyn Stream) -> Result<Option<usize>> {

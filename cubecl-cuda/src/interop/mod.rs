@@ -4,7 +4,8 @@
 //! driver's handles, for any other binding or language.
 //!
 //! Memory can be shared within one context. The `cuda` devices use each card's primary context,
-//! as `CudaContext::new` and the CUDA runtime do.
+//! as `CudaContext::new` and the CUDA runtime do. No call changes which context is current on its
+//! thread, except that the client's is current while a buffer is lent out.
 
 mod addressing;
 pub mod raw;
@@ -33,8 +34,8 @@ use crate::stream;
 pub fn adopt(stream: Arc<CudaStream>) -> Result<ComputeClient> {
     let owner = stream.context().clone();
     let target = examine(owner.ordinal())?;
-    // SAFETY: `examine` started the driver, and the owner keeps the context alive.
-    let context = unsafe { Context::new(owner.cu_ctx(), Some(owner)) };
+    // SAFETY: the owner keeps the context alive.
+    let context = unsafe { Context::new(owner.cu_ctx(), Some(owner))? };
     on_stream(&interop::client(Arc::new(CudaDevice { target, context }))?, stream)
 }
 
@@ -64,6 +65,7 @@ pub fn adopt_slice<T: BufferElement + 'static>(
 ) -> Result<Buffer<T>> {
     let (stream, len) = (slice.stream().clone(), slice.len());
     let context = same_context(client, stream.context().cu_ctx(), "slice")?;
+    let _current = context.enter()?;
     // This orders the slice's own stream after its uses on other streams.
     let address = slice.device_ptr_mut(&stream).0;
     // SAFETY: the stream is alive and of this context.
@@ -121,6 +123,7 @@ fn lend<T, R>(
     writable: bool,
     visit: impl FnOnce(&Arc<CudaStream>, &mut CudaSlice<T>) -> R,
 ) -> Result<R> {
+    let _current = context_of(client)?.enter()?;
     interop::export_memory(client, binding, writable, |span, stream| {
         let (address, stream) = (stream::address(span)?, owner_of(stream)?);
         // SAFETY: the span holds that many elements, and the slice never frees them.

@@ -16,7 +16,6 @@ use cubecl_runtime::{
 use super::{adopt_stream, context_of, same_context};
 use crate::context::{Context, call};
 use crate::device::{CudaDevice, examine};
-use crate::driver;
 use crate::stream::{CudaStream, address};
 
 /// A client that queues its work on the application's stream, as [`adopt`](super::adopt) gives.
@@ -26,13 +25,12 @@ use crate::stream::{CudaStream, address};
 /// `context` is a `CUcontext` and `stream` is one of its streams. They outlive the client and all
 /// that is made with it.
 pub unsafe fn adopt(context: *mut c_void, stream: *mut c_void) -> Result<ComputeClient> {
-    driver::init()?;
     if context.is_null() {
         return Err(Error::invalid_argument("context", "it is null"));
     }
-    // SAFETY: the driver was started, and the caller vouches for both handles.
+    // SAFETY: the caller vouches for both handles.
     unsafe {
-        let context = Context::new(context.cast(), None);
+        let context = Context::new(context.cast(), None)?;
         let target = examine(context.card()? as usize)?;
         on_stream(&interop::client(Arc::new(CudaDevice { target, context }))?, stream)
     }
@@ -127,7 +125,7 @@ fn lend<R>(
     writable: bool,
     visit: impl FnOnce(u64, *mut c_void) -> R,
 ) -> Result<R> {
-    context_of(client)?;
+    let _current = context_of(client)?.enter()?;
     interop::export_memory(client, binding, writable, |span, stream| {
         Ok(visit(address(span)?, downcast::<CudaStream>(stream)?.raw.0.cast()))
     })

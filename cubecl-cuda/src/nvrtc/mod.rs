@@ -38,28 +38,36 @@ pub(crate) struct Nvrtc {
     destroy: unsafe extern "C" fn(*mut Program) -> c_int,
     log: (GetSize, GetBytes),
     cubin: (GetSize, GetBytes),
+    ptx: (GetSize, GetBytes),
     _libraries: (Library, Option<Library>),
 }
 
 impl Nvrtc {
-    /// Finds a compiler for an architecture such as 90, whose cubins a driver can load. The error
-    /// says what is missing and how to get it.
+    /// Finds a compiler for an architecture such as 90, whose output a driver can load. One that
+    /// knows the architecture is preferred. The error says what is missing and how to get it.
     pub fn find(architecture: u32, driver: Option<Version>) -> Result<&'static Self, String> {
-        let mut unfit = Vec::new();
+        let (mut unfit, mut too_old) = (Vec::new(), None);
         for path in search::candidates(|name| std::env::var_os(name)) {
-            let objection = match Self::load_once(&path) {
+            match Self::load_once(&path) {
                 Ok(nvrtc) => {
                     match objection(nvrtc.version, &nvrtc.architectures, architecture, driver) {
-                        None => return Ok(nvrtc),
-                        Some(objection) => objection,
+                        Some(objection) => unfit.push(format!("{} {objection}", path.display())),
+                        None if nvrtc.fallback(architecture).is_none() => return Ok(nvrtc),
+                        None => too_old = too_old.or(Some(nvrtc)),
                     }
                 }
-                Err(error) if path.is_absolute() => format!("cannot be loaded: {error}"),
-                Err(_) => continue,
-            };
-            unfit.push(format!("{} {objection}", path.display()));
+                Err(error) if path.is_absolute() => {
+                    unfit.push(format!("{} cannot be loaded: {error}", path.display()));
+                }
+                Err(_) => {}
+            }
         }
-        Err(missing(&unfit, driver))
+        too_old.ok_or_else(|| missing(&unfit, driver))
+    }
+
+    /// What to compile for, if the compiler is older than a card and does not know it.
+    pub fn fallback(&self, architecture: u32) -> Option<String> {
+        fallback(&self.architectures, architecture)
     }
 
     /// Libraries stay loaded, since other threads may be inside them at any time.
@@ -100,6 +108,7 @@ impl Nvrtc {
                 destroy: *library.get("nvrtcDestroyProgram")?,
                 log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
                 cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
+                ptx: (*library.get("nvrtcGetPTXSize")?, *library.get("nvrtcGetPTX")?),
                 _libraries: (library, builtins.ok()),
             })
         }
@@ -124,7 +133,8 @@ impl Nvrtc {
         options.iter().filter(|(applies, _)| *applies).map(|&(_, option)| option.into()).collect()
     }
 
-    /// Gives the cubin and the compiler's log, or the log alone.
+    /// Gives the cubin, or the PTX for a virtual architecture, and the compiler's log. The error is
+    /// the log alone.
     pub fn compile(&self, source: &str, options: &[String]) -> Result<(Vec<u8>, String), String> {
         std::thread::scope(|scope| {
             let builder = std::thread::Builder::new().name("nvrtc".into()).stack_size(STACK_BYTES);
@@ -144,28 +154,39 @@ impl Nvrtc {
         let mut program = null_mut();
         // SAFETY: the strings outlive the calls, each output has the size that NVRTC gave for it,
         // and the program is used only between its creation and its destruction.
-        let (status, log, cubin) = unsafe {
+        let (status, log, binary) = unsafe {
             let name = c"kernel.cu".as_ptr();
             let status = (self.create)(&mut program, source.as_ptr(), name, 0, null(), null());
             if status != 0 {
                 return Err(format!("nvrtcCreateProgram gave error {status}"));
             }
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
-            let [log, cubin] = [self.log, self.cubin].map(|(get_size, get_bytes)| {
+            let get = |(get_size, get_bytes): (GetSize, GetBytes)| {
                 let mut size = 0;
                 get_size(program, &mut size);
                 let mut bytes = vec![0; size];
                 if size > 0 && get_bytes(program, bytes.as_mut_ptr()) == 0 { bytes } else { vec![] }
-            });
+            };
+            let (log, cubin) = (get(self.log), get(self.cubin));
+            let binary = if cubin.is_empty() { get(self.ptx) } else { cubin };
             (self.destroy)(&mut program);
-            (status, log, cubin)
+            (status, log, binary)
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        if status != 0 || cubin.is_empty() {
+        if status != 0 || binary.is_empty() {
             return Err(format!("NVRTC {} gave error {status}\n{}", self.version, log.trim_end()));
         }
-        Ok((cubin, log.into_owned()))
+        Ok((binary, log.into_owned()))
     }
+}
+
+/// A card runs the cubins of its major version's first architecture, and its driver compiles the PTX
+/// of any earlier one. Later minor versions are left out, since some are only for embedded cards.
+fn fallback(known: &[c_int], architecture: u32) -> Option<String> {
+    let card = architecture as c_int;
+    let base = known.iter().filter(|&&base| base % 10 == 0 && base < card).max()?;
+    let kind = if base / 10 == card / 10 { "sm" } else { "compute" };
+    (!known.contains(&card)).then(|| format!("{kind}_{base}"))
 }
 
 /// Why a compiler will not do.
@@ -181,6 +202,8 @@ fn objection(
         Some(driver) if driver.major < version.major => {
             format!("too new for the driver, which supports CUDA {driver} (or update the driver)")
         }
+        // With no card at hand, the caller has asked for this very architecture.
+        Some(_) if fallback(architectures, architecture).is_some() => return None,
         _ if !architectures.contains(&(architecture as c_int)) => {
             format!("which cannot compile for sm_{architecture}")
         }
@@ -218,8 +241,18 @@ mod tests {
         assert_eq!(judge(version(12, 9), 90, version(12, 2)), None);
         assert_eq!(judge(version(12, 0), 80, version(13, 0)), None);
         assert!(judge(version(13, 0), 90, version(12, 8)).unwrap().contains("update the driver"));
-        assert!(judge(version(12, 4), 120, version(13, 0)).unwrap().contains("sm_120"));
+        assert_eq!(judge(version(12, 4), 120, version(13, 0)), None);
+        assert!(judge(version(12, 4), 75, version(13, 0)).unwrap().contains("sm_75"));
+        assert!(objection(version(12, 4), &[80, 90], 120, None).unwrap().contains("sm_120"));
         assert!(judge(version(11, 8), 80, version(12, 0)).unwrap().contains("oldest"));
+    }
+
+    #[test]
+    fn a_newer_card_gets_an_earlier_cubin_or_ptx() {
+        let choose = |card| fallback(&[75, 80, 86, 90, 100, 101, 120], card);
+        assert_eq!([75, 86, 120].map(choose), [None, None, None]);
+        let chosen = [89, 103, 110, 121, 130].map(|card| choose(card).unwrap());
+        assert_eq!(chosen, ["sm_80", "sm_100", "compute_100", "sm_120", "compute_120"]);
     }
 
     #[test]

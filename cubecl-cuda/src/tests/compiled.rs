@@ -2,10 +2,13 @@
 
 use cubecl_ir::DType::{self, *};
 use cubecl_ir::{MathMode, Space, ValidKernel};
+use cubecl_runtime::backend::Target;
 
 use super::kernels::{self, Wait};
 use crate::codegen::{Locations, generate};
+use crate::driver::Version;
 use crate::nvrtc::Nvrtc;
+use crate::target::{CudaTarget, describe};
 
 fn compile(architecture: &str, kernel: &ValidKernel) -> Vec<u8> {
     let target = crate::target(architecture).unwrap();
@@ -48,6 +51,19 @@ fn what_depends_on_the_architecture_compiles_for_each() {
             compile(architecture, &kernel);
         }
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_card_that_is_newer_than_the_compiler_gets_an_earlier_cubin_or_ptx() {
+    let [same_major, later_major] = [99, 990].map(|card| {
+        let info = describe("cuda:0".into(), "future".into(), card);
+        let target = CudaTarget::new(info, card, Some(Version { major: 99, minor: 0 }));
+        target.compile(&kernels::gelu(BF16, F32), "").unwrap()
+    });
+    assert!(same_major.starts_with(b"\x7fELF"));
+    let ptx = core::ffi::CStr::from_bytes_with_nul(&later_major).unwrap();
+    assert!(ptx.to_string_lossy().contains(".visible .entry"));
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use cubecl_runtime::{ComputeClient, DType, Error, Result};
 use cudarc::driver::{CudaContext, DevicePtr, sys};
 
+use super::harness::Card;
+use super::kernels;
 use crate::interop::{self, raw};
 
 fn client() -> ComputeClient {
@@ -142,24 +144,11 @@ fn a_view_of_bools_holds_only_valid_ones() -> Result<()> {
 }
 
 #[test]
-fn each_driver_function_that_is_called_is_looked_for_first() {
-    let sources = [
-        include_str!("../context.rs"),
-        include_str!("../device.rs"),
-        include_str!("../interop/addressing.rs"),
-        include_str!("../interop/mod.rs"),
-        include_str!("../interop/raw.rs"),
-        include_str!("../resources.rs"),
-        include_str!("../stream.rs"),
-        include_str!("../tensor_map.rs"),
-    ];
-    let callees = sources.iter().flat_map(|source| source.split('('));
-    let callees = callees.filter_map(|before| before.rsplit([' ', ':']).next());
-    let called = Vec::from_iter(callees.filter(|name| {
-        name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
-    }));
-    assert!(called.len() > 40, "{called:?}");
-    for name in called {
-        assert!(crate::driver::FUNCTIONS.split(' ').any(|known| known == name), "{name}");
-    }
+#[ignore = "needs an NVIDIA GPU"]
+fn a_thread_without_a_context_is_left_without_one() {
+    Card::open().run(&kernels::greeting(), 1, &mut [], &[0; 7]);
+    let mut current = core::ptr::dangling_mut();
+    // SAFETY: the pointer is to a local.
+    unsafe { sys::cuCtxGetCurrent(&mut current) };
+    assert!(current.is_null());
 }
