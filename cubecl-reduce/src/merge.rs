@@ -1,4 +1,7 @@
 //! Merging the states of the units that share an output, always in the same order.
+//!
+//! Sharers are numbered by `UNIT_POS` and meet by shuffles, which assumes that planes are full runs
+//! of consecutive units. CUDA promises that. WGSL does not, so the wgpu back end has a test of it.
 
 use cubecl::prelude::*;
 

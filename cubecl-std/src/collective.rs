@@ -1,4 +1,7 @@
 //! Reductions and scans across the units of a cube, with planes of any size or without.
+//!
+//! They assume that planes are runs of consecutive units, of which only the last may be partly
+//! filled. CUDA promises that. WGSL does not, so the wgpu back end has a test of it.
 
 use cubecl::prelude::*;
 

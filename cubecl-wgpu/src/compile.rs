@@ -37,22 +37,46 @@ pub(crate) fn validate(kernel: &str, source: &str) -> Result<()> {
     }
 }
 
-/// Makes `subgroupBarrier` order workgroup memory in SPIR-V, where naga has it order none.
-pub(crate) fn strengthen_plane_barriers(module: &mut Module) {
-    fn visit(block: &mut Block) {
+/// Makes `subgroupBarrier` order workgroup memory, which of naga's writers only Metal's has it do.
+pub(crate) fn adapt_plane_barriers(module: &mut Module, backend: wgpu::Backend) {
+    fn replace(block: &mut Block, with: &Statement) {
         for statement in block.iter_mut() {
             match statement {
-                Statement::ControlBarrier(barrier) if *barrier == Barrier::SUB_GROUP => {
-                    *barrier |= Barrier::WORK_GROUP;
-                }
+                Statement::ControlBarrier(Barrier::SUB_GROUP) => *statement = with.clone(),
                 Statement::If { accept, reject, .. } => {
-                    [accept, reject].into_iter().for_each(visit)
+                    replace(accept, with);
+                    replace(reject, with);
                 }
-                Statement::Block(body) | Statement::Loop { body, .. } => visit(body),
+                Statement::Block(body) | Statement::Loop { body, .. } => replace(body, with),
                 _ => {}
             }
         }
     }
-    module.functions.iter_mut().for_each(|(_, function)| visit(&mut function.body));
-    module.entry_points.iter_mut().for_each(|entry| visit(&mut entry.function.body));
+    let with = &match backend {
+        wgpu::Backend::Vulkan => {
+            Statement::ControlBarrier(Barrier::SUB_GROUP | Barrier::WORK_GROUP)
+        }
+        // HLSL has no barrier for a wave, whose lanes run in step. A fence is all that they need,
+        // and unlike the group's barrier it is allowed where only some waves get to it.
+        wgpu::Backend::Dx12 => Statement::MemoryBarrier(Barrier::WORK_GROUP),
+        _ => return,
+    };
+    module.functions.iter_mut().for_each(|(_, function)| replace(&mut function.body, with));
+    module.entry_points.iter_mut().for_each(|entry| replace(&mut entry.function.body, with));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plane_barrier_needs_no_barrier_feature_on_directx() {
+        let source = "fn wait() { loop { subgroupBarrier(); break; } }
+            @compute @workgroup_size(1) fn main() { if true { subgroupBarrier(); } wait(); }";
+        let mut module = parse("test", source).unwrap();
+        let mut validator = Validator::new(ValidationFlags::all(), Capabilities::SUBGROUP);
+        assert!(validator.validate(&module).is_err());
+        adapt_plane_barriers(&mut module, wgpu::Backend::Dx12);
+        validator.validate(&module).unwrap();
+    }
 }

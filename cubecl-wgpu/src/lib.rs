@@ -11,4 +11,4 @@ mod target;
 mod wgsl;
 
 pub use device::{devices, open, open_as, open_with_matrices};
-pub use target::{Profile, target};
+pub use target::{Profile, target, target_for};

@@ -6,7 +6,9 @@ use cubecl_ir::cmma::Config;
 use cubecl_ir::{DType, Feature, ValidKernel};
 use cubecl_runtime::backend::{ALLOCATION_ALIGNMENT, Target};
 use cubecl_runtime::{BackendKind, DeviceInfo, Result};
-use wgpu::{CooperativeMatrixProperties, CooperativeScalarType, Features};
+use wgpu::{
+    AdapterInfo, Backend, CooperativeMatrixProperties, CooperativeScalarType, DeviceType, Features,
+};
 
 use crate::{compile, wgsl};
 
@@ -87,35 +89,40 @@ pub(crate) struct Abilities {
 }
 
 impl Abilities {
-    /// The abilities of a GPU.
-    pub fn new(features: Features, limits: &wgpu::Limits, is_vulkan: bool) -> Self {
+    pub fn new(adapter: &AdapterInfo, features: Features, limits: &wgpu::Limits) -> Self {
         let has = |feature| features.contains(feature);
+        let is_software = adapter.device_type == DeviceType::Cpu;
+        // The library works on the bits of floats.
+        let f64 = has(Features::SHADER_F64 | Features::SHADER_INT64);
         Self {
             f16: has(Features::SHADER_F16),
-            // The library works on the bits of floats.
-            f64: has(Features::SHADER_F64 | Features::SHADER_INT64),
+            f64,
             int16: has(Features::SHADER_I16),
             int64: has(Features::SHADER_INT64),
             float_atomics: has(Features::SHADER_FLOAT32_ATOMIC),
             immediate_bytes: if has(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 },
-            stores_components: is_vulkan,
-            exact_division: false,
-            emulates_fma: false,
-            flushes_integers: false,
+            stores_components: adapter.backend == Backend::Vulkan,
+            exact_division: is_software,
+            emulates_fma: is_software && f64,
+            flushes_integers: adapter.driver == "llvmpipe",
         }
     }
 }
 
 pub(crate) fn describe(
     id: &str,
-    name: &str,
+    adapter: &AdapterInfo,
     features: Features,
     limits: &wgpu::Limits,
-    plane_sizes: [u32; 2],
 ) -> DeviceInfo {
-    let mut info = DeviceInfo::new(BackendKind::Wgpu, id, name);
+    let mut info = DeviceInfo::new(BackendKind::Wgpu, id, &adapter.name);
+    info.is_gpu = adapter.device_type != DeviceType::Cpu;
+    let driver = format!("{:?} {} {}", adapter.backend, adapter.driver, adapter.driver_info);
+    info.driver = driver.trim_end().into();
+    // DirectX 12 has no subgroup barrier, and `compile::adapt_plane_barriers` does without.
+    let planes = if adapter.backend == Backend::Dx12 { Features::SUBGROUP } else { PLANES };
     let needs = [
-        (Feature::Planes, PLANES),
+        (Feature::Planes, planes),
         (Feature::Int64, Features::SHADER_INT64),
         (Feature::Float64, Features::SHADER_INT64 | Features::SHADER_F64),
         (Feature::AtomicInt64, Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS),
@@ -124,8 +131,9 @@ pub(crate) fn describe(
     info.features = met.map(|(feature, _)| feature).collect();
 
     let ours = &mut info.limits;
-    if features.contains(PLANES) {
-        [ours.min_plane_size, ours.max_plane_size] = plane_sizes;
+    if features.contains(planes) {
+        ours.min_plane_size = adapter.subgroup_min_size;
+        ours.max_plane_size = adapter.subgroup_max_size;
     }
     ours.max_units_per_cube =
         limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
@@ -164,17 +172,37 @@ pub(crate) fn describe_matrices(info: &mut DeviceInfo, offered: &[CooperativeMat
 
 /// A target that writes WGSL for a kind of device, and has naga check it, with no device at hand.
 pub fn target(profile: Profile) -> Arc<dyn Target> {
-    let (features, limits) = (profile.features(), profile.limits());
-    let name = format!("{profile:?} profile");
-    let mut info = describe("wgpu", &name, features, &limits, [32; 2]);
-    info.is_gpu = true;
-    let abilities = Abilities::new(features, &limits, profile == Profile::Desktop);
-    Arc::new(Offline { info, abilities })
+    let backend = match profile {
+        Profile::Baseline => Backend::BrowserWebGpu,
+        Profile::Desktop => Backend::Vulkan,
+    };
+    let mut adapter = AdapterInfo::new(DeviceType::DiscreteGpu, backend);
+    adapter.name = format!("{profile:?} profile");
+    (adapter.subgroup_min_size, adapter.subgroup_max_size) = (32, 32);
+    let offline = Offline::new(&adapter, profile.features(), &profile.limits());
+    Arc::new(Offline { validates: true, ..offline })
+}
+
+/// A target that writes the WGSL which a device would get, for another compiler to judge.
+pub fn target_for(
+    adapter: &AdapterInfo,
+    features: Features,
+    limits: &wgpu::Limits,
+) -> Arc<dyn Target> {
+    Arc::new(Offline::new(adapter, features, limits))
 }
 
 struct Offline {
     info: DeviceInfo,
     abilities: Abilities,
+    validates: bool,
+}
+
+impl Offline {
+    fn new(adapter: &AdapterInfo, features: Features, limits: &wgpu::Limits) -> Self {
+        let info = describe("wgpu", adapter, features, limits);
+        Self { info, abilities: Abilities::new(adapter, features, limits), validates: false }
+    }
 }
 
 impl Target for Offline {
@@ -185,7 +213,10 @@ impl Target for Offline {
     fn source(&self, kernel: &ValidKernel) -> Result<String> {
         compile::on_large_stack(&kernel.name, || {
             let source = wgsl::generate(kernel, &self.abilities)?.source;
-            compile::validate(&kernel.name, &source).map(|()| source)
+            if self.validates {
+                compile::validate(&kernel.name, &source)?;
+            }
+            Ok(source)
         })
     }
 }

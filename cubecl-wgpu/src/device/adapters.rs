@@ -6,16 +6,22 @@ use cubecl_runtime::backend::Backend;
 use cubecl_runtime::{DeviceInfo, Error, Result};
 use wgpu::{Adapter, Backends, DeviceType, DownlevelFlags, InstanceFlags};
 
-use super::context::{Context, describe_adapter};
-use super::{Device, ready};
-use crate::target::{Abilities, MATRICES, Profile, USEFUL_FEATURES, describe_matrices};
+use super::{Context, Device, ready};
+use crate::target::{Abilities, MATRICES, Profile, USEFUL_FEATURES, describe, describe_matrices};
 
-/// The adapters that can compute, best first. `WGPU_BACKEND` narrows the search.
-static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
+/// The settings of the instance, with what wgpu's environment variables say.
+fn instance_descriptor() -> wgpu::InstanceDescriptor {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.backends = Backends::PRIMARY.with_env();
+    descriptor.backend_options.dx12 = wgpu::Dx12BackendOptions::from_env_or_default();
     // A debug build would otherwise load the slow validation layers.
     descriptor.flags = InstanceFlags::empty().with_env() | InstanceFlags::VALIDATION_INDIRECT_CALL;
+    descriptor
+}
+
+/// The adapters that can compute, best first.
+static ADAPTERS: LazyLock<Vec<Adapter>> = LazyLock::new(|| {
+    let descriptor = instance_descriptor();
     if (descriptor.backends & wgpu::Instance::enabled_backend_features()).is_empty() {
         return Vec::new();
     }
@@ -42,10 +48,10 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
             hardware_present: false,
         });
     }
-    let describe = |(index, adapter): (usize, &Adapter)| {
-        describe_adapter(&id(index), &adapter.get_info(), adapter.features(), &adapter.limits())
+    let info = |(index, adapter): (usize, &Adapter)| {
+        describe(&id(index), &adapter.get_info(), adapter.features(), &adapter.limits())
     };
-    Ok(ADAPTERS.iter().enumerate().map(describe).collect())
+    Ok(ADAPTERS.iter().enumerate().map(info).collect())
 }
 
 /// Opens an entry of [`devices`], with all of its features and limits.
@@ -108,4 +114,21 @@ fn request(index: usize, profile: Option<Profile>, matrices: bool) -> Result<Con
         Error::Unavailable { name: id(index), reason: error.to_string(), hardware_present }
     })?;
     Context::owning(&id(index), device, queue)
+}
+
+#[cfg(test)]
+mod tests {
+    /// It runs itself again, since setting a variable among other threads is unsafe.
+    #[test]
+    fn the_environment_chooses_the_directx_compiler() {
+        const VARIABLE: &str = "WGPU_DX12_COMPILER";
+        if std::env::var(VARIABLE).is_ok_and(|value| value == "fxc") {
+            let compiler = super::instance_descriptor().backend_options.dx12.shader_compiler;
+            return assert_eq!(compiler, wgpu::Dx12Compiler::Fxc);
+        }
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.arg(std::thread::current().name().unwrap()).env(VARIABLE, "fxc");
+        let output = String::from_utf8(child.output().unwrap().stdout).unwrap();
+        assert!(output.contains("ok. 1 passed"), "{output}");
+    }
 }

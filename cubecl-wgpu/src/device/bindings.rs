@@ -131,31 +131,44 @@ fn create(context: &Context, program: &Program, dispatch: &Dispatch) -> Result<B
     let pipeline = program.pipeline(slots.iter().map(|slot| is_written(slot.0)).collect())?;
     slots.extend(interface.reports.then_some((downcast(dispatch.report)?, 0, true)));
 
-    let mut entries = Vec::new();
-    for (binding, (allocation, offset, _)) in (0..).zip(slots) {
+    let ranges = slots.into_iter().map(|(allocation, offset, _)| {
         let size = (allocation.size - offset).min(context.info.limits.max_binding_bytes) / 4 * 4;
-        let range =
-            wgpu::BufferBinding { buffer: &allocation.buffer, offset, size: size.try_into().ok() };
-        entries
-            .push(wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range) });
-    }
-    let descriptor =
-        wgpu::BindGroupDescriptor { label: None, layout: &pipeline.bindings, entries: &entries };
+        (&allocation.buffer, offset, size)
+    });
     let group = context.capture(
-        || context.device.create_bind_group(&descriptor),
+        || group(&context.device, &pipeline.bindings, ranges),
         |error| Error::Launch { kernel: program.name.clone(), message: error.to_string() },
     )?;
     Ok(Bound { pipeline: pipeline.compute, group })
 }
 
-/// With its least size given, a binding that is too small fails its own launch and not the batch.
-pub(super) fn layout_entry(
-    binding: u32,
-    ty: wgpu::BufferBindingType,
-    least_size: u64,
-) -> wgpu::BindGroupLayoutEntry {
-    let has_dynamic_offset = ty == wgpu::BufferBindingType::Uniform;
-    let min_binding_size = least_size.try_into().ok();
-    let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size };
-    wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+/// Binds ranges of buffers in order, each given by its offset and size.
+pub(super) fn group<'a>(
+    device: &wgpu::Device,
+    layout: &wgpu::BindGroupLayout,
+    ranges: impl IntoIterator<Item = (&'a wgpu::Buffer, u64, u64)>,
+) -> wgpu::BindGroup {
+    let entries = (0..).zip(ranges).map(|(binding, (buffer, offset, size))| {
+        let range = wgpu::BufferBinding { buffer, offset, size: size.try_into().ok() };
+        wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range) }
+    });
+    let entries = &Vec::from_iter(entries);
+    device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+}
+
+/// A layout of buffers, each with its least size. With that given, a binding that is too small fails
+/// its own launch and not the batch.
+pub(super) fn layout(
+    device: &wgpu::Device,
+    slots: impl IntoIterator<Item = (wgpu::BufferBindingType, u64)>,
+) -> wgpu::BindGroupLayout {
+    let entries = (0..).zip(slots).map(|(binding, (ty, least_size))| {
+        let has_dynamic_offset = ty == wgpu::BufferBindingType::Uniform;
+        let min_binding_size = least_size.try_into().ok();
+        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size };
+        let visibility = wgpu::ShaderStages::COMPUTE;
+        wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None }
+    });
+    let entries = &Vec::from_iter(entries);
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
 }

@@ -20,7 +20,7 @@ pub(crate) struct Context {
     pub(super) info: DeviceInfo,
     pub(super) limits: wgpu::Limits,
     pub(super) abilities: Abilities,
-    pub(super) is_vulkan: bool,
+    pub(super) backend: wgpu::Backend,
     pub(super) bindings: Bindings,
     pub(super) staging: Staging,
     /// Waiting goes through wgpu's inner objects, which give errors where the outer ones panic.
@@ -28,20 +28,6 @@ pub(crate) struct Context {
     /// Why the device is unusable.
     lost: Arc<OnceLock<String>>,
     next_id: AtomicU64,
-}
-
-pub(super) fn describe_adapter(
-    id: &str,
-    adapter: &wgpu::AdapterInfo,
-    features: wgpu::Features,
-    limits: &wgpu::Limits,
-) -> DeviceInfo {
-    let plane_sizes = [adapter.subgroup_min_size, adapter.subgroup_max_size];
-    let mut info = describe(id, &adapter.name, features, limits, plane_sizes);
-    info.is_gpu = adapter.device_type != wgpu::DeviceType::Cpu;
-    let driver = format!("{:?} {} {}", adapter.backend, adapter.driver, adapter.driver_info);
-    info.driver = driver.trim_end().into();
-    info
 }
 
 impl Context {
@@ -55,19 +41,13 @@ impl Context {
         }
         let (adapter, features, limits) =
             (device.adapter_info(), device.features(), device.limits());
-        let info = describe_adapter(id, &adapter, features, &limits);
-        let is_vulkan = adapter.backend == wgpu::Backend::Vulkan;
-        let mut abilities = Abilities::new(features, &limits, is_vulkan);
-        abilities.exact_division = !info.is_gpu;
-        abilities.emulates_fma = !info.is_gpu && abilities.f64;
-        abilities.flushes_integers = adapter.driver == "llvmpipe";
         Ok(Self {
             device,
             queue,
-            info,
+            info: describe(id, &adapter, features, &limits),
+            abilities: Abilities::new(&adapter, features, &limits),
             limits,
-            abilities,
-            is_vulkan,
+            backend: adapter.backend,
             bindings: Bindings::default(),
             staging: Staging::default(),
             core,

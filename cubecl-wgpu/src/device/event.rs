@@ -47,11 +47,17 @@ impl Timestamp {
     fn ticks(&self) -> Result<u64> {
         let (download, ticks) = &mut *lock(&self.0);
         if let Some(download) = download.take() {
-            download
-                .receive(&mut |bytes| *ticks = bytes.try_into().ok().map(u64::from_le_bytes))?;
+            download.receive(&mut |bytes| *ticks = decode(bytes))?;
         }
         ticks.ok_or_else(|| Error::Unsupported("the device's clock could not be read".into()))
     }
+}
+
+/// Apple's GPUs leave the timestamp of an empty pass at zero, and Metal marks a failed one with all
+/// ones. With no reading, the runtime uses the host's clock.
+fn decode(timestamp: &[u8]) -> Option<u64> {
+    let ticks = u64::from_le_bytes(timestamp.try_into().ok()?);
+    (ticks != 0 && ticks != u64::MAX).then_some(ticks)
 }
 
 /// Takes timestamps at the start and end of batches. Each is the query with that index.
@@ -130,5 +136,14 @@ impl Clock {
                 end_of_pass_write_index: Some(query as u32),
             });
         encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_timestamp_that_was_not_taken_is_no_reading() {
+        let readings = [0, 7, u64::MAX].map(|ticks| super::decode(&ticks.to_le_bytes()));
+        assert_eq!(readings, [None, Some(7), None]);
     }
 }

@@ -81,19 +81,8 @@ impl Allocation {
     /// Takes an application's buffer, once binding it has shown that kernels can use it.
     pub fn adopt(context: &Arc<Context>, buffer: &wgpu::Buffer) -> Result<Self> {
         let (device, ty) = (&context.device, wgpu::BufferBindingType::Storage { read_only: false });
-        let bind = || {
-            let entries = &[bindings::layout_entry(0, ty, 4)];
-            let layout = &device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-                label: None,
-                entries,
-            });
-            let word = wgpu::BufferBinding { buffer, offset: 0, size: 4.try_into().ok() };
-            let entries = &[wgpu::BindGroupEntry {
-                binding: 0,
-                resource: wgpu::BindingResource::Buffer(word),
-            }];
-            device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
-        };
+        let bind =
+            || bindings::group(device, &bindings::layout(device, [(ty, 4)]), [(buffer, 0, 4)]);
         context.capture(bind, |error| Error::invalid_argument("buffer", error.to_string()))?;
         Ok(Self::new(context, buffer.clone()))
     }

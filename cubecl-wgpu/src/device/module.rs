@@ -7,7 +7,7 @@ use cubecl_ir::ValidKernel;
 use cubecl_runtime::backend::Module;
 use cubecl_runtime::{Error, Result};
 
-use super::{Context, lock, params};
+use super::{Context, bindings, lock, params};
 use crate::compile;
 use crate::wgsl::{self, Shader};
 
@@ -74,9 +74,7 @@ impl Program {
     fn compile(&self, writable: &[bool]) -> Result<Pipeline> {
         let (name, source) = (&self.name, &self.shader.source);
         let mut module = compile::parse(name, source)?;
-        if self.context.is_vulkan {
-            compile::strengthen_plane_barriers(&mut module);
-        }
+        compile::adapt_plane_barriers(&mut module, self.context.backend);
         for (_, global) in module.global_variables.iter_mut() {
             if let (naga::AddressSpace::Storage { access }, Some(at)) =
                 (&mut global.space, &global.binding)
@@ -115,15 +113,10 @@ impl Program {
         let cells = interface.buffers.iter().map(|buffer| buffer.cell_bytes);
         let slots =
             writable.iter().copied().zip(cells).chain(interface.reports.then_some((true, 4)));
-        let entry = |(binding, (writable, cell_bytes)): (u32, (bool, u32))| {
-            let ty = wgpu::BufferBindingType::Storage { read_only: !writable };
-            super::bindings::layout_entry(binding, ty, cell_bytes.into())
+        let storage = |(writable, cell_bytes): (bool, u32)| {
+            (wgpu::BufferBindingType::Storage { read_only: !writable }, cell_bytes.into())
         };
-        let entries: Vec<_> = (0..).zip(slots).map(entry).collect();
-        let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
+        let bindings = bindings::layout(device, slots.map(storage));
         let uniforms = (!interface.uses_immediates).then(|| params::layout(device));
         let groups = [Some(&bindings), uniforms.as_ref()];
         let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {

@@ -4,8 +4,7 @@ use cubecl_runtime::Result;
 use cubecl_runtime::backend::Dispatch;
 use wgpu::BufferUsages;
 
-use super::Context;
-use super::bindings::layout_entry;
+use super::{Context, bindings};
 use crate::wgsl::{Interface, Word};
 
 /// The largest block: a uniform binding that every device allows.
@@ -34,8 +33,7 @@ pub(super) fn encode(
 }
 
 pub(super) fn layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
-    let entries = &[layout_entry(0, wgpu::BufferBindingType::Uniform, MAX_BYTES)];
-    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
+    bindings::layout(device, [(wgpu::BufferBindingType::Uniform, MAX_BYTES)])
 }
 
 /// The blocks of one batch of launches.
@@ -50,15 +48,8 @@ impl Uniforms {
     pub fn new(context: &Context) -> Result<Self> {
         let usage = BufferUsages::UNIFORM | BufferUsages::COPY_DST;
         let buffer = context.create_buffer(LAST_START + MAX_BYTES, usage)?;
-        let window =
-            wgpu::BufferBinding { buffer: &buffer, offset: 0, size: MAX_BYTES.try_into().ok() };
-        let resource = wgpu::BindingResource::Buffer(window);
         let group = context.call("binding the parameter buffer", || {
-            context.device.create_bind_group(&wgpu::BindGroupDescriptor {
-                label: None,
-                layout: &layout(&context.device),
-                entries: &[wgpu::BindGroupEntry { binding: 0, resource }],
-            })
+            bindings::group(&context.device, &layout(&context.device), [(&buffer, 0, MAX_BYTES)])
         })?;
         let alignment = context.limits.min_uniform_buffer_offset_alignment as usize;
         Ok(Self { buffer, group, blocks: Vec::new(), alignment })

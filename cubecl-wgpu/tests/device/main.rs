@@ -6,5 +6,6 @@ mod harness;
 mod interop;
 mod math;
 mod memory;
+mod planes;
 mod streams;
 mod text;
