@@ -5,12 +5,15 @@ use std::sync::{Mutex, PoisonError};
 
 use cubecl::dlpack::abi::{DLDevice, DLPackVersion};
 use cubecl::dlpack::{self, Export};
-use cubecl::{ComputeClient, Error, TensorHandle};
+use cubecl::{ComputeClient, Error, TensorElement, TensorHandle};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyTuple};
 
 use crate::{capsule, exception};
+
+/// The `dl_device` that every producer must offer, by a copy if need be.
+const HOST: (i32, i32) = (DLDevice::CPU, 0);
 
 /// A tensor that any library with DLPack can view without a copy.
 ///
@@ -69,23 +72,53 @@ impl Tensor {
         dl_device: Option<(i32, i32)>,
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        let device = self.__dlpack_device__()?;
-        if let Some(other) = dl_device.filter(|&other| other != device) {
-            let message = format!("the tensor is on the device {device:?}, and not on {other:?}");
-            return Err(PyBufferError::new_err(message));
-        }
-        let copy = (copy == Some(true)).then(|| cubecl::std::copy(&self.client, &self.handle));
-        let copy = copy.transpose().map_err(exception)?;
+        let own = self.__dlpack_device__()?;
+        let device = dl_device.unwrap_or(own);
+        let copy = if device == own {
+            (copy == Some(true)).then(|| self.client.clone())
+        } else if device == HOST && copy != Some(false) {
+            Some(client_on(DLDevice { device_type: HOST.0, device_id: HOST.1 })?)
+        } else {
+            return Err(PyBufferError::new_err(format!(
+                "the tensor is on the device {own:?}, and not on {device:?}; it can leave only as \
+                 a copy to the CPU"
+            )));
+        };
+        let copy = py.detach(|| copy.map(|client| self.copy_to(client)).transpose());
+        let copy = copy.map_err(exception)?;
         let is_legacy = max_version.is_none_or(|(major, _)| major < DLPackVersion::CURRENT.major);
-        let tensor = copy.as_ref().unwrap_or(&self.handle);
-        let mut export = Export::new(tensor).copied(copy.is_some()).legacy(is_legacy);
+        let Self { client, handle } = copy.as_ref().unwrap_or(self);
+        let mut export = Export::new(handle).copied(copy.is_some()).legacy(is_legacy);
         let default = (device.0 == DLDevice::CUDA).then_some(dlpack::LEGACY_STREAM);
         if let Some(stream) = stream.or(default) {
             // SAFETY: the protocol has the consumer pass a live stream.
             export = unsafe { export.stream(stream) };
         }
-        capsule::wrap(py, export.run(&self.client).map_err(buffer_error)?)
+        capsule::wrap(py, export.run(client).map_err(buffer_error)?)
     }
+}
+
+impl Tensor {
+    /// A contiguous copy on a client's device, which may be another than the tensor's.
+    fn copy_to(&self, client: ComputeClient) -> cubecl::Result<Self> {
+        let source = cubecl::std::contiguous(&self.client, &self.handle)?;
+        let handle = match source.dtype().size() {
+            1 => copy_bits::<u8>(&client, &source),
+            2 => copy_bits::<u16>(&client, &source),
+            4 => copy_bits::<u32>(&client, &source),
+            _ => copy_bits::<u64>(&client, &source),
+        }?;
+        Ok(Self { client, handle })
+    }
+}
+
+/// Copies a contiguous tensor whose elements have the size of `T`.
+fn copy_bits<T: TensorElement>(
+    client: &ComputeClient,
+    source: &TensorHandle,
+) -> cubecl::Result<TensorHandle> {
+    let copy = client.duplicate(source.reinterpret(T::DTYPE)?.as_slice::<T>()?)?;
+    TensorHandle::from_buffer(copy, source.shape())?.reinterpret(source.dtype())
 }
 
 /// Asks a producer for its capsule.

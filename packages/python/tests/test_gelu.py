@@ -78,6 +78,15 @@ class NumPy(unittest.TestCase):
         self.assertFalse(np.shares_memory(copy, x))
         np.testing.assert_array_equal(copy, x)
 
+    def test_a_copy_to_the_cpu_keeps_each_type_and_view(self) -> None:
+        for dtype in np.bool_, np.int8, np.float16, np.float32, np.int64:
+            for name, view in VIEWS.items():
+                with self.subTest(f"{name} of {dtype}"):
+                    x = view((9 * numbers(24, 40)).astype(dtype))
+                    copy = np.from_dlpack(Tensor(x), device="cpu", copy=True)
+                    self.assertFalse(np.shares_memory(copy, x))
+                    np.testing.assert_array_equal(copy, x, strict=True)
+
     def test_the_legacy_form_goes_both_ways(self) -> None:
         x = numbers(7)
         assert_gelu(np.from_dlpack(Legacy(gelu(Legacy(x)))), x)
@@ -252,6 +261,14 @@ class Cuda(Torch):
         torch.cuda.synchronize()
         self.assert_gelu(got, self.x)
         self.assert_gelu(reused, -self.x)
+
+    def test_a_result_comes_to_the_cpu_as_a_copy(self) -> None:
+        x = self.random(24, 40)
+        assert_gelu(np.from_dlpack(gelu(x), device="cpu"), x.cpu().numpy())
+        np.testing.assert_array_equal(np.from_dlpack(Tensor(x.T), device="cpu"), x.T.cpu())
+        self.assertRaisesRegex(
+            BufferError, "copy", gelu(x).__dlpack__, dl_device=(1, 0), copy=False
+        )
 
     def test_devices_and_streams_are_checked(self) -> None:
         self.assertRaisesRegex(ValueError, "another device", gelu, self.x, out=self.x.cpu())
