@@ -4,9 +4,14 @@
 //! - `CUBECL_REQUIRE` lists, with commas between them, what must take part: any of `cpu`,
 //!   `cpu-check`, `wgpu`, `cuda` and `nvrtc`.
 //! - Where there is NVRTC and no CUDA card, each kernel launched on `cpu` is also compiled to a cubin.
+//! - `CUBECL_SHADERS` names a folder, and has each kernel launched on `wgpu` also generated for
+//!   Metal, DirectX 12 and a browser; see `shaders`.
 
 // Each test binary uses a part of this.
 #![allow(dead_code)]
+
+#[cfg(feature = "wgpu")]
+mod shaders;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -34,6 +39,13 @@ static CLIENTS: LazyLock<Result<Vec<ComputeClient>, String>> = LazyLock::new(|| 
         used.push("nvrtc".into());
         description.push("NVRTC (compiling only)".into());
     }
+    #[cfg(feature = "wgpu")]
+    if let Some(folder) = std::env::var_os("CUBECL_SHADERS")
+        && let Some(wgpu) = clients.iter().find(|client| client.info().backend == BackendKind::Wgpu)
+    {
+        shaders::mirror(wgpu, folder.as_ref());
+        description.push("Metal, DirectX 12 and a browser (generating only)".into());
+    }
     note(format_args!("testing on {}", description.join(", ")));
 
     let required = std::env::var("CUBECL_REQUIRE").unwrap_or_default();
@@ -56,7 +68,7 @@ fn mirror_to_nvrtc(cpu: &ComputeClient) -> bool {
     let source = target.source(&probe).unwrap();
     let is_present = !matches!(target.compile(&probe, &source), Err(Error::Unavailable { .. }));
     if is_present {
-        cubecl_runtime::interop::mirror(cpu, target);
+        cubecl_runtime::interop::mirror(cpu, target, |_| ());
     }
     is_present
 }

@@ -14,11 +14,13 @@ use crate::backend::{Backend, Memory, Span, Stream, Target};
 use crate::client::Device;
 pub use crate::element::takes_any_bits;
 pub use crate::exit::before_exit;
+use crate::kernels::Mirror;
 use crate::launch::Binding;
 use crate::memory::{Allocation, Block, Storage};
 use crate::queue::Mode;
 use crate::{
-    Buffer, BufferElement, ComputeClient, DType, Error, Inspector, Result, TensorHandle, tensor,
+    Buffer, BufferElement, ComputeClient, DType, Error, Inspector, Result, TensorHandle, lock,
+    tensor,
 };
 
 /// Makes a device of a back end, with a pool and caches of its own, and gives a client on a new
@@ -41,9 +43,15 @@ pub fn inspector(target: Arc<dyn Target>) -> Inspector {
 /// Has every kernel that the client's device loads from now on also lowered and compiled for
 /// `target`, so that a machine without that device still tests its code generator.
 ///
-/// Only the first call on a device counts.
-pub fn mirror(client: &ComputeClient, target: Arc<dyn Target>) {
-    client.device.kernels.mirror.get_or_init(|| target);
+/// A failure to compile fails the launch. A kernel that needs a feature that the target lacks, or
+/// exceeds its limits, is skipped, and `on_skip` is told why. A device may have several mirrors.
+pub fn mirror(
+    client: &ComputeClient,
+    target: Arc<dyn Target>,
+    on_skip: impl Fn(&Error) + Send + Sync + 'static,
+) {
+    let mirror = Mirror { target, on_skip: Box::new(on_skip) };
+    lock(&client.device.kernels.mirrors).push(Arc::new(mirror));
 }
 
 /// The back end behind a client, to [`downcast`](crate::backend::downcast).

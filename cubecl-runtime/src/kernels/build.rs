@@ -11,7 +11,7 @@ use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Argument, Lower};
 use crate::queue::KernelInfo;
-use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, setting};
+use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, lock, setting};
 
 /// A kernel that can be launched.
 pub(crate) struct Loaded {
@@ -73,11 +73,12 @@ pub(super) fn build(device: &Device, cube_dim: [u32; 3], lower: &Lower) -> Resul
     let (backend, cache) = (device.backend(), device.disk_cache());
     let load = |binary: &[u8]| device.pool.retry_after_trim(|| backend.load(&kernel, binary));
     let module = before_exit(|| compile(backend, &cache, &kernel, load))?;
-    // A kernel that the mirror's device would refuse is none of its compiler's business.
-    if let Some(mirror) = device.kernels.mirror.get()
-        && let Ok(kernel) = prepare(mirror.info(), cube_dim, lower)
-    {
-        before_exit(|| compile(&**mirror, &cache, &kernel, |_| Ok(())))?;
+    let mirrors = lock(&device.kernels.mirrors).clone();
+    for mirror in mirrors {
+        match prepare(mirror.target.info(), cube_dim, lower) {
+            Ok(kernel) => before_exit(|| compile(&*mirror.target, &cache, &kernel, |_| Ok(())))?,
+            Err(refusal) => (mirror.on_skip)(&refusal),
+        }
     }
     Ok(Loaded {
         cluster_size: kernel.settings.cluster_size,

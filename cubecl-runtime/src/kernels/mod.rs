@@ -14,7 +14,7 @@ use crate::backend::Target;
 use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Comparable, Lower};
-use crate::{Result, has_ended, lock};
+use crate::{Error, Result, has_ended, lock};
 
 const DEFAULT_LIMIT: usize = 1024;
 
@@ -33,8 +33,14 @@ pub(crate) struct KernelCache {
     /// How many entries have been made. It serves as the clock for `last_used`, since a warm launch
     /// need only read it.
     made: AtomicU64,
-    /// Another target that each kernel must compile for.
-    pub mirror: OnceLock<Arc<dyn Target>>,
+    pub mirrors: Mutex<Vec<Arc<Mirror>>>,
+}
+
+/// Another target that each kernel must compile for.
+pub(crate) struct Mirror {
+    pub target: Arc<dyn Target>,
+    /// Is told why a kernel does not fit the target's device.
+    pub on_skip: Box<dyn Fn(&Error) + Send + Sync>,
 }
 
 struct Entry {
@@ -66,8 +72,8 @@ impl Entry {
 
 impl Default for KernelCache {
     fn default() -> Self {
-        let (entries, hasher, made, mirror) = Default::default();
-        Self { entries, hasher, limit: DEFAULT_LIMIT.into(), made, mirror }
+        let (entries, hasher, made, mirrors) = Default::default();
+        Self { entries, hasher, limit: DEFAULT_LIMIT.into(), made, mirrors }
     }
 }
 
