@@ -35,6 +35,8 @@ impl Abilities {
             U64 => format!("{int}lu"),
             _ if !float.is_finite() => return self.hidden_literal(constant),
             F16 => format!("{float:?}h"),
+            // Its shortest form lies above it, which Tint refuses.
+            F32 if float.abs() == f32::MAX.into() => format!("{float:?}f"),
             F32 => format!("{:?}f", float as f32),
             _ => format!("{float:?}lf"),
         })
