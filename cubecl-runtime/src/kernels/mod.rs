@@ -14,7 +14,7 @@ use crate::backend::Target;
 use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Comparable, Lower};
-use crate::{Result, has_ended, lock};
+use crate::{Error, Result, has_ended, lock};
 
 const DEFAULT_LIMIT: usize = 1024;
 
@@ -30,10 +30,17 @@ pub(crate) struct KernelCache {
     entries: RwLock<HashTable<Arc<Entry>>>,
     hasher: DefaultHashBuilder,
     limit: AtomicUsize,
-    /// How many entries have been made. It is the clock by which they age.
+    /// How many entries have been made. It serves as the clock for `last_used`, since a warm launch
+    /// need only read it.
     made: AtomicU64,
-    /// Another target that each kernel must compile for.
-    pub mirror: OnceLock<Arc<dyn Target>>,
+    pub mirrors: Mutex<Vec<Arc<Mirror>>>,
+}
+
+/// Another target that each kernel must compile for.
+pub(crate) struct Mirror {
+    pub target: Arc<dyn Target>,
+    /// Is told why a kernel does not fit the target's device.
+    pub on_skip: Box<dyn Fn(&Error) + Send + Sync>,
 }
 
 struct Entry {
@@ -65,8 +72,8 @@ impl Entry {
 
 impl Default for KernelCache {
     fn default() -> Self {
-        let (entries, hasher, made, mirror) = Default::default();
-        Self { entries, hasher, limit: DEFAULT_LIMIT.into(), made, mirror }
+        let (entries, hasher, made, mirrors) = Default::default();
+        Self { entries, hasher, limit: DEFAULT_LIMIT.into(), made, mirrors }
     }
 }
 
@@ -143,7 +150,7 @@ impl KernelCache {
         let drained = device.driver.drain();
         if has_ended(drained.clone()) {
             let kernels = unused.iter().filter_map(|entry| entry.loaded.get());
-            kernels.for_each(|kernel| kernel.speaker.unregister(&device.driver));
+            kernels.for_each(|kernel| kernel.info.unregister(&device.driver));
             before_exit(|| drop(unused));
         } else {
             let mut entries = self.write();

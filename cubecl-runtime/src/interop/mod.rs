@@ -1,15 +1,26 @@
 //! From a back end's objects to clients and buffers, and back.
+//!
+//! A [`backend`](crate::backend) knows nothing of clients. Its crate calls these functions to
+//! offer one, and to share streams and memory with other libraries.
+
+mod addresses;
 
 use core::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
 
-use super::{Backend, Memory, Span, Stream, Target};
+pub use addresses::{addressing, adopt_address, await_producer, reclaim};
+
+use crate::backend::{Backend, Memory, Span, Stream, Target};
 use crate::client::Device;
+pub use crate::element::takes_any_bits;
+pub use crate::exit::before_exit;
+use crate::kernels::Mirror;
 use crate::launch::Binding;
 use crate::memory::{Allocation, Block, Storage};
 use crate::queue::Mode;
 use crate::{
-    Buffer, BufferElement, ComputeClient, DType, Error, Inspector, Result, TensorHandle, tensor,
+    Buffer, BufferElement, ComputeClient, DType, Error, Inspector, Result, TensorHandle, lock,
+    tensor,
 };
 
 /// Makes a device of a back end, with a pool and caches of its own, and gives a client on a new
@@ -32,12 +43,18 @@ pub fn inspector(target: Arc<dyn Target>) -> Inspector {
 /// Has every kernel that the client's device loads from now on also lowered and compiled for
 /// `target`, so that a machine without that device still tests its code generator.
 ///
-/// Only the first call on a device counts.
-pub fn mirror(client: &ComputeClient, target: Arc<dyn Target>) {
-    client.device.kernels.mirror.get_or_init(|| target);
+/// A failure to compile fails the launch. A kernel that needs a feature that the target lacks, or
+/// exceeds its limits, is skipped, and `on_skip` is told why. A device may have several mirrors.
+pub fn mirror(
+    client: &ComputeClient,
+    target: Arc<dyn Target>,
+    on_skip: impl Fn(&Error) + Send + Sync + 'static,
+) {
+    let mirror = Mirror { target, on_skip: Box::new(on_skip) };
+    lock(&client.device.kernels.mirrors).push(Arc::new(mirror));
 }
 
-/// The back end behind a client, to [`downcast`](super::downcast).
+/// The back end behind a client, to [`downcast`](crate::backend::downcast).
 pub fn backend_of(client: &ComputeClient) -> &dyn Backend {
     client.device.backend()
 }
@@ -61,9 +78,9 @@ pub fn with_stream<R>(
 ///
 /// The caller has checked that they exist, also when widened to the
 /// [`transfer_alignment`](Backend::transfer_alignment). The memory's own start counts as a multiple
-/// of [`ALLOCATION_ALIGNMENT`](super::ALLOCATION_ALIGNMENT): round an address down, and pass the
-/// rest as `offset`. The memory never enters the pool. Dropping the buffer waits for the work that
-/// uses it, and then drops `memory`.
+/// of [`ALLOCATION_ALIGNMENT`](crate::backend::ALLOCATION_ALIGNMENT): round an address down, and
+/// pass the rest as `offset`. The memory never enters the pool. Dropping the buffer waits for the
+/// work that uses it, and then drops `memory`.
 pub fn adopt_memory<T: BufferElement>(
     client: &ComputeClient,
     memory: Box<dyn Memory>,
@@ -126,7 +143,8 @@ pub fn export_memory<R>(
     }
     let mode = if writable { Mode::Update } else { Mode::Read };
     client.queue().submit(&[(region, mode)], |state| {
-        // Not a marker: that would claim to follow what `visit` queues.
+        // This hands the batch to the device. `State::mark` would too, but its event would be taken
+        // for the end of this command, although `visit` has yet to queue its part.
         state.stream.record_event(false)?;
         visit(region.span(), &mut *state.stream)
     })
