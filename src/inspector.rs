@@ -3,7 +3,7 @@
 use cubecl_runtime::interop;
 
 use crate::devices::{FAMILIES, split_name};
-use crate::{ComputeClient, Error, InspectedKernel, Result};
+use crate::{ComputeClient, Error, InspectedKernel, KernelReport, Result};
 
 /// Collects the code that kernels would have on a device, which need not be present.
 ///
@@ -60,6 +60,12 @@ impl Inspector {
     /// no GPU.
     pub fn compile(&self) -> Result<Vec<Vec<u8>>> {
         self.0.compile()
+    }
+
+    /// Reports on each of [`Inspector::kernels`]: its registers, spills, shared memory and remaining
+    /// checks. For CUDA that compiles them, which needs NVRTC and no card.
+    pub fn reports(&self) -> Result<Vec<KernelReport>> {
+        self.0.reports()
     }
 }
 

@@ -4,8 +4,8 @@ use core::ffi::CStr;
 use std::sync::Arc;
 
 use cubecl_ir::ValidKernel;
-use cubecl_runtime::backend::{Addressing, Backend, Memory, Module, Pinned, Stream, Target};
-use cubecl_runtime::{DeviceInfo, Error, Result};
+use cubecl_runtime::backend::{Compiled, Addressing, Backend, Memory, Module, Pinned, Stream, Target};
+use cubecl_runtime::{DeviceInfo, Error, KernelReport, Result};
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute::*;
 
@@ -112,8 +112,12 @@ impl Target for CudaDevice {
         self.target.compiler()
     }
 
-    fn compile(&self, kernel: &ValidKernel, source: &str) -> Result<Vec<u8>> {
+    fn compile(&self, kernel: &ValidKernel, source: &str) -> Result<Compiled> {
         self.target.compile(kernel, source)
+    }
+
+    fn describe(&self, kernel: &ValidKernel, log: &str, report: &mut KernelReport) {
+        self.target.describe(kernel, log, report);
     }
 }
 

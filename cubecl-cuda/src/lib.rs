@@ -15,6 +15,7 @@ mod target;
 mod tensor_map;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 pub use device::{devices, open};
 pub use target::target;

@@ -3,30 +3,31 @@
 use std::sync::{Arc, OnceLock};
 
 use cubecl_ir::{DType, Feature, ValidKernel};
-use cubecl_runtime::backend::Target;
-use cubecl_runtime::{BackendKind, DeviceInfo, Error, Result};
+use cubecl_runtime::backend::{Compiled, Target};
+use cubecl_runtime::{BackendKind, DeviceInfo, Error, KernelReport, Result};
 
-use crate::codegen::{Locations, generate};
+use crate::codegen::{Locations, generate, legal};
 use crate::driver::Version;
 use crate::nvrtc::Nvrtc;
+use crate::usage::{self, Multiprocessor};
 
-/// Each architecture that can be named without a card, with the most shared memory of a cube in KiB.
-const ARCHITECTURES: &[(u32, u64)] = &[
-    (75, 64),
-    (80, 163),
-    (86, 99),
-    (87, 163),
-    (89, 99),
-    (90, 227),
-    (100, 227),
-    (103, 227),
-    (110, 227),
-    (120, 99),
-    (121, 99),
+/// Each architecture that can be named without a card.
+const ARCHITECTURES: &[Multiprocessor] = &[
+    Multiprocessor { architecture: 75, shared_kib: 64, units: 1024, cubes: 16 },
+    Multiprocessor { architecture: 80, shared_kib: 163, units: 2048, cubes: 32 },
+    Multiprocessor { architecture: 86, shared_kib: 99, units: 1536, cubes: 16 },
+    Multiprocessor { architecture: 87, shared_kib: 163, units: 1536, cubes: 16 },
+    Multiprocessor { architecture: 89, shared_kib: 99, units: 1536, cubes: 24 },
+    Multiprocessor { architecture: 90, shared_kib: 227, units: 2048, cubes: 32 },
+    Multiprocessor { architecture: 100, shared_kib: 227, units: 2048, cubes: 32 },
+    Multiprocessor { architecture: 103, shared_kib: 227, units: 2048, cubes: 32 },
+    Multiprocessor { architecture: 110, shared_kib: 227, units: 1536, cubes: 24 },
+    Multiprocessor { architecture: 120, shared_kib: 99, units: 1536, cubes: 24 },
+    Multiprocessor { architecture: 121, shared_kib: 99, units: 1536, cubes: 24 },
 ];
 
 /// The oldest architecture that runs the generated code.
-pub(crate) const OLDEST_ARCHITECTURE: u32 = ARCHITECTURES[0].0;
+pub(crate) const OLDEST_ARCHITECTURE: u32 = ARCHITECTURES[0].architecture;
 
 /// A target for an architecture from `sm_75` to `sm_121`, which needs no card and no driver.
 ///
@@ -35,10 +36,10 @@ pub fn target(architecture: &str) -> Result<Arc<dyn Target>> {
     let name = architecture.trim().to_ascii_lowercase();
     let known = ARCHITECTURES
         .iter()
-        .find(|&&(number, _)| name == format!("sm_{number}") || name == architecture_name(number));
-    let &(number, shared_kib) = known.ok_or_else(|| Error::UnknownDevice {
+        .find(|it| name == format!("sm_{}", it.architecture) || name == architecture_name(it.architecture));
+    let &Multiprocessor { architecture: number, shared_kib, .. } = known.ok_or_else(|| Error::UnknownDevice {
         name: architecture.into(),
-        available: ARCHITECTURES.iter().map(|&(number, _)| architecture_name(number)).collect(),
+        available: ARCHITECTURES.iter().map(|it| architecture_name(it.architecture)).collect(),
     })?;
     let name = architecture_name(number);
     let mut info = describe(format!("cuda:{name}"), name, number);
@@ -130,11 +131,17 @@ impl Target for CudaTarget {
     }
 
     /// Compiles the same text as `source`, but with its line comments as directives.
-    fn compile(&self, kernel: &ValidKernel, _source: &str) -> Result<Vec<u8>> {
+    fn compile(&self, kernel: &ValidKernel, _source: &str) -> Result<Compiled> {
         let Compiler { nvrtc, options, .. } = self.find_compiler()?;
         match nvrtc.compile(&generate(kernel, Locations::Directives), options) {
-            Ok((cubin, _)) => Ok(cubin),
+            Ok((binary, log)) => Ok(Compiled { binary, log }),
             Err(message) => Err(Error::Compile { kernel: kernel.name.clone(), message }),
         }
+    }
+
+    fn describe(&self, kernel: &ValidKernel, log: &str, report: &mut KernelReport) {
+        report.shared_bytes = legal(kernel).shared.bytes();
+        let known = ARCHITECTURES.iter().rfind(|it| it.architecture <= self.architecture);
+        usage::describe(log, *known.unwrap_or(&ARCHITECTURES[0]), report);
     }
 }

@@ -1,6 +1,8 @@
 //! Copies that run beside the units, the barriers that await them, and the scheduling of cubes.
 //! Their documentation is their specification.
 
+use core::num::NonZeroU32;
+
 use smallvec::{SmallVec, smallvec};
 
 use crate::MemoryId;
@@ -16,7 +18,7 @@ pub struct Settings {
     pub dependent_launch: bool,
     /// How many cubes the compiler is to make room for on each multiprocessor, by giving a unit
     /// fewer registers. It changes no result.
-    pub resident_cubes: Option<u32>,
+    pub resident_cubes: Option<NonZeroU32>,
 }
 
 impl Settings {

@@ -9,7 +9,7 @@ use crate::kernels::KernelCache;
 use crate::memory::{Allocation, Pool};
 use crate::queue::{Driver, Queue};
 use crate::recording::Recorder;
-use crate::{Buffer, DeviceInfo, DiskCache, Error, Feature, MemoryUsage, Result, lock};
+use crate::{KernelReport, Buffer, DeviceInfo, DiskCache, Error, Feature, MemoryUsage, Result, lock};
 
 /// What all the clients of one device share.
 pub(crate) struct Device {
@@ -189,6 +189,11 @@ impl ComputeClient {
     /// those that were used longest ago are dropped. Those of live recordings do not count.
     pub fn set_kernel_limit(&self, kernels: usize) {
         self.device.kernels.set_limit(kernels);
+    }
+
+    /// Reports on each kernel that the device has loaded, in the order of their first launches.
+    pub fn kernel_reports(&self) -> Vec<KernelReport> {
+        self.device.kernels.reports()
     }
 
     /// Changes where the device keeps compiled kernels and tuning results.

@@ -1,5 +1,7 @@
 //! How many cubes a launch has, and how many units each.
 
+use core::num::NonZeroU32;
+
 use cubecl_ir::{Feature, Settings};
 
 use crate::memory::{Allocation, Region, Storage};
@@ -111,7 +113,7 @@ const DEFAULT_UNITS: u32 = 256;
 
 impl Grid {
     const fn of(extent: Extent, cube_dim: Option<CubeDim>) -> Self {
-        Self { extent, cube_dim, settings: Settings { cluster_size: 1, dependent_launch: false } }
+        Self { extent, cube_dim, settings: Settings { cluster_size: 1, dependent_launch: false, resident_cubes: None } }
     }
 
     /// Exactly these cubes, of these units.
@@ -191,17 +193,25 @@ impl Grid {
         Self { settings: Settings { dependent_launch: true, ..self.settings }, ..self }
     }
 
+    /// Has the compiler make room for this many cubes on each multiprocessor, by giving a unit fewer
+    /// registers. That changes no result, and only CUDA heeds it. A [report](crate::KernelReport)
+    /// says what came of it.
+    #[must_use]
+    pub const fn with_resident_cubes(self, cubes: u32) -> Self {
+        Self { settings: Settings { resident_cubes: NonZeroU32::new(cubes), ..self.settings }, ..self }
+    }
+
     /// What a kernel for this grid is lowered with.
     #[doc(hidden)]
     #[inline]
     pub fn settings(self, info: &DeviceInfo) -> Result<Settings> {
-        let Settings { cluster_size, dependent_launch } = self.settings;
+        let Settings { cluster_size, dependent_launch, resident_cubes } = self.settings;
         if !(1..=Settings::MAX_CLUSTER_SIZE).contains(&cluster_size) {
             let message = format!("a cluster has 1 to 8 cubes, not {cluster_size}");
             return Err(Error::invalid_argument("grid", message));
         }
         let dependent_launch = dependent_launch && info.supports(Feature::DependentLaunch);
-        Ok(Settings { cluster_size, dependent_launch })
+        Ok(Settings { cluster_size, dependent_launch, resident_cubes })
     }
 
     /// Fits a persistent grid to a kernel of which `resident` cubes run at once.

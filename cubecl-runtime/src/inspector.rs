@@ -7,7 +7,8 @@ use cubecl_ir::ValidKernel;
 
 use crate::backend::{Backend, Dispatch, Event, Memory, Module, Readback, Span, Stream, Target};
 use crate::client::Device;
-use crate::{ComputeClient, DeviceInfo, Result, lock};
+use crate::kernels::report;
+use crate::{ComputeClient, DeviceInfo, KernelReport, Result, lock};
 
 /// Collects the code that kernels would have on a device, which need not be present.
 ///
@@ -55,7 +56,17 @@ impl Inspector {
     /// Compiles each of [`Inspector::kernels`] with the device's compiler: to a cubin, for CUDA.
     pub fn compile(&self) -> Result<Vec<Vec<u8>>> {
         let Offline { target, kernels } = &*self.backend;
-        lock(kernels).iter().map(|(source, kernel)| target.compile(kernel, source)).collect()
+        lock(kernels).iter().map(|(source, it)| Ok(target.compile(it, source)?.binary)).collect()
+    }
+
+    /// Reports on each of [`Inspector::kernels`], which it compiles if the device has a compiler.
+    pub fn reports(&self) -> Result<Vec<KernelReport>> {
+        let Offline { target, kernels } = &*self.backend;
+        let describe = |(source, kernel): &(String, ValidKernel)| {
+            let compiled = target.compiler().map(|_| target.compile(kernel, source)).transpose()?;
+            Ok(report(&**target, kernel, &compiled.unwrap_or_default().log))
+        };
+        lock(kernels).iter().map(describe).collect()
     }
 }
 

@@ -38,7 +38,7 @@ pub(crate) fn validate(kernel: &str, source: &str) -> Result<()> {
 }
 
 /// Makes `subgroupBarrier` order workgroup memory, which of naga's writers only Metal's has it do.
-pub(crate) fn adapt_plane_barriers(module: &mut Module, backend: wgpu::Backend) {
+pub(crate) fn adapt_plane_barriers(module: &mut Module, backend: wgpu::Backend, in_step: bool) {
     fn replace(block: &mut Block, with: &Statement) {
         for statement in block.iter_mut() {
             match statement {
@@ -53,12 +53,12 @@ pub(crate) fn adapt_plane_barriers(module: &mut Module, backend: wgpu::Backend) 
         }
     }
     let with = &match backend {
+        // A fence is all that such lanes need. HLSL has no barrier for a wave, and lavapipe's loses
+        // the planes that wait at it once another has returned.
+        _ if in_step => Statement::MemoryBarrier(Barrier::WORK_GROUP),
         wgpu::Backend::Vulkan => {
             Statement::ControlBarrier(Barrier::SUB_GROUP | Barrier::WORK_GROUP)
         }
-        // HLSL has no barrier for a wave, whose lanes run in step. A fence is all that they need,
-        // and unlike the group's barrier it is allowed where only some waves get to it.
-        wgpu::Backend::Dx12 => Statement::MemoryBarrier(Barrier::WORK_GROUP),
         _ => return,
     };
     module.functions.iter_mut().for_each(|(_, function)| replace(&mut function.body, with));
@@ -76,7 +76,7 @@ mod tests {
         let mut module = parse("test", source).unwrap();
         let mut validator = Validator::new(ValidationFlags::all(), Capabilities::SUBGROUP);
         assert!(validator.validate(&module).is_err());
-        adapt_plane_barriers(&mut module, wgpu::Backend::Dx12);
+        adapt_plane_barriers(&mut module, wgpu::Backend::Dx12, true);
         validator.validate(&module).unwrap();
     }
 }

@@ -6,7 +6,6 @@
 mod compile;
 mod device;
 pub mod interop;
-mod legalize;
 mod target;
 mod wgsl;
 

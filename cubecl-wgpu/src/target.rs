@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cubecl_ir::cmma::Config;
-use cubecl_ir::{DType, Feature, ValidKernel};
+use cubecl_ir::{Aliasing, DType, Feature, ValidKernel};
 use cubecl_runtime::backend::{ALLOCATION_ALIGNMENT, Target};
 use cubecl_runtime::{BackendKind, DeviceInfo, Result};
 use wgpu::{
@@ -86,6 +86,12 @@ pub(crate) struct Abilities {
     /// Whether the driver may test a 32-bit integer without its sign bit for zero as a float, and so
     /// flush a small one.
     pub flushes_integers: bool,
+    /// Whether a plane's lanes run in step, and it has no barrier that works while other planes
+    /// have returned or are elsewhere.
+    pub planes_run_in_step: bool,
+    /// Whether the compiler refuses a barrier that it cannot prove every unit to reach.
+    pub proves_uniformity: bool,
+    pub storage_buffers: u32,
 }
 
 impl Abilities {
@@ -105,6 +111,9 @@ impl Abilities {
             exact_division: is_software,
             emulates_fma: is_software && f64,
             flushes_integers: adapter.driver == "llvmpipe",
+            planes_run_in_step: adapter.driver == "llvmpipe" || adapter.backend == Backend::Dx12,
+            proves_uniformity: matches!(adapter.backend, Backend::BrowserWebGpu | Backend::Dx12),
+            storage_buffers: limits.max_storage_buffers_per_shader_stage,
         }
     }
 }
@@ -117,6 +126,7 @@ pub(crate) fn describe(
 ) -> DeviceInfo {
     let mut info = DeviceInfo::new(BackendKind::Wgpu, id, &adapter.name);
     info.is_gpu = adapter.device_type != DeviceType::Cpu;
+    info.aliasing = Aliasing::Arrays;
     let driver = format!("{:?} {} {}", adapter.backend, adapter.driver, adapter.driver_info);
     info.driver = driver.trim_end().into();
     // DirectX 12 has no subgroup barrier, and `compile::adapt_plane_barriers` does without.

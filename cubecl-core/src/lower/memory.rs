@@ -210,11 +210,8 @@ impl Lowerer {
                 (_, false) => (Space::Local { len, uninit: true }, false),
                 (_, true) => return self.refuse("atomics must be in a buffer or in shared memory"),
             };
-            let is_local = matches!(space, Space::Local { .. });
             let memory = self.ir.memory(Memory { name: name.into(), ty: scalar, space, atomic });
-            if is_local {
-                self.ir.emit(Op::Discard(memory), &[], &[]);
-            }
+            self.ir.emit(Op::Discard(memory), &[], &[]);
             Ok(memory)
         };
         Ok(match (ty, width) {

@@ -26,7 +26,7 @@ pub(crate) type Combine = fn(u64, u64) -> u64;
 
 /// The function for a pure operation whose operands are of type `ty`, which has 32 or 64 bits.
 ///
-/// A cast goes to such a type too, or to a 16-bit float. Those have only `MulAdd` and a cast to `f32`.
+/// A cast goes to such a type too, or from `f32` to a 16-bit float. Those have only `MulAdd` and a cast to `f32`.
 pub(crate) fn function(op: &Op, ty: DType) -> Option<Function> {
     #[cfg(target_arch = "x86_64")]
     if let Some(function) = x86::function(op, ty) {
@@ -217,8 +217,8 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
         (Op::Cast(DType::BF16), DType::F32) => {
             Some(map!(|x: f32| u32::from(bf16::from_f32(x).to_bits())))
         }
-        (&Op::Cast(to @ (DType::F16 | DType::BF16)), _) if ty.size() >= 4 => {
-            let cast = move |bits| eval::cast(Constant::from_bits(ty, bits), to).bits() as u32;
+        (Op::RoundToOdd, _) => {
+            let cast = move |bits| Constant::from_bits(ty, bits).round_to_odd().bits() as u32;
             Some(if ty.size() == 8 {
                 map!(|x: u64| cast(x))
             } else {

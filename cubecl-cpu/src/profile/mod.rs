@@ -3,7 +3,7 @@
 mod name;
 
 use cubecl_ir::cmma::Config;
-use cubecl_ir::{DType, Feature, Features};
+use cubecl_ir::{Aliasing, DType, Feature, Features};
 use cubecl_runtime::{BackendKind, DeviceInfo, Error, Limits, Result};
 
 use crate::host;
@@ -224,6 +224,8 @@ impl Profile {
             Preset::Host | Preset::WebGpu => None,
         };
         info.always_check_bounds = self.checked;
+        // Only WGSL has 32-bit addresses.
+        info.aliasing = if self.usize_bits == 32 { Aliasing::Arrays } else { Aliasing::Bytes };
         info.report_usize_overflow = self.checked && self.usize_bits == 32;
 
         let max_address = info.max_address();

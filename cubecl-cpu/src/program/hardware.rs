@@ -110,3 +110,15 @@ impl Lowering<'_> {
         }
     }
 }
+
+/// For each memory, whether a warpgroup's products go into it.
+pub(super) fn warpgroup_sums(kernel: &cubecl_ir::Kernel) -> Vec<bool> {
+    let mut are_sums = vec![false; kernel.memories.len()];
+    cubecl_ir::walk(&kernel.body, &mut |inst| {
+        if let Op::Matrix(Matrix::WarpgroupMultiply { sums, .. }) = inst.op {
+            are_sums[sums.index()] = true;
+        }
+    });
+    are_sums
+}
+

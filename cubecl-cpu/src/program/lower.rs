@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use cubecl_ir::{
     Atomic, Binary, Compare, Constant, DType, Inst, Kernel, Label, Location, MemoryId, Op, Operand,
-    Plane, Space, ValidKernel, Value,
+    Plane, SharedLayout, Space, Sync, ValidKernel, Value, legalize,
 };
 use cubecl_runtime::{Error, Result};
 
 use super::allocate::{Kind, Scope, Virtual, allocate};
-use super::locals::{check_local_size, indexed_at_run_time, warpgroup_sums};
+use super::hardware::warpgroup_sums;
 use super::{Action, Pc, Place, Program, Step, Watch};
 use crate::Profile;
 use crate::lanes::{self, Combine};
@@ -17,11 +17,12 @@ use crate::registers::Reg;
 use crate::storage::Storage;
 
 pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program> {
-    check_local_size(kernel)?;
+    let kernel = legalize::widen(kernel, &super::arithmetic::TYPES);
+    let shared = SharedLayout::apart(&kernel);
     let mut lowering = Lowering {
-        kernel,
+        kernel: &kernel,
         profile,
-        warpgroup_sums: warpgroup_sums(kernel),
+        warpgroup_sums: warpgroup_sums(&kernel),
         steps: Vec::new(),
         registers: Vec::new(),
         scopes: Vec::new(),
@@ -35,7 +36,7 @@ pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program
         last_poll: None,
         location: Location::default(),
     };
-    lowering.place_memories()?;
+    lowering.place_memories(&shared)?;
     lowering.scoped(false, |lowering| lowering.region(&kernel.body))?;
     lowering.emit(Action::Exit, &[], &[]);
 
@@ -44,15 +45,15 @@ pub(crate) fn compile(kernel: &ValidKernel, profile: &Profile) -> Result<Program
     let (layout, group_size) =
         allocate(&mut steps, &registers, &scopes, &step_scopes, units, plane_size);
     Ok(Program {
-        kernel: kernel.clone(),
         steps,
         layout,
         places,
-        shared_bytes: kernel.shared_layout().1 as usize,
+        shared_bytes: shared.bytes() as usize,
         units,
         group_size,
         plane_size,
         cluster_size: kernel.settings.cluster_size as usize,
+        kernel,
     })
 }
 
@@ -82,14 +83,14 @@ pub(super) struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn place_memories(&mut self) -> Result<()> {
+    fn place_memories(&mut self, shared: &SharedLayout) -> Result<()> {
         let kernel = self.kernel;
-        let mut shared_offsets = kernel.shared_layout().0.into_iter();
-        for (memory, indexed) in kernel.memories.iter().zip(indexed_at_run_time(kernel)) {
+        for (index, indexed) in kernel.indexed_at_run_time().into_iter().enumerate() {
+            let memory = &kernel.memories[index];
             let place = match &memory.space {
                 Space::Buffer { .. } => Place::Buffer,
                 &Space::Shared { len, .. } => {
-                    let start = shared_offsets.next().map_or(0, |(_, offset)| offset as usize);
+                    let start = shared.offset(MemoryId(index as u32)) as usize;
                     Place::Shared(start..start + len as usize * memory.ty.size())
                 }
                 Space::Constant(values) => Place::Table(Storage::table(memory.ty, values)?),
@@ -233,7 +234,7 @@ impl Lowering<'_> {
                 let jump = self.emit(Action::Jump(0), &[], &[]);
                 self.exits[label.index()].continues.push(jump);
             }
-            Op::Return => _ = self.emit(Action::Exit, &[], &[]),
+            Op::Return | Op::Abort => _ = self.emit(Action::Exit, &[], &[]),
             &Op::Param(index) => self.direct(Action::Param(index), &args, inst),
             &Op::Position(position) => self.direct(Action::Position(position), &args, inst),
             &Op::Sync(sync) => self.direct(Action::Sync(sync), &args, inst),
@@ -241,7 +242,18 @@ impl Lowering<'_> {
             &Op::Print(message) => self.direct(Action::Print(message), &args, inst),
             &Op::Load(memory) => self.load(memory, &args, inst)?,
             &Op::Store(memory) => self.store(memory, &args, inst),
-            Op::Discard(_) => {}
+            Op::Discard(_) | Op::SideEffect => {}
+            // A launch ends at its first panic.
+            &Op::Panic(message) => {
+                let args = [&[self.constant(false)], &args[..]].concat();
+                self.direct(Action::Check(message), &args, inst);
+            }
+            Op::AnyPanic => self.values[inst.results[0].index()] = self.constant(false),
+            &Op::UniformLoad(memory) => {
+                let barrier = Inst::new(Op::Sync(Sync::Cube), &[], inst.location);
+                let load = Inst { op: Op::Atomic(Atomic::Load, memory), ..inst.clone() };
+                return self.region(&[barrier.clone(), load, barrier]);
+            }
             &Op::Atomic(op, memory) => self.atomic(op, memory, &args, inst)?,
             &Op::Matrix(op) => self.matrix(op, &args, inst)?,
             &Op::Transfer(op) => self.direct(Action::Transfer(op), &args, inst),
@@ -249,7 +261,14 @@ impl Lowering<'_> {
             &Op::Schedule(op) => self.schedule(op),
             &Op::Cmma(op) => self.cmma(op, &args)?,
             &Op::Plane(op) => self.plane(op, &args, inst)?,
-            _ => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
+            Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::MulAdd
+            | Op::Select
+            | Op::Cast(_)
+            | Op::RoundToOdd
+            | Op::Bitcast(_) => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
         }
         if self.profile.checked {
             let results: Vec<_> =
@@ -366,12 +385,10 @@ impl Lowering<'_> {
             self.direct(Action::Plane(op, |own, _| own), args, inst);
             return Ok(());
         };
-        let ty = self.kernel.type_of(inst.args[0]);
-        let (value, native) = self.widen(args[0], ty)?;
-        let identity = self.constant(Constant::from_int(native, (binary == Binary::Mul).into()));
-        let action = Action::Plane(op, self.combine(binary, native)?);
-        let result = self.produce(action, &[value, identity], native);
-        self.values[inst.results[0].index()] = self.narrow(result, ty)?;
+        let (value, ty) = self.widen(args[0], self.kernel.type_of(inst.args[0]))?;
+        let identity = self.constant(Constant::from_int(ty, (binary == Binary::Mul).into()));
+        let action = Action::Plane(op, self.combine(binary, ty)?);
+        self.direct(action, &[value, identity], inst);
         Ok(())
     }
 }

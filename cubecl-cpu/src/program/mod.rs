@@ -7,7 +7,6 @@ mod allocate;
 mod arithmetic;
 mod cmma;
 mod hardware;
-mod locals;
 mod lower;
 mod watch;
 
@@ -15,7 +14,7 @@ use core::ops::Range;
 
 use cubecl_ir::{
     Atomic, Barrier, Location, Matrix, MemoryId, MessageId, Plane, Position, Sync, Transfer,
-    ValidKernel,
+    Kernel,
 };
 
 use crate::lanes::{Combine, Function};
@@ -30,7 +29,7 @@ pub(crate) use watch::Watch;
 pub(crate) type Pc = u32;
 
 pub(crate) struct Program {
-    pub kernel: ValidKernel,
+    pub kernel: Kernel,
     /// The last one is an [`Action::Exit`].
     pub steps: Vec<Step>,
     pub layout: Layout,

@@ -125,7 +125,7 @@ impl Nvrtc {
             (true, &*format!("--gpu-architecture={architecture}")),
             (true, "--std=c++17"),
             (true, "--generate-line-info"),
-            (true, "--disable-warnings"),
+            (true, "--ptxas-options=--verbose"),
             // Both save time: the first skips unused built-ins, the second a cache beneath our own.
             (since(12, 4), "--minimal"),
             (since(12, 9), "--no-cache"),

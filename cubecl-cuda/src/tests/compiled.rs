@@ -13,7 +13,7 @@ use crate::target::{CudaTarget, describe};
 fn compile(architecture: &str, kernel: &ValidKernel) -> Vec<u8> {
     let target = crate::target(architecture).unwrap();
     let source = target.source(kernel).unwrap();
-    target.compile(kernel, &source).unwrap_or_else(|error| panic!("{source}\n{error}"))
+    target.compile(kernel, &source).unwrap_or_else(|error| panic!("{source}\n{error}")).binary
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_card_that_is_newer_than_the_compiler_gets_an_earlier_cubin_or_ptx() {
     let [same_major, later_major] = [99, 990].map(|card| {
         let info = describe("cuda:0".into(), "future".into(), card);
         let target = CudaTarget::new(info, card, Some(Version { major: 99, minor: 0 }));
-        target.compile(&kernels::gelu(BF16, F32), "").unwrap()
+        target.compile(&kernels::gelu(BF16, F32), "").unwrap().binary
     });
     assert!(same_major.starts_with(b"\x7fELF"));
     let ptx = core::ffi::CStr::from_bytes_with_nul(&later_major).unwrap();

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use crate::{Effect, Inst, InstId, Kernel, Op, Operand, Space, Value, walk};
+use crate::{Effect, Inst, InstId, Kernel, Matrix, Op, Operand, Space, Value, walk};
 
 /// For each memory, the instruction at which it can be declared: a `Discard`, or a `Store` to a
 /// variable, that comes before every other access and in whose region they all are.
@@ -35,6 +35,24 @@ pub(crate) fn declarations(kernel: &Kernel) -> Vec<Option<InstId>> {
     visit(kernel, &kernel.body, &mut states);
     let declaration = |state| if let State::Declared(at, _) = state { Some(at) } else { None };
     states.into_iter().map(declaration).collect()
+}
+
+impl Kernel {
+    /// For each memory, whether it is accessed other than by constant indices within its bounds. A
+    /// local that is not can be kept in registers.
+    pub fn indexed_at_run_time(&self) -> Vec<bool> {
+        let mut indexed = vec![false; self.memories.len()];
+        walk(&self.body, &mut |inst| match inst.op {
+            Op::Load(id) | Op::Store(id) => {
+                let width = inst.results.len().max(inst.args.len() - 1) as u64;
+                let lines = u64::from(self[id].static_len().unwrap_or(0)) / width;
+                indexed[id.index()] |= inst.args[0].constant().is_none_or(|at| at.bits() >= lines);
+            }
+            Op::Matrix(Matrix::WarpgroupMultiply { sums, .. }) => indexed[sums.index()] = true,
+            _ => {}
+        });
+        indexed
+    }
 }
 
 /// The values that may differ from one turn of a loop to the next.

@@ -94,7 +94,12 @@ pub(super) fn widen(kernel: &mut Kernel, types: &Types) {
 
 fn arithmetic(out: &mut Rewriter<'_>, inst: &Inst, ty: DType) -> Operand {
     let (wide, result) = (ty.widened(), out.kernel[inst.results[0]].ty);
-    let args = inst.args.iter().map(|&arg| out.cast(arg, out.kernel.type_of(arg).widened()));
+    let first = out.cast(inst.args[0], wide);
+    // A back end must still see it if the operands are the same.
+    let args = inst.args.iter().map(|&arg| match arg == inst.args[0] {
+        true => first,
+        false => out.cast(arg, out.kernel.type_of(arg).widened()),
+    });
     let args: smallvec::SmallVec<[_; 2]> = args.collect();
     let value = match inst.op {
         Op::Binary(op @ (Binary::Shl | Binary::Shr)) => {

@@ -35,11 +35,11 @@ use core::ops::Range;
 use core::ptr::NonNull;
 use core::time::Duration;
 
-use cubecl_ir::ValidKernel;
+use cubecl_ir::{Message, ValidKernel};
 
 pub use addressing::{AddressSpace, Addressing, Foreign};
 
-use crate::{DeviceInfo, Error, Result};
+use crate::{DeviceInfo, Error, KernelReport, Result};
 
 /// Every size passed to [`Backend::allocate`] is a multiple of this, and the runtime takes every
 /// allocation's address for one.
@@ -68,9 +68,21 @@ pub trait Target: Any + Send + Sync {
     /// Compiles the kernel's source into bytes that another process could load.
     ///
     /// Rejected source is an [`Error::Compile`].
-    fn compile(&self, _kernel: &ValidKernel, _source: &str) -> Result<Vec<u8>> {
+    fn compile(&self, _kernel: &ValidKernel, _source: &str) -> Result<Compiled> {
         Err(unsupported("compile ahead of loading"))
     }
+
+    /// Adds to a kernel's report what the target knows, and what [`Compiled::log`] says.
+    fn describe(&self, _kernel: &ValidKernel, _log: &str, _report: &mut KernelReport) {}
+}
+
+/// What a compiler made of a kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Compiled {
+    /// What [`Backend::load`] takes.
+    pub binary: Vec<u8>,
+    /// What the compiler said.
+    pub log: String,
 }
 
 /// An open device.
@@ -269,6 +281,11 @@ pub trait Module: Any + Send + Sync {
     /// How many of its cubes the device runs at once, where that is known.
     fn resident_cubes(&self) -> Option<u32> {
         None
+    }
+
+    /// The panics that legalising added, whose ids follow those of the kernel's own messages.
+    fn added_messages(&self) -> &[Message] {
+        &[]
     }
 }
 

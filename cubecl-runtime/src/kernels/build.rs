@@ -4,19 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cubecl_ir::cmma::Cmma;
-use cubecl_ir::{Kernel, Op, Transfer, ValidKernel, ValidationError, validate, walk};
+use cubecl_ir::{Kernel, Op, SharedLayout, Space, Transfer, ValidKernel, ValidationError, validate, walk};
 
-use crate::backend::{Module, Target};
+use crate::backend::{Compiled, Module, Target};
 use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Argument, Lower};
 use crate::queue::KernelInfo;
-use crate::{BackendKind, DeviceInfo, DiskCache, Error, Result, lock, setting};
+use crate::{BackendKind, DeviceInfo, DiskCache, Error, KernelReport, Result, lock, setting};
 
 /// A kernel that can be launched.
 pub(crate) struct Loaded {
     pub module: Box<dyn Module>,
     pub info: Arc<KernelInfo>,
+    pub report: KernelReport,
     pub cluster_size: u32,
     /// How many cubes a persistent grid has at most.
     pub resident_cubes: Option<u32>,
@@ -72,22 +73,49 @@ pub(super) fn build(device: &Device, cube_dim: [u32; 3], lower: &Lower) -> Resul
     span.record("kernel", &kernel.name);
     let (backend, cache) = (device.backend(), device.disk_cache());
     let load = |binary: &[u8]| device.pool.retry_after_trim(|| backend.load(&kernel, binary));
-    let module = before_exit(|| compile(backend, &cache, &kernel, load))?;
+    let (module, log) = before_exit(|| compile(backend, &cache, &kernel, load))?;
+    let report = report(backend, &kernel, &log);
+    if setting("CUBECL_REPORT").is_some_and(|value| value != "0") {
+        eprintln!("cubecl: {report}");
+    } else if let Some(warning) = report.unasked_warning(&kernel) {
+        eprintln!("{warning}");
+    }
     let mirrors = lock(&device.kernels.mirrors).clone();
     for mirror in mirrors {
         match prepare(mirror.target.info(), cube_dim, lower) {
-            Ok(kernel) => before_exit(|| compile(&*mirror.target, &cache, &kernel, |_| Ok(())))?,
+            Ok(kernel) => _ = before_exit(|| compile(&*mirror.target, &cache, &kernel, |_| Ok(())))?,
             Err(refusal) => (mirror.on_skip)(&refusal),
         }
     }
     Ok(Loaded {
         cluster_size: kernel.settings.cluster_size,
         resident_cubes: module.resident_cubes().or(device.info.limits.multiprocessors),
+        info: KernelInfo::register(&device.driver, &kernel, module.added_messages()),
         module,
-        info: KernelInfo::register(&device.driver, &kernel),
+        report,
         buffers: buffer_uses(&kernel),
         scalars: kernel.params.len(),
     })
+}
+
+/// The report on a kernel, given what its compiler said.
+pub(crate) fn report(target: &dyn Target, kernel: &ValidKernel, log: &str) -> KernelReport {
+    let mut report = KernelReport::new(kernel, target.info());
+    target.describe(kernel, log, &mut report);
+    report
+}
+
+/// The most memory that one unit's arrays may take, as on CUDA.
+const MAX_LOCAL_BYTES: u64 = 512 << 10;
+
+/// The size of the local arrays that must be in memory, or of the largest one if that is more.
+fn local_bytes(kernel: &Kernel) -> u64 {
+    let sizes = kernel.memories.iter().map(|memory| match memory.space {
+        Space::Local { len: len @ 2.., .. } => u64::from(len) * memory.ty.size() as u64,
+        _ => 0,
+    });
+    let in_memory = sizes.clone().zip(kernel.indexed_at_run_time()).filter(|&(_, is_indexed)| is_indexed);
+    sizes.fold(in_memory.map(|(bytes, _)| bytes).sum(), u64::max)
 }
 
 /// A buffer counts as read unless all that names it is a store.
@@ -139,10 +167,11 @@ fn prepare(info: &DeviceInfo, cube_dim: [u32; 3], lower: &Lower) -> Result<Valid
         ),
         (
             "bytes of shared memory",
-            kernel.shared_layout().1,
+            SharedLayout::new(&kernel, info.aliasing).bytes(),
             limits.max_shared_bytes,
             "use smaller tiles",
         ),
+        ("bytes of local arrays", local_bytes(&kernel), MAX_LOCAL_BYTES, "use smaller arrays, or a buffer"),
         (
             "buffers",
             kernel.buffers().count() as u64,
@@ -159,16 +188,18 @@ fn prepare(info: &DeviceInfo, cube_dim: [u32; 3], lower: &Lower) -> Result<Valid
     }
 }
 
-/// Gives `load` the kernel's binary, from the disk cache if that has one that loads.
+/// Gives `load` the kernel's binary, from the disk cache if that has one that loads. Also gives the
+/// compiler's log.
 fn compile<R>(
     target: &dyn Target,
     cache: &DiskCache,
     kernel: &ValidKernel,
     load: impl Fn(&[u8]) -> Result<R>,
-) -> Result<R> {
+) -> Result<(R, String)> {
+    let load = |Compiled { binary, log }: &Compiled| Ok((load(binary)?, log.clone()));
     let dump_folder = setting("CUBECL_DUMP");
     if target.compiler().is_none() && dump_folder.is_none() {
-        return load(&[]);
+        return load(&Compiled::default());
     }
     let source = target.source(kernel)?;
     if let Some(folder) = &dump_folder
@@ -176,17 +207,20 @@ fn compile<R>(
     {
         eprintln!("cubecl: cannot dump `{}` into {folder:?}: {error}", kernel.name);
     }
-    let Some(compiler) = target.compiler() else { return load(&[]) };
-    let key = ["kernel", compiler, &source];
-    if let Some(outcome @ (Ok(_) | Err(Error::OutOfMemory { .. }))) =
-        cache.get(&key).map(|binary| load(&binary))
-    {
+    let Some(compiler) = target.compiler() else { return load(&Compiled::default()) };
+    // An entry is the log, a zero byte, and the binary.
+    let key = ["kernel and log", compiler, &source];
+    let cached = cache.get(&key).and_then(|entry| {
+        let (log, binary) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
+        Some(Compiled { binary: binary[1..].into(), log: String::from_utf8_lossy(log).into() })
+    });
+    if let Some(outcome @ (Ok(_) | Err(Error::OutOfMemory { .. }))) = cached.as_ref().map(load) {
         tracing::debug!("found in the disk cache");
         return outcome;
     }
-    let binary = target.compile(kernel, &source)?;
-    let loaded = load(&binary)?;
-    cache.put(&key, &binary);
+    let compiled = target.compile(kernel, &source)?;
+    let loaded = load(&compiled)?;
+    cache.put(&key, &[compiled.log.as_bytes(), &[0], &compiled.binary].concat());
     Ok(loaded)
 }
 

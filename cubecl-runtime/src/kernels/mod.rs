@@ -7,14 +7,14 @@ use core::hash::BuildHasher;
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
 
-pub(crate) use build::Loaded;
+pub(crate) use build::{Loaded, report};
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use crate::backend::Target;
 use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Comparable, Lower};
-use crate::{Error, Result, has_ended, lock};
+use crate::{KernelReport, Error, Result, has_ended, lock};
 
 const DEFAULT_LIMIT: usize = 1024;
 
@@ -49,6 +49,8 @@ struct Entry {
     cube_dim: [u32; 3],
     identity: Box<[u64]>,
     compared: Box<[Box<dyn Comparable>]>,
+    /// The values of [`KernelCache::made`] when it was made and when it was last used.
+    serial: u64,
     last_used: AtomicU64,
     loaded: OnceLock<Arc<Loaded>>,
     /// Threads that want the same kernel wait here for the first. Failures are not kept.
@@ -78,6 +80,15 @@ impl Default for KernelCache {
 }
 
 impl KernelCache {
+    /// The reports on the loaded kernels, in the order of their first launches.
+    pub fn reports(&self) -> Vec<KernelReport> {
+        let entries = self.entries.read().unwrap_or_else(PoisonError::into_inner);
+        let loaded = entries.iter().filter_map(|entry| Some((entry.serial, entry.loaded.get()?)));
+        let mut loaded = Vec::from_iter(loaded);
+        loaded.sort_by_key(|&(serial, _)| serial);
+        loaded.into_iter().map(|(_, kernel)| kernel.report.clone()).collect()
+    }
+
     pub fn set_limit(&self, kernels: usize) {
         self.limit.store(kernels, Relaxed);
     }
@@ -103,13 +114,15 @@ impl KernelCache {
     #[cold]
     fn load(&self, device: &Device, hash: u64, key: Key, lower: &Lower) -> Result<Arc<Loaded>> {
         let vacant = || {
+            let serial = self.made.fetch_add(1, Relaxed) + 1;
             Arc::new(Entry {
                 hash,
                 kernel: key.kernel,
                 cube_dim: key.cube_dim,
                 identity: key.identity.into(),
                 compared: key.compared.iter().map(|&value| value.keep()).collect(),
-                last_used: (self.made.fetch_add(1, Relaxed) + 1).into(),
+                serial,
+                last_used: serial.into(),
                 loaded: OnceLock::new(),
                 building: Mutex::new(()),
             })

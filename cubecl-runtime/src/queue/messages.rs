@@ -34,13 +34,13 @@ pub(super) struct KernelRegistry {
 }
 
 impl KernelInfo {
-    pub fn register(driver: &Driver, kernel: &Kernel) -> Arc<Self> {
-        let (mut may_panic, mut prints) = (false, false);
+    pub fn register(driver: &Driver, kernel: &Kernel, added: &[Message]) -> Arc<Self> {
+        let (mut may_panic, mut prints) = (!added.is_empty(), false);
         walk(&kernel.body, &mut |inst| {
-            may_panic |= matches!(inst.op, Op::Check(_));
+            may_panic |= matches!(inst.op, Op::Check(_) | Op::Panic(_));
             prints |= matches!(inst.op, Op::Print(_));
         });
-        let (name, messages) = (kernel.name.clone(), kernel.messages.clone());
+        let (name, messages) = (kernel.name.clone(), [&kernel.messages, added].concat());
         let mut registry = lock(&driver.registry);
         let id = registry.next_id;
         registry.next_id = (id + 1) & !CAPTURED;

@@ -135,6 +135,7 @@ fn create(context: &Context, program: &Program, dispatch: &Dispatch) -> Result<B
         let size = (allocation.size - offset).min(context.info.limits.max_binding_bytes) / 4 * 4;
         (&allocation.buffer, offset, size)
     });
+    let ranges = ranges.chain(program.table.iter().map(|table| (table, 0, table.size())));
     let group = context.capture(
         || group(&context.device, &pipeline.bindings, ranges),
         |error| Error::Launch { kernel: program.name.clone(), message: error.to_string() },

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
-use cubecl_ir::ValidKernel;
+use cubecl_ir::{Message, ValidKernel};
 use cubecl_runtime::backend::Module;
 use cubecl_runtime::{Error, Result};
+use wgpu::util::{BufferInitDescriptor, DeviceExt};
 
 use super::{Context, bindings, lock, params};
 use crate::compile;
@@ -15,6 +16,8 @@ pub(super) struct Program {
     pub id: u64,
     pub name: String,
     pub shader: Shader,
+    /// What [`Interface::table`](wgsl::Interface::table) holds, if anything.
+    pub table: Option<wgpu::Buffer>,
     /// wgpu refuses one buffer bound both read-only and writable, even in disjoint ranges. Such a
     /// launch gets a pipeline in which more bindings are writable. The key says which are.
     pipelines: Mutex<Vec<(Vec<bool>, Pipeline)>>,
@@ -27,7 +30,11 @@ pub(super) struct Pipeline {
     pub bindings: wgpu::BindGroupLayout,
 }
 
-impl Module for Program {}
+impl Module for Program {
+    fn added_messages(&self) -> &[Message] {
+        &self.shader.added_messages
+    }
+}
 
 impl Program {
     pub fn new(context: &Arc<Context>, kernel: &ValidKernel) -> Result<Self> {
@@ -53,8 +60,15 @@ impl Program {
             let what = format!("the size in bytes of the {what} of kernel `{name}`");
             return Err(Error::LimitExceeded { what, requested, limit, remedy });
         }
+        let (contents, usage) = (&*shader.interface.table, wgpu::BufferUsages::STORAGE);
+        let upload = || {
+            let descriptor = BufferInitDescriptor { label: Some(&name), contents, usage };
+            context.device.create_buffer_init(&descriptor)
+        };
+        let upload = || context.capture(upload, |error| compile::failure(&name, error));
+        let table = (!contents.is_empty()).then(upload).transpose()?;
         let (id, context) = (context.new_id(), context.clone());
-        let program = Self { id, name, shader, pipelines: Mutex::default(), context };
+        let program = Self { id, name, shader, table, pipelines: Mutex::default(), context };
         let declared = program.shader.interface.buffers.iter().map(|buffer| buffer.writable);
         program.pipeline(declared.collect())?;
         Ok(program)
@@ -74,7 +88,8 @@ impl Program {
     fn compile(&self, writable: &[bool]) -> Result<Pipeline> {
         let (name, source) = (&self.name, &self.shader.source);
         let mut module = compile::parse(name, source)?;
-        compile::adapt_plane_barriers(&mut module, self.context.backend);
+        let in_step = self.context.abilities.planes_run_in_step;
+        compile::adapt_plane_barriers(&mut module, self.context.backend, in_step);
         for (_, global) in module.global_variables.iter_mut() {
             if let (naga::AddressSpace::Storage { access }, Some(at)) =
                 (&mut global.space, &global.binding)
@@ -102,7 +117,7 @@ impl Program {
         };
         // SAFETY: the IR has a check before each access that could be out of bounds, unless the
         // caller of an unsafe launch vouched for it, and a unit that fails one makes no further
-        // access. A loop without end is a fault of the kernel, which no host memory depends on.
+        // access. A loop that is not known to end has a side effect, so no compiler assumes that it does.
         let module = unsafe {
             device.create_shader_module_trusted(
                 wgpu::ShaderModuleDescriptor { label, source },
@@ -113,6 +128,7 @@ impl Program {
         let cells = interface.buffers.iter().map(|buffer| buffer.cell_bytes);
         let slots =
             writable.iter().copied().zip(cells).chain(interface.reports.then_some((true, 4)));
+        let slots = slots.chain(self.table.as_ref().map(|_| (false, 4)));
         let storage = |(writable, cell_bytes): (bool, u32)| {
             (wgpu::BufferBindingType::Storage { read_only: !writable }, cell_bytes.into())
         };

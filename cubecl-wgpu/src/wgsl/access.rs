@@ -112,7 +112,7 @@ impl Printer<'_> {
     /// The cell that is a piece, or the word that is or contains it.
     fn place(&self, access: &Access, piece: u32) -> Expr {
         let (name, layout) = (&self.memory_names[access.id.index()], access.layout);
-        if self.is_variable(access.id) {
+        if self.kernel[access.id].is_variable() {
             return Expr::atom(name);
         }
         let piece = access.start.clone().by("+", piece);
@@ -191,7 +191,7 @@ impl Printer<'_> {
     pub(super) fn store(&mut self, inst: &Inst, id: MemoryId) {
         let elements = &inst.args[1..];
         let access = self.prepare(id, inst.args[0], elements.len());
-        let declare = if self.is_variable(id) && self.outline.declares(inst) { "var " } else { "" };
+        let declare = if self.outline.declares(inst) { "var " } else { "" };
         for (piece, elements) in (0..).zip(elements.chunks(access.elements_per_piece())) {
             let place = self.place(&access, piece);
             let value = match access.is_vector() {
@@ -223,8 +223,15 @@ impl Printer<'_> {
         let name = match op {
             Atomic::CompareExchange => return self.compare_exchange(inst, &access, pointer),
             Atomic::Add if access.layout.packed => return self.float_add(inst, pointer),
-            Atomic::Swap => "atomicExchange".into(),
-            _ => format!("atomic{op:?}"),
+            Atomic::Load => "atomicLoad",
+            Atomic::Store => "atomicStore",
+            Atomic::Swap => "atomicExchange",
+            Atomic::Add => "atomicAdd",
+            Atomic::Min => "atomicMin",
+            Atomic::Max => "atomicMax",
+            Atomic::And => "atomicAnd",
+            Atomic::Or => "atomicOr",
+            Atomic::Xor => "atomicXor",
         };
         let operand = inst.args[1..].chunks(1).map(|operand| self.pack(&access, operand));
         let call = Expr::call(name, [pointer].into_iter().chain(operand));
@@ -276,8 +283,9 @@ impl Printer<'_> {
         old
     }
 
-    pub(super) fn is_variable(&self, id: MemoryId) -> bool {
-        matches!(self.kernel[id].space, Space::Local { len: 1, .. })
+    pub(super) fn uniform_load(&self, inst: &Inst, id: MemoryId) -> Expr {
+        let pointer = self.place(&self.access(id, inst.args[0], 1), 0).prefix('&');
+        pointer.pass("workgroupUniformLoad")
     }
 }
 

@@ -1,18 +1,19 @@
 //! What a shader gets from outside: bindings, scalars and positions.
 
-use cubecl_ir::{DType, Kernel, MemoryId, Op, Position, Space, walk};
+use cubecl_ir::{DType, Kernel, MemoryId, Op, Position, Space, holds, walk};
 
 use super::Printer;
 use super::expr::Expr;
-use crate::legalize::holds;
 
 /// What a launch must pass to a shader.
 ///
-/// Group 0 binds `buffers` in order, then the report buffer. The parameters are immediates, or else
-/// a uniform buffer in group 1.
+/// Group 0 binds `buffers` in order, then the report buffer, then the table. The parameters are
+/// immediates, or else a uniform buffer in group 1.
 pub(crate) struct Interface {
     pub buffers: Vec<Binding>,
     pub reports: bool,
+    /// The bytes of the kernel's constant tables. If there are none, nothing is bound for them.
+    pub table: Vec<u8>,
     /// The 32-bit words of the parameter block.
     pub params: Vec<Word>,
     pub uses_immediates: bool,
@@ -85,17 +86,15 @@ impl Printer<'_> {
     /// Where a buffer argument starts within its binding, in multiples of its alignment.
     pub(super) fn offset(&self, id: MemoryId) -> Option<Expr> {
         let is_argument = matches!(self.kernel[id].space, Space::Buffer { .. });
-        (is_argument && Some(id) != self.watched_report)
+        is_argument
             .then(|| Expr::atom(format_args!("params_.{}_start_", self.memory_names[id.index()])))
     }
 
     /// Declares the parameter block and the bindings.
     pub(super) fn interface(&mut self) -> Interface {
-        let reports = self.watched_report.is_some()
-            || holds(&self.kernel.body, |op| matches!(op, Op::Check(_) | Op::Print(_)));
+        let reports = holds(&self.kernel.body, |op| op.reports() || *op == Op::SideEffect);
         let used = (0..).zip(self.kernel.buffers()).zip(&self.layouts);
         let buffers: Vec<_> = used
-            .filter(|&((id, _), _)| Some(MemoryId(id)) != self.watched_report)
             .filter_map(|((id, memory), layout)| {
                 let (argument, writable) = (id as usize, memory.is_writable());
                 let (offset_shift, cell_bytes) =
@@ -115,13 +114,22 @@ impl Printer<'_> {
             (buffer.writable, self.memory_names[buffer.argument].clone(), cell)
         });
         let report = reports.then(|| (true, "report_".into(), "atomic<u32>".into()));
-        let bindings: Vec<_> = arguments.chain(report).collect();
+        let mut bindings: Vec<_> = arguments.chain(report).collect();
+        let mut table = Vec::new();
+        for (memory, name) in self.kernel.memories.iter().zip(&self.memory_names) {
+            if let Space::Constant(words) = &memory.space
+                && self.is_in_buffer(words)
+            {
+                table.extend(words.iter().flat_map(|word| (word.bits() as u32).to_le_bytes()));
+                bindings.push((false, name.clone(), "u32".into()));
+            }
+        }
         for (slot, (writable, name, cell)) in bindings.into_iter().enumerate() {
             let access = if writable { "read_write" } else { "read" };
             let head = format!("@group(0) @binding({slot}) var<storage, {access}>");
             self.out.line(format_args!("{head} {name}: array<{cell}>;"));
         }
-        Interface { buffers, reports, params, uses_immediates }
+        Interface { buffers, reports, table, params, uses_immediates }
     }
 
     fn declare_params(&mut self, buffers: &[Binding], reports: bool) -> Vec<Word> {

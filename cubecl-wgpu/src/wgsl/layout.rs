@@ -57,7 +57,7 @@ pub(super) fn layouts(kernel: &Kernel, device: &Abilities) -> Vec<Option<Layout>
             }
             Op::Load(id) => (id, inst.results.len(), false),
             Op::Store(id) => (id, inst.args.len() - 1, true),
-            Op::Atomic(_, id) => (id, 1, true),
+            Op::Atomic(_, id) | Op::UniformLoad(id) => (id, 1, true),
             _ => return,
         };
         let accesses = all[id.index()].get_or_insert(none);

@@ -5,6 +5,7 @@ mod cmma;
 mod expr;
 mod interface;
 mod layout;
+mod legal;
 mod library;
 mod operations;
 mod reports;
@@ -12,11 +13,9 @@ mod statements;
 mod types;
 mod visibility;
 
-use core::cell::OnceCell;
-
 use cubecl_ir::cmma::ALIGNMENT;
 use cubecl_ir::text::{Namer, Outline, Syntax, Writer};
-use cubecl_ir::{Atomic, Constant, Inst, Kernel, MemoryId, Op, Space, ValidKernel};
+use cubecl_ir::{Atomic, Constant, Inst, Kernel, MemoryId, Message, Op, Space, ValidKernel, holds};
 use cubecl_runtime::{Error, Result};
 use naga::keywords::wgsl::{BUILTIN_IDENTIFIER_SET, RESERVED_SET};
 
@@ -26,7 +25,6 @@ use layout::Layout;
 use reports::{PanicNote, REPORT_PANIC};
 use visibility::Visibility;
 
-use crate::legalize::{Legal, holds, legalize};
 use crate::target::Abilities;
 
 pub(crate) struct Shader {
@@ -34,40 +32,51 @@ pub(crate) struct Shader {
     pub interface: Interface,
     /// The shared memory that it takes, as wgpu counts it.
     pub shared_bytes: u64,
+    /// The messages after the kernel's own.
+    pub added_messages: Vec<Message>,
 }
 
-pub(crate) fn generate(kernel: &ValidKernel, device: &Abilities) -> Result<Shader> {
-    let Legal { kernel, watched_report } = &legalize(kernel);
-    let escapes = &statements::escaping(kernel);
+pub(crate) fn generate(original: &ValidKernel, device: &Abilities) -> Result<Shader> {
+    let kernel = &legal::legalize(original, device);
     let layouts = layout::layouts(kernel, device);
-    let outline = &Outline::new(kernel, &Wgsl { kernel, escapes, layouts: &layouts });
+    let outline = &Outline::new(kernel, &Wgsl { kernel, layouts: &layouts });
 
     let mut namer = Namer::new(is_reserved);
     let name = namer.name(&kernel.name);
     let name_memory = |id: MemoryId| match layouts[id.index()] {
-        _ if Some(id) == *watched_report => "report_".into(),
         Some(_) => namer.name(&kernel[id].name),
         None => String::new(),
     };
     let memory_names = (0..kernel.memories.len() as u32).map(MemoryId).map(name_memory).collect();
     let mut fields = Namer::new(is_reserved);
-    let printer = Printer {
+    let mut printer = Printer {
         kernel,
         device,
         outline,
-        escapes,
         layouts,
         visibility: Visibility::new(kernel),
-        watched_report: *watched_report,
+        is_report_watched: holds(&kernel.body, |op| *op == Op::AnyPanic),
         panic_note: PanicNote::new(kernel),
         param_names: kernel.params.iter().map(|param| fields.name(&param.name)).collect(),
         memory_names,
         values: vec![None; kernel.values.len()],
         namer,
         out: Writer::default(),
-        refusal: OnceCell::new(),
     };
-    printer.shader(&name)
+    let interface = printer.interface();
+    let bindings = interface.buffers.len() + usize::from(interface.reports);
+    if !interface.table.is_empty() && bindings >= device.storage_buffers as usize {
+        return Err(Error::LimitExceeded {
+            what: format!("the number of buffers in kernel `{}`, with its tables,", kernel.name),
+            requested: bindings as u64 + 1,
+            limit: device.storage_buffers.into(),
+            remedy: "merge some of them",
+        });
+    }
+    let shared_bytes = printer.globals() + printer.declare_ones();
+    printer.functions(&name);
+    let added_messages = kernel.messages[original.messages.len()..].into();
+    Ok(Shader { source: printer.finish(), interface, shared_bytes, added_messages })
 }
 
 fn is_reserved(word: &str) -> bool {
@@ -79,26 +88,17 @@ fn is_reserved(word: &str) -> bool {
 
 struct Wgsl<'a> {
     kernel: &'a Kernel,
-    escapes: &'a [bool],
     layouts: &'a [Option<Layout>],
 }
 
 impl Syntax for Wgsl<'_> {
-    fn is_expression(&self, inst: &Inst) -> bool {
-        match inst.op {
-            Op::Param(index) => self.kernel.params[index as usize].ty.size() >= 4,
-            Op::Position(_) => true,
-            _ => !self.escapes[inst.results[0].index()],
-        }
-    }
-
     fn repeats(&self, inst: &Inst, operand: usize) -> bool {
         match inst.op {
             Op::Load(id) if inst.results.len() == 1 => self.layouts[id.index()]
                 .is_some_and(|layout| layout.element_bytes < layout.cell_bytes()),
             Op::Atomic(Atomic::CompareExchange, _) => true,
             Op::Atomic(Atomic::Add, id) => self.layouts[id.index()].is_some_and(|it| it.packed),
-            Op::Check(_) | Op::Print(_) => self.kernel.type_of(inst.args[operand]).size() == 8,
+            Op::Panic(_) | Op::Print(_) => self.kernel.type_of(inst.args[operand]).size() == 8,
             _ => false,
         }
     }
@@ -108,10 +108,10 @@ struct Printer<'a> {
     kernel: &'a Kernel,
     device: &'a Abilities,
     outline: &'a Outline<'a>,
-    escapes: &'a [bool],
     layouts: Vec<Option<Layout>>,
     visibility: Visibility,
-    watched_report: Option<MemoryId>,
+    /// Whether a loop looks at the report, to see if it should give up.
+    is_report_watched: bool,
     panic_note: Option<PanicNote>,
     param_names: Vec<String>,
     memory_names: Vec<String>,
@@ -119,17 +119,11 @@ struct Printer<'a> {
     values: Vec<Option<Expr>>,
     namer: Namer,
     out: Writer,
-    refusal: OnceCell<Error>,
 }
 
 impl Printer<'_> {
-    fn shader(mut self, name: &str) -> Result<Shader> {
-        let interface = self.interface();
-        let shared_bytes = self.globals() + self.declare_ones();
-        self.functions(name);
-        if let Some(refusal) = self.refusal.take() {
-            return Err(refusal);
-        }
+    /// The whole source, with the directives and library functions that it needs.
+    fn finish(self) -> String {
         let mut code = self.out.finish();
         for item in library::needed_by(&code, self.device).collect::<Vec<_>>() {
             code.extend(["\n", item, "\n"]);
@@ -152,7 +146,7 @@ impl Printer<'_> {
             source += cmma::DIRECTIVES;
         }
         source.extend([if source.is_empty() { "" } else { "\n" }, &code]);
-        Ok(Shader { source, interface, shared_bytes })
+        source
     }
 
     /// Declares shared memories and tables, and gives the size of the former.
@@ -175,7 +169,7 @@ impl Printer<'_> {
                     shared_bytes += bytes.next_multiple_of(16);
                     self.out.line(format_args!("var<workgroup> {name}: {array};"));
                 }
-                Space::Constant(table) => {
+                Space::Constant(table) if !self.is_in_buffer(table) => {
                     let entries = table.iter().map(|&entry| match layout.packed {
                         true => self.device.literal(Constant::from_bits(layout.word, entry.bits())),
                         false => self.device.literal(entry),
@@ -229,14 +223,7 @@ impl Printer<'_> {
         self.layouts[id.index()].expect("a memory that is accessed has a layout")
     }
 
-    /// Fails the kernel, and gives a stand-in with which printing can finish.
-    fn refuse(&self, inst: &Inst) -> Expr {
-        self.refusal.get_or_init(|| Error::KernelRefused {
-            kernel: self.kernel.name.clone(),
-            message: format!("WGSL cannot express `{}`", inst.op.mnemonic()),
-            file: inst.location.file,
-            line: inst.location.line,
-        });
-        Expr::atom("refused")
+    fn is_in_buffer(&self, table: &[Constant]) -> bool {
+        table.len() > legal::max_private_entries(self.kernel, self.device)
     }
 }

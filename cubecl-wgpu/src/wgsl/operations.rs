@@ -5,7 +5,8 @@ use cubecl_ir::{Binary, Compare, Constant, Inst, MathMode, Op, Operand, Plane, U
 
 use super::Printer;
 use super::expr::Expr;
-use super::types::{float_function, word};
+use super::types::float_function;
+use crate::target::Abilities;
 
 impl Printer<'_> {
     /// The value of an instruction that has one result and needs no statements.
@@ -18,13 +19,20 @@ impl Printer<'_> {
             Op::Position(position) => super::interface::position(position),
             Op::Load(id) => self.load_element(id, inst.args[0]),
             Op::Unary(op) if ty.is_float() => self.float_unary(op, arg(0), ty, inst.math),
-            Op::Unary(op) => self.int_unary(op, arg(0), ty),
+            Op::Unary(op) => int_unary(op, self.device, arg(0), ty),
             Op::Binary(op) if ty.is_float() => self.float_binary(op, inst, ty),
             Op::Binary(op) if device.flushes_integers && discards_sign(op, &inst.args, ty) => {
                 let result = self.int_binary(op, arg(0), inst.args[1], ty);
                 result.infix("+", Expr::atom("params_.zero_").pass(ty))
             }
             Op::Binary(op) => self.int_binary(op, arg(0), inst.args[1], ty),
+            // Metal's compiler assumes that no float is NaN.
+            Op::Compare(op @ (Compare::Eq | Compare::Ne | Compare::Le))
+                if ty.is_float() && inst.args[0] == inst.args[1] =>
+            {
+                let is_nan = self.operand(inst.args[0]).pass(float_function("is_nan", ty));
+                if op == Compare::Ne { is_nan } else { is_nan.prefix('!') }
+            }
             Op::Compare(op) if ty.is_float() && inst.math == MathMode::Strict => {
                 self.strict_compare(op, inst, ty)
             }
@@ -35,10 +43,13 @@ impl Printer<'_> {
                 self.rounded(Expr::call(float_function(name, ty), args), ty, inst.math)
             }
             Op::Select => Expr::call("select", [arg(2), arg(1), arg(0)]),
+            // This works on the bits, which hides the operand.
+            Op::Cast(to) if device.carrier(to) != to => device.cast(self.operand(inst.args[0]), ty, to),
             Op::Cast(to) => device.cast(arg(0), ty, to),
+            Op::RoundToOdd => arg(0).pass(format_args!("{ty}_to_odd_")),
             Op::Bitcast(to) => device.decode(device.encode(arg(0), ty), to),
             Op::Plane(op) => self.plane(op, inst, ty),
-            _ => self.refuse(inst),
+            _ => unreachable!("`{}` is a statement", inst.op.mnemonic()),
         }
     }
 
@@ -48,30 +59,6 @@ impl Printer<'_> {
         // Only arithmetic hides a 16-bit float, after widening it.
         let is_wide_float = ty.is_float() && ty.size() > 2;
         if is_wide_float && self.visibility.must_keep(inst, index) { keep(x, ty) } else { x }
-    }
-
-    fn int_unary(&self, op: Unary, x: Expr, ty: DType) -> Expr {
-        let device = self.device;
-        let is_wide = ty.size() == 8;
-        let unused = word(ty).bits() - ty.bits();
-        let on_bits =
-            |x: Expr, narrow, wide| device.encode(x, ty).pass(if is_wide { wide } else { narrow });
-        match op {
-            Unary::Not if ty == Bool => x.prefix('!'),
-            Unary::Not => device.narrow(x.prefix('~'), ty),
-            Unary::Neg if ty.is_signed_int() => device.narrow(x.prefix('-'), ty),
-            Unary::Neg => device.narrow(Expr::atom(0).infix("-", x), ty),
-            Unary::Abs => device.narrow(x.pass("abs"), ty),
-            Unary::CountOnes => on_bits(x, "countOneBits", "count_ones_u64_"),
-            Unary::LeadingZeros => {
-                on_bits(x, "countLeadingZeros", "leading_zeros_u64_").by("-", unused)
-            }
-            Unary::TrailingZeros => {
-                let zeros = on_bits(x, "countTrailingZeros", "trailing_zeros_u64_");
-                if unused == 0 { zeros } else { Expr::call("min", [zeros, Expr::u32(ty.bits())]) }
-            }
-            _ => device.decode(on_bits(x, "reverseBits", "reverse_bits_u64_").by(">>", unused), ty),
-        }
     }
 
     fn int_binary(&self, op: Binary, a: Expr, right: Operand, ty: DType) -> Expr {
@@ -85,13 +72,9 @@ impl Printer<'_> {
         match op {
             Binary::Min => Expr::call("min", [a, b]),
             Binary::Max => Expr::call("max", [a, b]),
-            Binary::MulHigh if ty.size() < 4 => a.infix("*", b).by(">>", ty.bits()),
             Binary::MulHigh => Expr::call(format_args!("mul_high_{ty}_"), [a, b]),
             Binary::Xor if ty == Bool => a.infix("!=", b),
-            Binary::And | Binary::Or | Binary::Xor | Binary::Shr | Binary::Rem => {
-                a.infix(operator(op), b)
-            }
-            _ => self.device.narrow(a.infix(operator(op), b), ty),
+            _ => a.infix(operator(op), b),
         }
     }
 
@@ -109,11 +92,11 @@ impl Printer<'_> {
             Unary::RoundTiesEven if ty == F64 => "round_even_f64_",
             Unary::RoundTiesEven => "round",
             Unary::Round if ty == F64 => "round_f64_",
+            Unary::Round => "round_",
             Unary::Sqrt if is_fast || ty == F64 => "sqrt",
             Unary::Sqrt => root,
             Unary::InverseSqrt if is_fast => "inverseSqrt",
             Unary::InverseSqrt => {
-                let x = self.device.widen(x, ty);
                 let root = if ty == F64 { keep(x.pass("sqrt"), ty) } else { x.pass(root) };
                 return self.rounded(divide(Expr::atom("1.0"), root, ty, math), ty, math);
             }
@@ -123,34 +106,62 @@ impl Printer<'_> {
             Unary::Log2 if is_fast => "log2",
             Unary::Sin if is_fast => "sin",
             Unary::Cos if is_fast => "cos",
+            Unary::Cbrt => "cbrt_",
+            Unary::Exp => "exp_",
+            Unary::Exp2 => "exp2_",
+            Unary::ExpM1 => "exp_m1_",
+            Unary::Ln => "ln_",
+            Unary::Log2 => "log2_",
+            Unary::Log10 => "log10_",
             Unary::Ln1p => "ln_1p_",
-            _ => &(Op::Unary(op).mnemonic() + "_"),
+            Unary::Sin => "sin_",
+            Unary::Cos => "cos_",
+            Unary::Tan => "tan_",
+            Unary::Asin => "asin_",
+            Unary::Acos => "acos_",
+            Unary::Atan => "atan_",
+            Unary::Sinh => "sinh_",
+            Unary::Cosh => "cosh_",
+            Unary::Tanh => "tanh_",
+            Unary::Asinh => "asinh_",
+            Unary::Acosh => "acosh_",
+            Unary::Atanh => "atanh_",
+            Unary::Erf => "erf_",
+            Unary::Erfc => "erfc_",
+            Unary::Not
+            | Unary::CountOnes
+            | Unary::LeadingZeros
+            | Unary::TrailingZeros
+            | Unary::ReverseBits => unreachable!("`{}` takes no float", op.name()),
         };
-        self.rounded(self.device.widen(x, ty).pass(name), ty, math)
+        self.rounded(x.pass(name), ty, math)
     }
 
     fn float_binary(&self, op: Binary, inst: &Inst, ty: DType) -> Expr {
         let is_basic = matches!(op, Binary::Add | Binary::Sub | Binary::Mul);
         if is_basic && inst.math == MathMode::Strict {
-            return self.device.narrow(self.strict_arithmetic(op, inst, ty), ty);
+            return self.strict_arithmetic(op, inst, ty);
         }
         let is_plain = || self.keeps(inst, 0) + self.keeps(inst, 1) == 0;
         if is_basic && self.device.carrier(ty) == F16 && is_plain() {
             return self.operand(inst.args[0]).infix(operator(op), self.operand(inst.args[1]));
         }
         let [a, b] = [0, 1].map(|index| self.float_operand(inst, index));
+        let call = |name, args| Expr::call(float_function(name, ty), args);
         let result = match op {
             Binary::Div if !inst.args[1].constant().is_some_and(Constant::has_exact_reciprocal) => {
                 divide(a, b, ty, inst.math)
             }
-            _ if is_basic || op == Binary::Div => a.infix(operator(op), b),
-            Binary::Pow => Expr::call("powf_", [a, b]),
-            _ => Expr::call(float_function(&inst.op.mnemonic(), ty), [a, b]),
+            Binary::Pow => call("powf", [a, b]),
+            Binary::Atan2 => call("atan2", [a, b]),
+            Binary::Hypot => call("hypot", [a, b]),
+            // These results need no rounding.
+            Binary::Min => return call("min", [a, b]),
+            Binary::Max => return call("max", [a, b]),
+            Binary::Rem => return call("rem", [a, b]),
+            Binary::Copysign => return call("copysign", [a, b]),
+            _ => a.infix(operator(op), b),
         };
-        // These results need no rounding.
-        if matches!(op, Binary::Min | Binary::Max | Binary::Copysign | Binary::Rem) {
-            return if self.device.carrier(ty) == F16 { result.pass("f16") } else { result };
-        }
         self.rounded(result, ty, inst.math)
     }
 
@@ -168,10 +179,7 @@ impl Printer<'_> {
     fn strict_compare(&self, op: Compare, inst: &Inst, ty: DType) -> Expr {
         let hidden = usize::from(inst.args[0].constant().is_some());
         let [a, b] = [0, 1].map(|index| match index == hidden {
-            true => {
-                let x = self.device.widen(self.operand(inst.args[index]), ty);
-                x.pass(float_function("compared", ty))
-            }
+            true => self.operand(inst.args[index]).pass(float_function("compared", ty)),
             false => self.float_operand(inst, index),
         });
         compare(op, a, b, ty)
@@ -198,29 +206,29 @@ impl Printer<'_> {
 
     fn plane(&self, op: Plane, inst: &Inst, ty: DType) -> Expr {
         let x = self.argument(inst, 0);
-        let combine = |name: String, x: Expr| match ty {
-            Bool => x.pass(name),
-            _ => self.device.narrow(self.device.widen(x, ty).pass(name), ty),
-        };
-        let shuffle = match op {
-            Plane::Ballot => return x.pass("subgroupBallot"),
-            Plane::Reduce(Binary::And) => return combine("subgroupAll".into(), x),
-            Plane::Reduce(Binary::Or) => return combine("subgroupAny".into(), x),
-            Plane::Reduce(op @ (Binary::Min | Binary::Max)) if ty.is_float() => {
-                let name = format!("plane_{}", Op::Binary(op).mnemonic());
-                return combine(float_function(&name, ty), x);
+        let function = match op {
+            Plane::Ballot => "subgroupBallot",
+            Plane::Reduce(Binary::And) => "subgroupAll",
+            Plane::Reduce(Binary::Or) => "subgroupAny",
+            Plane::Reduce(Binary::Add) => "subgroupAdd",
+            Plane::Reduce(Binary::Mul) => "subgroupMul",
+            Plane::Reduce(Binary::Min) if ty.is_float() => "plane_min_",
+            Plane::Reduce(Binary::Max) if ty.is_float() => "plane_max_",
+            Plane::Reduce(Binary::Min) => "subgroupMin",
+            Plane::Reduce(Binary::Max) => "subgroupMax",
+            Plane::InclusiveScan(Binary::Add) => "subgroupInclusiveAdd",
+            Plane::InclusiveScan(Binary::Mul) => "subgroupInclusiveMul",
+            Plane::ExclusiveScan(Binary::Add) => "subgroupExclusiveAdd",
+            Plane::ExclusiveScan(Binary::Mul) => "subgroupExclusiveMul",
+            Plane::Reduce(_) | Plane::InclusiveScan(_) | Plane::ExclusiveScan(_) => {
+                unreachable!("`{}` is not valid", inst.op.mnemonic())
             }
-            Plane::Reduce(op) => return combine(format!("subgroup{op:?}"), x),
-            Plane::InclusiveScan(op) => return combine(format!("subgroupInclusive{op:?}"), x),
-            Plane::ExclusiveScan(op) => return combine(format!("subgroupExclusive{op:?}"), x),
-            shuffle => format!("subgroup{shuffle:?}"),
+            Plane::Shuffle => "subgroupShuffle",
+            Plane::ShuffleXor => "subgroupShuffleXor",
+            Plane::ShuffleUp => "subgroupShuffleUp",
+            Plane::ShuffleDown => "subgroupShuffleDown",
         };
-        let other = self.operand(inst.args[1]);
-        if matches!(self.device.carrier(ty), Bool | F16) {
-            let bits = Expr::call(shuffle, [self.device.encode(x, ty), other]);
-            return self.device.decode(bits, ty);
-        }
-        Expr::call(shuffle, [x, other])
+        Expr::call(function, [x].into_iter().chain(inst.args.get(1).map(|&it| self.operand(it))))
     }
 
     /// A value's bits as one or two `u32`, the low ones first.
@@ -235,6 +243,23 @@ impl Printer<'_> {
             }
         };
         (0..ty.bits()).step_by(32).map(half).collect()
+    }
+}
+
+fn int_unary(op: Unary, device: &Abilities, x: Expr, ty: DType) -> Expr {
+    let on_bits = |x, names: [&str; 2]| device.encode(x, ty).pass(names[usize::from(ty.size() == 8)]);
+    match op {
+        Unary::Not if ty == Bool => x.prefix('!'),
+        Unary::Not => x.prefix('~'),
+        Unary::Neg if ty.is_signed_int() => x.prefix('-'),
+        Unary::Neg => Expr::atom(0).infix("-", x),
+        Unary::Abs => x.pass("abs"),
+        Unary::CountOnes => on_bits(x, ["countOneBits", "count_ones_u64_"]),
+        Unary::LeadingZeros => on_bits(x, ["countLeadingZeros", "leading_zeros_u64_"]),
+        Unary::TrailingZeros => on_bits(x, ["countTrailingZeros", "trailing_zeros_u64_"]),
+        Unary::ReverseBits => device.decode(on_bits(x, ["reverseBits", "reverse_bits_u64_"]), ty),
+        // `float_unary` lists the others.
+        _ => unreachable!("`{}` takes no integer", op.name()),
     }
 }
 
@@ -292,6 +317,13 @@ fn operator(op: Binary) -> &'static str {
         Binary::Or => "|",
         Binary::Xor => "^",
         Binary::Shl => "<<",
-        _ => ">>",
+        Binary::Shr => ">>",
+        Binary::MulHigh
+        | Binary::Min
+        | Binary::Max
+        | Binary::Pow
+        | Binary::Atan2
+        | Binary::Hypot
+        | Binary::Copysign => unreachable!("`{}` has no operator", op.name()),
     }
 }

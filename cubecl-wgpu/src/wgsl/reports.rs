@@ -26,7 +26,7 @@ impl PanicNote {
     pub fn new(kernel: &Kernel) -> Option<Self> {
         let mut note = None;
         walk(&kernel.body, &mut |inst| {
-            if let Op::Check(id) = inst.op {
+            if let Op::Panic(id) = inst.op {
                 let (note, args) =
                     (note.get_or_insert(Self { args: 0, words_per_arg: 1 }), &kernel[id].args);
                 note.args = note.args.max(args.len());
@@ -44,9 +44,10 @@ impl PanicNote {
 }
 
 impl Printer<'_> {
-    pub(super) fn note_panic(&mut self, inst: &Inst, id: MessageId, note: PanicNote) {
+    pub(super) fn note_panic(&mut self, inst: &Inst, id: MessageId) {
+        let Some(note) = self.panic_note else { return };
         let mut words = vec![Expr::u32(id.0 + 1)];
-        for (index, &arg) in inst.args[1..].iter().enumerate() {
+        for (index, &arg) in inst.args.iter().enumerate() {
             words.resize(1 + index * note.words_per_arg, Expr::u32(0));
             words.extend(self.words(arg));
         }
@@ -56,7 +57,7 @@ impl Printer<'_> {
         let words = Expr::call("array", words);
         self.out.line(format_args!("panic_ = {words}; // {file}:{}", location.line));
         // A waiting unit may keep this one from reaching the end of the entry point.
-        if self.watched_report.is_some() {
+        if self.is_report_watched {
             self.out.line(REPORT_PANIC);
         }
     }

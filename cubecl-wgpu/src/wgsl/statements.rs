@@ -1,25 +1,10 @@
 //! The body of the kernel.
 
-use cubecl_ir::{Inst, Kernel, MemoryId, Op, Operand, Plane, Space, Sync, Value};
+use cubecl_ir::{Inst, MemoryId, Op, Operand, Plane, Space, Sync, Value};
+use cubecl_runtime::backend::report::FAULT;
 
 use super::Printer;
 use super::expr::Expr;
-
-/// Finds the values that are used after the end of their region, and so must be variables.
-pub(super) fn escaping(kernel: &Kernel) -> Vec<bool> {
-    fn visit(region: &[Inst], ended: &mut [bool], escapes: &mut [bool]) {
-        for inst in region {
-            for value in inst.args.iter().filter_map(|arg| arg.value()) {
-                escapes[value.index()] |= ended[value.index()];
-            }
-            inst.op.regions().for_each(|inner| visit(inner, ended, escapes));
-        }
-        region.iter().flat_map(|inst| &inst.results).for_each(|value| ended[value.index()] = true);
-    }
-    let mut escapes = vec![false; kernel.values.len()];
-    visit(&kernel.body, &mut escapes.clone(), &mut escapes);
-    escapes
-}
 
 impl Printer<'_> {
     pub(super) fn body(&mut self) {
@@ -35,18 +20,10 @@ impl Printer<'_> {
             };
             let (name, ty) = (&self.memory_names[id.index()], layout.word);
             // WGSL clears a variable where it is declared, which an array in a loop would pay for.
-            match self.outline.declaration(id).map(|inst| &inst.op) {
-                Some(Op::Store(_)) => {}
-                _ if *len == 1 => self.out.line(format_args!("var {name}: {ty};")),
+            match len {
+                1 if !self.outline.is_declared_at_top(id) => {}
+                1 => self.out.line(format_args!("var {name}: {ty};")),
                 _ => self.out.line(format_args!("var {name}: array<{ty}, {}>;", len.max(&1))),
-            }
-        }
-        for value in (0..self.kernel.values.len() as u32).map(Value) {
-            if self.escapes[value.index()] && self.outline.inline(value).is_none() {
-                let name = self.namer.name(self.kernel[value].name.unwrap_or("v"));
-                let ty = self.device.carrier(self.kernel[value].ty);
-                self.out.line(format_args!("var {name}: {ty};"));
-                self.values[value.index()] = Some(Expr::atom(name));
             }
         }
         self.write_ones();
@@ -62,22 +39,40 @@ impl Printer<'_> {
     }
 
     fn statement(&mut self, inst: &Inst) {
-        match (&inst.op, self.panic_note) {
-            (&Op::Load(id), _) if inst.results.len() > 1 => self.load_line(inst, id),
-            (&Op::Store(id), _) => self.store(inst, id),
-            (Op::Discard(_), _) => {}
-            (&Op::Atomic(op, id), _) => self.atomic(inst, op, id),
-            (&Op::Cmma(op), _) => self.cmma(inst, op),
-            (Op::Sync(Sync::Plane), _) => self.out.line("subgroupBarrier();"),
-            (Op::Sync(Sync::Cube), _) => self.out.line("workgroupBarrier();"),
-            (Op::Sync(Sync::Storage), _) => self.out.line("storageBarrier(); workgroupBarrier();"),
-            (Op::Plane(Plane::Ballot), _) => {
+        match inst.op {
+            Op::Load(id) if inst.results.len() > 1 => self.load_line(inst, id),
+            Op::Plane(Plane::Ballot) => {
                 let ballot = self.declare("ballot", self.expression(inst));
                 for (&result, lane) in inst.results.iter().zip("xyzw".chars()) {
                     self.alias(result, Expr::atom(format_args!("{ballot}.{lane}")));
                 }
             }
-            (Op::If { then, otherwise }, _) => {
+            Op::Param(_)
+            | Op::Position(_)
+            | Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::MulAdd
+            | Op::Select
+            | Op::Cast(_)
+            | Op::RoundToOdd
+            | Op::Bitcast(_)
+            | Op::Load(_)
+            | Op::Plane(_) => self.define(inst.results[0], self.expression(inst)),
+            Op::Store(id) => self.store(inst, id),
+            Op::Discard(id) if self.kernel[id].is_variable() && self.outline.declares(inst) => {
+                if let Some(layout) = self.layouts[id.index()] {
+                    self.out.line(format_args!("var {}: {};", self.memory_names[id.index()], layout.word));
+                }
+            }
+            Op::Discard(_) => {}
+            Op::Atomic(op, id) => self.atomic(inst, op, id),
+            Op::UniformLoad(id) => self.define(inst.results[0], self.uniform_load(inst, id)),
+            Op::Cmma(op) => self.cmma(inst, op),
+            Op::Sync(Sync::Plane) => self.out.line("subgroupBarrier();"),
+            Op::Sync(Sync::Cube) => self.out.line("workgroupBarrier();"),
+            Op::Sync(Sync::Storage) => self.out.line("storageBarrier(); workgroupBarrier();"),
+            Op::If { ref then, ref otherwise } => {
                 self.out.open(format_args!("if {} {{", self.operand(inst.args[0])));
                 self.region(then);
                 if !otherwise.is_empty() {
@@ -86,18 +81,27 @@ impl Printer<'_> {
                 }
                 self.out.close("}");
             }
-            (Op::Loop(_, body), _) => {
+            Op::Loop(_, ref body) => {
                 self.out.open("loop {");
                 self.region(body);
                 self.out.close("}");
             }
-            (Op::Break(_), _) => self.out.line("break;"),
-            (Op::Continue(_), _) => self.out.line("continue;"),
-            (Op::Return, _) => self.out.line("return;"),
-            (&Op::Check(id), Some(note)) => self.note_panic(inst, id, note),
-            (&Op::Print(id), _) => self.print(inst, id),
-            _ if inst.results.len() == 1 => self.define(inst.results[0], self.expression(inst)),
-            _ => drop(self.refuse(inst)),
+            Op::Break(_) => self.out.line("break;"),
+            Op::Continue(_) => self.out.line("continue;"),
+            Op::Return | Op::Abort => self.out.line("return;"),
+            Op::Panic(id) => self.note_panic(inst, id),
+            Op::Print(id) => self.print(inst, id),
+            Op::AnyPanic => {
+                let fault = Expr::atom(format_args!("atomicLoad(&report_[{FAULT}])"));
+                self.define(inst.results[0], fault.infix("!=", Expr::u32(0)));
+            }
+            Op::SideEffect => self.out.line(format_args!("atomicOr(&report_[{FAULT}], 0u);")),
+            Op::Block(..) | Op::Check(_) => unreachable!("`{}` was legalised", inst.op.mnemonic()),
+            Op::Sync(Sync::Fence)
+            | Op::Matrix(_)
+            | Op::Transfer(_)
+            | Op::Barrier(..)
+            | Op::Schedule(_) => unreachable!("no device has `{}`", inst.op.mnemonic()),
         }
     }
 
@@ -106,17 +110,14 @@ impl Printer<'_> {
             Operand::Constant(constant) => self.device.literal(constant),
             Operand::Value(value) => match self.outline.inline(value) {
                 Some(inst) => self.expression(inst),
-                // Only a refused instruction leaves its results undefined.
-                None => self.values[value.index()].clone().unwrap_or(Expr::atom("refused")),
+                None => self.values[value.index()].clone().expect("a valid kernel defines values first"),
             },
         }
     }
 
     /// Evaluates an expression here, as a value of the kernel.
     pub(super) fn define(&mut self, value: Value, expr: Expr) {
-        if let Some(variable) = &self.values[value.index()] {
-            self.out.line(format_args!("{variable} = {expr};"));
-        } else if self.outline.is_used(value) {
+        if self.outline.is_used(value) {
             let name = self.declare(self.kernel[value].name.unwrap_or("v"), expr);
             self.values[value.index()] = Some(name);
         }
@@ -124,7 +125,7 @@ impl Printer<'_> {
 
     /// As [`Printer::define`] for an expression that never changes, and so may need no statement.
     pub(super) fn alias(&mut self, value: Value, expr: Expr) {
-        if expr.is_name() && !self.escapes[value.index()] {
+        if expr.is_name() {
             self.values[value.index()] = Some(expr);
         } else {
             self.define(value, expr);

@@ -1,8 +1,7 @@
 //! How each type is held in WGSL, with its literals and conversions.
 //!
 //! A type that WGSL lacks is held in a 32-bit *carrier* with the same value: narrow integers are
-//! extended, and 16-bit floats are exact in `f32`. An operation computes in the carrier and then
-//! narrows its result.
+//! extended, and 16-bit floats are exact in `f32`. Legalising leaves only conversions to do for it.
 
 use cubecl_ir::Constant;
 use cubecl_ir::DType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
@@ -13,11 +12,8 @@ use crate::target::Abilities;
 impl Abilities {
     pub(super) fn carrier(&self, ty: DType) -> DType {
         match ty {
-            I8 | I16 => I32,
-            U8 | U16 => U32,
             F16 if self.f16 => F16,
-            F16 | BF16 => F32,
-            _ => ty,
+            _ => ty.widened(),
         }
     }
 
@@ -90,33 +86,25 @@ impl Abilities {
         }
     }
 
-    /// Rust's `as`.
+    /// Rust's `as`, between wide types, or between a narrow one and its wide type.
     pub(super) fn cast(&self, x: Expr, from: DType, to: DType) -> Expr {
-        let carrier = self.carrier(to);
         if from == to {
             x
+        } else if to == from.widened() {
+            self.widen(x, from)
+        } else if from == to.widened() {
+            self.narrow(x, to)
         } else if to == Bool && from.is_float() {
-            let magnitude = self.widen(x, from).pass(float_function("magnitude", from));
-            magnitude.infix("!=", Expr::atom(0))
+            x.pass(float_function("magnitude", from)).infix("!=", Expr::atom(0))
         } else if to == Bool {
             x.infix("!=", Expr::atom(0))
-        } else if matches!((from, to), (F64, F16 | BF16) | (I32 | U32 | I64 | U64, BF16)) {
-            // An integer that `f32` cannot hold is infinite in `f16` either way.
-            self.narrow(x.pass(format_args!("{from}_to_odd_")), to)
-        } else if to.is_float() {
-            let x = self.widen(x, from);
-            let is_there = from.is_float() && wide_float(from) == wide_float(to);
-            self.narrow(if is_there { x } else { x.pass(wide_float(to)) }, to)
-        } else if from.is_float() {
-            let x = self.widen(x, from).pass(format_args!("{}_to_{carrier}_", wide_float(from)));
-            let [low, high] = [Constant::min(to), Constant::max(to)].map(|end| self.literal(end));
-            if carrier == to { x } else { Expr::call("clamp", [x, low, high]) }
-        } else {
+        } else if from.is_float() && to.is_int() {
+            x.pass(format_args!("{from}_to_{to}_"))
+        } else if to.is_int() && from.is_signed_int() != to.is_signed_int() && from.size() != to.size() {
             // naga would extend by the signedness of the new type, so the width changes first.
-            let resized = if from.is_signed_int() { carrier.to_signed() } else { word(carrier) };
-            let x = if resized == self.carrier(from) { x } else { x.pass(resized) };
-            let x = if resized == carrier { x } else { x.pass(carrier) };
-            if from == Bool { x } else { self.narrow(x, to) }
+            x.pass(if from.is_signed_int() { to.to_signed() } else { to.to_unsigned() }).pass(to)
+        } else {
+            x.pass(to)
         }
     }
 }
@@ -124,11 +112,6 @@ impl Abilities {
 /// The unsigned type that holds the bits of a type's carrier.
 pub(super) fn word(ty: DType) -> DType {
     if ty.size() == 8 { U64 } else { U32 }
-}
-
-/// The type in which a float is computed.
-pub(super) fn wide_float(ty: DType) -> DType {
-    if ty == F64 { F64 } else { F32 }
 }
 
 /// The name of a library function for the type in which a float is computed.

@@ -82,12 +82,16 @@ impl Visibility {
             Op::Atomic(_, id) => self.memories[id.index()] | OTHER,
             Op::Unary(Unary::Neg) => self.of(inst.args[0]) & !STRICT,
             Op::Unary(Unary::Abs) => self.of(inst.args[0]),
+            // A 16-bit float is rounded through its bits, and widening it changes nothing.
+            Op::Cast(_) if ty.size() == 2 => 0,
+            Op::Cast(_) if matches!(kernel.type_of(inst.args[0]), DType::F16 | DType::BF16) => {
+                self.of(inst.args[0])
+            }
             Op::Cast(_) if may_round(kernel.type_of(inst.args[0]), ty) => CONVERSION | OTHER,
             Op::Select => self.of(inst.args[1]) | self.of(inst.args[2]),
             Op::Binary(Binary::Min | Binary::Max | Binary::Copysign | Binary::Rem) => OTHER,
-            // A 16-bit result is rounded through its bits.
-            Op::Binary(Binary::Mul) if is_strict && ty.size() > 2 => STRICT_PRODUCT,
-            Op::Binary(Binary::Add | Binary::Sub) if is_strict && ty.size() > 2 => STRICT_SUM,
+            Op::Binary(Binary::Mul) if is_strict => STRICT_PRODUCT,
+            Op::Binary(Binary::Add | Binary::Sub) if is_strict => STRICT_SUM,
             // The printer keeps these results.
             Op::Unary(_) | Op::Binary(_) | Op::MulAdd if is_strict => 0,
             _ => OTHER,
@@ -140,7 +144,7 @@ impl Visibility {
 }
 
 fn may_round(from: DType, to: DType) -> bool {
-    to.size() > 2 && from.size() >= to.size()
+    from.size() >= to.size()
 }
 
 fn is_arithmetic(op: &Op) -> bool {

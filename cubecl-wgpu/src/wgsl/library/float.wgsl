@@ -94,13 +94,13 @@ fn $F_to_u64_(x: $F) -> u64 {
     return select(select(u64(x), 0xfffffffffffffffflu, x >= 0x1p64), 0lu, is_nan_$S(x));
 }
 
-fn plane_min_$S(x: $F) -> $F {
-    let least = subgroupMin(select(x, infinity_$S(), is_nan_$S(x)));
-    return select(least, x, subgroupAll(is_nan_$S(x)));
+fn plane_min_(x: f32) -> f32 {
+    let least = subgroupMin(select(x, infinity_(), is_nan_(x)));
+    return select(least, x, subgroupAll(is_nan_(x)));
 }
 
-fn plane_max_$S(x: $F) -> $F {
-    return -plane_min_$S(-x);
+fn plane_max_(x: f32) -> f32 {
+    return -plane_min_(-x);
 }
 
 // The rounded sum and what it lacks.
