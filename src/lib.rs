@@ -33,9 +33,9 @@ pub use cubecl_runtime::{
     Access, AccessKind, AsSlice, AsSliceMut, Autotune, BackendKind, Benchmark, Buffer,
     BufferElement, BufferSlice, BufferSliceMut, CheckKind, CheckReport, ComputeClient, CubeCount,
     CubeDim, DType, DeviceInfo, DiskCache, Download, Error, Feature, Features, Grid,
-    InspectedKernel, KernelPanic, Limits, Lines, LinesMut, MemoryUsage, PinnedBuffer, Recording,
-    Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut, Timings, TuneOutput, bf16,
-    bytemuck, f16,
+    InspectedKernel, KernelPanic, KernelReport, Limits, Lines, LinesMut, MemoryUsage, PinnedBuffer,
+    Recording, RemainingCheck, Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut,
+    Timings, TuneOutput, bf16, bytemuck, f16,
 };
 #[cfg(feature = "std-kernels")]
 #[doc(inline)]

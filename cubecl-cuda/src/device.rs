@@ -4,7 +4,9 @@ use core::ffi::CStr;
 use std::sync::Arc;
 
 use cubecl_ir::ValidKernel;
-use cubecl_runtime::backend::{Compiled, Addressing, Backend, Memory, Module, Pinned, Stream, Target};
+use cubecl_runtime::backend::{
+    Addressing, Backend, Compiled, Memory, Module, Pinned, Stream, Target,
+};
 use cubecl_runtime::{DeviceInfo, Error, KernelReport, Result};
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute::*;

@@ -34,13 +34,14 @@ pub(crate) const OLDEST_ARCHITECTURE: u32 = ARCHITECTURES[0].architecture;
 /// `sm_90` and `sm_90a` both mean the latter. Only [`Target::compile`] needs NVRTC.
 pub fn target(architecture: &str) -> Result<Arc<dyn Target>> {
     let name = architecture.trim().to_ascii_lowercase();
-    let known = ARCHITECTURES
-        .iter()
-        .find(|it| name == format!("sm_{}", it.architecture) || name == architecture_name(it.architecture));
-    let &Multiprocessor { architecture: number, shared_kib, .. } = known.ok_or_else(|| Error::UnknownDevice {
-        name: architecture.into(),
-        available: ARCHITECTURES.iter().map(|it| architecture_name(it.architecture)).collect(),
-    })?;
+    let known = ARCHITECTURES.iter().find(|it| {
+        name == format!("sm_{}", it.architecture) || name == architecture_name(it.architecture)
+    });
+    let &Multiprocessor { architecture: number, shared_kib, .. } =
+        known.ok_or_else(|| Error::UnknownDevice {
+            name: architecture.into(),
+            available: ARCHITECTURES.iter().map(|it| architecture_name(it.architecture)).collect(),
+        })?;
     let name = architecture_name(number);
     let mut info = describe(format!("cuda:{name}"), name, number);
     info.limits.max_shared_bytes = shared_kib << 10;

@@ -37,7 +37,9 @@ pub(crate) fn describe(log: &str, multiprocessor: Multiprocessor, report: &mut K
     report.resident_cubes =
         used.map(|used| multiprocessor.resident_cubes(report.units, used, report.shared_bytes));
     if let Some(bytes @ 1..) = report.spilled_bytes {
-        report.warnings.push(format!("it runs out of registers, and spills {bytes} bytes to memory"));
+        report
+            .warnings
+            .push(format!("it runs out of registers, and spills {bytes} bytes to memory"));
     }
     report.serializes_products = log.contains(SERIALIZED);
     for warning in log.lines().filter_map(in_plain_words) {
@@ -52,14 +54,16 @@ const SERIALIZED: &str = "wgmma.mma_async instructions are serialized due to ";
 fn in_plain_words(line: &str) -> Option<String> {
     let (source, text) = line.split_once(": ")?;
     let without_function = |text: &'_ str| {
-        let ends = [" in the function", " in function", " for the function"].map(|it| text.find(it));
+        let ends =
+            [" in the function", " in function", " for the function"].map(|it| text.find(it));
         text[..ends.into_iter().flatten().min().unwrap_or(text.len())].to_owned()
     };
     Some(if let Some((_, cause)) = text.split_once(SERIALIZED) {
         let cause = without_function(cause);
         format!("each of a warpgroup's products waits for the one before, because of {cause}")
     } else if text.contains("warpgroup.wait is injected") {
-        "a product's sums are used before `wgmma::wait` covers it, so the assembler adds a wait".into()
+        "a product's sums are used before `wgmma::wait` covers it, so the assembler adds a wait"
+            .into()
     } else if text.contains("warpgroup.arrive is injected") {
         "a product's registers are written after its fence, so the assembler adds another".into()
     } else if text.contains("setmaxnreg") {

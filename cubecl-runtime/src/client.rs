@@ -9,7 +9,9 @@ use crate::kernels::KernelCache;
 use crate::memory::{Allocation, Pool};
 use crate::queue::{Driver, Queue};
 use crate::recording::Recorder;
-use crate::{KernelReport, Buffer, DeviceInfo, DiskCache, Error, Feature, MemoryUsage, Result, lock};
+use crate::{
+    Buffer, DeviceInfo, DiskCache, Error, Feature, KernelReport, MemoryUsage, Result, lock,
+};
 
 /// What all the clients of one device share.
 pub(crate) struct Device {

@@ -113,7 +113,11 @@ const DEFAULT_UNITS: u32 = 256;
 
 impl Grid {
     const fn of(extent: Extent, cube_dim: Option<CubeDim>) -> Self {
-        Self { extent, cube_dim, settings: Settings { cluster_size: 1, dependent_launch: false, resident_cubes: None } }
+        Self {
+            extent,
+            cube_dim,
+            settings: Settings { cluster_size: 1, dependent_launch: false, resident_cubes: None },
+        }
     }
 
     /// Exactly these cubes, of these units.
@@ -198,7 +202,10 @@ impl Grid {
     /// says what came of it.
     #[must_use]
     pub const fn with_resident_cubes(self, cubes: u32) -> Self {
-        Self { settings: Settings { resident_cubes: NonZeroU32::new(cubes), ..self.settings }, ..self }
+        Self {
+            settings: Settings { resident_cubes: NonZeroU32::new(cubes), ..self.settings },
+            ..self
+        }
     }
 
     /// What a kernel for this grid is lowered with.

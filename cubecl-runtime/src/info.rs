@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use cubecl_ir::{DType, Feature, Features, cmma};
+use cubecl_ir::{Aliasing, DType, Feature, Features, cmma};
 
 /// A description of a device, for users to read and for kernels to plan against.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +28,9 @@ pub struct DeviceInfo {
     pub address: DType,
     /// The major and minor compute capability of a CUDA device, or of a device posing as one.
     pub compute_capability: Option<(u32, u32)>,
+    /// Which shared arrays can be in the same bytes.
+    #[doc(hidden)]
+    pub aliasing: Aliasing,
     /// Whether kernels keep their bounds checks under `launch_unchecked`.
     #[doc(hidden)]
     pub always_check_bounds: bool,
@@ -52,6 +55,7 @@ impl DeviceInfo {
             limits: Limits::default(),
             address: DType::U32,
             compute_capability: None,
+            aliasing: Aliasing::Bytes,
             always_check_bounds: false,
             report_usize_overflow: false,
         }

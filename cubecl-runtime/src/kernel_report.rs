@@ -61,9 +61,15 @@ impl KernelReport {
         });
         let checks = order.into_iter().map(|id| {
             let pieces = kernel[id].pieces.iter();
-            let pieces = pieces.map(|piece| if let Piece::Text(text) = piece { text } else { "{}" });
+            let pieces =
+                pieces.map(|piece| if let Piece::Text(text) = piece { text } else { "{}" });
             let (location, copies) = (kernel[id].location, copies[id.index()]);
-            RemainingCheck { file: location.file, line: location.line, message: pieces.collect(), copies }
+            RemainingCheck {
+                file: location.file,
+                line: location.line,
+                message: pieces.collect(),
+                copies,
+            }
         });
         Self {
             name: kernel.name.clone(),
@@ -80,7 +86,10 @@ impl KernelReport {
         let is_slowed = self.serializes_products || self.spilled_bytes > Some(0);
         (is_slowed && kernel.needs().contains(Feature::Wgmma)).then(|| {
             let warnings = self.warnings.join("; ");
-            format!("cubecl: kernel `{}` may be slow: {warnings}. CUBECL_REPORT=1 says more", self.name)
+            format!(
+                "cubecl: kernel `{}` may be slow: {warnings}. CUBECL_REPORT=1 says more",
+                self.name
+            )
         })
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use cubecl::wgpu::wgpu::{AdapterInfo, Backend, DeviceType, Features};
 use cubecl::{ComputeClient, DeviceInfo, Error, Result};
 use cubecl_ir::{Op, ValidKernel};
-use cubecl_runtime::backend::Target;
+use cubecl_runtime::backend::{Compiled, Target};
 use naga::back::{hlsl, msl};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
@@ -98,18 +98,18 @@ impl Target for Platform {
         Some(&self.compiler)
     }
 
-    fn compile(&self, kernel: &ValidKernel, source: &str) -> Result<Vec<u8>> {
+    fn compile(&self, kernel: &ValidKernel, source: &str) -> Result<Compiled> {
         let write = match self.backend {
             Backend::Metal => to_msl,
             Backend::Dx12 => to_hlsl,
-            _ => return Ok(Vec::new()),
+            _ => return Ok(Compiled::default()),
         };
         // naga recurses on nested code.
         let thread = std::thread::Builder::new().stack_size(64 << 20);
         let written = std::thread::scope(|scope| {
             thread.spawn_scoped(scope, || write(source)).unwrap().join().unwrap()
         });
-        written.map(|()| Vec::new()).map_err(|error| Error::Compile {
+        written.map(|()| Compiled::default()).map_err(|error| Error::Compile {
             kernel: kernel.name.clone(),
             message: format!("for {:?}: {error}", self.backend),
         })

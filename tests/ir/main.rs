@@ -12,6 +12,7 @@ mod accuracy;
 mod case;
 mod floats;
 mod generate;
+mod legal;
 mod operations;
 mod races;
 mod random;

@@ -18,7 +18,7 @@ pub fn seeds(default_count: u64) -> Range<u64> {
 }
 
 /// Tries every seed, and then fails with all that went wrong and the smallest such kernel.
-fn for_seeds(count: u64, mut trial: impl FnMut(u64) -> (Case, Result<Outcome>, Outcome)) {
+pub fn for_seeds(count: u64, mut trial: impl FnMut(u64) -> (Case, Result<Outcome>, Outcome)) {
     let (mut failures, mut kernels, mut panics) = (Vec::new(), Vec::new(), 0);
     for seed in seeds(count) {
         let (case, actual, expected) = trial(seed);

@@ -24,5 +24,6 @@ mod panics;
 mod pitfalls;
 mod placeholders;
 mod refusals;
+mod size;
 mod snapshots;
 mod zero_tests;

@@ -6,7 +6,7 @@ use cubecl::{DType, Error, Inspector, Result, TensorHandle};
 use crate::common::note;
 
 #[test]
-fn each_architecture_compiles_its_default_plans() -> Result<()> {
+fn each_architecture_compiles_its_default_plans_without_a_warning() -> Result<()> {
     for (architecture, kernel) in [
         (75, "cmma"),
         (80, "mma"),
@@ -28,12 +28,33 @@ fn each_architecture_compiles_its_default_plans() -> Result<()> {
                 "on sm_{architecture}"
             );
         }
-        match inspector.compile() {
+        match inspector.reports() {
             Err(Error::Unavailable { reason, .. }) => {
                 note(format_args!("sm_{architecture} was not compiled: {reason}"))
             }
-            cubins => assert!(cubins?.iter().all(|cubin| cubin.starts_with(b"\x7fELF"))),
+            reports => {
+                for report in reports? {
+                    assert!(report.registers.is_some() && report.warnings.is_empty(), "{report}");
+                }
+            }
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_tuned_kernels_neither_spill_nor_serialise_products() -> Result<()> {
+    let inspector = Inspector::new("cuda:sm_90")?;
+    let client = inspector.client();
+    let shapes = [[8192, 8192, 8192], [1024, 1024, 1024], [4096, 14336, 4096], [768, 768, 16384]];
+    let products = shapes.map(|shape| (DType::BF16, shape));
+    for (dtype, [m, n, k]) in products.into_iter().chain([(DType::I8, shapes[0])]) {
+        let [a, b] = [[m, k], [k, n]].map(|shape| TensorHandle::empty(client, dtype, &shape));
+        matmul(client, &a?, &b?)?;
+    }
+    match inspector.reports() {
+        Err(Error::Unavailable { reason, .. }) => note(format_args!("not compiled: {reason}")),
+        reports => reports?.iter().for_each(|it| assert!(it.warnings.is_empty(), "{it}")),
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod assembler;
 mod cooperative;
 mod faults;
 mod products;

@@ -67,7 +67,11 @@ impl<'a> Passed<'a> {
 
     fn declare(self, name: &'static str, cx: &mut Lowerer, element: &Type) -> Flow {
         let len = declare_size(cx, format!("{name}_len"));
-        let storage = Storage::Buffer { writable: self.writable, stride: self.stride };
+        let storage = Storage::Buffer {
+            writable: self.writable,
+            stride: self.stride,
+            alignment: self.alignment,
+        };
         let data = cx.allocate(name, element, Some(self.binding.width()), storage, len)?;
         if self.form == Form::Slice {
             return Ok(cx.reference(&data));

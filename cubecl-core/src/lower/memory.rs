@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use cubecl_ir::{Binary, Constant, DType, Memory, MemoryId, Op, Operand, Space};
+use cubecl_ir::{Binary, Constant, DType, Kernel, Memory, MemoryId, Op, Operand, Space};
 
 use super::merge::counterpart;
 use super::place::Root;
 use super::value::tag;
+use super::wide::Words;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::Line;
 use crate::syntax::Shape;
@@ -29,17 +30,22 @@ pub enum Type {
 /// What holds a sequence.
 #[derive(Clone, Copy)]
 pub(crate) enum Storage {
-    /// One buffer, laid out as on the host with elements of this many bytes.
-    Buffer { writable: bool, stride: usize },
+    /// One buffer, laid out as on the host with elements of this many bytes and this alignment.
+    Buffer { writable: bool, stride: usize, alignment: usize },
     /// A shared memory for each scalar of the element type, with this many elements.
     Shared(usize),
     /// As `Shared`, per unit.
     Local(usize),
 }
 
-/// Where the scalars of a sequence are.
+/// Where the scalars of a sequence are, its form, and the bytes that its start is aligned to if it is
+/// a buffer.
 #[derive(Clone)]
-pub(super) struct Layout(Rc<(Cells, Value)>);
+pub(super) struct Layout(Rc<(Cells, Value, usize)>);
+
+/// Loads or stores the word of a memory at an index.
+type Load<'a> = dyn FnMut(&mut Lowerer, MemoryId, Operand) -> Operand + 'a;
+type Store<'a> = dyn FnMut(&mut Lowerer, MemoryId, Operand, Operand) + 'a;
 
 /// The scalars of a value whose position is some number.
 enum Cells {
@@ -72,6 +78,24 @@ impl Layout {
 }
 
 impl Cells {
+    /// Adds the memory and the offset of each word in a buffer, in the order that they are accessed.
+    fn words(&self, kernel: &Kernel, start: u64, words: &mut Vec<(MemoryId, u64)>) -> Option<()> {
+        match *self {
+            Self::Scalar { memory, ty, offset } => {
+                let count = (ty.size() / kernel[memory].ty.size()) as u64;
+                words.extend((0..count).map(|index| (memory, start + offset + index)));
+                Some(())
+            }
+            Self::Line { .. } => None,
+            Self::Node(_, ref parts) => {
+                parts.iter().try_for_each(|it| it.words(kernel, start, words))
+            }
+            Self::Array { len, step, ref element, .. } => {
+                (0..len as u64).try_for_each(|at| element.words(kernel, start + at * step, words))
+            }
+        }
+    }
+
     fn form(&self) -> Value {
         match self {
             Self::Scalar { memory, .. } => Value::Stored(*memory),
@@ -132,14 +156,17 @@ impl Lowerer {
             self.check_width(width)?;
         }
         let (element, step) = match storage {
-            Storage::Buffer { writable, stride } => self.buffer(name, ty, width, writable, stride),
+            Storage::Buffer { writable, stride, .. } => {
+                self.buffer(name, ty, width, writable, stride)
+            }
             Storage::Shared(len) | Storage::Local(len) => {
                 (self.columns(name, ty, width, storage, len)?, 1)
             }
         };
         let cells = Cells::Array { len: 0, scale: 0, step, element: Box::new(element) };
         let form = cells.form();
-        self.layouts.push(Layout(Rc::new((cells, form))));
+        let alignment = if let Storage::Buffer { alignment, .. } = storage { alignment } else { 1 };
+        self.layouts.push(Layout(Rc::new((cells, form, alignment.min(16)))));
         Ok(Pointer::to(Root::Memory(self.layouts.len() - 1), Some((self.ir.address(0), len))))
     }
 
@@ -305,11 +332,60 @@ impl Lowerer {
     }
 
     pub(super) fn read_memory(&mut self, layout: usize, path: &[Step]) -> Flow {
-        self.locate(layout, path, |cx, cells, position| Ok(cx.load_cells(cells, position)))
+        self.locate(layout, path, |cx, cells, position| {
+            let mut loaded =
+                cx.wide(layout, path, cells, position).map(|it| it.load(cx).into_iter());
+            Ok(cx.load_cells(cells, position, &mut |cx, memory, index| {
+                loaded
+                    .as_mut()
+                    .and_then(Iterator::next)
+                    .unwrap_or_else(|| cx.ir.load(memory, index, 1)[0])
+            }))
+        })
     }
 
     pub(super) fn write_memory(&mut self, layout: usize, path: &[Step], value: &Value) -> Flow<()> {
-        self.locate(layout, path, |cx, cells, position| cx.store_cells(cells, position, value))
+        self.locate(layout, path, |cx, cells, position| {
+            let Some(words) = cx.wide(layout, path, cells, position) else {
+                return cx.store_cells(cells, position, value, &mut |cx, memory, index, word| {
+                    cx.ir.store(memory, index, &[word]);
+                });
+            };
+            let mut values = Vec::new();
+            cx.store_cells(cells, position, value, &mut |_, _, _, word| values.push(word))?;
+            // A part is absent only in code that is never reached.
+            if values.len() == words.offsets.len() {
+                words.store(cx, &values);
+            }
+            Ok(())
+        })
+    }
+
+    /// The words of what a path leads to, if their alignment lets several move at once.
+    fn wide(
+        &self,
+        layout: usize,
+        path: &[Step],
+        cells: &Cells,
+        position: Operand,
+    ) -> Option<Words> {
+        let (mut outer, bytes) = (&self.layouts[layout].0.0, self.layouts[layout].0.2);
+        let mut words = Vec::new();
+        (bytes > 1).then(|| cells.words(self.ir.kernel(), 0, &mut words))??;
+        let &(memory, _) = words.get(1)?;
+        let mut alignment = (bytes / self.ir.kernel()[memory].ty.size()) as u64;
+        for &step in path {
+            outer = match (outer, step) {
+                (Cells::Array { step, element, .. }, _) => {
+                    alignment = alignment.min(1 << step.trailing_zeros().min(4));
+                    element
+                }
+                (Cells::Node(_, parts), Step::Field(index)) => &parts[index],
+                _ => return None,
+            };
+        }
+        let offsets = words.into_iter().map(|(_, offset)| offset).collect();
+        (alignment > 1).then_some(Words { memory, position, alignment, offsets })
     }
 
     /// The index and bit offset of each of the memory's elements that a scalar takes.
@@ -334,16 +410,16 @@ impl Lowerer {
         if has_bool { self.ir.cast(x, to) } else { self.ir.bitcast(x, to) }
     }
 
-    fn load_cells(&mut self, cells: &Cells, position: Operand) -> Value {
+    fn load_cells(&mut self, cells: &Cells, position: Operand, load: &mut Load<'_>) -> Value {
         match *cells {
             Cells::Scalar { memory, ty, offset } => {
                 let words = self.words(memory, ty, offset, position);
                 if self.ir.kernel()[memory].ty == ty {
-                    return self.ir.load(memory, words[0].0, 1)[0].into();
+                    return load(self, memory, words[0].0).into();
                 }
                 let mut bits = Constant::from_bits(ty.to_unsigned(), 0).into();
                 for (index, shift) in words {
-                    let word = self.ir.load(memory, index, 1)[0];
+                    let word = load(self, memory, index);
                     let word = self.ir.cast(word, ty.to_unsigned());
                     let word = self.ir.binary(Binary::Shl, word, shift);
                     bits = self.ir.binary(Binary::Or, bits, word);
@@ -352,20 +428,26 @@ impl Lowerer {
             }
             Cells::Line { memory, width } => Value::line(self.ir.load(memory, position, width)),
             Cells::Node(ref kind, ref parts) => {
-                let parts = parts.iter().map(|part| self.load_cells(part, position));
+                let parts = parts.iter().map(|part| self.load_cells(part, position, load));
                 Value::node(kind.clone(), parts.collect())
             }
             Cells::Array { len, scale, step, ref element } => {
                 let elements = (0..len as u64).map(|index| {
                     let position = self.position(position, scale, self.ir.address(index), step);
-                    self.load_cells(element, position)
+                    self.load_cells(element, position, load)
                 });
                 Value::node(Kind::Array, elements.collect())
             }
         }
     }
 
-    fn store_cells(&mut self, cells: &Cells, position: Operand, value: &Value) -> Flow<()> {
+    fn store_cells(
+        &mut self,
+        cells: &Cells,
+        position: Operand,
+        value: &Value,
+        store: &mut Store<'_>,
+    ) -> Flow<()> {
         self.require_parts(value)?;
         match *cells {
             _ if *value == Value::Absent => {}
@@ -376,7 +458,7 @@ impl Lowerer {
                     let bits =
                         if word == ty { bits } else { self.ir.binary(Binary::Shr, bits, shift) };
                     let bits = self.ir.cast(bits, word);
-                    self.ir.store(memory, index, &[bits]);
+                    store(self, memory, index, bits);
                 }
             }
             Cells::Line { memory, width } => {
@@ -393,13 +475,18 @@ impl Lowerer {
             }
             Cells::Node(_, ref parts) => {
                 for (index, part) in parts.iter().enumerate() {
-                    self.store_cells(part, position, counterpart(&part.form(), index, value))?;
+                    self.store_cells(
+                        part,
+                        position,
+                        counterpart(&part.form(), index, value),
+                        store,
+                    )?;
                 }
             }
             Cells::Array { scale, step, ref element, .. } => {
                 for (index, value) in (0..).zip(value.parts()) {
                     let position = self.position(position, scale, self.ir.address(index), step);
-                    self.store_cells(element, position, value)?;
+                    self.store_cells(element, position, value, store)?;
                 }
             }
         }

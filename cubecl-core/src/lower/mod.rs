@@ -25,6 +25,7 @@ mod uses;
 mod value;
 mod variable;
 mod variant;
+mod wide;
 
 use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};

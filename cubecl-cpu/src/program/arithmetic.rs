@@ -44,9 +44,13 @@ impl Lowering<'_> {
             (Op::Bitcast(_), _) => Ok(args[0]),
             (Op::Select, _) => self.native(Op::Select, native_type(result).to_unsigned(), args),
             (&Op::Cast(to), _) => self.cast(args[0], ty, to),
-            (Op::Unary(Unary::Not), _) if ty == Bool => self.with_constant(Binary::Xor, U32, args[0], 1),
+            (Op::Unary(Unary::Not), _) if ty == Bool => {
+                self.with_constant(Binary::Xor, U32, args[0], 1)
+            }
             // Index arithmetic is full of these, and processors divide one lane at a time.
-            (Op::Binary(Binary::Div), Some(by)) => self.with_constant(Binary::Shr, ty, args[0], by.ilog2()),
+            (Op::Binary(Binary::Div), Some(by)) => {
+                self.with_constant(Binary::Shr, ty, args[0], by.ilog2())
+            }
             (Op::Binary(Binary::Rem), Some(by)) => {
                 self.with_constant(Binary::And, ty, args[0], Constant::from_bits(ty, by - 1))
             }

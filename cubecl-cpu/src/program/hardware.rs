@@ -1,7 +1,8 @@
 //! NVIDIA's matrix and asynchronous operations.
 
 use cubecl_ir::{
-    Barrier, Binary, Compare, DType, Inst, Matrix, MemoryId, Op, Position, Schedule, Space, Sync,
+    Barrier, Binary, Compare, DType, Inst, Kernel, Matrix, MemoryId, Op, Position, Schedule, Space,
+    Sync, walk,
 };
 use cubecl_runtime::Result;
 
@@ -38,6 +39,7 @@ impl Lowering<'_> {
                 let a = if a.is_some() { vec![args[1]] } else { self.unpack(&args[1..5], input)? };
                 self.emit(Action::Matrix(op), &[&[accumulate], &a[..], &[b]].concat(), &[]);
             }
+            Matrix::Pin { .. } => self.define(inst.results[0], args[0]),
             Matrix::WarpgroupFence => self.watch(Watch::Warpgroup(None), &[]),
             Matrix::WarpgroupCommit => self.direct(Action::Matrix(op), args, inst),
             Matrix::WarpgroupWait(_) => {
@@ -89,6 +91,8 @@ impl Lowering<'_> {
     }
 
     pub fn barrier(&mut self, op: Barrier, memory: MemoryId, args: &[Reg]) {
+        // A launch ends at its first panic.
+        let op = if matches!(op, Barrier::WaitOrAbort { .. }) { Barrier::Wait } else { op };
         if op != Barrier::ArriveInCube {
             self.watch(Watch::Access { memory, width: 1, writes: op == Barrier::Init }, &args[..1]);
         }
@@ -112,13 +116,12 @@ impl Lowering<'_> {
 }
 
 /// For each memory, whether a warpgroup's products go into it.
-pub(super) fn warpgroup_sums(kernel: &cubecl_ir::Kernel) -> Vec<bool> {
+pub(super) fn warpgroup_sums(kernel: &Kernel) -> Vec<bool> {
     let mut are_sums = vec![false; kernel.memories.len()];
-    cubecl_ir::walk(&kernel.body, &mut |inst| {
+    walk(&kernel.body, &mut |inst| {
         if let Op::Matrix(Matrix::WarpgroupMultiply { sums, .. }) = inst.op {
             are_sums[sums.index()] = true;
         }
     });
     are_sums
 }
-

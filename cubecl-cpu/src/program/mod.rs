@@ -13,8 +13,7 @@ mod watch;
 use core::ops::Range;
 
 use cubecl_ir::{
-    Atomic, Barrier, Location, Matrix, MemoryId, MessageId, Plane, Position, Sync, Transfer,
-    Kernel,
+    Atomic, Barrier, Kernel, Location, Matrix, MemoryId, MessageId, Plane, Position, Sync, Transfer,
 };
 
 use crate::lanes::{Combine, Function};

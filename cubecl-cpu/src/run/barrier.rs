@@ -53,7 +53,7 @@ impl Worker<'_> {
                 Barrier::ArriveInCube => {
                     self.arrive(actor, (input(1) as usize, memory, own.2), 0)?
                 }
-                Barrier::Wait => {
+                Barrier::Wait | Barrier::WaitOrAbort { .. } => {
                     let wait = (own, input(1) & 1);
                     let is_over = match last_wait {
                         Some((last, is_over)) if last == wait => is_over,

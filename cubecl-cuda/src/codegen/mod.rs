@@ -167,7 +167,11 @@ impl<'a> Generator<'a> {
             .chain(holds(&kernel.body, Op::reports).then(|| "const Report report".into()))
             .collect();
         let name = entry_point(kernel);
-        let resident = if self.trades_registers { Some(1) } else { kernel.settings.resident_cubes.map(u32::from) };
+        let resident = if self.trades_registers {
+            Some(1)
+        } else {
+            kernel.settings.resident_cubes.map(u32::from)
+        };
         let bounds = resident.map_or("CUBE_DIM".into(), |cubes| format!("CUBE_DIM, {cubes}"));
         let cluster = match kernel.settings.cluster_size {
             1 => String::new(),

@@ -36,7 +36,8 @@ impl Card {
     }
 
     pub fn load(&self, kernel: &ValidKernel) -> Box<dyn Module> {
-        let binary = self.backend.compile(kernel, &self.backend.source(kernel).unwrap()).unwrap().binary;
+        let binary =
+            self.backend.compile(kernel, &self.backend.source(kernel).unwrap()).unwrap().binary;
         self.backend.load(kernel, &binary).unwrap()
     }
 

@@ -5,7 +5,7 @@ use cubecl_ir::{Binary, Compare, Constant, DType, MathMode, Op, Operand, Unary, 
 use cubecl_runtime::Error;
 
 use super::kernels::{self, Wait};
-use crate::codegen::{Locations, dynamic_shared_bytes, generate};
+use crate::codegen::{Locations, dynamic_shared_bytes, generate, legal};
 
 /// The kernel's function, without the definitions before it.
 fn function(kernel: &ValidKernel) -> String {
@@ -90,8 +90,8 @@ fn a_buffer_written_around_a_barrier_is_not_restricted() {
 
 #[test]
 fn shared_memory_is_dynamic_only_when_it_is_large() {
-    assert_eq!(dynamic_shared_bytes(&kernels::reversals(F32, 128)), 0);
-    assert_eq!(dynamic_shared_bytes(&kernels::reversals(F32, 2048)), 7 * 4 * 2048);
+    assert_eq!(dynamic_shared_bytes(&legal(&kernels::reversals(F32, 128))), 0);
+    assert_eq!(dynamic_shared_bytes(&legal(&kernels::reversals(F32, 2048))), 7 * 4 * 2048);
 }
 
 #[test]

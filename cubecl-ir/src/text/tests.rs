@@ -83,9 +83,9 @@ fn a_variable_is_not_reread_in_a_loop_that_writes_it() {
 fn a_variable_is_declared_where_all_its_accesses_see_it() {
     let block = effect(Op::Block(Label(0), vec![store(VARIABLE, 1)]));
     let inside = kernel(vec![block.clone()]);
-    assert!(Outline::new(&inside, &Plain).declaration(VARIABLE).is_some());
+    assert!(!Outline::new(&inside, &Plain).is_declared_at_top(VARIABLE));
     let outside = kernel(vec![block, define(0, Op::Load(VARIABLE), 0)]);
-    assert!(Outline::new(&outside, &Plain).declaration(VARIABLE).is_none());
+    assert!(Outline::new(&outside, &Plain).is_declared_at_top(VARIABLE));
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cubecl_ir::cmma::Cmma;
-use cubecl_ir::{Kernel, Op, SharedLayout, Space, Transfer, ValidKernel, ValidationError, validate, walk};
+use cubecl_ir::{
+    Kernel, Op, SharedLayout, Space, Transfer, ValidKernel, ValidationError, validate, walk,
+};
 
 use crate::backend::{Compiled, Module, Target};
 use crate::client::Device;
@@ -83,7 +85,9 @@ pub(super) fn build(device: &Device, cube_dim: [u32; 3], lower: &Lower) -> Resul
     let mirrors = lock(&device.kernels.mirrors).clone();
     for mirror in mirrors {
         match prepare(mirror.target.info(), cube_dim, lower) {
-            Ok(kernel) => _ = before_exit(|| compile(&*mirror.target, &cache, &kernel, |_| Ok(())))?,
+            Ok(kernel) => {
+                _ = before_exit(|| compile(&*mirror.target, &cache, &kernel, |_| Ok(())))?
+            }
             Err(refusal) => (mirror.on_skip)(&refusal),
         }
     }
@@ -114,7 +118,8 @@ fn local_bytes(kernel: &Kernel) -> u64 {
         Space::Local { len: len @ 2.., .. } => u64::from(len) * memory.ty.size() as u64,
         _ => 0,
     });
-    let in_memory = sizes.clone().zip(kernel.indexed_at_run_time()).filter(|&(_, is_indexed)| is_indexed);
+    let in_memory =
+        sizes.clone().zip(kernel.indexed_at_run_time()).filter(|&(_, is_indexed)| is_indexed);
     sizes.fold(in_memory.map(|(bytes, _)| bytes).sum(), u64::max)
 }
 
@@ -171,7 +176,12 @@ fn prepare(info: &DeviceInfo, cube_dim: [u32; 3], lower: &Lower) -> Result<Valid
             limits.max_shared_bytes,
             "use smaller tiles",
         ),
-        ("bytes of local arrays", local_bytes(&kernel), MAX_LOCAL_BYTES, "use smaller arrays, or a buffer"),
+        (
+            "bytes of local arrays",
+            local_bytes(&kernel),
+            MAX_LOCAL_BYTES,
+            "use smaller arrays, or a buffer",
+        ),
         (
             "buffers",
             kernel.buffers().count() as u64,

@@ -14,7 +14,7 @@ use crate::backend::Target;
 use crate::client::Device;
 use crate::exit::before_exit;
 use crate::launch::{Comparable, Lower};
-use crate::{KernelReport, Error, Result, has_ended, lock};
+use crate::{Error, KernelReport, Result, has_ended, lock};
 
 const DEFAULT_LIMIT: usize = 1024;
 

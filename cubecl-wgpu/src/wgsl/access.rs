@@ -4,7 +4,7 @@
 //! else parts of a word.
 
 use cubecl_ir::DType::{F32, U16};
-use cubecl_ir::{Atomic, Inst, MemoryId, Operand, Space};
+use cubecl_ir::{Atomic, Inst, MemoryId, Operand};
 
 use super::Printer;
 use super::expr::Expr;

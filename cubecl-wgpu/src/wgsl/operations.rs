@@ -44,7 +44,9 @@ impl Printer<'_> {
             }
             Op::Select => Expr::call("select", [arg(2), arg(1), arg(0)]),
             // This works on the bits, which hides the operand.
-            Op::Cast(to) if device.carrier(to) != to => device.cast(self.operand(inst.args[0]), ty, to),
+            Op::Cast(to) if device.carrier(to) != to => {
+                device.cast(self.operand(inst.args[0]), ty, to)
+            }
             Op::Cast(to) => device.cast(arg(0), ty, to),
             Op::RoundToOdd => arg(0).pass(format_args!("{ty}_to_odd_")),
             Op::Bitcast(to) => device.decode(device.encode(arg(0), ty), to),
@@ -247,7 +249,8 @@ impl Printer<'_> {
 }
 
 fn int_unary(op: Unary, device: &Abilities, x: Expr, ty: DType) -> Expr {
-    let on_bits = |x, names: [&str; 2]| device.encode(x, ty).pass(names[usize::from(ty.size() == 8)]);
+    let on_bits =
+        |x, names: [&str; 2]| device.encode(x, ty).pass(names[usize::from(ty.size() == 8)]);
     match op {
         Unary::Not if ty == Bool => x.prefix('!'),
         Unary::Not => x.prefix('~'),

@@ -62,7 +62,11 @@ impl Printer<'_> {
             Op::Store(id) => self.store(inst, id),
             Op::Discard(id) if self.kernel[id].is_variable() && self.outline.declares(inst) => {
                 if let Some(layout) = self.layouts[id.index()] {
-                    self.out.line(format_args!("var {}: {};", self.memory_names[id.index()], layout.word));
+                    self.out.line(format_args!(
+                        "var {}: {};",
+                        self.memory_names[id.index()],
+                        layout.word
+                    ));
                 }
             }
             Op::Discard(_) => {}
@@ -110,7 +114,9 @@ impl Printer<'_> {
             Operand::Constant(constant) => self.device.literal(constant),
             Operand::Value(value) => match self.outline.inline(value) {
                 Some(inst) => self.expression(inst),
-                None => self.values[value.index()].clone().expect("a valid kernel defines values first"),
+                None => {
+                    self.values[value.index()].clone().expect("a valid kernel defines values first")
+                }
             },
         }
     }

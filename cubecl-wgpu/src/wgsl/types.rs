@@ -100,7 +100,10 @@ impl Abilities {
             x.infix("!=", Expr::atom(0))
         } else if from.is_float() && to.is_int() {
             x.pass(format_args!("{from}_to_{to}_"))
-        } else if to.is_int() && from.is_signed_int() != to.is_signed_int() && from.size() != to.size() {
+        } else if to.is_int()
+            && from.is_signed_int() != to.is_signed_int()
+            && from.size() != to.size()
+        {
             // naga would extend by the signedness of the new type, so the width changes first.
             x.pass(if from.is_signed_int() { to.to_signed() } else { to.to_unsigned() }).pass(to)
         } else {

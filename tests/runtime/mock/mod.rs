@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use cubecl::{ComputeClient, DeviceInfo, DiskCache, Error, Result};
 use cubecl_ir::ValidKernel;
-use cubecl_runtime::backend::{Backend, Memory, Module, Pinned, Span, Stream, Target};
+use cubecl_runtime::backend::{Backend, Compiled, Memory, Module, Pinned, Span, Stream, Target};
 use cubecl_runtime::interop;
 
 use stream::MockStream;
@@ -178,9 +178,9 @@ impl Target for Mock {
         (self.style == Style::Cuda).then_some("mock")
     }
 
-    fn compile(&self, _: &ValidKernel, source: &str) -> Result<Vec<u8>> {
+    fn compile(&self, _: &ValidKernel, source: &str) -> Result<Compiled> {
         self.call("compile")?.compilations += 1;
-        Ok(source.into())
+        Ok(Compiled { binary: source.into(), log: String::new() })
     }
 }
 
