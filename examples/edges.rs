@@ -164,10 +164,6 @@ fn main() -> ExitCode {
     )
 }
 
-#[cfg(test)]
-#[path = "../tests/common/mod.rs"]
-mod common;
-
 #[test]
 fn tiles_give_what_the_same_functions_give_on_the_host() {
     let image = GrayImage::from_fn(37, 19, |x, y| [(x * x + 7 * y * y) as u8].into());

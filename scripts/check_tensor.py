@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Checks the values and gradients of every operation of `cubecl::tensor` against PyTorch.
 
-tests/tensor runs each case of its operations.rs on random inputs, and writes the inputs, its results
-and the case's spelling in Python to a file. PyTorch computes the same from those inputs in f64, on a
-CUDA card if it finds one.
+A test of cubecl-tensor runs each case of operations.rs on random inputs, and writes the inputs, its
+results and the case's spelling in Python to a file. PyTorch computes the same from those inputs in
+f64, on a CUDA card if it finds one.
 """
 
 import argparse
@@ -26,7 +26,7 @@ Record = dict[str, Any]
 
 def build() -> str:
     """Builds the tests and gives their executable."""
-    command = "cargo test --test tensor --no-run --message-format=json"
+    command = "cargo test -p cubecl-tensor --test tensor --no-run --message-format=json"
     messages = subprocess.check_output(command.split(), cwd=ROOT)
     executables = (json.loads(line).get("executable") for line in messages.splitlines())
     return str([path for path in executables if path][-1])
@@ -84,7 +84,7 @@ def compare(case: Record) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", help="an executable of tests/tensor, in place of building one")
+    parser.add_argument("--binary", help="the tests of cubecl-tensor, in place of building them")
     parser.add_argument("--device", default="cuda", help="CubeCL's device (default: cuda)")
     parser.add_argument("--types", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
     parser.add_argument("--verbose", action="store_true", help="also print the cases that agree")

@@ -1,43 +1,33 @@
 //! The kernel language of CubeCL: what a `#[cube]` function can use, and how it is lowered.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `lower` | Runs a function's tree on symbolic values, which emits IR |
+//! | `mirror` | std's numbers, traits and methods as kernels have them |
+//! | `launch` | A kernel's arguments, its identity, and its way to the runtime |
+//! | `hardware` | What a device has and a host has not: positions, memories, lines, planes and matrix units |
 
 #![deny(unsafe_code)]
 
 // Generated code names the crate that users depend on.
 extern crate self as cubecl;
 
-mod atomic;
-pub mod cmma;
-pub mod compose;
-mod containers;
-mod counter;
-mod cube_type;
-mod element;
 mod hardware;
-pub mod hint;
 mod launch;
-mod line;
 mod lower;
 mod mirror;
-mod number;
-mod plane;
-mod position;
-mod probe;
-mod support;
-mod sync;
-mod syntax;
-mod type_names;
 
-pub use atomic::Atomic;
-pub use containers::{Array, SharedMemory, Tensor, TensorIndex};
-pub use counter::{Counter, Reading};
-pub use cube_type::{CubeType, select};
 pub use cubecl_macros::cube;
 pub use cubecl_runtime::{ComputeClient, Grid, Result};
-pub use element::Element;
-pub use hardware::{barrier, mma, schedule, tile, tma, wgmma};
-pub use launch::Argument;
-pub use line::{IntoLine, Lanes, Line, LineSlice, select_many};
-pub use number::{Float, Int, Numeric};
+pub use hardware::atomic::Atomic;
+pub use hardware::containers::{Array, SharedMemory, Tensor, TensorIndex};
+pub use hardware::line::{IntoLine, Lanes, Line, LineSlice, select_many};
+pub use hardware::{barrier, cmma, hint, mma, schedule, tile, tma, wgmma};
+pub use launch::counter::{Counter, Reading};
+pub use launch::{Argument, compose};
+pub use lower::cube_type::{CubeType, select};
+pub use mirror::element::Element;
+pub use mirror::number::{Float, Int, Numeric};
 
 /// What kernels, and the code that launches them, use most.
 pub mod prelude {
@@ -45,9 +35,9 @@ pub mod prelude {
         Buffer, ComputeClient, CubeCount, CubeDim, DType, Grid, TensorHandle, bf16, f16,
     };
 
-    pub use crate::plane::*;
-    pub use crate::position::constants::*;
-    pub use crate::sync::*;
+    pub use crate::hardware::plane::*;
+    pub use crate::hardware::position::constants::*;
+    pub use crate::hardware::sync::*;
     pub use crate::{
         Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
         SharedMemory, Tensor, cmma, comptime, cube, select, select_many, terminate,
@@ -78,16 +68,16 @@ macro_rules! terminate {
 pub mod __private {
     pub use cubecl_macros::only_cube_functions_can_be_called;
 
-    pub use crate::cube_type::Shaped;
+    pub use crate::hardware::position::position;
     pub use crate::launch::{
         AnyElement, ByEquality, ByHashAlone, ByParts, Comptime, Definition, HashesBits,
         HashesValue, Input, Kernel, Launch, SameElement, identify_variant, runtime,
     };
+    pub use crate::lower::cube_type::Shaped;
+    pub use crate::lower::probe::*;
+    pub use crate::lower::support::*;
     pub use crate::lower::{Flow, Lowerer, Type, Value};
-    pub use crate::number::Defined;
-    pub use crate::position::position;
-    pub use crate::probe::*;
-    pub use crate::support::*;
+    pub use crate::mirror::number::Defined;
 
     /// Std's traits and functions as kernels have them.
     pub mod mirror {
@@ -96,18 +86,18 @@ pub mod __private {
 
     /// The traits whose methods a lowering calls.
     pub mod in_scope {
-        pub use crate::mirror::in_scope::*;
-        pub use crate::probe::{
+        pub use crate::lower::probe::{
             AnyType as _, FunctionValue as _, LeftFirst as _, Opaque as _, Peel as _,
             RightFirst as _, Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _,
             WhenSync as _, WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
         };
+        pub use crate::mirror::in_scope::*;
     }
 
     /// The names in a function's tree.
     pub mod tree {
         pub use core::option::Option::{None, Some};
 
-        pub use crate::syntax::*;
+        pub use crate::lower::syntax::*;
     }
 }

@@ -139,7 +139,7 @@ impl<'a> Function<'a> {
         }
     }
 
-    /// See `cubecl_core::probe::call`. `origin` says where a method is declared, and `original` is
+    /// See `cubecl_core::lower::probe::call`. `origin` says where a method is declared, and `original` is
     /// the host's function if that is a free one.
     pub fn companion(
         &self,

@@ -1,7 +1,7 @@
 //! The `#[cube]` attribute of CubeCL.
 //!
 //! The item stays as it was written, and runs on the host. Beside each function the attribute adds
-//! a companion and a lowering, which `cubecl_core::probe` explains; beside each type, its shape.
+//! a companion and a lowering, which `cubecl_core::lower::probe` explains; beside each type, its shape.
 
 #![forbid(unsafe_code)]
 

@@ -144,7 +144,7 @@ pub fn list(items: impl DoubleEndedIterator<Item = impl ToTokens>) -> TokenStrea
     items.rfold(quote!(()), |tail, head| quote!((#head, #tail)))
 }
 
-/// An item that fails to compile unless a path means what a module of `cubecl_core::probe::names`
+/// An item that fails to compile unless a path means what a module of `cubecl_core::lower::probe::names`
 /// has under an alias.
 pub fn confirm(path: &Path, alias: &Ident, module: &str) -> TokenStream {
     let span = last(path).span();

@@ -83,7 +83,7 @@ pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> To
     quote!(#item #decoys #methods)
 }
 
-/// Marks a user's method or constant as `cubecl_core::probe::method` explains, and gives its origin.
+/// Marks a user's method or constant as `cubecl_core::lower::probe::method` explains, and gives its origin.
 fn mark(attributes: &mut Vec<Attribute>, options: &Options) -> &'static str {
     if options.role.is_builtin() {
         return "Direct";

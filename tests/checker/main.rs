@@ -4,9 +4,6 @@
 
 #![cfg(feature = "cpu")]
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod bounds;
 mod buffer_races;
 mod divergence;

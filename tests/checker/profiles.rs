@@ -4,8 +4,8 @@ use cubecl::cpu::{self, Profile};
 use cubecl::prelude::*;
 use cubecl::{Error, Feature, Result};
 
-use crate::common::on_devices;
 use crate::pair::grid;
+use common::on_devices;
 
 #[cube(launch)]
 fn sum_by_planes(total: &[Atomic<u32>]) {

@@ -33,7 +33,7 @@ pub fn cpu(profile: &Profile) -> ComputeClient {
 /// Runs `test` on each device, and on the first wgpu device also as GPUs with the fewest and the
 /// most optional features would use it.
 pub fn each_device(mut test: impl FnMut(&ComputeClient)) {
-    crate::common::each_device(|client| {
+    common::each_device(|client| {
         test(client);
         #[cfg(feature = "wgpu")]
         if client.info().id == "wgpu:0" {

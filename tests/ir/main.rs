@@ -5,9 +5,6 @@
 
 #![cfg(feature = "cpu")]
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod accuracy;
 mod case;
 mod floats;

@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use cubecl::prelude::*;
 use cubecl::{Argument, Error};
 
-use crate::common::each_device;
 use crate::harness::{cubes, one, output};
+use common::each_device;
 
 #[cube(launch)]
 fn gather<F: Float>(input: &Tensor<F>, output: &mut Tensor<F>) {

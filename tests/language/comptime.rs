@@ -2,8 +2,8 @@
 
 use cubecl::prelude::*;
 
-use crate::common::each_device;
 use crate::harness::{cubes, one, output};
+use common::each_device;
 
 #[cube]
 #[derive(Clone, Copy, Debug, Hash, PartialEq)]

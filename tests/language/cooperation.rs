@@ -3,8 +3,8 @@
 use cubecl::Feature;
 use cubecl::prelude::*;
 
-use crate::common::each_device;
 use crate::harness::{cubes, has, output};
+use common::each_device;
 
 #[cube(launch)]
 fn positions(output: &mut [[u32; 12]]) {

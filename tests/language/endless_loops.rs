@@ -5,8 +5,8 @@
 use cubecl::prelude::*;
 use cubecl::{Error, Inspector};
 
-use crate::common::each_device;
 use crate::harness::{cubes, marked_line, one};
+use common::each_device;
 
 #[cube(launch)]
 fn park_spare_units(out: &mut [u32], #[comptime] form: u32) {

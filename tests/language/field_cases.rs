@@ -4,8 +4,8 @@
 use cubecl::prelude::*;
 use cubecl::{Error, Feature};
 
-use crate::common::each_device;
 use crate::harness::{cubes, has, one, output};
+use common::each_device;
 
 const SPECIALS: [f32; 7] =
     [f32::INFINITY, f32::NEG_INFINITY, f32::NAN, -0.0, f32::MAX, f32::MIN_POSITIVE, 0.1];

@@ -5,8 +5,8 @@
 use cubecl::prelude::*;
 use cubecl::{BackendKind, BufferElement, Feature, Inspector};
 
-use crate::common::each_device;
 use crate::harness::{cubes, has, one, output};
+use common::each_device;
 
 /// A float of either sign from 2⁻⁷ to 2⁹, with all its digits in use.
 #[cube]

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use cubecl::{BufferElement, Error, Feature};
 
-use crate::common::{each_device, note};
+use common::{each_device, note};
 
 const SAMPLES: usize = 4096;
 const EDGES: [u32; 12] = [

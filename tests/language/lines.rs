@@ -3,8 +3,8 @@
 use cubecl::BufferElement;
 use cubecl::prelude::*;
 
-use crate::common::each_device;
 use crate::harness::{cubes, one, output};
+use common::each_device;
 
 #[cube]
 fn mixture<N: Numeric>(x: Line<N>) -> Line<N> {

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cubecl::prelude::*;
 
-use crate::common::on_devices;
 use crate::harness::{one, output};
+use common::on_devices;
 
 /// A kernel of loops nested one deeper than there are `+`s. Each carries a variable that begins as
 /// `$start`, and the innermost counts how often it is lowered.

@@ -3,8 +3,8 @@
 use cubecl::BackendKind;
 use cubecl::prelude::*;
 
-use crate::common::each_device;
 use crate::harness::output;
+use common::each_device;
 
 macro_rules! functions {
     ($($name:ident($($other:ident)?) $bounds:expr,)*) => {

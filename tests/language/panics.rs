@@ -5,8 +5,8 @@ use std::process::Command;
 use cubecl::prelude::*;
 use cubecl::{Error, KernelPanic};
 
-use crate::common::{clients, each_device};
 use crate::harness::{cubes, marked_line, one, output};
+use common::{clients, each_device};
 
 fn panic_of(client: &ComputeClient) -> KernelPanic {
     match client.sync() {

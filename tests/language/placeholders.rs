@@ -4,8 +4,8 @@ use core::any::TypeId;
 
 use cubecl::prelude::*;
 
-use crate::common::each_device;
 use crate::harness::{assert_refused, one, output};
+use common::each_device;
 
 trait Bytes {
     const BYTES: usize;

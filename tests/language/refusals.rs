@@ -3,8 +3,8 @@
 use cubecl::Error;
 use cubecl::prelude::*;
 
-use crate::common::on_devices;
 use crate::harness::{marked_line, one};
+use common::on_devices;
 
 #[cube]
 fn factorial(n: u32) -> u32 {

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use cubecl::{Error, Feature, Inspector, Result};
 
-use crate::common::{each_device, note};
+use common::{each_device, note};
 
 fn one_cube(units: u32) -> Grid {
     Grid::new(CubeCount::new_1d(1), CubeDim::new_1d(units))

@@ -3,8 +3,8 @@
 use cubecl::Feature;
 use cubecl::prelude::*;
 
-use crate::common::each_device;
 use crate::harness::{has, output};
+use common::each_device;
 
 /// Each form discards the sign bit and no other. The loop keeps the branch from becoming a choice.
 macro_rules! signless_zero_tests {

@@ -7,8 +7,8 @@ use cubecl::tile::Tile;
 use cubecl::wgmma::{self, Accumulator};
 use cubecl::{Error, Feature, Inspector, KernelReport, Result};
 
-use crate::common::note;
 use crate::{each_device_with, one_cube};
+use common::note;
 
 #[cube]
 fn ones() -> Tile<bf16> {

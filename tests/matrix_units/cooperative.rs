@@ -4,7 +4,7 @@ use cubecl::cmma::{Matrix, MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 use cubecl::{Error, Feature, Result};
 
-use crate::{common, each_device_with, one_cube, product, small_numbers};
+use crate::{each_device_with, one_cube, product, small_numbers};
 
 /// The distance between the rows of every operand.
 const STRIDE: usize = 48;

@@ -234,7 +234,7 @@ fn increment(input: &[u32], output: &mut [u32], #[comptime] waits: bool) {
 
 #[test]
 fn dependent_launches_of_persistent_grids_see_each_others_results() {
-    crate::common::each_device(|client| {
+    common::each_device(|client| {
         let (mut from, mut to) = (client.zeros::<u32>(9001)?, client.zeros::<u32>(9001)?);
         let grid = Grid::persistent(from.len(), CubeDim::new_single()).with_dependent_launch();
         for round in 0..12 {

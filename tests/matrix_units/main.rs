@@ -1,9 +1,6 @@
 //! The matrix units and what feeds them, on every device that has them or poses as one that does.
 //! On a card, these tests hold the emulation to the hardware.
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod assembler;
 mod cooperative;
 mod faults;

@@ -5,8 +5,8 @@ use cubecl::{
 };
 
 use crate::assert_error;
-use crate::common::{each_private_device, on_devices};
 use crate::kernels::{add, fill, increment, looked_up, slow_copy};
+use common::{each_private_device, on_devices};
 
 type Output = Buffer<u32>;
 

@@ -34,9 +34,7 @@ fn an_unknown_name_lists_what_exists() {
 fn a_missing_cuda_driver_is_named_with_its_remedy() {
     // SAFETY: a library with this name is the CUDA driver, which is safe to load.
     if unsafe { libloading::Library::new("libcuda.so.1") }.is_ok() {
-        return crate::common::note(
-            "the test of a missing CUDA driver did not run, as there is one",
-        );
+        return common::note("the test of a missing CUDA driver did not run, as there is one");
     }
     let error = cubecl::client("cuda").unwrap_err().to_string();
     assert!(error.contains("libcuda") && error.to_lowercase().contains("install"), "{error}");
@@ -132,7 +130,7 @@ fn the_environment_asks_for_a_dump() -> Result<()> {
 #[cfg(feature = "wgpu")]
 fn a_lost_wgpu_device_is_opened_anew() -> Result<()> {
     if let Err(error) = cubecl::client("wgpu") {
-        crate::common::note(format_args!("no device was lost: {error}"));
+        common::note(format_args!("no device was lost: {error}"));
         return Ok(());
     }
     // The other tests need their device.

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use cubecl::prelude::*;
 use cubecl::{DiskCache, Result};
 
-use crate::common::each_private_device;
 use crate::in_child;
 use crate::mock::{Mock, Style};
+use common::each_private_device;
 
 /// Two builds of one program, which differ only in a function that the kernel calls.
 macro_rules! build {

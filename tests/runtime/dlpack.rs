@@ -14,7 +14,7 @@ use cubecl::prelude::*;
 use cubecl::std::{copy_into, download, fill};
 use cubecl::{BackendKind, DType, Result, TensorHandle};
 
-use crate::{assert_error, common};
+use crate::assert_error;
 
 const U32: DLDataType = DLDataType { code: 1, bits: 32, lanes: 1 };
 

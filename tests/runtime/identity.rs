@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cubecl::prelude::*;
 
-use crate::common::{each_device, each_private_device, on_devices};
 use crate::kernels::looked_up;
 use crate::{assert_error, each_mock};
+use common::{each_device, each_private_device, on_devices};
 
 /// Hashes its elements without their number.
 #[derive(Clone)]

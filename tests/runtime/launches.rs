@@ -4,9 +4,9 @@ use std::cell::Cell;
 use cubecl::prelude::*;
 use cubecl::{BackendKind, Error, TensorHandle};
 
-use crate::common::{each_device, on_devices};
 use crate::kernels::{add, added, fill, filled, increment};
 use crate::{assert_error, everywhere};
+use common::{each_device, on_devices};
 
 #[cube(launch)]
 fn positions(output: &mut [u32]) {

@@ -3,8 +3,6 @@
 #![cfg(feature = "cpu")]
 
 mod autotune;
-#[path = "../common/mod.rs"]
-mod common;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda_driver;
 mod devices;

@@ -1,9 +1,9 @@
 use cubecl::{Buffer, ComputeClient, Error, Grid, Result};
 use cubecl_std::testing::Rng;
 
-use crate::common::{each_device, each_private_device, note};
 use crate::kernels::{added, fill, filled};
 use crate::{assert_error, each_mock, everywhere, in_child};
+use common::{each_device, each_private_device, note};
 
 const MIB: usize = 1 << 20;
 

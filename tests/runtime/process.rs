@@ -5,9 +5,9 @@ use std::sync::mpsc::channel;
 
 use cubecl::prelude::*;
 
-use crate::common::clients;
 use crate::transfers::block_on;
 use crate::{assert_error, everywhere};
+use common::clients;
 
 #[cube(launch)]
 fn greet(output: &mut [u32]) {

@@ -6,7 +6,7 @@ use cubecl::{Buffer, TensorHandle, bf16};
 use cubecl_std::testing::Rng;
 
 use crate::kernels::{added, filled, looked_up};
-use crate::{assert_error, common, everywhere};
+use crate::{assert_error, everywhere};
 
 pub fn block_on<F: Future>(future: F) -> F::Output {
     struct Unpark(std::thread::Thread);

@@ -9,8 +9,8 @@ use super::names::unnamed_memory;
 use super::schedule::{cluster_size, sync_cluster};
 use super::view::below;
 use super::{count, effect, memory};
+use crate::hardware::position::constants::{CUBE_DIM, UNIT_POS};
 use crate::lower::{Flow, Lowerer, Value};
-use crate::position::constants::{CUBE_DIM, UNIT_POS};
 use crate::{cube, select};
 
 /// The hardware counts arrivals and bytes in 20 bits.

@@ -16,10 +16,10 @@ use cubecl_ir::{DType, Feature, Matrix, Op, Operand, Position};
 use super::tile::Tile;
 use super::view::{View, div_rem, mul_add, oriented};
 use super::{effect, element_size, require_whole};
-use crate::line::reinterpret;
+use crate::hardware::line::reinterpret;
+use crate::hardware::plane::plane_shuffle;
+use crate::hardware::position::constants::UNIT_POS;
 use crate::lower::{Flow, Kind, Lowerer, Value};
-use crate::plane::plane_shuffle;
-use crate::position::constants::UNIT_POS;
 use crate::{Element, Line, Numeric, cube, select};
 
 /// The columns of a [`Left`] and the rows of a [`Right`]: 32 bytes of `T`.

@@ -1,9 +1,17 @@
 //! NVIDIA's matrix units and asynchronous copies, as typed intrinsics.
 
+pub(crate) mod atomic;
 pub mod barrier;
+pub mod cmma;
+pub(crate) mod containers;
+pub mod hint;
+pub(crate) mod line;
 pub mod mma;
 mod names;
+pub(crate) mod plane;
+pub(crate) mod position;
 pub mod schedule;
+pub(crate) mod sync;
 pub mod tile;
 pub mod tma;
 mod view;

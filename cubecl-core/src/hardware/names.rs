@@ -8,9 +8,9 @@ use cubecl_ir::{DType, Memory, MemoryId, Space};
 use super::barrier::{Barrier, Barriers};
 use super::tile::{Tile, Tiles};
 use super::wgmma::Accumulator;
-use crate::cube_type::Shaped;
+use crate::lower::cube_type::Shaped;
+use crate::lower::syntax::Shape;
 use crate::lower::{Kind, Lowerer, Value};
-use crate::syntax::Shape;
 
 /// The types whose first field is the number of a memory.
 const HANDLES: [&Shape; 4] =

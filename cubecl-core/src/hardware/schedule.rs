@@ -7,8 +7,8 @@ use cubecl_ir::{Op, Schedule, Sync};
 
 use super::effect;
 use crate::cube;
+use crate::hardware::position::constants::CUBE_POS_X;
 use crate::lower::{Flow, Lowerer, Value};
-use crate::position::constants::CUBE_POS_X;
 
 /// The cubes in a cluster, which is a comptime value.
 #[cube(builtin)]

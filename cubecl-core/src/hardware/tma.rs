@@ -14,8 +14,8 @@ use super::mma::scalars;
 use super::tile::{Tile, Tiles, phantom};
 use super::view::{View, div_rem, oriented};
 use super::{count, effect, memory};
-use crate::cube_type::Shaped;
 use crate::launch::{Argument, Launch, declare_size};
+use crate::lower::cube_type::Shaped;
 use crate::lower::{Flow, Kind, Lowerer, Value};
 use crate::{Element, cube};
 

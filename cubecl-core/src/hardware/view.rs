@@ -9,7 +9,7 @@ use cubecl_ir::{Binary, Compare, DType, MemoryId, Operand, Space, Swizzle};
 use super::names::unnamed_memory;
 use super::tile::Tile;
 use super::{count, memory};
-use crate::cube_type::Shaped;
+use crate::lower::cube_type::Shaped;
 use crate::lower::{Flow, Kind, Lowerer, Value};
 
 const SWIZZLES: [Swizzle; 4] =

@@ -13,9 +13,9 @@ use super::names::unnamed_memory;
 use super::tile::Tile;
 use super::view::{View, oriented};
 use super::{count, effect, memory, require_whole};
+use crate::hardware::plane::plane_broadcast;
+use crate::hardware::position::constants::{CUBE_DIM, UNIT_POS};
 use crate::lower::{Flow, Kind, Lowerer, Value};
-use crate::plane::plane_broadcast;
-use crate::position::constants::{CUBE_DIM, UNIT_POS};
 use crate::{Numeric, cube};
 
 /// The units of a warpgroup.

@@ -6,9 +6,9 @@ use core::ops::Range;
 use cubecl_ir::{Compare, DType, Operand, eval};
 
 use super::Launch;
-use crate::containers::container;
-use crate::element::ScalarType;
+use crate::hardware::containers::container;
 use crate::lower::{Flow, Kind, Lowerer, Value, shapes};
+use crate::mirror::element::ScalarType;
 use crate::{Array, CubeType, Element};
 
 /// A host value that can be passed for a kernel's parameter of type `P`.

@@ -7,8 +7,8 @@ use cubecl_runtime::launch::Comparable;
 
 use super::{Argument, Launch};
 use crate::CubeType;
+use crate::lower::probe::Probe;
 use crate::lower::{Flow, Lowerer};
-use crate::probe::Probe;
 
 /// See [`Argument`].
 pub trait Input: Sync {

@@ -3,6 +3,8 @@
 #![allow(missing_docs)]
 
 mod argument;
+pub mod compose;
+pub(crate) mod counter;
 mod input;
 mod views;
 
@@ -18,8 +20,8 @@ pub use input::{
 };
 use smallvec::SmallVec;
 
-use crate::element::ScalarType;
 use crate::lower::{Checks, Flow, Lowerer, Stop, Value};
+use crate::mirror::element::ScalarType;
 
 /// Lowering recurses as deep as calls and expressions nest, so it gets a stack of its own. Only
 /// the part that is used takes memory.

@@ -8,9 +8,9 @@ use cubecl_runtime::{
 
 use super::argument::{Allows, declare_size};
 use super::{Argument, Launch};
-use crate::containers::container;
-use crate::element::ScalarType;
+use crate::hardware::containers::container;
 use crate::lower::{Flow, Lowerer, Storage, Type};
+use crate::mirror::element::ScalarType;
 use crate::{Array, Atomic, CubeType, Element, Line, Numeric, Tensor};
 
 /// The kernel's parameter. Only a `Tensor` has a shape.

@@ -3,8 +3,8 @@
 use cubecl_ir::{Binary, Compare, Constant, DType, Operand, Unary};
 
 use super::{Flow, Kind, Lowerer, Value};
-use crate::probe::Site;
-use crate::syntax::{Expr, Operator, SiteId};
+use crate::lower::probe::Site;
+use crate::lower::syntax::{Expr, Operator, SiteId};
 
 type LaneFunction<'a> = dyn FnMut(&mut Lowerer, &[Operand]) -> Flow<Operand> + 'a;
 

@@ -7,9 +7,9 @@ use cubecl_ir::{Label, Location};
 
 use super::capture::{Captured, Watch};
 use super::{Flow, Lowerer, Pointer, Value};
-use crate::probe::{Site, Target};
-use crate::syntax::{Expr, Function, LabelId, Pat, SiteId};
-use crate::type_names;
+use crate::lower::probe::{Site, Target};
+use crate::lower::syntax::{Expr, Function, LabelId, Pat, SiteId};
+use crate::lower::type_names;
 
 /// How deep calls may nest. Recursion that depends on run-time values always gets here.
 pub(crate) const MAX_CALL_DEPTH: u32 = 256;

@@ -12,8 +12,8 @@ use super::call::Code;
 use super::capture::Capture;
 use super::merge::variant_keys;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value};
-use crate::probe::{Site, Target};
-use crate::syntax::{Closure, Function, Shape};
+use crate::lower::probe::{Site, Target};
+use crate::lower::syntax::{Closure, Function, Shape};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Callable {

@@ -9,7 +9,7 @@
 use super::place::Root;
 use super::uses::{FieldPath, Use, uses};
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
-use crate::syntax::Closure;
+use crate::lower::syntax::Closure;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Capture {

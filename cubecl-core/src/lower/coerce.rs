@@ -2,9 +2,9 @@
 
 use super::merge::variant_keys;
 use super::{Flow, Kind, Lowerer, Value};
-use crate::probe::Site;
-use crate::syntax::SiteId;
-use crate::type_names;
+use crate::lower::probe::Site;
+use crate::lower::syntax::SiteId;
+use crate::lower::type_names;
 
 impl Lowerer {
     /// The forms of what a value may refer to, if it is a reference.

@@ -3,7 +3,7 @@
 use cubecl_ir::Label;
 
 use super::{Flow, Kind, Lowerer, Pointer, Stop, Value, shapes};
-use crate::syntax::{Arm, Expr, For, LabelId, Pat, SiteId};
+use crate::lower::syntax::{Arm, Expr, For, LabelId, Pat, SiteId};
 
 impl Lowerer {
     pub(super) fn control(&mut self, expr: &'static Expr) -> Flow {

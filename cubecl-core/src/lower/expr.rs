@@ -5,9 +5,9 @@ use cubecl_ir::{Constant, DType};
 use super::callable::Callable;
 use super::uses::FieldPath;
 use super::{Flow, Kind, Lowerer, Pointer, Value, shapes};
-use crate::element::ScalarType;
-use crate::probe::Site;
-use crate::syntax::{Expr, LiteralType, SiteId, Slot};
+use crate::lower::probe::Site;
+use crate::lower::syntax::{Expr, LiteralType, SiteId, Slot};
+use crate::mirror::element::ScalarType;
 
 /// The longest array that is a value. Its elements are tracked one by one.
 const MAX_ARRAY_LEN: usize = 1 << 16;

@@ -5,7 +5,7 @@ use cubecl_ir::{Compare, Format, Message, Operand, Piece};
 use super::merge::variant_keys;
 use super::value::tag;
 use super::{Flow, Kind, Lowerer, Stop, Value, shapes};
-use crate::syntax::{self, Expr, Variant};
+use crate::lower::syntax::{self, Expr, Variant};
 
 /// A message and the scalars that it shows.
 #[derive(Default)]

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Flow, Kind, Lowerer, Stop, Value};
-use crate::probe::TypeList;
-use crate::syntax::{Expr, SiteId};
-use crate::type_names;
+use crate::lower::probe::TypeList;
+use crate::lower::syntax::{Expr, SiteId};
+use crate::lower::type_names;
 
 /// The values that a `comptime!` mentions, as host values.
 pub struct Captures(Vec<Value>);

@@ -10,7 +10,7 @@ use super::value::tag;
 use super::wide::Words;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
 use crate::Line;
-use crate::syntax::Shape;
+use crate::lower::syntax::Shape;
 
 /// A Rust type that can be in memory.
 #[derive(Clone)]

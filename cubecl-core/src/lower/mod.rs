@@ -11,6 +11,7 @@ mod capture;
 mod coerce;
 mod constant;
 mod control;
+pub(crate) mod cube_type;
 mod expr;
 mod flow;
 mod format;
@@ -20,7 +21,11 @@ mod memory;
 mod merge;
 mod pattern;
 mod place;
+pub(crate) mod probe;
 mod sequence;
+pub(crate) mod support;
+pub(crate) mod syntax;
+pub(crate) mod type_names;
 mod uses;
 mod value;
 mod variable;
@@ -38,7 +43,7 @@ pub(crate) use sequence::{LINES_ACROSS, NO_WIDTH};
 pub(crate) use value::shapes;
 pub use value::{Kind, Value};
 
-use crate::element::ScalarType;
+use crate::mirror::element::ScalarType;
 
 /// The state of one kernel's lowering.
 pub struct Lowerer {

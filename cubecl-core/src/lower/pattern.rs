@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use super::place::Root;
 use super::value::tag;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
-use crate::syntax::{Binding, Expr, Name, Pat, Shape, Variant};
+use crate::lower::syntax::{Binding, Expr, Name, Pat, Shape, Variant};
 
 /// The number of a `|`, and the index of one of its cases.
 pub(super) type Choice = (u32, usize);

@@ -1,9 +1,9 @@
 //! How the body of a closure uses the variables around it.
 
 use super::call::Frame;
-use crate::probe::Site;
-use crate::syntax::{Binding, Closure, Expr, Pat, SiteId, Slot};
-use crate::type_names;
+use crate::lower::probe::Site;
+use crate::lower::syntax::{Binding, Closure, Expr, Pat, SiteId, Slot};
+use crate::lower::type_names;
 
 /// A variable and a chain of its fields, as written.
 #[derive(Clone, PartialEq)]

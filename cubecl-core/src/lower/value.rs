@@ -6,7 +6,7 @@ use std::rc::Rc;
 use cubecl_ir::{Constant, MemoryId, Operand};
 
 use super::{Flow, Lowerer, Stop, Type};
-use crate::syntax::Shape;
+use crate::lower::syntax::Shape;
 
 /// What a Rust value is while a kernel is lowered.
 #[derive(Clone)]
@@ -206,7 +206,7 @@ impl Lowerer {
 
 /// The shapes of the types that the lowering itself builds.
 pub(crate) mod shapes {
-    use crate::syntax::{Shape, Variant};
+    use crate::lower::syntax::{Shape, Variant};
 
     macro_rules! shapes {
         ($($id:ident = $name:literal $is_enum:literal {

@@ -2,9 +2,9 @@
 
 use super::callable::Callable;
 use super::{Flow, Lowerer};
-use crate::probe::{Site, Witness};
-use crate::syntax::{Expr, Name, Shape, SiteId, Variant};
-use crate::type_names;
+use crate::lower::probe::{Site, Witness};
+use crate::lower::syntax::{Expr, Name, Shape, SiteId, Variant};
+use crate::lower::type_names;
 
 impl Lowerer {
     /// The index of the variant that a name means. `fits` says which variants have the fields that

@@ -6,10 +6,10 @@ use cubecl_ir::Binary;
 use half::{bf16, f16};
 
 use super::functions::rank;
+use crate::lower::probe::{Args, Probe, Site, target};
+use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Lowerer, Value};
-use crate::number::Defined;
-use crate::probe::{Args, Probe, Site, target};
-use crate::syntax::Operator;
+use crate::mirror::number::Defined;
 use crate::{cube, select};
 
 #[cube(mirror, methods = partial_eq_methods)]

@@ -8,9 +8,9 @@ use core::slice::{Chunks, ChunksExact, Iter, Windows};
 use half::{bf16, f16};
 
 use super::functions::{from_fn, make, state};
-use crate::element::Scalar;
-use crate::number::Defined;
-use crate::support::{copy, default_of};
+use crate::lower::support::{copy, default_of};
+use crate::mirror::element::Scalar;
+use crate::mirror::number::Defined;
 use crate::{Element, Int, Line, cube};
 
 #[cube(mirror, methods = clone_methods)]

@@ -78,7 +78,8 @@ pub fn size_of<T: CubeType>() -> usize {
         let size = match T::describe(cx, false)? {
             crate::lower::Type::Scalar(ty) => ty.size(),
             _ if core::any::type_name::<T>().contains(
-                core::any::type_name::<crate::number::Defined<0>>().trim_end_matches(|c| c != '<'),
+                core::any::type_name::<crate::mirror::number::Defined<0>>()
+                    .trim_end_matches(|c| c != '<'),
             ) =>
             {
                 return cx.refuse("the size of a type that holds a `#[define]` type is not known");

@@ -1,10 +1,10 @@
 //! The arithmetic operators.
 
 use crate::cube;
-use crate::element::Builtin;
+use crate::lower::probe::{Probe, Site, target};
+use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Lowerer, Value};
-use crate::probe::{Probe, Site, target};
-use crate::syntax::Operator;
+use crate::mirror::element::Builtin;
 
 fn assign(cx: &mut Lowerer, op: Operator, is_address: bool, args: &[Value]) -> Flow {
     let (new, place) = (cx.operator(op, is_address, args)?, cx.dereference(&args[0])?);

@@ -5,10 +5,10 @@ use core::cmp::Ordering;
 use cubecl_ir::DType;
 use half::{bf16, f16};
 
-use crate::element::Scalar;
-use crate::line::reinterpret;
+use crate::hardware::line::reinterpret;
 use crate::lower::{Flow, Kind, Lowerer, Value};
-use crate::number::Extremes;
+use crate::mirror::element::Scalar;
+use crate::mirror::number::Extremes;
 use crate::{Element, Float, cube, select};
 
 #[cube(extension = BoolMethods: Sized)]

@@ -5,9 +5,9 @@ use core::iter;
 use cubecl_ir::{Constant, DType};
 
 use super::Iterator;
-use crate::element::{Builtin, Scalar};
+use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Kind, Lowerer, Type, Value};
-use crate::syntax::Operator;
+use crate::mirror::element::{Builtin, Scalar};
 use crate::{Lanes, cube};
 
 /// The scalar or the line without a width that a sum or a product starts from.

@@ -1,4 +1,4 @@
-//! Calls. `cubecl_core::probe::call` and `method` explain what the dead copy does with them.
+//! Calls. `cubecl_core::lower::probe::call` and `method` explain what the dead copy does with them.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};

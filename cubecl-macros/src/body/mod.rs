@@ -1,5 +1,5 @@
 //! Translates a function's body twice in one walk: into the copy that rustc only type-checks, and
-//! into the tree of `cubecl_core::syntax`.
+//! into the tree of `cubecl_core::lower::syntax`.
 
 mod call;
 mod cast;

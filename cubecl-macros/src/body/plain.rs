@@ -1,5 +1,5 @@
 //! The plain copy: the user's own code, probed only where the dead copy could infer another type.
-//! `cubecl_core::probe::plain` explains why.
+//! `cubecl_core::lower::probe::plain` explains why.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};

@@ -1,4 +1,4 @@
-//! Structs and variants by name. `cubecl_core::probe::variant` explains their witnesses.
+//! Structs and variants by name. `cubecl_core::lower::probe::variant` explains their witnesses.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};

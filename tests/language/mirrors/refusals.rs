@@ -3,8 +3,8 @@
 use cubecl::prelude::*;
 
 use super::clones::Heir;
-use crate::common::on_devices;
 use crate::harness::{assert_refused, one};
+use common::on_devices;
 
 #[cube]
 struct Row(usize);

@@ -11,7 +11,7 @@ macro_rules! doubts {
                 out[0] = $name::case(xs[0], xs[1], xs);
             }
 
-            crate::common::on_devices(&["cpu"], |client| {
+            common::on_devices(&["cpu"], |client| {
                 let (xs, mut out) = (client.zeros(8)?, client.zeros(1)?);
                 let error = kernel::launch(client, Grid::linear(1), &xs, &mut out).unwrap_err();
                 let cubecl::Error::KernelRefused { message, file, .. } = error else { panic!("{error}") };

@@ -5,8 +5,8 @@ use core::marker::Copy as Plain;
 
 use cubecl::prelude::*;
 
-use crate::common::on_devices;
 use crate::harness::{assert_refused, one};
+use common::on_devices;
 
 #[cube]
 struct Meters(u32);

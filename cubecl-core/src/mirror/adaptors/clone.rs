@@ -8,10 +8,10 @@ use core::iter::{
 use core::{option, result};
 
 use crate::cube;
+use crate::lower::support::copy;
 use crate::lower::{Kind, Lowerer, Value};
 use crate::mirror::Clone;
 use crate::mirror::functions::{make, state};
-use crate::support::copy;
 
 /// Stands for a closure or a function, whose own type cannot have a mirror.
 #[derive(Clone)]
