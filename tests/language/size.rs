@@ -77,7 +77,9 @@ fn a_long_table_is_read_from_one_copy() -> Result<()> {
         assert_eq!(client.download(&out)?, at.map(|at| entry(at as usize)));
         Ok(())
     });
-    if let Ok(inspector) = Inspector::new("wgpu:baseline") {
+    #[cfg(feature = "wgpu")]
+    {
+        let inspector = Inspector::new("wgsl:baseline")?;
         let client = inspector.client();
         look_up::launch(client, one_cube(5), &client.empty(5)?, &mut client.empty(5)?)?;
         assert!(inspector.kernels()[0].source.contains("var<storage, read> tables: array<u32>;"));
@@ -246,7 +248,9 @@ fn structs_move_by_the_widest_access_that_their_alignment_allows() -> Result<()>
         assert_eq!(client.download(&to)?, wanted);
         Ok(())
     });
-    if let Ok(inspector) = Inspector::new("cuda:sm_90") {
+    #[cfg(feature = "cuda")]
+    {
+        let inspector = Inspector::new("cuda:sm_90")?;
         let client = inspector.client();
         advance::launch(client, one_cube(3), &client.empty(3)?, &mut client.empty(3)?)?;
         let source = &inspector.kernels()[0].source;
