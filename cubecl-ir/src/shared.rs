@@ -5,8 +5,8 @@
 
 use core::ops::Range;
 
-use crate::analysis::{Dependence, Divergence};
-use crate::{Effect, Inst, InstId, Kernel, MemoryId, Op, Space};
+use crate::analysis::{Dependence, Divergence, declarations, may_hold_before};
+use crate::{Barrier, Effect, Inst, InstId, Kernel, MemoryId, Op, Space, Sync, holds};
 
 /// A smaller array is not worth a barrier.
 const MIN_BYTES: u64 = 1024;
@@ -16,8 +16,8 @@ const MIN_BYTES: u64 = 1024;
 pub enum Aliasing {
     /// Any, at any offset.
     Bytes,
-    /// Those that can be one array: of one type, or with elements of one size that are only loaded
-    /// and stored.
+    /// Those that can be one array: of one type, or with elements of one size, of 32 bits or more, that
+    /// are only loaded and stored.
     Arrays,
 }
 
@@ -34,7 +34,7 @@ pub(crate) struct Array {
     align: u64,
     /// `None` if it keeps its bytes to itself.
     pub life: Option<Life>,
-    /// Whether it is only loaded and stored.
+    /// Whether an array of unsigned words could hold it.
     is_plain: bool,
 }
 
@@ -91,8 +91,7 @@ impl SharedLayout {
         for mut array in waiting {
             let len = size(&array);
             array.life = uses[array.id.index()].life().filter(|_| len >= MIN_BYTES);
-            array.is_plain =
-                uses[array.id.index()].is_plain && kernel[array.id].ty != crate::DType::Bool;
+            array.is_plain = uses[array.id.index()].is_plain && kernel[array.id].ty.bits() >= 32;
             // The first fit, which is at the start or the end of another array.
             let ends = shared.arrays.iter().flat_map(|other| [other.bytes.start, other.bytes.end]);
             let mut starts =
@@ -108,7 +107,34 @@ impl SharedLayout {
             }
             shared.arrays.push(array);
         }
-        if shared.bytes() + MIN_BYTES <= apart.bytes() { shared } else { apart }
+        let saves = shared.overlaps() && shared.bytes() + MIN_BYTES <= apart.bytes();
+        // A unit at a new barrier could keep another waiting for it forever.
+        let could_hang = || has_waits(kernel) && shared.missing_barriers(kernel).contains(&true);
+        if saves && !could_hang() { shared } else { apart }
+    }
+
+    /// For each instruction, whether a life starts there in bytes that may have been used since the
+    /// last barrier.
+    pub(crate) fn missing_barriers(&self, kernel: &Kernel) -> Vec<bool> {
+        let mut is_overlaid = vec![false; kernel.memories.len()];
+        let mut reuses = vec![false; kernel.instruction_count()];
+        for array in &self.arrays {
+            let others = self.arrays.iter().filter(|other| array.overlaps(other));
+            for (own, other) in others.filter_map(|other| array.life.zip(other.life)) {
+                is_overlaid[array.id.index()] = true;
+                reuses[own.first.index()] |= own.repeats || other.first < own.first;
+            }
+        }
+        let is_unordered = may_hold_before(kernel, &|inst, is_unordered| match inst.op {
+            Op::Sync(Sync::Cube | Sync::Storage) => false,
+            Op::Discard(_) => is_unordered,
+            _ => is_unordered || inst.op.memories().any(|id| is_overlaid[id.index()]),
+        });
+        reuses
+            .into_iter()
+            .zip(is_unordered)
+            .map(|(reuses, unordered)| reuses && unordered)
+            .collect()
     }
 
     /// The layout of the kernel after legalising, which may have merged arrays and added others.
@@ -137,8 +163,18 @@ impl SharedLayout {
 
     /// Whether any arrays share bytes.
     pub fn overlaps(&self) -> bool {
-        self.arrays.iter().any(|array| array.life.is_some())
+        let mut living = self.arrays.iter().filter(|array| array.life.is_some());
+        living.any(|array| self.arrays.iter().any(|other| array.overlaps(other)))
     }
+}
+
+/// Whether units may wait for each other, other than all together.
+fn has_waits(kernel: &Kernel) -> bool {
+    let dependence = Dependence::on(kernel, &|op| matches!(op, Op::Atomic(..)));
+    holds(&kernel.body, |op| match *op {
+        Op::Loop(label, _) => dependence.of_exits(label) != Divergence::None,
+        _ => matches!(op, Op::Barrier(Barrier::Wait, _)),
+    })
 }
 
 /// An instruction, as the start of a life.
@@ -159,7 +195,7 @@ struct Uses {
     first: Vec<Place>,
     /// The same for the last.
     last: Vec<Place>,
-    /// Where its contents were given up, if that comes before the first access.
+    /// Where its contents are given up, on every path to an access.
     discard: Option<InstId>,
     is_plain: bool,
     /// Whether a copy or a product may use it after the last instruction that names it.
@@ -168,7 +204,8 @@ struct Uses {
 
 impl Uses {
     fn of(kernel: &Kernel) -> Vec<Self> {
-        let mut all = vec![Self { is_plain: true, ..Self::default() }; kernel.memories.len()];
+        let unused = |discard| Self { discard, is_plain: true, ..Self::default() };
+        let mut all = Vec::from_iter(declarations(kernel).into_iter().map(unused));
         let uniformity = Dependence::uniformity(kernel);
         Self::visit(kernel, &uniformity, &kernel.body, &mut Vec::new(), &mut all);
         all
@@ -198,7 +235,6 @@ impl Uses {
 
     fn add(&mut self, inst: &Inst, path: &[Place]) {
         if matches!(inst.op, Op::Discard(_)) {
-            self.discard = self.discard.or(self.first.is_empty().then_some(inst.id));
             return;
         }
         self.is_plain &= matches!(inst.op, Op::Load(_) | Op::Store(_));

@@ -272,7 +272,8 @@ impl<'a> Function<'a> {
         let file = self.file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
         let bounds = (!builtin).then(|| crate::once::confirmations(self));
-        let by_value = if builtin { Vec::new() } else { crate::once::params(self) };
+        let (by_value, bounds_later_closures) =
+            if builtin { Default::default() } else { crate::once::params(self) };
         let gives_by_value = !builtin && crate::once::in_result(self);
         let mirrors = match builtin {
             true => quote!(use #private::{mirror::bounds_in_scope::*, number_traits::*};),
@@ -291,6 +292,7 @@ impl<'a> Function<'a> {
                 comptime: &[#(#comptime),*],
                 by_value: &[#(#by_value),*],
                 gives_by_value: #gives_by_value,
+                bounds_later_closures: #bounds_later_closures,
                 body: #tree,
                 result: #result,
                 slots: #slots,

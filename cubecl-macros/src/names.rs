@@ -84,6 +84,7 @@ pub fn is_type(name: &Ident) -> bool {
 }
 
 pub fn is_among(name: &Ident, words: &str) -> bool {
+    let name = syn::ext::IdentExt::unraw(name);
     words.split_whitespace().any(|word| name == word)
 }
 

@@ -28,7 +28,8 @@ pub fn in_type(generics: &Generics) -> bool {
 }
 
 /// The indices of a function's parameters that have such bounds, and that it can copy or hand back.
-pub fn params(function: &Function) -> Vec<usize> {
+/// Also whether it may bound a closure that is in none of them, since that is made later.
+pub fn params(function: &Function) -> (Vec<usize>, bool) {
     let mut finder = Finder::default();
     finder.visit_generics(&function.owner.generics);
     let of_owner = finder.bounds.len();
@@ -36,7 +37,7 @@ pub fn params(function: &Function) -> Vec<usize> {
     function.params.iter().for_each(|param| finder.visit_type(&param.ty));
 
     let types = Vec::from_iter(function.params.iter().map(|param| param.ty.to_token_stream()));
-    let mut found = Vec::new();
+    let (mut found, mut bounds_later) = (Vec::new(), false);
     for (at, (ty, _)) in finder.bounds.iter().enumerate() {
         // An associated type, such as `I::Item`, comes out of whatever holds an `I`.
         let (base, is_associated) = ty.split_once(" :: ").map_or((&**ty, false), |it| (it.0, true));
@@ -51,13 +52,15 @@ pub fn params(function: &Function) -> Vec<usize> {
             || holders.len() > 1
             || holds(&function.result.to_token_stream())
             || holds(&finder.text);
-        if finder.may_be_only_once(ty) && (may_leave || finder.has(ty, "Copy")) {
+        if finder.may_be_only_once(ty) && (may_leave || finder.may_be_copy(ty)) {
+            let is_passed = holders.iter().any(|&index| types[index].to_string() == *ty);
+            bounds_later |= finder.has(ty, "FnOnce") && !is_passed;
             found.extend(holders);
         }
     }
     found.sort_unstable();
     found.dedup();
-    found
+    (found, bounds_later)
 }
 
 /// Whether a function's result is an `impl Trait` with such bounds, that may also be `Copy`.

@@ -42,12 +42,12 @@ fn least(barriers: Barriers) -> Abilities {
     }
 }
 
-fn legalized(case: &Case, client: &ComputeClient, barriers: Barriers) -> Case {
+pub fn legalized(case: &Case, client: &ComputeClient, barriers: Barriers) -> Case {
     let kernel = validate(case.kernel.clone(), client.info().features).unwrap();
     Case { kernel: legalize(&kernel, &least(barriers)).kernel, ..case.clone() }
 }
 
-fn checker() -> ComputeClient {
+pub fn checker() -> ComputeClient {
     cpu(&Profile::default().plane_size(Some(PLANE_SIZE)).checked())
 }
 

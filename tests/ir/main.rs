@@ -11,6 +11,7 @@ mod floats;
 mod generate;
 mod legal;
 mod operations;
+mod parting;
 mod races;
 mod random;
 mod reference;

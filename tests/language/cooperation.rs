@@ -214,3 +214,27 @@ fn atomics_update_by_any_function() {
         Ok(())
     });
 }
+
+#[cube(launch)]
+fn count_under_a_lock(lock: &[Atomic<u32>], counts: &mut [u32], out: &mut [u32]) {
+    while lock[0].swap(1) != 0 {}
+    fence();
+    counts[UNIT_POS as usize % 4] += 1;
+    fence();
+    lock[0].store(0);
+    out[UNIT_POS as usize] = plane_sum(1);
+}
+
+/// A unit that holds the lock must not wait for the others' vote on its check.
+#[test]
+#[cfg(feature = "cuda")]
+fn a_lock_is_released_before_its_plane_votes() -> cubecl::Result<()> {
+    let inspector = cubecl::Inspector::new("cuda:sm_90")?;
+    let client = inspector.client();
+    let (mut lock, mut counts, mut out) = (client.empty(1)?, client.empty(4)?, client.empty(32)?);
+    count_under_a_lock::launch(client, cubes(1, 32), &mut lock, &mut counts, &mut out)?;
+    let source = &inspector.kernels()[0].source;
+    let (vote, release) = (source.rfind("__any_sync").unwrap(), source.rfind("lock[0]").unwrap());
+    assert!(release < vote, "{source}");
+    Ok(())
+}

@@ -48,6 +48,33 @@ fn checks_do_not_add_up_to_a_nest() {
     });
 }
 
+#[cube(launch)]
+fn many_exits(xs: &[u32], out: &mut [u32], turns: u32) {
+    let (unit, mut sum) = (UNIT_POS as usize, 0);
+    for _ in 0..turns {
+        #[unroll]
+        for index in 0..120 {
+            if index == 4 * unit {
+                break;
+            }
+            sum += xs[index];
+        }
+        sync_cube();
+    }
+    out[unit] = sum;
+}
+
+#[test]
+fn exits_do_not_add_up_to_a_nest() {
+    each_device(|client| {
+        let mut out = client.zeros(32)?;
+        many_exits::launch(client, one_cube(32), &client.upload(&[1; 120])?, &mut out, 3)?;
+        let wanted = (0..32).map(|unit| 3 * u32::min(4 * unit, 120));
+        assert_eq!(client.download(&out)?, Vec::from_iter(wanted));
+        Ok(())
+    });
+}
+
 const fn scrambled<const N: usize>() -> [u32; N] {
     let (mut table, mut index) = ([0; N], 0);
     while index < N {
@@ -194,6 +221,32 @@ fn shared_arrays_whose_lives_meet_stay_apart() {
         assert_eq!(Vec::from_iter(own.map(|report| report.shared_bytes)), [4096; 2]);
         Ok(())
     });
+}
+
+/// A barrier before the store to `second` would keep the first unit from setting the flag.
+#[cube(launch)]
+fn hand_over(flag: &[Atomic<u32>], out: &mut [u32]) {
+    let (mut first, mut second) = (SharedMemory::<u32>::new(512), SharedMemory::<u32>::new(512));
+    let unit = UNIT_POS as usize;
+    first[unit] = UNIT_POS;
+    sync_cube();
+    let neighbour = first[unit ^ 1];
+    while unit >= 64 && flag[0].load() == 0 {}
+    second[unit] = neighbour;
+    if unit == 0 {
+        flag[0].store(1);
+    }
+    out[unit] = second[unit];
+}
+
+#[test]
+#[cfg(feature = "cuda")]
+fn no_barrier_is_added_where_units_wait_for_each_other() -> Result<()> {
+    let inspector = Inspector::new("cuda:sm_90")?;
+    let client = inspector.client();
+    hand_over::launch(client, one_cube(128), &mut client.empty(1)?, &mut client.empty(128)?)?;
+    assert_eq!(client.kernel_reports()[0].shared_bytes, 4096);
+    Ok(())
 }
 
 #[cube(launch)]

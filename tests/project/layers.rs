@@ -45,6 +45,8 @@ fn dependencies() -> Vec<(String, String)> {
 #[test]
 fn each_crate_depends_only_on_the_layers_below_it() {
     let mut wrong = dependencies();
+    // The tests' own helpers reach below the public crate.
+    wrong.retain(|(user, _)| user != "common");
     wrong.retain(|(user, used)| match used.as_str() {
         "cudarc" => user != "cubecl-cuda",
         "wgpu" | "naga" => user != "cubecl-wgpu",
@@ -69,7 +71,7 @@ fn roots_named(source: &str) -> Vec<String> {
 
 #[test]
 fn the_runtimes_backend_module_is_a_leaf() {
-    const PLAIN_DATA: &[&str] = &["DeviceInfo", "Error", "Result"];
+    const PLAIN_DATA: &[&str] = &["DeviceInfo", "Error", "KernelReport", "Result"];
     let mut named = Vec::new();
     for entry in Path::new(crate::ROOT).join("cubecl-runtime/src/backend").read_dir().unwrap() {
         let path = entry.unwrap().path();

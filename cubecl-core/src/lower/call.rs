@@ -90,6 +90,7 @@ impl Lowerer {
             }
         }
         function.by_value.iter().try_for_each(|&index| self.require_no_state(&args[index]))?;
+        self.callables.may_be_copied |= function.bounds_later_closures;
         let math = self.ir.math;
         self.ir.math = function.math.unwrap_or(math);
         let code = Code { params: function.params, body: &function.body, result: function.result };

@@ -47,6 +47,8 @@ pub(super) struct Callables {
     all: Vec<Callable>,
     /// The numbers of the callables at each address.
     at_address: HashMap<usize, Vec<u32>>,
+    /// Whether any closure from here on may be one that Rust calls by value.
+    pub may_be_copied: bool,
 }
 
 impl Callables {
@@ -79,7 +81,11 @@ impl Lowerer {
         let (captures, values) = self.capture(closure)?;
         let (sites, math) = (self.frame.sites.clone(), self.ir.math);
         let code = ClosureCode { closure, function, sites, captures: captures.into(), math };
-        Ok(self.callables.value(Callable::Closure(code), values))
+        let value = self.callables.value(Callable::Closure(code), values);
+        if self.callables.may_be_copied {
+            self.require_no_state(&value)?;
+        }
+        Ok(value)
     }
 
     /// Whether a call of the callable at a place may change it. Of an array of them, that is assumed.

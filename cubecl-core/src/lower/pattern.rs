@@ -99,7 +99,8 @@ impl Pat {
 /// Whether no value matches two of these cases, as far as their spelling shows.
 fn are_distinct(cases: &[Pat]) -> bool {
     let keys = cases.iter().map(|case| match *case {
-        Pat::Value(&Expr::Int(value, _)) => Some((value, "")),
+        // A literal may wrap to as few as 8 bits.
+        Pat::Value(&Expr::Int(value, _)) => Some((value & 0xff, "")),
         Pat::Struct(Name::Exact(name), []) => Some((0, name)),
         _ => None,
     });

@@ -27,6 +27,8 @@ pub struct Function {
     pub by_value: Ref<[usize]>,
     /// Whether those of the result could.
     pub gives_by_value: bool,
+    /// Whether its bounds could do that to a closure that is yet to be made.
+    pub bounds_later_closures: bool,
     pub body: Expr,
     /// The type of the result.
     pub result: SiteId,

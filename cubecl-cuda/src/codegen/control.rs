@@ -8,8 +8,9 @@ use super::expr::Expr;
 /// With more panics than this, the code for each would take most of the time to compile.
 const MAX_INLINE_PANICS: usize = 128;
 
-/// If panics are only noted, and reported in one place, the most arguments that one has. That puts
-/// moves on the path that does not fail, and a unit that waits for the report could hold it up.
+/// If a failing unit only notes its panic and jumps to one shared report, the most arguments that a
+/// panic has. Small kernels report in place, since the note costs registers. So do kernels that wait,
+/// since a unit reaches the shared report only with the rest of its plane, which may be waiting for it.
 pub(super) fn noted_arguments(kernel: &Kernel) -> Option<usize> {
     let (mut panics, mut most, mut is_awaited) = (0, 0, false);
     walk(&kernel.body, &mut |inst| match inst.op {

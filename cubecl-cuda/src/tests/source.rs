@@ -37,7 +37,7 @@ fn gelu_reads_like_hand_written_code() {
     const u64 i = u64(blockIdx.x) * 256ull + u64(threadIdx.x);  // src/kernel.rs:7
     if (i < input_len) {  // line 8
         const auto x = load<2>(input, i);
-        if (i >= output_len) panic(report, 0, i, output_len);
+        if (i >= output_len) { panic(report, 0, i, output_len); stop(); }
         store<2>(output, i, {
             x[0] * (erf(x[0] * 0.7071067811865476) + 1.0) * 0.5,
             x[1] * (erf(x[1] * 0.7071067811865476) + 1.0) * 0.5,
@@ -53,7 +53,7 @@ fn operations_keep_rusts_meaning() {
     use MathMode::{Fast, Fused, Strict};
     for (op, ty, math, expected) in [
         (Binary::Add, I32, Strict, "wrapping_add(a, b)"),
-        (Binary::Mul, U16, Strict, "u16(u32(a) * b)"),
+        (Binary::Mul, U16, Strict, "u16(u32(a) * u32(b))"),
         (Binary::Xor, Bool, Strict, "a != b"),
         (Binary::Mul, F32, Fused, "a * b"),
         (Binary::Mul, F32, Strict, "__fmul_rn(a, b)"),
@@ -74,12 +74,12 @@ fn a_float_comparison_is_not_negated_by_its_opposite() {
     let x = b.param("x", F32);
     let is_less = b.compare(Compare::Lt, x, Constant::from_float(F32, -0.0).into());
     b.check(is_less, vec![], &[]);
-    assert!(function(&kernels::finish(b)).contains("if (!(x < opaque(-0.0f))) panic(report, 0);"));
+    assert!(function(&kernels::finish(b)).contains("if (!(x < opaque(-0.0f))) { panic("));
 }
 
 #[test]
 fn only_loops_that_depend_on_other_units_look_out_for_a_panic() {
-    let polls = Wait::ALL.map(|wait| function(&kernels::panic_during(wait)).contains("stop_after"));
+    let polls = Wait::ALL.map(|wait| function(&kernels::panic_during(wait)).contains("any_panic"));
     assert_eq!(polls, [false, true, true]);
 }
 
@@ -89,9 +89,9 @@ fn a_buffer_written_around_a_barrier_is_not_restricted() {
 }
 
 #[test]
-fn shared_memory_is_dynamic_only_when_it_is_large() {
+fn shared_memory_is_dynamic_only_when_it_is_large_or_reused() {
     assert_eq!(dynamic_shared_bytes(&legal(&kernels::reversals(F32, 128))), 0);
-    assert_eq!(dynamic_shared_bytes(&legal(&kernels::reversals(F32, 2048))), 7 * 4 * 2048);
+    assert_eq!(dynamic_shared_bytes(&legal(&kernels::reversals(F32, 2048))), 4 * 2048);
 }
 
 #[test]

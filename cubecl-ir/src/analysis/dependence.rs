@@ -57,7 +57,7 @@ impl Dependence {
                 }
                 Op::Plane(Plane::Shuffle) => args[1].max(Divergence::Planes),
                 Op::UniformLoad(_) => Divergence::None,
-                // WGSL gives each unit its own copy of a table.
+                // A table does not count, since WGSL may give each unit its own copy.
                 Op::Load(id) if kernel[id].space == (Space::Buffer { writable: false }) => most,
                 _ if inst.op.is_pure() => most,
                 _ => Divergence::Units,
@@ -155,7 +155,12 @@ impl Search<'_> {
             |id: MemoryId| matches!(self.kernel[id].space, Space::Local { .. } | Space::Matrix(_));
         let result = match (&inst.op, inst.op.effect()) {
             (&Op::Block(label, ref body) | &Op::Loop(label, ref body), _) => {
-                return self.region(body, Some(label), self.found.of_exits(label));
+                // What follows may depend on it, so settle it now and not in another sweep.
+                let mut assumed = None;
+                while assumed.replace(self.found.of_exits(label)) != assumed {
+                    self.region(body, Some(label), self.found.of_exits(label));
+                }
+                return;
             }
             (_, Effect::Nest) => {
                 return inst.op.regions().for_each(|arm| self.region(arm, None, most));

@@ -7,6 +7,7 @@ mod constants;
 mod deferred_exits;
 mod exchanges;
 mod exits;
+mod late_exits;
 mod narrow;
 mod nesting;
 mod overlay;
@@ -76,6 +77,7 @@ pub fn legalize(kernel: &ValidKernel, target: &Abilities) -> Legal {
     let mut kernel = Kernel::clone(kernel);
     let shared = SharedLayout::new(&kernel, target.aliasing);
     let skips_stopped = target.barriers == Barriers::SkipStopped;
+    let needs_proof = target.barriers == Barriers::NeedProof;
     let is_structured = target.control_flow == ControlFlow::Structured;
     let mut run = |name: &str, applies: bool, pass: &dyn Fn(&mut Kernel)| {
         if applies {
@@ -89,12 +91,14 @@ pub fn legalize(kernel: &ValidKernel, target: &Abilities) -> Legal {
     run("narrow", true, &|kernel| narrow::widen(kernel, &target.types));
     run("exchanges", !target.wide_exchanges, &exchanges::split);
     run("endless loops", true, &passes::keep_endless_loops);
+    run("late exits", !skips_stopped, &late_exits::postpone);
     run("waits", true, &|kernel| waits::end_on_panic(kernel, target.barriers));
     run("panics", true, &|kernel| panics::stop_together(kernel, target.barriers));
     run("rendezvous", skips_stopped, &rendezvous::insert);
     run("products", skips_stopped, &products::protect);
-    run("uniform", target.barriers == Barriers::NeedProof, &uniform::prove);
-    run("nesting", is_structured, &nesting::limit);
+    // Barriers in pieces would each need a broadcast, and Mesa needs no proof.
+    run("nesting", is_structured, &|kernel| nesting::limit(kernel, !needs_proof));
+    run("uniform", needs_proof, &uniform::prove);
     run("exits", is_structured, &exits::lower);
     Legal { shared: shared.extended(&kernel, target.aliasing), kernel }
 }

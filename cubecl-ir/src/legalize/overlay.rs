@@ -1,6 +1,5 @@
 //! Makes it safe for shared arrays to be where [`SharedLayout`] puts them.
 
-use crate::analysis::may_hold_before;
 use crate::rewrite::Rewriter;
 use crate::shared::Array;
 use crate::{Aliasing, Inst, Kernel, MemoryId, Op, Operand, SharedLayout, Space, Sync, holds};
@@ -22,25 +21,10 @@ pub(super) fn run(kernel: &mut Kernel, layout: &SharedLayout, aliasing: Aliasing
     }
 }
 
-/// Puts a barrier before each life that reuses bytes, unless every path there has passed one since
-/// it last used any bytes that are shared.
 fn separate_lives(kernel: &mut Kernel, layout: &SharedLayout) {
-    let mut is_overlaid = vec![false; kernel.memories.len()];
-    let mut reuses = vec![false; kernel.instruction_count()];
-    for array in &layout.arrays {
-        let others = layout.arrays.iter().filter(|other| array.overlaps(other));
-        for (own, other) in others.filter_map(|other| array.life.zip(other.life)) {
-            is_overlaid[array.id.index()] = true;
-            reuses[own.first.index()] |= own.repeats || other.first < own.first;
-        }
-    }
-    let is_unordered = may_hold_before(kernel, &|inst, is_unordered| match inst.op {
-        Op::Sync(Sync::Cube | Sync::Storage) => false,
-        Op::Discard(_) => is_unordered,
-        _ => is_unordered || inst.op.memories().any(|id| is_overlaid[id.index()]),
-    });
+    let is_missing = layout.missing_barriers(kernel);
     Rewriter::each(kernel, &mut |out, inst| {
-        if reuses[inst.id.index()] && is_unordered[inst.id.index()] {
+        if is_missing[inst.id.index()] {
             out.effect(Op::Sync(Sync::Cube), &[]);
         }
         out.push(inst);
@@ -50,10 +34,17 @@ fn separate_lives(kernel: &mut Kernel, layout: &SharedLayout) {
 /// Has all arrays at one offset use the first of them, which is the longest.
 fn merge(kernel: &mut Kernel, layout: &SharedLayout) {
     let mut hosts = Vec::from_iter((0..kernel.memories.len() as u32).map(MemoryId));
+    let declared = Vec::from_iter(kernel.memories.iter().map(|memory| memory.ty));
     for (index, array) in layout.arrays.iter().enumerate() {
         let host = layout.arrays[..index].iter().find(|other| array.overlaps(other));
         if let Some(&Array { id: host, .. }) = host {
             hosts[array.id.index()] = host;
+            // A float's type need not keep the bits of an integer that look like a NaN.
+            if let ty = declared[array.id.index()]
+                && ty != declared[host.index()]
+            {
+                kernel.memories[host.index()].ty = ty.to_unsigned();
+            }
             let own = &mut kernel.memories[array.id.index()].space;
             if let Space::Shared { align: needed, .. } =
                 core::mem::replace(own, Space::Local { len: 0, uninit: true })
@@ -64,7 +55,7 @@ fn merge(kernel: &mut Kernel, layout: &SharedLayout) {
         }
     }
     Rewriter::each(kernel, &mut |out, mut inst: Inst| {
-        let types = |id: MemoryId| (out.kernel[id].ty, out.kernel[hosts[id.index()]].ty);
+        let types = |id: MemoryId| (declared[id.index()], out.kernel[hosts[id.index()]].ty);
         let differing = inst.op.memories().map(types).find(|(own, hosts)| own != hosts);
         inst.op.memories_mut().for_each(|id| *id = hosts[id.index()]);
         let Some((own, stored)) = differing else { return out.push(inst) };

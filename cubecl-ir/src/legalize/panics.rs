@@ -15,8 +15,8 @@ use super::{Barriers, scopes};
 use crate::analysis::{Dependence, Divergence};
 use crate::rewrite::Rewriter;
 use crate::{
-    Atomic, Binary, Compare, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, Plane, Region,
-    Space, Sync, Team, holds, walk,
+    Atomic, Barrier, Binary, Compare, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, Plane,
+    Region, Space, Sync, Team, holds, walk,
 };
 
 pub(super) fn stop_together(kernel: &mut Kernel, barriers: Barriers) {
@@ -50,8 +50,8 @@ pub(super) fn expand_check(out: &mut Rewriter<'_>, inst: Inst, stop: &dyn Fn(&mu
     });
 }
 
-/// Whether an operation may stop a unit in a way that its team must vote on. A plane's units give up
-/// a wait together in practice, and `rendezvous` guards the rest.
+/// Whether an operation may stop a unit in a way that its team must vote on. So far an `Abort` only
+/// ends a loop that waits. A plane needs no vote on that, since `rendezvous` counts its units.
 fn may_stop(op: &Op, team: Team) -> bool {
     matches!(op, Op::Check(_)) || *op == Op::Abort && team == Team::Cube
 }
@@ -62,6 +62,11 @@ fn needs(op: &Op, team: Team) -> bool {
         Team::Cube => op.team() == Team::Cube,
         _ => matches!(op.team(), Team::Plane | Team::Warpgroup),
     }
+}
+
+fn releases(op: &Op) -> bool {
+    matches!(op, Op::Atomic(..))
+        || matches!(op, Op::Barrier(Barrier::Arrive | Barrier::ArriveExpecting, _))
 }
 
 struct Pass {
@@ -136,11 +141,12 @@ impl Pass {
             }
             _ => None,
         };
-        let Some(last) = stretch.iter().rposition(|inst| inst.holds(|op| may_stop(op, team)))
-        else {
+        // Units that are not in the stretch yet may be waiting for a lock or a barrier that it releases.
+        let precedes_vote = |op: &Op| may_stop(op, team) || releases(op);
+        let Some(last) = stretch.iter().rposition(|inst| inst.holds(precedes_vote)) else {
             return false;
         };
-        // A barrier takes every unit, but nothing says that all of a plane's come this way.
+        // `late_exits` has kept a cube together. A plane's units may have gone different ways.
         let is_together = team == Team::Cube
             || self.uniformity.of_control(&stretch[0]) <= Divergence::Planes
             || next.is_some_and(|op| op.team() >= team) && exits_from(&stretch).is_empty();

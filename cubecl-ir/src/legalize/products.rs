@@ -46,7 +46,8 @@ fn takes_registers(op: &Op) -> bool {
 fn pin_operands(out: &mut Rewriter<'_>, mut region: Region, in_loop: Option<&Invariance>) {
     let is_fence = |inst: &Inst| inst.op == Op::Matrix(Matrix::WarpgroupFence);
     for run in region.chunk_by_mut(|_, next| !is_fence(next)) {
-        let late = Vec::from_iter(run.iter().flat_map(|inst| inst.results.clone()));
+        let late =
+            hashbrown::HashSet::<_>::from_iter(run.iter().flat_map(|inst| inst.results.clone()));
         let starts_with_fence = is_fence(&run[0]);
         for product in run.iter_mut().filter(|inst| starts_with_fence && takes_registers(&inst.op))
         {

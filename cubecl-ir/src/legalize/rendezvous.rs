@@ -47,7 +47,9 @@ fn insert_for(kernel: &mut Kernel, team: Team) {
             && outcome.max(uniformity.of_control(inst)) > Divergence::between(team)
     };
     let may_lack_units = may_hold_before(kernel, &|inst, may_lack| {
+        // An `Abort` ends its own path, so the units that go on miss it where the arms meet.
         let mut arms = inst.op.regions().filter_map(|arm| arm.last());
+        // An operation of this team or a larger one has been passed by all of the team, or by none.
         quorum(&inst.op) < team && (may_lack || splits(inst) || arms.any(splits))
     });
     Rewriter::run(kernel, |out, body| {

@@ -5,13 +5,14 @@
 //! A unit that disagrees has broken the rule of barriers, and panics.
 
 use super::deferred_exits::{ExitFlags, exits_from};
+use super::late_exits::is_barrier;
 use super::panics::shared_word;
 use super::scopes;
 use crate::analysis::{Dependence, Divergence};
 use crate::rewrite::Rewriter;
 use crate::{
-    Atomic, Compare, DType, Inst, Kernel, Label, MemoryId, Op, Operand, Position, Region, Team,
-    holds, walk,
+    Atomic, Compare, DType, Inst, Kernel, Label, MemoryId, Op, Operand, Position, Region, holds,
+    walk,
 };
 
 pub(super) fn prove(kernel: &mut Kernel) {
@@ -21,10 +22,6 @@ pub(super) fn prove(kernel: &mut Kernel) {
         Rewriter::run(kernel, |out, body| pass.region(out, body, None));
         scopes::repair(kernel);
     }
-}
-
-fn is_barrier(op: &Op) -> bool {
-    op.team() == Team::Cube
 }
 
 struct Pass {

@@ -44,11 +44,13 @@ pub(super) fn end_on_panic(kernel: &mut Kernel, barriers: Barriers) {
 /// The operations whose results a panic in another unit can spoil.
 fn foreign_results(kernel: &Kernel, barriers: Barriers) -> impl Fn(&Op) -> bool {
     let panics = holds(&kernel.body, |op| op.effect() == Effect::Check);
-    // Where every unit must arrive at a barrier, none passes one after a panic.
-    let (shared, buffers, atomics) = match barriers {
-        Barriers::SkipStopped => (panics, panics && holds(&kernel.body, Op::orders_memory), panics),
-        _ => (panics && holds(&kernel.body, |op| *op == Op::Sync(Sync::Plane)), false, true),
-    };
+    // Where every unit must arrive at a cube's barrier, none passes one after a panic.
+    let passes_barriers = barriers == Barriers::SkipStopped;
+    let shared =
+        panics && (passes_barriers || holds(&kernel.body, |op| *op == Op::Sync(Sync::Plane)));
+    let buffers = panics && passes_barriers && holds(&kernel.body, Op::orders_memory);
+    // There a kernel without checks can look too, and so sees that an earlier one left a lock taken.
+    let atomics = panics || !passes_barriers;
     move |op| match *op {
         Op::Load(id) => match kernel[id].space {
             Space::Shared { .. } => shared,

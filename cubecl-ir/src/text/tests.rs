@@ -10,7 +10,7 @@ const SHARED: MemoryId = MemoryId(1);
 
 fn kernel(body: Region) -> Kernel {
     let memory = |space| Memory { name: "m".into(), ty: DType::U32, space, atomic: false };
-    Kernel {
+    let mut kernel = Kernel {
         name: "test".into(),
         cube_dim: [1; 3],
         address: DType::U32,
@@ -26,7 +26,9 @@ fn kernel(body: Region) -> Kernel {
         labels: 2,
         finite_loops: Vec::new(),
         body,
-    }
+    };
+    kernel.number_instructions();
+    kernel
 }
 
 fn effect(op: Op) -> Inst {

@@ -45,6 +45,12 @@ fn hosts_literal(expr: &Expr, is_hosted: bool) -> bool {
             _ => false,
         },
         Expr::Unary(unary) => hosts_literal(&unary.expr, is_hosted),
+        // Even a small literal then types the values of the block's `break`s.
+        Expr::Block(block)
+            if is_hosted && block.label.is_some() && way_to_literal(expr).is_some() =>
+        {
+            true
+        }
         Expr::Block(block) => in_last(&block.block.stmts, is_hosted),
         Expr::Unsafe(block) => in_last(&block.block.stmts, is_hosted),
         Expr::Const(block) => in_last(&block.block.stmts, true),

@@ -56,16 +56,21 @@ impl Translator<'_> {
         is_coerced: bool,
     ) -> (Vec<TokenStream>, Vec<TokenStream>) {
         let each = args.into_iter().map(|argument| {
-            let mut both = if is_coerced { self.coerced(argument) } else { self.expr(argument) };
-            if self.is_confirmed && !is_never_reference(argument) {
-                let (span, dead) = (argument.span(), &both.dead);
-                let probe = self.probe(span, "one");
-                self.source(span, &probe);
-                both.dead = quote_spanned!(span=> #probe.first(#dead));
-            }
-            both
+            let both = if is_coerced { self.coerced(argument) } else { self.expr(argument) };
+            self.confirmed(argument, both)
         });
         Both::unzip(Vec::from_iter(each))
+    }
+
+    /// Makes an expression a source if it, or a part of it, may be coerced.
+    pub(super) fn confirmed(&mut self, expr: &Expr, mut both: Both) -> Both {
+        if self.is_confirmed && may_be_coerced(expr) {
+            let (span, dead) = (expr.span(), &both.dead);
+            let probe = self.probe(span, "one");
+            self.source(span, &probe);
+            both.dead = quote_spanned!(span=> #probe.first(#dead));
+        }
+        both
     }
 
     pub(super) fn all_coerced<'e>(
@@ -100,6 +105,24 @@ pub(super) fn tail(block: &Block) -> Option<&Expr> {
 
 pub(super) fn block_is_never_reference(block: &Block) -> bool {
     block.stmts.is_empty() || tail(block).is_some_and(is_never_reference)
+}
+
+/// Whether an expression or a part of it may be a reference. One that holds a closure does not count,
+/// since a probe around it would hide the signature that the closure is expected to have.
+pub(super) fn may_be_coerced(expr: &Expr) -> bool {
+    fn parts(expr: &Expr) -> Vec<&Expr> {
+        match ungrouped(expr) {
+            Expr::Array(array) => array.elems.iter().flat_map(parts).collect(),
+            Expr::Tuple(tuple) => tuple.elems.iter().flat_map(parts).collect(),
+            Expr::Struct(value) => value.fields.iter().flat_map(|it| parts(&it.expr)).collect(),
+            Expr::Repeat(repeat) => parts(&repeat.expr),
+            Expr::Reference(borrow) => [vec![expr], parts(&borrow.expr)].concat(),
+            other => vec![other],
+        }
+    }
+    let parts = parts(expr);
+    !parts.iter().any(|part| matches!(part, Expr::Closure(_)))
+        && !parts.into_iter().all(is_never_reference)
 }
 
 /// Whether the syntax shows that an expression has a type, and that this is no reference. What

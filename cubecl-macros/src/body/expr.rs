@@ -263,14 +263,20 @@ impl Translator<'_> {
         if let Some(block) = destructuring(assign) {
             return self.expr(&block);
         }
-        let (Both { dead: value, tree: value_tree }, Both { dead: place, tree }) =
-            (self.coerced(&assign.right), self.expr(&assign.left));
+        let value = self.coerced(&assign.right);
+        let Both { dead: value, tree: value_tree } =
+            if is_borrow(&assign.right) { self.confirmed(&assign.right, value) } else { value };
+        let Both { dead: place, tree } = self.expr(&assign.left);
         let equals = assign.eq_token;
         Both {
             dead: quote!((#place #equals #value)),
             tree: quote!(Expr::Assign(&#tree, &#value_tree)),
         }
     }
+}
+
+pub(super) fn is_borrow(expr: &Expr) -> bool {
+    matches!(ungrouped(expr), Expr::Reference(_))
 }
 
 /// What an assignment to several places stands for.

@@ -172,6 +172,10 @@ impl Translator<'_> {
             return Both { dead: quote!(#pattern {}), tree: quote!(Pat::Struct(#name, &[])) };
         }
         let value = self.pattern_constant(&syn::parse_quote!(#pattern));
+        if let Pat::Ident(_) = pattern {
+            // Were it a variable's name, the pattern would bind it anew.
+            self.preamble.push(quote!(const { ::core::mem::forget(#pattern) };));
+        }
         Both { dead: pattern.to_token_stream(), tree: quote!(Pat::Value(&#value)) }
     }
 

@@ -8,7 +8,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Ident, Lit, Pat, Stmt};
 
 use super::closure::without_probes;
-use super::coerce::is_never_reference;
+use super::coerce::may_be_coerced;
 use super::statement::shown;
 use super::variant::inspected;
 use crate::macros::{Call, Message};
@@ -94,9 +94,9 @@ impl Copier<'_> {
     }
 
     fn argument(&mut self, argument: &mut Expr) {
-        let (span, may_be_coerced) = (argument.span(), !is_never_reference(argument));
+        let (span, is_source) = (argument.span(), may_be_coerced(argument));
         self.visit_expr_mut(argument);
-        if may_be_coerced {
+        if is_source {
             *argument = Expr::Verbatim(self.probed(argument, span));
         }
     }
@@ -149,6 +149,11 @@ impl Copier<'_> {
             }
             Expr::Assign(assign) if let Some(block) = super::expr::destructuring(assign) => {
                 *expr = block;
+            }
+            Expr::Assign(assign) if super::expr::is_borrow(&assign.right) => {
+                self.argument(&mut assign.right);
+                self.visit_expr_mut(&mut assign.left);
+                return None;
             }
             Expr::Call(syn::ExprCall { func, args, .. })
             | Expr::MethodCall(syn::ExprMethodCall { receiver: func, args, .. }) => {

@@ -34,7 +34,10 @@ fn each_architecture_compiles_its_default_plans_without_a_warning() -> Result<()
             }
             reports => {
                 for report in reports? {
-                    assert!(report.registers.is_some() && report.warnings.is_empty(), "{report}");
+                    assert!(
+                        report.registers.is_some() && report.warnings.is_empty(),
+                        "sm_{architecture}: {report}"
+                    );
                 }
             }
         }

@@ -75,7 +75,9 @@ pub fn open_with_matrices(index: usize) -> Result<Arc<dyn Backend>> {
 /// device would get.
 pub fn open_as(index: usize, profile: Profile) -> Result<Arc<dyn Backend>> {
     let mut context = request(index, Some(profile), false)?;
-    let Abilities { stores_components, exact_division, .. } = &mut context.abilities;
+    let Abilities { stores_components, exact_division, proves_uniformity, .. } =
+        &mut context.abilities;
+    *proves_uniformity |= profile == Profile::Baseline;
     *stores_components &= profile == Profile::Desktop;
     *exact_division = false;
     context.info.name += &format!(", {profile:?} profile");

@@ -1,6 +1,9 @@
 //! Calls whose callee is easily taken for another.
 
 programs! {
+    borrowed_closure_has_its_expected_signature
+    alternatives_equal_after_wrapping
+    raw_type_is_compared_first
     autoderef_fallback
     clone_of_ref
     mirror_in_scope
@@ -112,5 +115,59 @@ mod doubly_borrowed_self {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         (&S(a)).h()
+    }
+}
+
+mod borrowed_closure_has_its_expected_signature {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn apply(f: &impl Fn(&u32) -> u32, xs: &[u32]) -> u32 {
+        f(&xs[0]) + f(&xs[1])
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        apply(&|v| v.count_ones() + b, xs)
+    }
+}
+
+mod alternatives_equal_after_wrapping {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[allow(overflowing_literals)]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut guards = 0;
+        match (a as i8).wrapping_sub(1) {
+            255 | -1
+                if {
+                    guards += 1;
+                    false
+                } =>
+            {
+                9
+            }
+            _ => guards,
+        }
+    }
+}
+
+mod raw_type_is_compared_first {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct Ratio(u32);
+    #[cube]
+    impl PartialEq for Ratio {
+        fn eq(&self, other: &Self) -> bool {
+            self.0 / other.0 == 1
+        }
+    }
+    #[cube]
+    #[derive(PartialEq)]
+    struct Pair(Ratio, r#u32);
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (Pair(Ratio(a), 1) == Pair(Ratio(b), 2)) as u32
     }
 }

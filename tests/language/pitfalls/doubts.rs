@@ -39,6 +39,11 @@ doubts! {
     twin_in_a_tuple "give each literal a suffix"
     size_changes_its_receiver "in a `let` outside"
     once_as_an_opaque_result "bound it by `FnMut`"
+    twin_for_a_reference_in_a_tuple "Rust gives a value"
+    twin_for_an_assigned_reference "Rust gives a value"
+    once_behind_a_supertrait "bound it by `FnMut`"
+    once_as_a_closures_result "bound it by `FnMut`"
+    once_stored_after_its_bound "bound it by `FnMut`"
     once_as_an_item "bound it by `FnMut`"
     statics_in_a_cycle "round in a cycle"
     size_panics_before_comptime "with an `if` outside it"
@@ -621,5 +626,164 @@ mod twins_that_cancel_on_one_line {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         (V * 2 == comptime!(Default::default())) as u32
+    }
+}
+
+mod twin_for_a_reference_in_a_tuple {
+    use core::ops::Add;
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    pub struct W(u32);
+    #[cube]
+    impl Add<&[u32]> for W {
+        type Output = u32;
+        fn add(self, r: &[u32]) -> u32 {
+            1
+        }
+    }
+    impl Add<&[u32; 2]> for W {
+        type Output = u32;
+        fn add(self, r: &[u32; 2]) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    fn g<R>(t: (R,)) -> u32
+    where
+        W: Add<R, Output = u32>,
+    {
+        W(0) + t.0
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let arr = [a, b];
+        g((&arr,))
+    }
+}
+
+mod twin_for_an_assigned_reference {
+    use core::ops::Add;
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Clone, Copy)]
+    pub struct W(u32);
+    #[cube]
+    impl Add<&[u32]> for W {
+        type Output = u32;
+        fn add(self, r: &[u32]) -> u32 {
+            1
+        }
+    }
+    impl Add<&[u32; 2]> for W {
+        type Output = u32;
+        fn add(self, r: &[u32; 2]) -> u32 {
+            2
+        }
+    }
+    #[cube]
+    trait Tag {
+        fn tag() -> u32;
+    }
+    #[cube]
+    impl Tag for &[u32] {
+        fn tag() -> u32 {
+            1
+        }
+    }
+    #[cube]
+    impl Tag for &[u32; 2] {
+        fn tag() -> u32 {
+            2
+        }
+    }
+    #[cube]
+    fn h<R: Tag>() -> (Option<R>, u32)
+    where
+        W: Add<R>,
+    {
+        (None, R::tag())
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let arr = [a, b];
+        let (mut o, n) = h();
+        if let Some(r) = &mut o {
+            *r = &arr;
+        }
+        n
+    }
+}
+
+mod once_behind_a_supertrait {
+    use cubecl::prelude::*;
+
+    trait Job: FnOnce() -> u32 + Copy {}
+    impl<F: FnOnce() -> u32 + Copy> Job for F {}
+    #[cube]
+    fn twice<F: Job>(f: F) -> u32 {
+        f();
+        f()
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        twice(move || {
+            n += 1;
+            n
+        })
+    }
+}
+
+mod once_as_a_closures_result {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn make<F: FnOnce() -> u32, M: Fn() -> F>(m: M) -> F {
+        m()
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut f = make(|| {
+            let mut k = a;
+            move || {
+                k += 1;
+                k
+            }
+        });
+        f();
+        f()
+    }
+}
+
+mod once_stored_after_its_bound {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn run<F: FnOnce() -> u32>(f: &mut Option<F>) -> u32 {
+        match f.take() {
+            Some(f) => f(),
+            None => 0,
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = a;
+        let mut slot = None;
+        let s = run(&mut slot);
+        slot.replace(move || {
+            n += 1;
+            n
+        });
+        let mut f = slot.unwrap();
+        f();
+        f() + s
     }
 }
