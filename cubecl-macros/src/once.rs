@@ -52,9 +52,9 @@ pub fn params(function: &Function) -> (Vec<usize>, bool) {
             || holders.len() > 1
             || holds(&function.result.to_token_stream())
             || holds(&finder.text);
+        let is_passed = holders.iter().any(|&index| types[index].to_string() == *ty);
+        bounds_later |= finder.may_be_only_once(ty) && finder.has(ty, "FnOnce") && !is_passed;
         if finder.may_be_only_once(ty) && (may_leave || finder.may_be_copy(ty)) {
-            let is_passed = holders.iter().any(|&index| types[index].to_string() == *ty);
-            bounds_later |= finder.has(ty, "FnOnce") && !is_passed;
             found.extend(holders);
         }
     }

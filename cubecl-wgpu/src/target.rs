@@ -91,6 +91,9 @@ pub(crate) struct Abilities {
     pub planes_run_in_step: bool,
     /// Whether the compiler refuses a barrier that it cannot prove every unit to reach.
     pub proves_uniformity: bool,
+    /// Whether the compiler may take `x == x` for true, as Metal's does. The test of the bits that is
+    /// used instead is slower.
+    pub assumes_no_nan: bool,
     pub storage_buffers: u32,
 }
 
@@ -113,6 +116,7 @@ impl Abilities {
             flushes_integers: adapter.driver == "llvmpipe",
             planes_run_in_step: adapter.driver == "llvmpipe" || adapter.backend == Backend::Dx12,
             proves_uniformity: matches!(adapter.backend, Backend::BrowserWebGpu | Backend::Dx12),
+            assumes_no_nan: adapter.backend != Backend::Vulkan,
             storage_buffers: limits.max_storage_buffers_per_shader_stage,
         }
     }

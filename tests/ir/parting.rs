@@ -113,7 +113,8 @@ fn every_unit_attends_every_vote() {
         launch(&client, case);
         let kernel = recorder.1.lock().unwrap().pop().unwrap();
         let word = |value: u32| Constant::from_bits(DType::U32, value.into());
-        let original = Case { scalars: vec![word(3)], ..Case::zeroed(kernel, 1, &[64]) };
+        let scalars = vec![Constant::from_bits(kernel.address, 64), word(3)];
+        let original = Case { scalars, ..Case::zeroed(kernel, 1, &[64]) };
         for barriers in [Barriers::NeedAll, Barriers::NeedProof] {
             let outcome = legalized(&original, &client, barriers).run(&client).unwrap();
             let wanted = vec![wanted(case).into_iter().map(word).collect()];

@@ -217,11 +217,12 @@ fn atomics_update_by_any_function() {
 
 #[cube(launch)]
 fn count_under_a_lock(lock: &[Atomic<u32>], counts: &mut [u32], out: &mut [u32]) {
-    while lock[0].swap(1) != 0 {}
+    let lock = &lock[0];
+    while lock.swap(1) != 0 {}
     fence();
     counts[UNIT_POS as usize % 4] += 1;
     fence();
-    lock[0].store(0);
+    lock.store(0);
     out[UNIT_POS as usize] = plane_sum(1);
 }
 

@@ -10,6 +10,7 @@ fn one_cube(units: u32) -> Grid {
 }
 
 #[cube(launch)]
+#[allow(clippy::collapsible_if)]
 fn many_reads(xs: &[u32], out: &mut [u32], step: usize, #[comptime] reads: usize) {
     let mut sum = 0;
     #[unroll]

@@ -63,8 +63,14 @@ fn operations_keep_rusts_meaning() {
     ] {
         assert_eq!(written(Op::Binary(op), &[ty; 2], ty, math), expected);
     }
-    assert_eq!(written(Op::Binary(Binary::Shl), &[I8, U32], I8, Strict), "i8(u32(a) << (b & 7))");
-    assert_eq!(written(Op::Cast(U8), &[F32], U8, Strict), "u8(min(max(saturate_i32(a), 0), 255))");
+    assert_eq!(
+        written(Op::Binary(Binary::Shl), &[I8, U32], I8, Strict),
+        "i8(i32(u32(i32(a)) << ((b & 7u) & 31)))"
+    );
+    assert_eq!(
+        written(Op::Cast(U8), &[F32], U8, Strict),
+        "u8(u32(min(max(saturate_i32(a), 0), 255)))"
+    );
     assert_eq!(written(Op::Unary(Unary::Erf), &[BF16], BF16, Strict), "bf16(erff(f32(a)))");
 }
 

@@ -23,7 +23,8 @@ pub(super) fn stop_together(kernel: &mut Kernel, barriers: Barriers) {
     let team = if barriers == Barriers::SkipStopped { Team::Plane } else { Team::Cube };
     if holds(&kernel.body, |op| may_stop(op, team)) && holds(&kernel.body, |op| needs(op, team)) {
         let uniformity = Dependence::uniformity(kernel);
-        let mut pass = Pass { team, barriers, uniformity, ballot: None };
+        let has_matrices = holds(&kernel.body, |op| matches!(op, Op::Cmma(_) | Op::Matrix(_)));
+        let mut pass = Pass { team, barriers, has_matrices, uniformity, ballot: None };
         Rewriter::run(kernel, |out, body| {
             let body = out.region(|out| pass.region(out, body, false));
             pass.prologue(out);
@@ -72,6 +73,7 @@ fn releases(op: &Op) -> bool {
 struct Pass {
     team: Team,
     barriers: Barriers,
+    has_matrices: bool,
     uniformity: Dependence,
     ballot: Option<Ballot>,
 }
@@ -135,12 +137,11 @@ impl Pass {
         next: Option<&Op>,
     ) -> bool {
         let team = self.team;
-        let own_barrier = match next {
-            Some(&Op::Sync(scope @ (Sync::Cube | Sync::Storage))) if team == Team::Cube => {
-                Some(scope)
-            }
+        let next_barrier = match next {
+            Some(&Op::Sync(scope @ (Sync::Cube | Sync::Storage))) => Some(scope),
             _ => None,
         };
+        let own_barrier = next_barrier.filter(|_| team == Team::Cube);
         // Units that are not in the stretch yet may be waiting for a lock or a barrier that it releases.
         let precedes_vote = |op: &Op| may_stop(op, team) || releases(op);
         let Some(last) = stretch.iter().rposition(|inst| inst.holds(precedes_vote)) else {
@@ -150,7 +151,12 @@ impl Pass {
         let is_together = team == Team::Cube
             || self.uniformity.of_control(&stretch[0]) <= Divergence::Planes
             || next.is_some_and(|op| op.team() >= team) && exits_from(&stretch).is_empty();
-        if !is_together {
+        // A stretch costs registers. It gains nothing before a barrier, which gathers the plane anyway,
+        // or around a loop that waits, after which the assembler cannot know it to be together.
+        let is_needless = team == Team::Plane
+            && !self.has_matrices
+            && (next_barrier.is_some() || holds(&stretch, |op| *op == Op::AnyPanic));
+        if is_needless || !is_together {
             out.extend(stretch);
             return false;
         }

@@ -26,9 +26,8 @@ impl Printer<'_> {
                 result.infix("+", Expr::atom("params_.zero_").pass(ty))
             }
             Op::Binary(op) => self.int_binary(op, arg(0), inst.args[1], ty),
-            // Metal's compiler assumes that no float is NaN.
             Op::Compare(op @ (Compare::Eq | Compare::Ne | Compare::Le))
-                if ty.is_float() && inst.args[0] == inst.args[1] =>
+                if device.assumes_no_nan && ty.is_float() && inst.args[0] == inst.args[1] =>
             {
                 let is_nan = self.operand(inst.args[0]).pass(float_function("is_nan", ty));
                 if op == Compare::Ne { is_nan } else { is_nan.prefix('!') }
