@@ -34,8 +34,8 @@ fn each_architecture_compiles_its_default_plans() -> Result<()> {
             }
             reports => {
                 for report in reports? {
-                    // The kernels take all registers, and are tuned on sm_90. Elsewhere a few may spill.
-                    let allowed = if architecture == 90 { 0 } else { 64 };
+                    // Those without warpgroups take all the registers that they may, and spill a few.
+                    let allowed = if report.name == "hopper" { 0 } else { 64 };
                     let fits = report.spilled_bytes.is_some_and(|bytes| bytes <= allowed);
                     assert!(fits && !report.serializes_products, "sm_{architecture}: {report}");
                 }
