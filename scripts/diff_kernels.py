@@ -83,12 +83,13 @@ def differences(name: str, old: dict[str, str], new: dict[str, str]) -> list[str
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    epilog = "Arguments after `--` are for `cargo test`."
+    parser = argparse.ArgumentParser(description=__doc__, epilog=epilog)
     parser.add_argument("commit", help="what to compare the working tree with")
-    parser.add_argument("tests", nargs="*", help="after `--`, arguments for `cargo test`")
     parser.add_argument("--names", action="store_true", help="list the kernels, without diffs")
-    options = parser.parse_args()
-    tests = options.tests or ["--workspace", "--tests"]
+    own = [*sys.argv, "--"].index("--")
+    options = parser.parse_args(sys.argv[1:own])
+    tests = sys.argv[own + 1 :] or ["--workspace", "--tests"]
     old = read(record_commit(options.commit, tests))
     record(ROOT, TARGET / "kernels" / "working", tests)
     new = read(TARGET / "kernels" / "working")
