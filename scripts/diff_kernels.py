@@ -54,6 +54,9 @@ def record_commit(commit: str, tests: list[str]) -> Path:
                 record(Path(checkout), folder, tests)
             finally:
                 git("worktree", "remove", "--force", checkout)
+                # Cargo would take that commit's crates for ours, since they are newer than our files.
+                clean = ["cargo", "clean", "--workspace", "--target-dir", str(TARGET)]
+                subprocess.check_call(clean, cwd=ROOT)
     return folder
 
 
