@@ -16,6 +16,7 @@ mod asynchronous;
 mod builder;
 pub mod cmma;
 mod constant;
+mod copy;
 mod dtype;
 pub mod eval;
 mod features;

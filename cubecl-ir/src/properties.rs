@@ -145,6 +145,11 @@ impl Op {
         self.effect() == Effect::Exit
     }
 
+    /// Whether it waits for every unit of the cube.
+    pub fn is_barrier(&self) -> bool {
+        self.team() == Team::Cube
+    }
+
     /// Whether it writes or reads the report of panics and prints.
     pub const fn reports(&self) -> bool {
         matches!(self, Self::Check(_) | Self::Panic(_) | Self::Print(_) | Self::AnyPanic)

@@ -143,6 +143,11 @@ impl<'k> Rewriter<'k> {
         self.out.push(Inst::new(op, &[condition], location));
     }
 
+    /// Writes `if condition { then } else { otherwise }`.
+    pub fn branch(&mut self, condition: Operand, then: Region, otherwise: Region) {
+        self.effect(Op::If { then, otherwise }, &[condition]);
+    }
+
     /// A constant of the address type.
     pub fn index(&self, index: u64) -> Operand {
         Constant::from_bits(self.kernel.address, index).into()

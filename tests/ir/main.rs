@@ -16,4 +16,5 @@ mod races;
 mod random;
 mod reference;
 mod scheduling;
+mod unreached_barriers;
 mod writer;

@@ -109,6 +109,12 @@ impl Dependence {
     pub fn of_control(&self, inst: &Inst) -> Divergence {
         self.control[inst.id.index()]
     }
+
+    /// Whether a check or an `Abort` may stop some units of a team while others go on.
+    pub fn splits(&self, stop: &Inst, team: Team) -> bool {
+        let outcome = stop.args.first().map_or(Divergence::None, |&passes| self.of(passes));
+        outcome.max(self.of_control(stop)) > Divergence::between(team)
+    }
 }
 
 struct Search<'a> {

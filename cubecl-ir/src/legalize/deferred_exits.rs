@@ -8,8 +8,12 @@ use crate::{DType, Inst, Label, MemoryId, Op, Region, walk};
 pub(super) struct ExitFlags(pub Vec<(Op, MemoryId)>);
 
 impl ExitFlags {
+    pub fn find(&self, exit: &Op) -> Option<MemoryId> {
+        self.0.iter().find(|(known, _)| known == exit).map(|&(_, flag)| flag)
+    }
+
     pub fn of(&mut self, out: &mut Rewriter<'_>, exit: &Op) -> MemoryId {
-        if let Some(&(_, flag)) = self.0.iter().find(|(known, _)| known == exit) {
+        if let Some(flag) = self.find(exit) {
             return flag;
         }
         let name = match exit {
@@ -30,19 +34,32 @@ impl ExitFlags {
             let flag = flags.of(out, exit);
             out.set(flag, false);
         }
-        let body = out.region(|out| {
-            out.expand(body, &mut |out, inst| {
-                if !exits.contains(&inst.op) {
-                    return out.push(inst);
-                }
-                let flag = flags.of(out, &inst.op);
-                out.set(flag, true);
-                out.effect(Op::Break(label), &[]);
-            });
+        leave_block(out, label, body, exits, &mut |out, exit| {
+            let flag = flags.of(out, exit);
+            out.set(flag, true);
         });
-        out.effect(Op::Block(label, body), &[]);
         flags
     }
+}
+
+/// Writes instructions as a block. In place of each of these exits, a unit does `note` and leaves it.
+pub(super) fn leave_block(
+    out: &mut Rewriter<'_>,
+    label: Label,
+    body: Region,
+    exits: &[Op],
+    note: &mut dyn FnMut(&mut Rewriter<'_>, &Op),
+) {
+    let body = out.region(|out| {
+        out.expand(body, &mut |out, inst| {
+            if !exits.contains(&inst.op) {
+                return out.push(inst);
+            }
+            note(out, &inst.op);
+            out.effect(Op::Break(label), &[]);
+        });
+    });
+    out.effect(Op::Block(label, body), &[]);
 }
 
 /// The distinct exits that leave some instructions.

@@ -3,24 +3,29 @@
 //! After the last barrier of a turn, units may go different ways: some `continue`, some `return`. A
 //! barrier that a later pass puts there would not be reached by all. So a unit only notes such an exit,
 //! and takes it once it is out of every construct that holds a barrier. What is left are exits that
-//! skip a barrier, and by the rule of barriers the whole cube agrees on those.
+//! are sure to skip a barrier, and by the rule of barriers the whole cube agrees on those. `polls` has
+//! the answer to those that may or may not skip one.
 
-use super::deferred_exits::{ExitFlags, exits_from};
+use core::slice::from_ref;
+
+use super::deferred_exits::{ExitFlags, exits_from, leave_block};
+use super::mailbox::Mailbox;
+use super::polls::{Poll, reaches_barrier, without_barriers};
 use super::scopes;
 use crate::analysis::{Dependence, Divergence};
 use crate::rewrite::Rewriter;
-use crate::{Inst, Kernel, Label, MemoryId, Op, Region, Team, holds, walk};
+use crate::{Inst, Kernel, Label, MemoryId, Op, Operand, Region, holds, walk};
 
-pub(super) fn postpone(kernel: &mut Kernel) {
-    if holds(&kernel.body, is_barrier) {
-        let pass = Pass { uniformity: Dependence::uniformity(kernel) };
-        Rewriter::run(kernel, |out, body| pass.region(out, body, &mut Owner::new(Kind::Kernel)));
+pub(super) fn postpone(kernel: &mut Kernel, mailbox: &Mailbox) {
+    if holds(&kernel.body, Op::is_barrier) {
+        let mut pass = Pass { uniformity: Dependence::uniformity(kernel), mailbox, poll: None };
+        Rewriter::run(kernel, |out, body| {
+            let body = out.region(|out| pass.region(out, body, &mut Owner::new(Kind::Kernel)));
+            pass.poll.into_iter().for_each(|poll| poll.prologue(out));
+            out.extend(body);
+        });
         scopes::repair(kernel);
     }
-}
-
-pub(super) fn is_barrier(op: &Op) -> bool {
-    op.team() == Team::Cube
 }
 
 /// A construct that holds a barrier.
@@ -28,6 +33,8 @@ struct Owner {
     kind: Kind,
     /// The exits that units have noted in it.
     noted: ExitFlags,
+    /// Whether it is a loop whose turns are sure to reach a barrier.
+    turns_reach_barrier: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +47,7 @@ enum Kind {
 
 impl Owner {
     fn new(kind: Kind) -> Self {
-        Self { kind, noted: ExitFlags::default() }
+        Self { kind, noted: ExitFlags::default(), turns_reach_barrier: false }
     }
 
     /// Notes an exit for a unit that is about to go to the end of the region.
@@ -59,6 +66,16 @@ impl Owner {
             _ => set(exit),
         }
     }
+
+    /// Writes instructions without a barrier. In place of each exit from them, a unit notes it, sets
+    /// `left` and skips to their end.
+    fn defer(&mut self, out: &mut Rewriter<'_>, insts: Region, left: Option<MemoryId>) {
+        let (label, exits) = (out.kernel.new_label(), exits_from(&insts));
+        leave_block(out, label, insts, &exits, &mut |out, exit| {
+            self.note(out, exit);
+            left.into_iter().for_each(|left| out.set(left, true));
+        });
+    }
 }
 
 /// Consecutive instructions without a barrier.
@@ -69,58 +86,62 @@ struct Run {
     divergent: Vec<Op>,
 }
 
-impl Run {
-    /// Writes it as a block, which a unit leaves in place of each exit, after setting `left`.
-    fn defer(self, out: &mut Rewriter<'_>, owner: &mut Owner, left: Option<MemoryId>) {
-        let (label, exits) = (out.kernel.new_label(), exits_from(&self.insts));
-        let body = out.region(|out| {
-            out.expand(self.insts, &mut |out, inst| {
-                if !exits.contains(&inst.op) {
-                    return out.push(inst);
-                }
-                owner.note(out, &inst.op);
-                left.into_iter().for_each(|left| out.set(left, true));
-                out.effect(Op::Break(label), &[]);
-            });
-        });
-        out.effect(Op::Block(label, body), &[]);
-    }
+fn unless_set(out: &mut Rewriter<'_>, flag: MemoryId, then: impl FnOnce(&mut Rewriter<'_>)) {
+    let is_set = out.get(flag);
+    let is_clear = out.not(is_set);
+    out.when(is_clear, then);
 }
 
-struct Pass {
+struct Pass<'a> {
     uniformity: Dependence,
+    mailbox: &'a Mailbox,
+    poll: Option<Poll>,
 }
 
-impl Pass {
-    fn region(&self, out: &mut Rewriter<'_>, region: Region, owner: &mut Owner) {
+impl Pass<'_> {
+    fn region(&mut self, out: &mut Rewriter<'_>, region: Region, owner: &mut Owner) {
         let (mut insts, mut run) = (region.into_iter(), Run::default());
+        // Set in the units that have noted an exit. They still attend the polls of this region.
+        let mut left = None;
         while let Some(inst) = insts.next() {
-            if !inst.holds(is_barrier) {
+            if !inst.holds(Op::is_barrier) {
                 self.append(&mut run, inst);
-            } else if run.divergent.len() > 1 {
-                // Units agree on whether they skip the barrier, but not on where they go.
-                let left = out.variable_from("left", false);
-                run.defer(out, owner, Some(left));
-                let has_left = out.get(left);
-                let (stays, rest) = (out.not(has_left), [inst].into_iter().chain(insts).collect());
-                return out.when(stays, |out| self.region(out, rest, owner));
-            } else {
+                continue;
+            }
+            let is_whole = left.is_none() && run.divergent.is_empty();
+            let agrees = is_whole || reaches_barrier([&inst].into_iter().chain(insts.as_slice()));
+            if agrees && left.is_none() && run.divergent.len() <= 1 {
                 out.extend(run.insts);
                 run = self.with_barrier(out, inst);
+                continue;
             }
+            let left = *left.get_or_insert_with(|| out.variable_from("left", false));
+            unless_set(out, left, |out| owner.defer(out, run.insts, Some(left)));
+            if agrees {
+                // Units agree on whether they skip the barrier, but not on where they go.
+                let rest = [inst].into_iter().chain(insts).collect();
+                return unless_set(out, left, |out| self.region(out, rest, owner));
+            }
+            let has_left = out.get(left);
+            run = self.construct(out, Kind::Branch, |this, out, branch| {
+                this.polled_branch(out, has_left, [Vec::new(), vec![inst]], branch);
+            });
         }
         let can_stay = match (owner.kind, &run.divergent[..]) {
             (Kind::Kernel, _) | (_, []) => true,
-            // It skips the next turn's barriers.
-            (Kind::Loop(own), [exit]) => *exit != Op::Continue(own),
+            (Kind::Loop(own), [exit]) => owner.turns_reach_barrier && *exit != Op::Continue(own),
             _ => false,
         };
-        if can_stay { out.extend(run.insts) } else { run.defer(out, owner, None) }
+        match left {
+            Some(left) => unless_set(out, left, |out| owner.defer(out, run.insts, None)),
+            None if can_stay => out.extend(run.insts),
+            None => owner.defer(out, run.insts, None),
+        }
     }
 
     fn append(&self, run: &mut Run, inst: Inst) {
-        let exits = exits_from(core::slice::from_ref(&inst));
-        walk(core::slice::from_ref(&inst), &mut |inner| {
+        let exits = exits_from(from_ref(&inst));
+        walk(from_ref(&inst), &mut |inner| {
             if exits.contains(&inner.op)
                 && self.uniformity.of_control(inner) != Divergence::None
                 && !run.divergent.contains(&inner.op)
@@ -131,30 +152,94 @@ impl Pass {
         run.insts.push(inst);
     }
 
-    /// Writes an instruction, and gives the start of the next run: the exits that were noted in it.
-    fn with_barrier(&self, out: &mut Rewriter<'_>, mut inst: Inst) -> Run {
-        let mut owner = Owner::new(match inst.op {
+    /// Writes an instruction, and gives the start of the next run.
+    fn with_barrier(&mut self, out: &mut Rewriter<'_>, mut inst: Inst) -> Run {
+        let kind = match inst.op {
             Op::Block(label, _) => Kind::Block(label),
             Op::Loop(label, _) => Kind::Loop(label),
             _ => Kind::Branch,
-        });
-        let own_break = if let Kind::Loop(own) = owner.kind { Some(Op::Break(own)) } else { None };
-        let is_own = |(exit, _): &(Op, MemoryId)| Some(exit) == own_break.as_ref();
-        out.inside(&mut inst, |out, inner| {
-            self.region(out, inner, &mut owner);
-            if let Some((exit, flag)) = owner.noted.0.iter().find(|noted| is_own(noted)) {
+        };
+        out.location = inst.location;
+        self.construct(out, kind, |this, out, owner| match inst.op {
+            Op::Loop(label, _) => this.repeat(out, inst, label, owner),
+            Op::If { then, otherwise }
+                if this.uniformity.of(inst.args[0]) != Divergence::None
+                    && !(reaches_barrier(&then) || reaches_barrier(&otherwise)) =>
+            {
+                this.polled_branch(out, inst.args[0], [then, otherwise], owner);
+            }
+            _ => {
+                out.inside(&mut inst, |out, inner| this.region(out, inner, owner));
+                out.push(inst);
+            }
+        })
+    }
+
+    /// Writes a construct, and gives a run that takes the exits that were noted in it.
+    fn construct(
+        &mut self,
+        out: &mut Rewriter<'_>,
+        kind: Kind,
+        write: impl FnOnce(&mut Self, &mut Rewriter<'_>, &mut Owner),
+    ) -> Run {
+        let mut owner = Owner::new(kind);
+        let written = out.region(|out| write(self, out, &mut owner));
+        owner.noted.0.iter().for_each(|&(_, flag)| out.set(flag, false));
+        out.extend(written);
+        let mut onward = owner.noted.0;
+        onward.retain(|(exit, _)| exit.target().is_none_or(|label| kind != Kind::Loop(label)));
+        let insts = out.region(|out| {
+            for (exit, flag) in &onward {
                 out.when_set(*flag, |out| out.effect(exit.clone(), &[]));
             }
         });
-        owner.noted.0.iter().for_each(|&(_, flag)| out.set(flag, false));
-        out.push(inst);
-        let mut divergent = Vec::new();
-        let insts = out.region(|out| {
-            for (exit, flag) in owner.noted.0.into_iter().filter(|noted| !is_own(noted)) {
-                out.when_set(flag, |out| out.effect(exit.clone(), &[]));
-                divergent.push(exit);
-            }
+        Run { insts, divergent: onward.into_iter().map(|(exit, _)| exit).collect() }
+    }
+
+    /// Writes a loop, which units that have noted an exit leave at the end of the turn.
+    fn repeat(&mut self, out: &mut Rewriter<'_>, mut inst: Inst, label: Label, owner: &mut Owner) {
+        owner.turns_reach_barrier = reaches_barrier([&inst]);
+        let original = (!owner.turns_reach_barrier).then(|| inst.clone());
+        let leave = |out: &mut Rewriter<'_>| out.effect(Op::Break(label), &[]);
+        out.inside(&mut inst, |out, body| {
+            self.region(out, body, owner);
+            let Some(leaves) = owner.noted.find(&Op::Break(label)) else { return };
+            let Some(original) = &original else { return out.when_set(leaves, leave) };
+            let is_leaving = out.get(leaves);
+            let any_leaves = self.any(out, is_leaving);
+            out.when(any_leaves, |out| {
+                let other_turns = without_barriers(out, from_ref(original));
+                unless_set(out, leaves, |out| owner.defer(out, other_turns, None));
+                leave(out);
+            });
         });
-        Run { insts, divergent }
+        out.push(inst);
+    }
+
+    /// Writes a branch on which units may differ. Only a whole cube enters an arm with a barrier.
+    fn polled_branch(
+        &mut self,
+        out: &mut Rewriter<'_>,
+        condition: Operand,
+        [then, otherwise]: [Region; 2],
+        owner: &mut Owner,
+    ) {
+        if holds(&otherwise, Op::is_barrier) {
+            let copy = without_barriers(out, &otherwise);
+            let any_stays_out = self.any(out, condition);
+            let apart = out.region(|out| self.polled_branch(out, condition, [then, copy], owner));
+            let together = out.region(|out| self.region(out, otherwise, owner));
+            out.branch(any_stays_out, apart, together);
+        } else if holds(&then, Op::is_barrier) {
+            let opposite = out.not(condition);
+            self.polled_branch(out, opposite, [otherwise, then], owner);
+        } else {
+            let branch = out.region(|out| out.branch(condition, then, otherwise));
+            owner.defer(out, branch, None);
+        }
+    }
+
+    fn any(&mut self, out: &mut Rewriter<'_>, condition: Operand) -> Operand {
+        self.poll.get_or_insert_with(|| Poll::new(out, self.mailbox)).any(out, condition)
     }
 }

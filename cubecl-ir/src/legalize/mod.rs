@@ -8,10 +8,12 @@ mod deferred_exits;
 mod exchanges;
 mod exits;
 mod late_exits;
+mod mailbox;
 mod narrow;
 mod nesting;
 mod overlay;
 mod panics;
+mod polls;
 mod products;
 mod rendezvous;
 mod scopes;
@@ -19,6 +21,7 @@ mod tables;
 mod uniform;
 mod waits;
 
+use mailbox::Mailbox;
 pub use narrow::{Support, Types};
 
 use crate::{Aliasing, Feature, Kernel, SharedLayout, ValidKernel, passes, validate};
@@ -79,6 +82,7 @@ pub fn legalize(kernel: &ValidKernel, target: &Abilities) -> Legal {
     let skips_stopped = target.barriers == Barriers::SkipStopped;
     let needs_proof = target.barriers == Barriers::NeedProof;
     let is_structured = target.control_flow == ControlFlow::Structured;
+    let mailbox = Mailbox::default();
     let mut run = |name: &str, applies: bool, pass: &dyn Fn(&mut Kernel)| {
         if applies {
             pass(&mut kernel);
@@ -91,14 +95,14 @@ pub fn legalize(kernel: &ValidKernel, target: &Abilities) -> Legal {
     run("narrow", true, &|kernel| narrow::widen(kernel, &target.types));
     run("exchanges", !target.wide_exchanges, &exchanges::split);
     run("endless loops", true, &passes::keep_endless_loops);
-    run("late exits", !skips_stopped, &late_exits::postpone);
+    run("late exits", !skips_stopped, &|kernel| late_exits::postpone(kernel, &mailbox));
     run("waits", true, &|kernel| waits::end_on_panic(kernel, target.barriers));
-    run("panics", true, &|kernel| panics::stop_together(kernel, target.barriers));
+    run("panics", true, &|kernel| panics::stop_together(kernel, target.barriers, &mailbox));
     run("rendezvous", skips_stopped, &rendezvous::insert);
     run("products", skips_stopped, &products::protect);
     // Barriers in pieces would each need a broadcast, and Mesa needs no proof.
     run("nesting", is_structured, &|kernel| nesting::limit(kernel, !needs_proof));
-    run("uniform", needs_proof, &uniform::prove);
+    run("uniform", needs_proof, &|kernel| uniform::prove(kernel, &mailbox));
     run("exits", is_structured, &exits::lower);
     Legal { shared: shared.extended(&kernel, target.aliasing), kernel }
 }

@@ -11,20 +11,21 @@
 //! the whole team needs no vote.
 
 use super::deferred_exits::{ExitFlags, exits_from};
+use super::mailbox::{Mailbox, Subject, Word};
 use super::{Barriers, scopes};
 use crate::analysis::{Dependence, Divergence};
 use crate::rewrite::Rewriter;
 use crate::{
-    Atomic, Barrier, Binary, Compare, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, Plane,
-    Region, Space, Sync, Team, holds, walk,
+    Barrier, Binary, Compare, DType, Inst, Kernel, MemoryId, Op, Operand, Plane, Region, Sync,
+    Team, holds, walk,
 };
 
-pub(super) fn stop_together(kernel: &mut Kernel, barriers: Barriers) {
+pub(super) fn stop_together(kernel: &mut Kernel, barriers: Barriers, mailbox: &Mailbox) {
     let team = if barriers == Barriers::SkipStopped { Team::Plane } else { Team::Cube };
     if holds(&kernel.body, |op| may_stop(op, team)) && holds(&kernel.body, |op| needs(op, team)) {
         let uniformity = Dependence::uniformity(kernel);
         let has_matrices = holds(&kernel.body, |op| matches!(op, Op::Cmma(_) | Op::Matrix(_)));
-        let mut pass = Pass { team, barriers, has_matrices, uniformity, ballot: None };
+        let mut pass = Pass { team, barriers, has_matrices, uniformity, mailbox, ballot: None };
         Rewriter::run(kernel, |out, body| {
             let body = out.region(|out| pass.region(out, body, false));
             pass.prologue(out);
@@ -60,8 +61,15 @@ fn may_stop(op: &Op, team: Team) -> bool {
 /// Whether an operation needs all units of a team that are still running to have stayed together.
 fn needs(op: &Op, team: Team) -> bool {
     match team {
-        Team::Cube => op.team() == Team::Cube,
+        Team::Cube => op.is_barrier(),
         _ => matches!(op.team(), Team::Plane | Team::Warpgroup),
+    }
+}
+
+fn cube_sync(op: &Op) -> Option<Sync> {
+    match *op {
+        Op::Sync(scope @ (Sync::Cube | Sync::Storage)) => Some(scope),
+        _ => None,
     }
 }
 
@@ -70,11 +78,12 @@ fn releases(op: &Op) -> bool {
         || matches!(op, Op::Barrier(Barrier::Arrive | Barrier::ArriveExpecting, _))
 }
 
-struct Pass {
+struct Pass<'a> {
     team: Team,
     barriers: Barriers,
     has_matrices: bool,
     uniformity: Dependence,
+    mailbox: &'a Mailbox,
     ballot: Option<Ballot>,
 }
 
@@ -82,13 +91,13 @@ struct Pass {
 #[derive(Clone, Copy)]
 struct Ballot {
     /// The round in which a unit failed, or zero.
-    failed_in: MemoryId,
+    failed_in: Word,
     /// Alternates between 1 and 2, so that a slow unit does not take a fast one's vote in the next
     /// round for one in its own.
     round: MemoryId,
 }
 
-impl Pass {
+impl Pass<'_> {
     /// `is_needed_later` says that an operation of the team may follow the region.
     fn region(&mut self, out: &mut Rewriter<'_>, region: Region, is_needed_later: bool) {
         let team = self.team;
@@ -119,14 +128,25 @@ impl Pass {
     fn may_split_team(&self, inst: &Inst) -> bool {
         let mut splits = false;
         walk(core::slice::from_ref(inst), &mut |inst| {
-            if may_stop(&inst.op, self.team) {
-                let outcome =
-                    inst.args.first().map_or(Divergence::Units, |&ok| self.uniformity.of(ok));
-                splits |=
-                    outcome.max(self.uniformity.of_control(inst)) > Divergence::between(self.team);
-            }
+            // Each unit looks for a panic by itself, so an `Abort` has no uniform outcome.
+            splits |= may_stop(&inst.op, self.team)
+                && (inst.op == Op::Abort || self.uniformity.splits(inst, self.team));
         });
         splits
+    }
+
+    /// Whether the team can vote after a stretch, and gains from it.
+    fn votes_on(&self, stretch: &[Inst], next: Option<&Op>) -> bool {
+        // `late_exits` has kept a cube together.
+        if self.team == Team::Cube {
+            return true;
+        }
+        let is_together = self.uniformity.of_control(&stretch[0]) <= Divergence::Planes
+            || next.is_some_and(|op| op.team() >= Team::Plane) && exits_from(stretch).is_empty();
+        // A stretch costs registers. It gains nothing before a barrier, which gathers the plane anyway,
+        // or around a loop that waits, after which the assembler cannot know it to be together.
+        let gains = next.and_then(cube_sync).is_none() && !holds(stretch, |op| *op == Op::AnyPanic);
+        is_together && (gains || self.has_matrices)
     }
 
     /// Writes a stretch and its vote. Gives whether the vote took the place of the next operation.
@@ -137,26 +157,13 @@ impl Pass {
         next: Option<&Op>,
     ) -> bool {
         let team = self.team;
-        let next_barrier = match next {
-            Some(&Op::Sync(scope @ (Sync::Cube | Sync::Storage))) => Some(scope),
-            _ => None,
-        };
-        let own_barrier = next_barrier.filter(|_| team == Team::Cube);
+        let own_barrier = next.and_then(cube_sync).filter(|_| team == Team::Cube);
         // Units that are not in the stretch yet may be waiting for a lock or a barrier that it releases.
         let precedes_vote = |op: &Op| may_stop(op, team) || releases(op);
         let Some(last) = stretch.iter().rposition(|inst| inst.holds(precedes_vote)) else {
             return false;
         };
-        // `late_exits` has kept a cube together. A plane's units may have gone different ways.
-        let is_together = team == Team::Cube
-            || self.uniformity.of_control(&stretch[0]) <= Divergence::Planes
-            || next.is_some_and(|op| op.team() >= team) && exits_from(&stretch).is_empty();
-        // A stretch costs registers. It gains nothing before a barrier, which gathers the plane anyway,
-        // or around a loop that waits, after which the assembler cannot know it to be together.
-        let is_needless = team == Team::Plane
-            && !self.has_matrices
-            && (next_barrier.is_some() || holds(&stretch, |op| *op == Op::AnyPanic));
-        if is_needless || !is_together {
+        if !self.votes_on(&stretch, next) {
             out.extend(stretch);
             return false;
         }
@@ -206,22 +213,17 @@ impl Pass {
             return out.compute(Op::Plane(Plane::Reduce(Binary::Or)), &[failed], DType::Bool);
         }
         let Ballot { failed_in, round } = *self.ballot.get_or_insert_with(|| Ballot {
-            failed_in: shared_word(out.kernel, "panic_round"),
+            failed_in: self.mailbox.word(out, Subject::Panic),
             round: out.variable("vote_round", DType::U32),
         });
-        let (now, first) = (out.get(round), out.index(0));
-        out.when(failed, |out| out.effect(Op::Atomic(Atomic::Store, failed_in), &[first, now]));
+        let now = out.get(round);
+        out.when(failed, |out| failed_in.store(out, now));
         let is_proved = self.barriers == Barriers::NeedProof;
         if !is_proved || barrier == Some(Sync::Storage) {
             out.effect(Op::Sync(barrier.unwrap_or(Sync::Cube)), &[]);
         }
-        let load = if is_proved {
-            Op::UniformLoad(failed_in)
-        } else {
-            Op::Atomic(Atomic::Load, failed_in)
-        };
-        let (seen, next) =
-            (out.compute(load, &[first], DType::U32), out.binary(Binary::Sub, 3.into(), now));
+        let seen = if is_proved { failed_in.load_together(out) } else { failed_in.load(out) };
+        let next = out.binary(Binary::Sub, 3.into(), now);
         let any_failed = out.compare(Compare::Eq, seen, now);
         out.set(round, next);
         any_failed
@@ -230,14 +232,8 @@ impl Pass {
     fn prologue(&self, out: &mut Rewriter<'_>) {
         if let Some(Ballot { failed_in, round }) = self.ballot {
             out.set(round, 1);
-            out.effect(Op::Atomic(Atomic::Store, failed_in), &[out.index(0), 0.into()]);
+            failed_in.store(out, 0);
             out.effect(Op::Sync(Sync::Cube), &[]);
         }
     }
-}
-
-/// Declares one atomic `u32` in shared memory.
-pub(super) fn shared_word(kernel: &mut Kernel, name: &str) -> MemoryId {
-    let space = Space::Shared { len: 1, align: 4 };
-    kernel.new_memory(Memory { name: name.into(), ty: DType::U32, space, atomic: true })
 }

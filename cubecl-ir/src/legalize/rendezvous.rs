@@ -6,7 +6,7 @@
 //! all give up.
 
 use super::panics::abort;
-use crate::analysis::{Dependence, Divergence, may_hold_before};
+use crate::analysis::{Dependence, may_hold_before};
 use crate::rewrite::Rewriter;
 use crate::{
     Barrier, Binary, Compare, DType, Inst, Kernel, Matrix, Memory, MemoryId, Op, Operand, Plane,
@@ -41,11 +41,8 @@ fn quorum(op: &Op) -> Team {
 
 fn insert_for(kernel: &mut Kernel, team: Team) {
     let uniformity = Dependence::uniformity(kernel);
-    let splits = |inst: &Inst| {
-        let outcome = inst.args.first().map_or(Divergence::None, |&ok| uniformity.of(ok));
-        matches!(inst.op, Op::Check(_) | Op::Abort)
-            && outcome.max(uniformity.of_control(inst)) > Divergence::between(team)
-    };
+    let splits =
+        |inst: &Inst| matches!(inst.op, Op::Check(_) | Op::Abort) && uniformity.splits(inst, team);
     let may_lack_units = may_hold_before(kernel, &|inst, may_lack| {
         // An `Abort` ends its own path, so the units that go on miss it where the arms meet.
         let mut arms = inst.op.regions().filter_map(|arm| arm.last());

@@ -5,40 +5,37 @@
 //! A unit that disagrees has broken the rule of barriers, and panics.
 
 use super::deferred_exits::{ExitFlags, exits_from};
-use super::late_exits::is_barrier;
-use super::panics::shared_word;
+use super::mailbox::{Mailbox, Subject};
+use super::polls::MISSED_BARRIER;
 use super::scopes;
 use crate::analysis::{Dependence, Divergence};
 use crate::rewrite::Rewriter;
-use crate::{
-    Atomic, Compare, DType, Inst, Kernel, Label, MemoryId, Op, Operand, Position, Region, holds,
-    walk,
-};
+use crate::{Compare, DType, Inst, Kernel, Label, Op, Operand, Position, Region, holds, walk};
 
-pub(super) fn prove(kernel: &mut Kernel) {
-    if holds(&kernel.body, is_barrier) {
+pub(super) fn prove(kernel: &mut Kernel, mailbox: &Mailbox) {
+    if holds(&kernel.body, Op::is_barrier) {
         let mut pass =
-            Pass { uniformity: Dependence::uniformity(kernel), word: None, open: Vec::new() };
+            Pass { uniformity: Dependence::uniformity(kernel), mailbox, open: Vec::new() };
         Rewriter::run(kernel, |out, body| pass.region(out, body, None));
         scopes::repair(kernel);
     }
 }
 
-struct Pass {
+struct Pass<'a> {
     uniformity: Dependence,
-    word: Option<MemoryId>,
+    mailbox: &'a Mailbox,
     /// The enclosing regions, each with its label and whether a barrier is still to come in it.
     open: Vec<(Option<Label>, bool)>,
 }
 
-impl Pass {
+impl Pass<'_> {
     fn region(&mut self, out: &mut Rewriter<'_>, region: Region, label: Option<(Label, bool)>) {
-        let last_barrier = region.iter().rposition(|inst| inst.holds(is_barrier));
+        let last_barrier = region.iter().rposition(|inst| inst.holds(Op::is_barrier));
         let repeats = label.is_some_and(|(_, is_loop)| is_loop);
         for (at, mut inst) in region.into_iter().enumerate() {
             self.open.push((label.map(|(label, _)| label), repeats || Some(at) < last_barrier));
             out.location = inst.location;
-            if inst.holds(is_barrier) {
+            if inst.holds(Op::is_barrier) {
                 if matches!(inst.op, Op::If { .. })
                     && self.uniformity.of(inst.args[0]) != Divergence::None
                 {
@@ -86,18 +83,17 @@ impl Pass {
         self.open[target..].iter().any(|&(_, has_barrier)| has_barrier)
     }
 
-    fn broadcast(&mut self, out: &mut Rewriter<'_>, own: Operand) -> Operand {
-        let word = *self.word.get_or_insert_with(|| shared_word(out.kernel, "branch"));
-        let (first, unit) =
-            (out.index(0), out.compute(Op::Position(Position::Unit), &[], DType::U32));
+    fn broadcast(&self, out: &mut Rewriter<'_>, own: Operand) -> Operand {
+        let word = self.mailbox.word(out, Subject::Branch);
+        let unit = out.compute(Op::Position(Position::Unit), &[], DType::U32);
         let leads = out.compare(Compare::Eq, unit, 0);
         out.when(leads, |out| {
             let bits = out.cast(own, DType::U32);
-            out.effect(Op::Atomic(Atomic::Store, word), &[first, bits]);
+            word.store(out, bits);
         });
-        let bits = out.compute(Op::UniformLoad(word), &[first], DType::U32);
+        let bits = word.load_together(out);
         let agreed = out.cast(bits, DType::Bool);
-        let message = out.message("the units of this cube differ on whether to reach a barrier");
+        let message = out.message(MISSED_BARRIER);
         let disagrees = out.compare(Compare::Ne, own, agreed);
         out.when(disagrees, |out| out.effect(Op::Panic(message), &[]));
         agreed

@@ -4,7 +4,6 @@
 //! compilers assume that every loop without a side effect ends: they delete it, or move what
 //! follows in front of it.
 
-mod copy;
 mod termination;
 mod turn;
 
@@ -62,7 +61,7 @@ pub(crate) fn keep_endless_loops(kernel: &mut Kernel) {
             count_turns(out, inst, may_not_end);
         } else {
             // A compiler does not unroll a loop with a side effect, so the usual case gets its own.
-            let counted = copy::copy(out.kernel, &inst);
+            let counted = out.copy(core::slice::from_ref(&inst)).remove(0);
             let then = out.region(|out| count_turns(out, counted, true.into()));
             out.effect(Op::If { then, otherwise: vec![inst] }, &[may_not_end]);
         }
