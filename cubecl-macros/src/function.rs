@@ -271,10 +271,6 @@ impl<'a> Function<'a> {
         let (text, line) = (name.unraw().to_string(), names::line(name.span()));
         let file = self.file();
         let (math, builtin) = (self.options.math_tokens(), self.options.role.is_builtin());
-        let bounds = (!builtin).then(|| crate::once::confirmations(self));
-        let (by_value, bounds_later_closures) =
-            if builtin { Default::default() } else { crate::once::params(self) };
-        let gives_by_value = !builtin && crate::once::in_result(self);
         let mirrors = match builtin {
             true => quote!(use #private::{mirror::bounds_in_scope::*, number_traits::*};),
             false => {
@@ -290,9 +286,6 @@ impl<'a> Function<'a> {
                 line: #line,
                 params: &[#(#params),*],
                 comptime: &[#(#comptime),*],
-                by_value: &[#(#by_value),*],
-                gives_by_value: #gives_by_value,
-                bounds_later_closures: #bounds_later_closures,
                 body: #tree,
                 result: #result,
                 slots: #slots,
@@ -305,7 +298,6 @@ impl<'a> Function<'a> {
             #signature {
                 use #private::in_scope::*;
                 #mirrors
-                #bounds
                 let #types = #args.1;
                 #dead
                 #cx.inline(#function, &[#(#sites),*], #args.0)

@@ -16,7 +16,6 @@ mod items;
 mod launch;
 mod macros;
 mod names;
-mod once;
 mod opaque;
 mod options;
 mod placeholder;
@@ -63,7 +62,6 @@ pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
         Options::default()
     });
     options.check_fit(&parsed, &mut errors);
-    once::check(&parsed, &mut errors);
     let expanded = match parsed {
         Item::Fn(function) => items::free_function(function, &options, &mut errors),
         Item::Impl(block) => items::impl_block(block, &options, &mut errors),

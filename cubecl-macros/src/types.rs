@@ -157,7 +157,6 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
     let is_tuple_struct =
         matches!(&definition.data, Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)));
     let is_packed = repr_hints(&definition.attrs).any(|hint| hint == "packed");
-    let calls_by_value = crate::once::in_type(&definition.generics);
     // These clash with the blanket impls if the type has a destructor or dereferences.
     let guards = quote_spanned! {name.span()=>
         impl #generics CubeTypesCannotImplementDrop for #name #arguments #where_clause {}
@@ -174,7 +173,6 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
                     is_packed: #is_packed,
                     variants: &[#(#variants),*],
                     derives_debug: #derives_debug,
-                    calls_by_value: #calls_by_value,
                 };
 
                 #[inline]

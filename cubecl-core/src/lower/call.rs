@@ -89,16 +89,11 @@ impl Lowerer {
                 ));
             }
         }
-        function.by_value.iter().try_for_each(|&index| self.require_no_state(&args[index]))?;
-        self.callables.may_be_copied |= function.bounds_later_closures;
         let math = self.ir.math;
         self.ir.math = function.math.unwrap_or(math);
         let code = Code { params: function.params, body: &function.body, result: function.result };
         let result = self.run(function, sites.into(), Vec::new(), code, args);
         self.ir.math = math;
-        if let (Ok(value), true) = (&result, function.gives_by_value) {
-            self.require_no_state(value)?;
-        }
         result
     }
 

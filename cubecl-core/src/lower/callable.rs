@@ -8,12 +8,12 @@ use std::rc::Rc;
 use cubecl_ir::{Compare, MathMode};
 use hashbrown::HashMap;
 
-use super::call::Code;
+use super::call::{Code, Frame};
 use super::capture::Capture;
-use super::merge::variant_keys;
 use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value};
+use crate::lower::probe::calling::Calling;
 use crate::lower::probe::{Site, Target};
-use crate::lower::syntax::{Closure, Function, Shape};
+use crate::lower::syntax::{Closure, Function, Shape, SiteId};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Callable {
@@ -47,8 +47,6 @@ pub(super) struct Callables {
     all: Vec<Callable>,
     /// The numbers of the callables at each address.
     at_address: HashMap<usize, Vec<u32>>,
-    /// Whether any closure from here on may be one that Rust calls by value.
-    pub may_be_copied: bool,
 }
 
 impl Callables {
@@ -69,6 +67,16 @@ impl Callables {
     }
 }
 
+impl Frame {
+    /// How a value is called. With no site, that is in place.
+    pub(super) fn calling(&self, site: Option<SiteId>) -> Calling {
+        match site.map(|site| self.site(site)) {
+            Some(Site::Calling(calling)) => calling,
+            _ => Calling::InPlace,
+        }
+    }
+}
+
 impl Lowerer {
     pub(super) fn callable(&mut self, callable: Callable) -> Value {
         self.callables.value(callable, Vec::new())
@@ -81,11 +89,7 @@ impl Lowerer {
         let (captures, values) = self.capture(closure)?;
         let (sites, math) = (self.frame.sites.clone(), self.ir.math);
         let code = ClosureCode { closure, function, sites, captures: captures.into(), math };
-        let value = self.callables.value(Callable::Closure(code), values);
-        if self.callables.may_be_copied {
-            self.require_no_state(&value)?;
-        }
-        Ok(value)
+        Ok(self.callables.value(Callable::Closure(code), values))
     }
 
     /// Whether a call of the callable at a place may change it. Of an array of them, that is assumed.
@@ -102,31 +106,13 @@ impl Lowerer {
         }
     }
 
-    /// Refuses a closure with state, where it could be copied for a call. `cubecl_macros::once`
-    /// explains when.
-    pub(super) fn require_no_state(&self, value: &Value) -> Flow<()> {
-        if value.kind() == Some(&Kind::Callable) && variant_keys(value).any(|id| self.has_state(id))
-        {
-            return self.refuse(
-                "this `move` closure changes what it captured, and its bounds may let Rust call a \
-                 copy of it; bound it by `FnMut`, or keep the state outside the closure",
-            );
+    /// The place of the closure that `f()` runs: `f` itself, or a copy if that could show.
+    pub(super) fn called_place(&mut self, site: Option<SiteId>, f: Pointer) -> Flow<Pointer> {
+        if self.frame.calling(site) == Calling::InPlace || !self.may_have_state(&f, false) {
+            return Ok(f);
         }
-        let mut inner = self.referents(value).chain(value.parts().iter().cloned());
-        inner.try_for_each(|inner| self.require_no_state(&inner))
-    }
-
-    /// A struct or a variant that the user's code makes.
-    pub(super) fn users_value(
-        &self,
-        shape: &'static Shape,
-        variant: usize,
-        fields: Vec<Value>,
-    ) -> Flow {
-        if shape.calls_by_value {
-            fields.iter().try_for_each(|field| self.require_no_state(field))?;
-        }
-        Ok(Value::construct(shape, variant, fields))
+        let copy = self.read(&f)?;
+        Ok(self.temporary(copy))
     }
 
     /// Whether the code with this id is a `move` closure, which owns what it captured.
@@ -189,7 +175,7 @@ impl Lowerer {
         let code = match self.callables.all[id as usize].clone() {
             Callable::Function(target) => return self.call_target(target, args),
             Callable::Constructor(shape, variant) => {
-                return self.users_value(shape, variant, args);
+                return Ok(Value::construct(shape, variant, args));
             }
             Callable::Closure(code) => code,
         };

@@ -64,9 +64,10 @@ impl Lowerer {
             }
             Expr::Assign(place, value) => self.assign(place, value),
             Expr::Call(site, args) | Expr::MethodCall(site, args) => self.call(expr, site, args),
-            Expr::CallValue(callee, args) => {
+            Expr::CallValue(site, callee, args) => {
                 let mut followed = Some(Vec::new());
                 let callee = self.resolve_base(callee, &mut followed)?;
+                let callee = self.called_place(site, callee)?;
                 let pinned = [followed.unwrap_or_default(), vec![callee.clone()]].concat();
                 let args = self.pinning(&pinned, |cx| cx.values(args))?;
                 self.frame.current = std::ptr::from_ref(expr).addr();

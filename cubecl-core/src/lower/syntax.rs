@@ -23,12 +23,6 @@ pub struct Function {
     pub params: Ref<[Pat]>,
     /// The index and name of each `#[comptime]` parameter.
     pub comptime: Ref<[(usize, &'static str)]>,
-    /// The parameters whose bounds could make a closure be called by value twice.
-    pub by_value: Ref<[usize]>,
-    /// Whether those of the result could.
-    pub gives_by_value: bool,
-    /// Whether its bounds could do that to a closure that is yet to be made.
-    pub bounds_later_closures: bool,
     pub body: Expr,
     /// The type of the result.
     pub result: SiteId,
@@ -95,7 +89,7 @@ pub enum Expr {
     /// As `Call`, but the first argument is borrowed or dereferenced to fit.
     MethodCall(SiteId, Ref<[Expr]>),
     /// Calls a closure, or a function that was passed as a value.
-    CallValue(Ref<Expr>, Ref<[Expr]>),
+    CallValue(Option<SiteId>, Ref<Expr>, Ref<[Expr]>),
     Function(SiteId),
     Closure(Ref<Closure>),
     /// The value as the host's own, for a `comptime!` that mentions this text.
@@ -203,8 +197,6 @@ pub struct Shape {
     pub variants: Ref<[Variant]>,
     /// Only then is its `{:?}` form known.
     pub derives_debug: bool,
-    /// Whether its bounds could make a closure in it be called by value twice.
-    pub calls_by_value: bool,
 }
 
 #[derive(Debug, PartialEq)]

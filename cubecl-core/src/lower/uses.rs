@@ -2,6 +2,7 @@
 
 use super::call::Frame;
 use crate::lower::probe::Site;
+use crate::lower::probe::calling::Calling;
 use crate::lower::syntax::{Binding, Closure, Expr, Pat, SiteId, Slot};
 use crate::lower::type_names;
 
@@ -38,7 +39,7 @@ pub(super) struct Access {
     pub mutates: bool,
     /// It is borrowed, so that its address may outlive the call.
     pub borrows: bool,
-    /// It is called, which changes it if it is a closure with state of its own.
+    /// It is called in place, which changes it if it is a closure with state of its own.
     pub is_called: bool,
     /// It is the receiver of a method whose `self` is this many references deep. The method borrows
     /// it if it is less deep itself, and else only copies or follows the reference that it holds.
@@ -244,8 +245,9 @@ impl Finder<'_> {
                 self.place(&args[0], access);
                 self.arguments(site, args, 1);
             }
-            Expr::CallValue(callee, args) => {
-                self.place(callee, Access { is_called: true, ..FOLLOW });
+            Expr::CallValue(site, callee, args) => {
+                let is_called = self.frame.calling(site) == Calling::InPlace;
+                self.place(callee, Access { is_called, ..FOLLOW });
                 self.values(args);
             }
             Expr::Closure(closure) => {

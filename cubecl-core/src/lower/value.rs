@@ -221,7 +221,6 @@ pub(crate) mod shapes {
                     discriminant: $discriminant,
                 }),*],
                 derives_debug: $is_enum,
-                calls_by_value: false,
                 is_tuple_struct: false,
                 is_packed: false,
             };

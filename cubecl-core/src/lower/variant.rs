@@ -1,7 +1,7 @@
 //! Structs and variants: which one a name means, and making it.
 
 use super::callable::Callable;
-use super::{Flow, Lowerer};
+use super::{Flow, Lowerer, Value};
 use crate::lower::probe::{Site, Witness};
 use crate::lower::syntax::{Expr, Name, Shape, SiteId, Variant};
 use crate::lower::type_names;
@@ -112,7 +112,7 @@ impl Lowerer {
             written.map(|at| &own[at]).or_else(|| base.as_ref()?.parts().get(index)).cloned()
         });
         match values.collect::<Option<Vec<_>>>().filter(|values| values.len() >= own.len()) {
-            Some(values) => self.users_value(shape, variant, values),
+            Some(values) => Ok(Value::construct(shape, variant, values)),
             None => self.unexpected("other fields than the type has"),
         }
     }

@@ -64,12 +64,15 @@ impl Translator<'_> {
                 },
                 other => this.expr(other),
             };
-            let (Both { dead, tree }, (args, trees)) = (callee, this.arguments(&call.args, true));
-            Both {
-                dead: quote_spanned!(call.paren_token.span=> (#dead)(#(#args),*)),
-                tree: quote!(Expr::CallValue(&#tree, &[#(#trees),*])),
-            }
+            this.value_call(callee, call)
         })
+    }
+
+    pub(super) fn limit_arguments(&mut self, callee: &str, count: usize, span: Span) {
+        if count > MAX_ARGUMENTS {
+            let limit = format!("a {callee} takes at most {MAX_ARGUMENTS} arguments");
+            self.errors.add(span, format!("{limit}; group some in a struct"));
+        }
     }
 
     /// Runs `link`, which gives a `Signature` its types, and calls that with the user's arguments.
@@ -79,11 +82,7 @@ impl Translator<'_> {
         args: &[TokenStream],
         span: Span,
     ) -> TokenStream {
-        if args.len() > MAX_ARGUMENTS {
-            let message =
-                format!("a method takes at most {MAX_ARGUMENTS} arguments; group some in a struct");
-            self.errors.add(span, message);
-        }
+        self.limit_arguments("method", args.len(), span);
         let (private, signature) = (names::private(span), local_at("signature", span));
         let call = format_ident!("call_{}", args.len(), span = span);
         quote_spanned!(span=> ({ let #signature = #private::signature(); #link #signature }).#call(#(#args),*))

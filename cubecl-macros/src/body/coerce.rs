@@ -73,20 +73,24 @@ impl Translator<'_> {
         both
     }
 
-    pub(super) fn all_coerced<'e>(
+    /// The fields of a tuple or a struct. If one holds a closure, the whole cannot be a source, so
+    /// each of the others is.
+    pub(super) fn fields(
         &mut self,
-        exprs: impl IntoIterator<Item = &'e Expr>,
+        fields: &[&Expr],
+        translate: fn(&mut Self, &Expr) -> Both,
     ) -> (Vec<TokenStream>, Vec<TokenStream>) {
-        Both::unzip(Vec::from_iter(exprs.into_iter().map(|expr| self.coerced(expr))))
+        let are_sources = fields.iter().any(|field| holds_closure(field));
+        Both::unzip(Vec::from_iter(fields.iter().map(|field| {
+            let both = translate(self, field);
+            if are_sources { self.confirmed(field, both) } else { both }
+        })))
     }
 
     /// An expression of which no type is expected, so that the fields of a tuple are not coerced.
     pub(super) fn uncoerced(&mut self, expr: &Expr) -> Both {
         match ungrouped(expr) {
-            Expr::Tuple(tuple) => {
-                let fields = Vec::from_iter(tuple.elems.iter().map(|field| self.uncoerced(field)));
-                super::expr::tuple(tuple, Both::unzip(fields))
-            }
+            Expr::Tuple(tuple) => self.tuple(tuple, Self::uncoerced),
             _ => {
                 self.mark_merging(expr);
                 self.expr(expr)
@@ -107,22 +111,26 @@ pub(super) fn block_is_never_reference(block: &Block) -> bool {
     block.stmts.is_empty() || tail(block).is_some_and(is_never_reference)
 }
 
+/// The values that an expression puts together, each of which is coerced by itself.
+fn parts(expr: &Expr) -> Vec<&Expr> {
+    match ungrouped(expr) {
+        Expr::Array(array) => array.elems.iter().flat_map(parts).collect(),
+        Expr::Tuple(tuple) => tuple.elems.iter().flat_map(parts).collect(),
+        Expr::Struct(value) => value.fields.iter().flat_map(|it| parts(&it.expr)).collect(),
+        Expr::Repeat(repeat) => parts(&repeat.expr),
+        Expr::Reference(borrow) => [vec![expr], parts(&borrow.expr)].concat(),
+        other => vec![other],
+    }
+}
+
+pub(super) fn holds_closure(expr: &Expr) -> bool {
+    parts(expr).iter().any(|part| matches!(part, Expr::Closure(_)))
+}
+
 /// Whether an expression or a part of it may be a reference. One that holds a closure does not count,
 /// since a probe around it would hide the signature that the closure is expected to have.
 pub(super) fn may_be_coerced(expr: &Expr) -> bool {
-    fn parts(expr: &Expr) -> Vec<&Expr> {
-        match ungrouped(expr) {
-            Expr::Array(array) => array.elems.iter().flat_map(parts).collect(),
-            Expr::Tuple(tuple) => tuple.elems.iter().flat_map(parts).collect(),
-            Expr::Struct(value) => value.fields.iter().flat_map(|it| parts(&it.expr)).collect(),
-            Expr::Repeat(repeat) => parts(&repeat.expr),
-            Expr::Reference(borrow) => [vec![expr], parts(&borrow.expr)].concat(),
-            other => vec![other],
-        }
-    }
-    let parts = parts(expr);
-    !parts.iter().any(|part| matches!(part, Expr::Closure(_)))
-        && !parts.into_iter().all(is_never_reference)
+    !holds_closure(expr) && !parts(expr).into_iter().all(is_never_reference)
 }
 
 /// Whether the syntax shows that an expression has a type, and that this is no reference. What

@@ -51,16 +51,6 @@ fn operator(op: &BinOp) -> Option<(&'static str, &'static str, Passing)> {
     })
 }
 
-pub(super) fn tuple(
-    tuple: &syn::ExprTuple,
-    (dead, tree): (Vec<TokenStream>, Vec<TokenStream>),
-) -> Both {
-    Both {
-        dead: quote_spanned!(tuple.paren_token.span=> (#(#dead,)*)),
-        tree: quote!(Expr::Tuple(&[#(#tree),*])),
-    }
-}
-
 impl Translator<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Both {
         match expr {
@@ -87,7 +77,7 @@ impl Translator<'_> {
                 let may_merge = self.may_merge(expr);
                 self.closure(closure, may_merge)
             }
-            Expr::Tuple(fields) => tuple(fields, self.all_coerced(&fields.elems)),
+            Expr::Tuple(tuple) => self.tuple(tuple, Self::coerced),
             Expr::Array(array) => self.array(array, &quote!()),
             Expr::Repeat(repeat) => {
                 let (Both { dead, tree }, len) = (self.coerced(&repeat.expr), &repeat.len);
@@ -172,6 +162,18 @@ impl Translator<'_> {
             }
         };
         Both { dead: quote!(#literal), tree }
+    }
+
+    pub(super) fn tuple(
+        &mut self,
+        tuple: &syn::ExprTuple,
+        translate: fn(&mut Self, &Expr) -> Both,
+    ) -> Both {
+        let (dead, trees) = self.fields(&Vec::from_iter(&tuple.elems), translate);
+        Both {
+            dead: quote_spanned!(tuple.paren_token.span=> (#(#dead,)*)),
+            tree: quote!(Expr::Tuple(&[#(#trees),*])),
+        }
     }
 
     /// An array, after the `&` or `&mut` that borrows it, if any. A probe between the two would

@@ -2,6 +2,7 @@
 //! into the tree of `cubecl_core::lower::syntax`.
 
 mod call;
+mod calling;
 mod cast;
 mod closure;
 mod coerce;
@@ -117,7 +118,7 @@ fn plain_copy(
     dead: Sources,
     merged: &[Position],
 ) -> TokenStream {
-    let (body, probes, plain) = plain::copy(body, merged);
+    let (body, probes, plain) = plain::copy(body, merged, &dead);
     let (private, result) = (private(Span::call_site()), local("plain_result"));
     let is_unsafe = matches!(function.signature.safety, syn::Safety::Unsafe(_));
     let body = if is_unsafe { quote!(unsafe { #body }) } else { quote!(#body) };

@@ -7,8 +7,9 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Ident, Lit, Pat, Stmt};
 
+use super::calling::Question;
 use super::closure::without_probes;
-use super::coerce::may_be_coerced;
+use super::coerce::{holds_closure, may_be_coerced};
 use super::statement::shown;
 use super::variant::inspected;
 use crate::macros::{Call, Message};
@@ -24,22 +25,33 @@ pub(super) fn position(span: Span) -> Position {
 
 /// The probes of the expressions whose types the two copies must agree on.
 #[derive(Default)]
-pub(super) struct Sources(Vec<(Position, Ident)>);
+pub(super) struct Sources {
+    /// The position of each, and an expression for it as a `Source`.
+    all: Vec<(Position, TokenStream)>,
+    /// The calls among them.
+    calls: Vec<Question>,
+}
 
 impl Sources {
     pub fn add(&mut self, span: Span, probe: &Ident) {
-        self.0.push((position(span), probe.clone()));
+        let at @ (line, column) = position(span);
+        self.all.push((at, quote!(#probe.source(#line, #column))));
+    }
+
+    pub fn add_call(&mut self, question: Question, probe: &Ident) {
+        let (at @ (line, column), answer) = (question.position, question.answer(probe));
+        self.all.push((at, quote!((#line, #column, #answer.name()))));
+        self.calls.push(question);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// A slice with the position and the type of each.
     pub fn types(mut self) -> TokenStream {
-        self.0.sort_by_key(|&(position, _)| position);
-        let types =
-            self.0.iter().map(|((line, column), probe)| quote!(#probe.source(#line, #column)));
+        self.all.sort_by_key(|&(position, _)| position);
+        let types = self.all.iter().map(|(_, source)| source);
         quote!(&[#(#types),*])
     }
 }
@@ -64,28 +76,50 @@ pub(super) fn transparently_probed(literal: &Lit, probe: &Ident) -> TokenStream 
 }
 
 /// The copy of a body, the statements that declare its probes, and its sources. `merging` has the
-/// closures that rustc may turn into function pointers.
-pub(super) fn copy(body: &Block, merging: &[Position]) -> (Block, TokenStream, Sources) {
-    let (mut body, mut copier) =
-        (body.clone(), Copier { sources: Sources::default(), merging, is_host_code: false });
+/// closures that rustc may turn into function pointers, and `dead` the other copy's sources.
+pub(super) fn copy(
+    body: &Block,
+    merging: &[Position],
+    dead: &Sources,
+) -> (Block, TokenStream, Sources) {
+    let (mut body, (probes, sources)) = (body.clone(), Default::default());
+    let mut copier = Copier { probes, sources, merging, calls: &dead.calls, is_host_code: false };
     copier.visit_block_mut(&mut body);
-    let private = private(Span::call_site());
-    let probes = copier.sources.0.iter().map(|(_, probe)| quote!(let #probe = #private::one();));
-    (body, probes.collect(), copier.sources)
+    let (probes, private) = (copier.probes, private(Span::call_site()));
+    (body, quote!(#(let #probes = #private::one();)*), copier.sources)
 }
 
 struct Copier<'a> {
+    probes: Vec<Ident>,
     sources: Sources,
     merging: &'a [Position],
+    calls: &'a [Question],
     /// Inside `comptime!`, where only `self` changes. Its result is probed instead.
     is_host_code: bool,
 }
 
 impl Copier<'_> {
+    fn declare(&mut self, span: Span) -> Ident {
+        let probe = local_at(&format!("plain_{}", self.probes.len()), span);
+        self.probes.push(probe.clone());
+        probe
+    }
+
     fn probe(&mut self, span: Span) -> Ident {
-        let probe = local_at(&format!("plain_{}", self.sources.0.len()), span);
+        let probe = self.declare(span);
         self.sources.add(span, &probe);
         probe
+    }
+
+    /// Asks how a call is made, if the dead copy does.
+    fn callee(&mut self, call: &mut syn::ExprCall) {
+        self.visit_expr_mut(&mut call.func);
+        let span = call.paren_token.span.open();
+        if let Some(question) = self.calls.iter().find(|it| it.position == position(span)) {
+            let probe = self.declare(span);
+            self.sources.add_call(question.clone(), &probe);
+            *call.func = Expr::Verbatim(Question::probed(&call.func, &probe));
+        }
     }
 
     fn probed(&mut self, value: &impl ToTokens, span: Span) -> TokenStream {
@@ -155,10 +189,26 @@ impl Copier<'_> {
                 self.visit_expr_mut(&mut assign.left);
                 return None;
             }
-            Expr::Call(syn::ExprCall { func, args, .. })
-            | Expr::MethodCall(syn::ExprMethodCall { receiver: func, args, .. }) => {
-                self.visit_expr_mut(func);
-                args.iter_mut().for_each(|argument| self.argument(argument));
+            Expr::Call(call) => {
+                self.callee(call);
+                call.args.iter_mut().for_each(|argument| self.argument(argument));
+                return None;
+            }
+            Expr::MethodCall(call) => {
+                self.visit_expr_mut(&mut call.receiver);
+                call.args.iter_mut().for_each(|argument| self.argument(argument));
+                return None;
+            }
+            Expr::Tuple(tuple) if tuple.elems.iter().any(holds_closure) => {
+                tuple.elems.iter_mut().for_each(|field| self.argument(field));
+                return None;
+            }
+            Expr::Struct(value) if value.fields.iter().any(|it| holds_closure(&it.expr)) => {
+                for field in &mut value.fields {
+                    field.colon_token.get_or_insert_default();
+                    self.argument(&mut field.expr);
+                }
+                value.rest.iter_mut().for_each(|rest| self.visit_expr_mut(rest));
                 return None;
             }
             _ => {}

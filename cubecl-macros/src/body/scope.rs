@@ -21,10 +21,20 @@ pub enum Stage {
     Unknown,
 }
 
+/// What is known of whether a call can change a variable. `probe::calling` has the same numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mutability {
+    Immutable,
+    Mutable,
+    /// A `let` without a type gives it a closure, so no bound has decided how that is called.
+    FreeClosure,
+}
+
 pub struct Variable {
     pub name: Ident,
     pub slot: u32,
     pub stage: Stage,
+    pub mutability: Mutability,
 }
 
 #[derive(Default)]
@@ -94,10 +104,33 @@ impl Scopes {
         self.variables.truncate(mark);
     }
 
-    pub fn declare(&mut self, name: &Ident, stage: Stage) -> u32 {
-        self.variables.push(Variable { name: name.clone(), slot: self.slots, stage });
+    pub fn declare(&mut self, name: &Ident, stage: Stage, mutability: Mutability) -> u32 {
+        self.variables.push(Variable { name: name.clone(), slot: self.slots, stage, mutability });
         self.slots += 1;
         self.slots - 1
+    }
+
+    /// Notes that the newest variable holds a closure that no bound has seen.
+    pub fn mark_free_closure(&mut self) {
+        if let Some(newest) = self.variables.last_mut() {
+            newest.mutability = Mutability::FreeClosure;
+        }
+    }
+
+    /// Whether a name is sure to mean a [`Mutability::FreeClosure`].
+    pub fn is_free_closure(&self, name: &Ident) -> bool {
+        self.spelled(name).all(|variable| variable.mutability == Mutability::FreeClosure)
+    }
+
+    /// A constant expression for the [`Mutability`] of the variable that a name means, as a `u8`.
+    pub fn mutability(&self, name: &Ident) -> TokenStream {
+        let (names, values): (Vec<_>, Vec<_>) =
+            self.spelled(name).map(|it| (&it.name, it.mutability as u8)).unzip();
+        quote!({ #(let #names = #values;)* #name })
+    }
+
+    fn spelled(&self, name: &Ident) -> impl Iterator<Item = &Variable> {
+        self.variables.iter().filter(move |variable| variable.name.unraw() == name.unraw())
     }
 
     /// An expression for the slot of the variable of this name that was declared since a mark.

@@ -46,6 +46,10 @@ impl Translator<'_> {
         let (pattern, init) = (&declaration.pat, declaration.init.as_ref());
         let is_comptime = init.is_some_and(|init| macros::is_comptime(&init.expr));
         let diverge = init.and_then(|init| init.diverge.as_ref());
+        let is_free_closure =
+            matches!(pattern, Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }))
+                && init
+                    .is_some_and(|init| matches!(names::ungrouped(&init.expr), Expr::Closure(_)));
         self.on_line(declaration.let_token.span, |this| {
             let init = init.map(|init| this.initialiser(&init.expr, pattern, diverge.is_some()));
             let otherwise = diverge.map(|(_, otherwise)| this.expr(otherwise));
@@ -56,6 +60,9 @@ impl Translator<'_> {
                     if is_comptime { Stage::Comptime } else { Stage::Unknown },
                 ),
             };
+            if is_free_closure {
+                this.scopes.mark_free_closure();
+            }
             let dead_init = init.as_ref().map(|Both { dead, .. }| quote!(= (#dead)));
             let dead_else = otherwise.as_ref().map(|Both { dead, .. }| quote!(else #dead));
             let (init, otherwise) =

@@ -71,7 +71,8 @@ impl Translator<'_> {
     }
 
     pub(super) fn struct_literal(&mut self, literal: &ExprStruct) -> Both {
-        let (values, trees) = self.all_coerced(literal.fields.iter().map(|field| &field.expr));
+        let values = Vec::from_iter(literal.fields.iter().map(|field| &field.expr));
+        let (values, trees) = self.fields(&values, Self::coerced);
         let members = literal.fields.iter().map(|field| &field.member);
         let names = members.clone().map(member_name);
         let base = literal.rest.as_ref().map(|base| self.expr(base));

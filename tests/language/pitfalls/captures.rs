@@ -357,9 +357,9 @@ mod outer_closure_is_replaced {
             }
         };
         let mut o = mk(a);
-        let i = o();
+        let i = { o }();
         o = mk(b + 50);
-        i() % 1000 * 100 + o()()
+        i() % 1000 * 100 + { o }()()
     }
 }
 

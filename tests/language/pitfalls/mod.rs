@@ -1,5 +1,5 @@
 //! Programs that a front end gets wrong if it guesses. Each is a module with a function `case`.
-//! Those that must be refused are in `refusals`, and in `tests/diagnostics`.
+//! Those that must be refused are in `doubts`, `twins`, `refusals` and `tests/diagnostics`.
 
 // The programs are written to exercise constructs, and not to be idiomatic.
 #![allow(unused, nonstandard_style, clippy::all)]
@@ -26,6 +26,29 @@ macro_rules! programs {
     )*};
 }
 
+/// Makes a test that each such module is refused, with these words.
+macro_rules! doubts {
+    ($($name:ident $remedy:literal)*) => {$(
+        #[test]
+        fn $name() {
+            use cubecl::prelude::*;
+
+            #[cube(launch)]
+            fn kernel(xs: &[u32], out: &mut [u32]) {
+                out[0] = $name::case(xs[0], xs[1], xs);
+            }
+
+            common::on_devices(&["cpu"], |client| {
+                let (xs, mut out) = (client.zeros(8)?, client.zeros(1)?);
+                let error = kernel::launch(client, Grid::linear(1), &xs, &mut out).unwrap_err();
+                let cubecl::Error::KernelRefused { message, file, .. } = error else { panic!("{error}") };
+                assert!(message.contains($remedy) && file == file!(), "{file}: {message}");
+                Ok(())
+            });
+        }
+    )*};
+}
+
 mod arrays;
 mod callees;
 mod captures;
@@ -33,8 +56,10 @@ mod doubts;
 mod impls;
 mod inference;
 mod names;
+mod once;
 mod places;
 mod refusals;
+mod twins;
 
 /// Few enough for the host's arithmetic not to overflow.
 fn inputs() -> crate::harness::Inputs {

@@ -99,25 +99,6 @@ fn overwritten(a: u32) -> u32 {
 }
 
 #[cube]
-fn once<F: FnOnce() -> u32>(function: F) -> F {
-    function
-}
-
-#[cube]
-struct Lazy<F: FnOnce() -> u32>(F);
-
-#[cube]
-fn called_twice(mut a: u32, #[comptime] is_stored: bool) -> u32 {
-    if is_stored {
-        let lazy = Lazy(move || core::mem::replace(&mut a, 7)); // stored once
-        (lazy.0)() + (lazy.0)()
-    } else {
-        let next = once(move || core::mem::replace(&mut a, 7)); // passed once
-        next() + next()
-    }
-}
-
-#[cube]
 fn retargeted_deep(a: u32) -> u32 {
     let mut inner = (&a,);
     let outer = (&inner,);
@@ -171,10 +152,8 @@ fn refused(x: &mut [u32], #[comptime] case: u32) {
         8 => (None == SPAN).into(), // opaque enum
         9 => overwritten(x[0]),
         10 => u32::from_le_bytes(BYTES.value), // opaque bytes
-        11 => called_twice(x[0], true),
-        12 => called_twice(x[0], false),
-        13 => retargeted_deep(x[0]),
-        14 => replaced_callee(x[0]),
+        11 => retargeted_deep(x[0]),
+        12 => replaced_callee(x[0]),
         _ => Clone::clone(&Count(x[0])).0, // renamed
     };
 }
@@ -193,8 +172,6 @@ fn each_is_an_error_with_its_line_and_remedy() {
         ("opaque enum", "cannot look inside this comptime value"),
         ("opaque array", "cannot look inside this comptime value"),
         ("opaque bytes", "cannot look inside this comptime value"),
-        ("stored once", "bound it by `FnMut`"),
-        ("passed once", "bound it by `FnMut`"),
         ("two deep", "or follow the reference outside"),
         ("callee", "compute the index or the arguments in a `let` first"),
         ("renamed", "derive it by that name"),

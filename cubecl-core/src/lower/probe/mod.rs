@@ -8,6 +8,7 @@
 #![allow(missing_docs)]
 
 mod call;
+pub mod calling;
 mod host;
 mod method;
 mod names;
@@ -48,6 +49,7 @@ pub enum Site {
     Builtin(bool),
     /// Whether a compound assignment evaluates its right side first.
     RightFirst(bool),
+    Calling(calling::Calling),
 }
 
 /// Stands for a value in code that never runs.

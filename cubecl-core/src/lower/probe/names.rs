@@ -77,8 +77,6 @@ aliases! {
         ops BitXorAssign RenameOrUseStdsBitXorAssign
         ops Div RenameOrUseStdsDiv
         ops DivAssign RenameOrUseStdsDivAssign
-        ops Fn RenameOrUseStdsFn
-        ops FnMut RenameOrUseStdsFnMut
         ops Mul RenameOrUseStdsMul
         ops MulAssign RenameOrUseStdsMulAssign
         ops Neg RenameOrUseStdsNeg

@@ -7,14 +7,16 @@
 //!
 //! So a lowering also holds a *plain copy*, which is the user's code with nothing probed but the
 //! *sources* of such a difference: literals without a suffix, values that are matched against them,
-//! the results of host code, and arguments, which are coerced to whatever type was decided. rustc
-//! infers the two copies apart, and they must agree on each source.
+//! the results of host code, and arguments, which are coerced to whatever type was decided. How a
+//! closure is called counts as one too. rustc infers the two copies apart, and they must agree on each
+//! source.
 
 use core::any::type_name;
 
 use cubecl_ir::Location;
 
 use super::Probe;
+use super::calling::Calling;
 use crate::lower::{Flow, Lowerer};
 
 /// The line and column of a source, and the name of its type.
@@ -42,11 +44,14 @@ pub fn confirm_sources(file: &'static str, dead: &[Source], plain: &[Source]) ->
     });
     let same = dead.iter().zip(&plain).take_while(|(kernel, host)| kernel == host).count();
     let Some(&(line, _, ref ty)) = plain.get(same).or(dead.get(same)) else { return Ok(()) };
-    Lowerer::refuse_at(
-        Location { file, line },
-        format!(
+    let message = match ty.starts_with(Calling::PREFIX) {
+        true => {
+            format!("Rust calls this closure {ty}, and a kernel would not; bound it by `FnMut`")
+        }
+        false => format!(
             "Rust gives a value on this line the type `{ty}`, and a kernel would not; give each \
              literal a suffix, and put `#[cube]` on each impl that Rust then chooses"
         ),
-    )
+    };
+    Lowerer::refuse_at(Location { file, line }, message)
 }

@@ -1,0 +1,100 @@
+//! Has rustc tell whether `f()` runs a closure where it is, or a copy of it.
+//!
+//! Rust calls through `FnOnce` only what is not `FnMut`, and then calls a moved value. If that is
+//! `Copy`, the original survives unchanged. Bounds anywhere may decide this, since a closure that is
+//! written for an `FnOnce` bound is called that way wherever it goes.
+//!
+//! The three traits here are tried in their order, on `&&called`.
+
+use core::any::type_name;
+use core::marker::PhantomData;
+
+use super::{Probe, Site};
+
+/// How a value is called.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Calling {
+    InPlace,
+    ByValue,
+}
+
+impl Calling {
+    pub fn site(self) -> Site {
+        Site::Calling(self)
+    }
+
+    /// How each [`name`](Self::name) starts, and no type's does.
+    pub(super) const PREFIX: &str = "as ";
+
+    /// What a source holds in place of a type's name.
+    pub fn name(self) -> &'static str {
+        if self == Self::InPlace { "as `FnMut`" } else { "as `FnOnce`" }
+    }
+}
+
+/// The kinds of place that a callee may be in.
+///
+/// rustc learns late whether a closure with no bound is `FnMut`, and fails if it was asked before and
+/// the answer is no. So it is asked only where a call could change the closure.
+const IMMUTABLE: u8 = 0;
+const MUTABLE: u8 = 1;
+/// A variable with a closure that no bound has seen, which is either `FnMut` or not `Copy`.
+const FREE_CLOSURE: u8 = 2;
+
+/// An `F` that is called with `ARGS` arguments, in some kind of `PLACE`.
+pub struct Called<F, const ARGS: usize, const PLACE: u8>(PhantomData<F>);
+
+impl<F> Probe<F> {
+    pub fn called<const ARGS: usize, const PLACE: u8>(self) -> Called<F, ARGS, PLACE> {
+        Called(PhantomData)
+    }
+}
+
+pub trait CalledInPlace<Signature> {
+    fn cube_calling(&self) -> Calling {
+        Calling::InPlace
+    }
+}
+
+pub trait CalledThroughReference {
+    fn cube_calling(&self) -> Calling {
+        Calling::ByValue
+    }
+}
+
+pub trait CalledByValue {
+    fn cube_calling(&self) -> Calling;
+}
+
+macro_rules! called_in_place {
+    ([$($param:ident)*] $count:literal) => {
+        impl<F: FnMut($($param),*) -> R, $($param,)* R> CalledInPlace<fn($($param),*) -> R>
+            for &Called<F, $count, MUTABLE> {}
+
+        impl<F: FnMut($($param),*) -> R, $($param,)* R> CalledInPlace<fn($($param),*) -> R>
+            for &Called<&mut F, $count, IMMUTABLE> {}
+    };
+    ([$($param:ident)*] $count:literal $next:ident $($rest:tt)*) => {
+        called_in_place!([$($param)*] $count);
+        called_in_place!([$($param)* $next] $($rest)*);
+    };
+}
+
+called_in_place! {
+    [] 0 A1 1 A2 2 A3 3 A4 4 A5 5 A6 6 A7 7 A8 8 A9 9 A10 10 A11 11 A12 12 A13 13 A14 14 A15 15 A16 16
+    A17 17 A18 18 A19 19 A20 20 A21 21 A22 22 A23 23 A24 24 A25 25 A26 26 A27 27 A28 28 A29 29 A30 30
+    A31 31 A32 32
+}
+
+impl<F, const N: usize> CalledInPlace<()> for &Called<F, N, FREE_CLOSURE> {}
+
+impl<F, const N: usize, const P: u8> CalledThroughReference for &&Called<&F, N, P> {}
+
+impl<F, const N: usize, const P: u8> CalledThroughReference for &&Called<&mut F, N, P> {}
+
+impl<F, const N: usize, const P: u8> CalledByValue for Called<F, N, P> {
+    fn cube_calling(&self) -> Calling {
+        // A type parameter may stand for a reference, whose `FnOnce` calls the closure in place.
+        if type_name::<F>().starts_with('&') { Calling::InPlace } else { Calling::ByValue }
+    }
+}
