@@ -186,10 +186,11 @@ fn equality(variants: &[Variant]) -> TokenStream {
 
 /// rustc's derive begins with the fields whose types are spelled like these.
 fn is_compared_first(ty: &Type) -> bool {
-    const SCALARS: &str = "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 f32 f64";
+    const SCALARS: &str = "bool char i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f16 f32 f64 f128";
     match ty {
         Type::Group(group) => is_compared_first(&group.elem),
         Type::Reference(reference) => is_compared_first(&reference.elem),
+        Type::Tuple(tuple) => tuple.elems.is_empty(),
         Type::Path(path) => {
             path.path.get_ident().is_some_and(|name| names::is_among(name, SCALARS))
         }

@@ -205,7 +205,7 @@ fn run_steps(cx: &mut Lowerer, args: &[Value], wanted: DType) -> Flow {
     let (mut lines, mut dtype) = (Vec::<Value>::new(), None);
     for step in cx.peel(args[0].clone())?.parts() {
         let [Value::Host(code), fields] = step.parts() else { break };
-        let Some(Code { run, dtypes, operands }) = code.downcast_ref() else { break };
+        let Some(Code { run, dtypes, operands }) = code.value.downcast_ref() else { break };
         let operands = operands.iter().map(|&operand| lines[operand].clone()).collect();
         let operands = cx.borrow_value(Value::node(Kind::Array, operands));
         let passed =

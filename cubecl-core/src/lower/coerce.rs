@@ -13,17 +13,21 @@ impl Lowerer {
         routes.map(|id| self.peek_place(self.routes.place(id)))
     }
 
-    /// How many references deep a value is.
+    /// How many references deep a value is. If it is one, those of a comptime value at its end count.
     pub(super) fn depth(&self, value: &Value) -> usize {
         if value.kind() != Some(&Kind::Ref) {
             return 0;
         }
-        1 + self.referents(value).map(|target| self.depth(&target)).max().unwrap_or(0)
+        let depths = self.referents(value).map(|target| match target {
+            Value::Host(host) => host.depth,
+            target => self.depth(&target),
+        });
+        1 + depths.max().unwrap_or(0)
     }
 
     /// Follows references until a value is as deep as the type of this name, and checks it.
     pub(super) fn coerce(&mut self, mut value: Value, ty: &str) -> Flow {
-        for _ in type_names::reference_depth(ty)..self.depth(&value) {
+        while self.depth(&value) > type_names::reference_depth(ty) {
             let pointer = self.dereference(&value)?;
             value = self.read(&pointer)?;
         }

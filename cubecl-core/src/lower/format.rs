@@ -12,6 +12,7 @@ use crate::lower::syntax::{self, Expr, Variant};
 struct Draft {
     pieces: Vec<Piece>,
     args: Vec<Operand>,
+    is_panic: bool,
 }
 
 impl Draft {
@@ -34,7 +35,7 @@ impl Lowerer {
         pieces: &'static [syntax::Piece],
         args: &'static [Expr],
     ) -> Flow {
-        let draft = self.draft(pieces, args)?;
+        let draft = self.draft(pieces, args, true)?;
         self.ir.check(false.into(), draft.pieces, &draft.args);
         Err(Stop::Unreachable)
     }
@@ -44,13 +45,18 @@ impl Lowerer {
         pieces: &'static [syntax::Piece],
         args: &'static [Expr],
     ) -> Flow {
-        let draft = self.draft(pieces, args)?;
+        let draft = self.draft(pieces, args, false)?;
         self.ir.print(draft.pieces, &draft.args);
         Ok(Value::unit())
     }
 
-    fn draft(&mut self, pieces: &'static [syntax::Piece], args: &'static [Expr]) -> Flow<Draft> {
-        let (args, mut draft) = (self.values(args)?, Draft::default());
+    fn draft(
+        &mut self,
+        pieces: &'static [syntax::Piece],
+        args: &'static [Expr],
+        is_panic: bool,
+    ) -> Flow<Draft> {
+        let (args, mut draft) = (self.values(args)?, Draft { is_panic, ..Draft::default() });
         for piece in pieces {
             match *piece {
                 syntax::Piece::Text(text) => draft.text(text),
@@ -147,7 +153,8 @@ impl Lowerer {
                 let index = draft.argument(actual);
                 draft.pieces.push(Piece::Choice(index, cases));
             }
-            Value::Host(any) if any.is::<&str>() || any.is::<String>() => {
+            Value::Host(host) if host.value.is::<&str>() || host.value.is::<String>() => {
+                let any = &host.value;
                 let owned = any.downcast_ref::<String>().map(String::as_str);
                 let text = owned.or(any.downcast_ref::<&str>().copied()).unwrap_or_default();
                 match format.kind {
@@ -156,7 +163,7 @@ impl Lowerer {
                 }
             }
             // What a failed `assert_eq!` or `unwrap` cannot show must not keep it from compiling.
-            _ if format.kind == Some('?') && !format.alternate => draft.text("_"),
+            _ if draft.is_panic && format.kind == Some('?') && !format.alternate => draft.text("_"),
             _ => {
                 return self.refuse(
                     "a kernel can show numbers and text with `{}`, and types that derive `Debug` \

@@ -13,7 +13,7 @@ pub struct Captures(Vec<Value>);
 impl Captures {
     pub(crate) fn get<T: 'static>(&self, index: usize) -> &T {
         let value = match &self.0[index] {
-            Value::Host(any) => any.downcast_ref(),
+            Value::Host(host) => host.value.downcast_ref(),
             _ => None,
         };
         value.expect("one probe decides the type on both sides")
@@ -152,8 +152,12 @@ impl Lowerer {
     /// The host value that is carried whole.
     pub(crate) fn opaque<T: Clone + 'static>(&self, value: &Value) -> Flow<T> {
         match value {
-            Value::Host(any) if let Some(value) = any.downcast_ref::<T>() => Ok(value.clone()),
-            Value::Host(any) if let Some(&value) = any.downcast_ref::<&T>() => Ok(value.clone()),
+            Value::Host(host) if let Some(value) = host.value.downcast_ref::<T>() => {
+                Ok(value.clone())
+            }
+            Value::Host(host) if let Some(&value) = host.value.downcast_ref::<&T>() => {
+                Ok(value.clone())
+            }
             _ => self.refuse(format!(
                 "a `{}` that was made in a kernel cannot be used in `comptime!`",
                 std::any::type_name::<T>()

@@ -22,7 +22,7 @@ impl Pat {
             Self::Bind(.., inner) => inner.into_iter().collect(),
             Self::Deref(inner) => vec![inner],
             Self::Tuple(_, before, after) => before.iter().chain(after).collect(),
-            Self::Struct(_, fields) => fields.iter().map(|(_, field)| field).collect(),
+            Self::Struct(_, fields, _) => fields.iter().map(|(_, field)| field).collect(),
             Self::Slice(before, rest, after) => before.iter().chain(rest).chain(after).collect(),
             Self::Or(_, cases) => cases.iter().collect(),
         }
@@ -89,7 +89,7 @@ impl Pat {
     /// Whether one comparison or two decide it, and it binds nothing.
     fn is_comparison(&self) -> bool {
         match self {
-            Self::Value(_) | Self::Range(..) | Self::Struct(_, []) => true,
+            Self::Value(_) | Self::Range(..) | Self::Struct(_, [], _) => true,
             Self::Or(_, cases) => cases.iter().all(Self::is_comparison),
             _ => false,
         }
@@ -101,7 +101,8 @@ fn are_distinct(cases: &[Pat]) -> bool {
     let keys = cases.iter().map(|case| match *case {
         // A literal may wrap to as few as 8 bits.
         Pat::Value(&Expr::Int(value, _)) => Some((value & 0xff, "")),
-        Pat::Struct(Name::Exact(name), []) => Some((0, name)),
+        // With braces, two names may be aliases of one struct.
+        Pat::Struct(Name::Exact(name), [], false) => Some((0, name)),
         _ => None,
     });
     keys.collect::<Option<HashSet<_>>>().is_some_and(|keys| keys.len() == cases.len())
@@ -294,7 +295,7 @@ impl Lowerer {
                 matches!(variant.fields, [] | ["0", ..])
                     && variant.fields.len() >= before.len() + after.len()
             }),
-            Pat::Struct(name, fields) => self.variant(shape, name, &|variant: &Variant| {
+            Pat::Struct(name, fields, _) => self.variant(shape, name, &|variant: &Variant| {
                 fields.iter().all(|(field, _)| variant.fields.contains(field))
             }),
             _ => self.unexpected("a pattern without a name"),
@@ -357,7 +358,7 @@ impl Lowerer {
             Pat::Tuple(_, before, after) => {
                 before.iter().enumerate().chain((count - after.len()..).zip(after)).collect()
             }
-            Pat::Struct(_, fields) => {
+            Pat::Struct(_, fields, _) => {
                 let index = |name| names.iter().position(|known| known == name);
                 fields.iter().filter_map(|(name, field)| Some((index(name)?, field))).collect()
             }

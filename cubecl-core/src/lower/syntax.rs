@@ -171,7 +171,8 @@ pub enum Pat {
     Deref(Ref<Pat>),
     /// A tuple, tuple struct or variant: its name, and the patterns before and after a `..`.
     Tuple(Name, Ref<[Pat]>, Ref<[Pat]>),
-    Struct(Name, Ref<[(&'static str, Pat)]>),
+    /// Any other struct or variant: its name, its fields, and whether it is written with braces.
+    Struct(Name, Ref<[(&'static str, Pat)]>, bool),
     Slice(Ref<[Pat]>, Option<Ref<Pat>>, Ref<[Pat]>),
     /// Numbered within its function, as rustc may give equal patterns one address.
     Or(u32, Ref<[Pat]>),

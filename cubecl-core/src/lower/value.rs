@@ -1,12 +1,13 @@
 //! Symbolic values.
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::rc::Rc;
 
 use cubecl_ir::{Constant, MemoryId, Operand};
 
 use super::{Flow, Lowerer, Stop, Type};
 use crate::lower::syntax::Shape;
+use crate::lower::type_names;
 
 /// What a Rust value is while a kernel is lowered.
 #[derive(Clone)]
@@ -21,12 +22,19 @@ pub enum Value {
     /// Anything with parts.
     Node(Kind, Rc<Vec<Value>>),
     /// A comptime value that the kernel cannot look into.
-    Host(Rc<dyn Any>),
+    Host(Rc<HostValue<dyn Any>>),
     /// A scalar that is in an IR local. Only variables hold these; reading one loads it.
     Stored(MemoryId),
     /// An array of this length that is indexed at run time. Each scalar of its one element is
     /// [`Value::Stored`] in a local that is as many times longer. Only variables hold these.
     Spilled(usize, Rc<Value>),
+}
+
+/// What a [`Value::Host`] holds.
+pub struct HostValue<T: ?Sized> {
+    /// How many references deep its type is. They are carried whole too.
+    pub(crate) depth: usize,
+    pub(crate) value: T,
 }
 
 /// What the parts of a [`Value::Node`] are.
@@ -88,7 +96,8 @@ impl Value {
 
     /// An opaque comptime value.
     pub fn host<T: 'static>(value: T) -> Self {
-        Self::Host(Rc::new(value))
+        let depth = type_names::reference_depth(type_name::<T>());
+        Self::Host(Rc::new(HostValue { depth, value }))
     }
 
     /// A struct, or one variant of an enum.

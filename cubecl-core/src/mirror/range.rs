@@ -44,6 +44,14 @@ where
         }
     }
 
+    fn count(self) -> usize {
+        <Self as Iterator>::size_hint(&self).1.expect("count overflowed usize")
+    }
+
+    fn last(self) -> Option<I> {
+        (self.start < self.end).then_some(self.end.wrapping_sub(I::ONE))
+    }
+
     fn __item_at(&mut self, index: usize) -> I {
         self.start.wrapping_add(I::cast_from(index))
     }
@@ -122,6 +130,14 @@ where
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         select(self.is_empty(), (0, Some(0)), hint(*self.start(), *self.end(), 1))
+    }
+
+    fn count(self) -> usize {
+        <Self as Iterator>::size_hint(&self).1.expect("count overflowed usize")
+    }
+
+    fn last(self) -> Option<I> {
+        (!self.is_empty()).then_some(*self.end())
     }
 
     fn __pull(&mut self, end: End) -> I {

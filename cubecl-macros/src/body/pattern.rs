@@ -136,7 +136,7 @@ impl Translator<'_> {
                 let (path, name) = (&fields.path, self.name(&fields.path, witness));
                 Both {
                     dead: quote!(#path { #(#members: #dead,)* #rest }),
-                    tree: quote!(Pat::Struct(#name, &[#((#names, #tree)),*])),
+                    tree: quote!(Pat::Struct(#name, &[#((#names, #tree)),*], true)),
                 }
             }
             _ => self.misplaced(pattern.span()),
@@ -172,7 +172,10 @@ impl Translator<'_> {
         if let Some(path) = path_of(pattern) {
             // With braces, a binding or a constant of this name is an error.
             let name = self.name(&path, witness);
-            return Both { dead: quote!(#pattern {}), tree: quote!(Pat::Struct(#name, &[])) };
+            return Both {
+                dead: quote!(#pattern {}),
+                tree: quote!(Pat::Struct(#name, &[], false)),
+            };
         }
         let value = self.pattern_constant(&syn::parse_quote!(#pattern));
         if let Pat::Ident(_) = pattern {

@@ -20,6 +20,7 @@ programs! {
     argument_is_coerced
     inner_closure_moves
     outer_closure_is_replaced
+    text_is_coerced_in_a_closure
 }
 
 mod closure_field {
@@ -393,5 +394,24 @@ mod closure_leaves_its_block_before_an_exit {
             }
         }
         f()
+    }
+}
+
+mod text_is_coerced_in_a_closure {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn id(s: &str) -> &str {
+        s
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = "a";
+        let r = &mut s;
+        let f = || id(r);
+        *r = "bbb";
+        let t = f();
+        comptime!(t.to_string().len() as u32)
     }
 }

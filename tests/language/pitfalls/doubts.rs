@@ -11,6 +11,7 @@ doubts! {
     negation_widens_a_literal "give each literal a suffix"
     coordinates_into_a_users_type "only a `Tensor`"
     len_may_panic_before_comptime "may panic or has an effect"
+    debug_is_written_by_hand "types that derive `Debug`"
 }
 
 mod size_panics_before_comptime {
@@ -222,5 +223,26 @@ mod len_may_panic_before_comptime {
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let c = C(a);
         comptime!(if false { c.len() } else { 1 })
+    }
+}
+
+mod debug_is_written_by_hand {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct W(u32);
+    impl std::fmt::Debug for W {
+        fn fmt(&self, _: &mut std::fmt::Formatter) -> std::fmt::Result {
+            todo!()
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let w = W(a);
+        if b == 2 {
+            println!("{:?}", w);
+        }
+        a
     }
 }

@@ -13,6 +13,7 @@ programs! {
     derived_equality_order
     assert_ne_calls_eq
     finished_side_is_not_cloned
+    field_spelled_like_a_scalar
 }
 
 mod derive_clone {
@@ -283,5 +284,28 @@ mod finished_side_is_not_cloned {
         c.next();
         c.next();
         c.clone().sum::<u32>() + a
+    }
+}
+
+mod field_spelled_like_a_scalar {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct Pn(u32, u32);
+    type f128 = Pn;
+    #[cube]
+    impl PartialEq for Pn {
+        fn eq(&self, o: &Pn) -> bool {
+            assert!(self.1 != 7);
+            false
+        }
+    }
+    #[cube]
+    #[derive(PartialEq)]
+    struct D(Pn, f128);
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        (D(Pn(a, 7), Pn(a, 9)) == D(Pn(b, 0), Pn(b, 0))) as u32
     }
 }

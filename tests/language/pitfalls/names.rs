@@ -17,6 +17,7 @@ programs! {
     local_structs_of_one_name
     type_inside_comptime
     fragment_in_comptime_statements
+    two_names_of_one_struct
 }
 
 mod variant_alias {
@@ -371,5 +372,42 @@ mod comptime_binds_the_name_again {
             two.len()
         }) as u32;
         ((sizes * 10 + by_macro) * 10 + raw) * 10 + len
+    }
+}
+
+mod two_names_of_one_struct {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct Uu {
+        x: u32,
+    }
+    #[cube]
+    trait Tr {
+        type Aa;
+        type Bb;
+        fn go(u: Uu) -> u32;
+    }
+    #[cube]
+    impl Tr for u8 {
+        type Aa = Uu;
+        type Bb = Uu;
+        fn go(u: Uu) -> u32 {
+            let mut n = 0;
+            match u {
+                Self::Aa { .. } | Self::Bb { .. }
+                    if {
+                        n += 1;
+                        false
+                    } => {}
+                _ => {}
+            }
+            n
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        <u8 as Tr>::go(Uu { x: a })
     }
 }

@@ -5,6 +5,9 @@ programs! {
     late_coercion
     guard_or
     equal_patterns_under_a_guard
+    text_is_coerced
+    getter_of_comptime_text
+    receiver_is_a_comptime_reference
 }
 
 mod block_copy {
@@ -70,5 +73,67 @@ mod equal_patterns_under_a_guard {
             (1 | 2..=9, 1 | 2..=9) if xs.len() > 0 => 1,
             _ => 0,
         }
+    }
+}
+
+mod text_is_coerced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = "a";
+        let t: &str = &s;
+        s = "bbb";
+        comptime!(t.to_string().len() as u32) + a
+    }
+}
+
+mod getter_of_comptime_text {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct C {
+        #[comptime]
+        name: &'static str,
+    }
+    #[cube]
+    impl C {
+        fn name(&self) -> &'static str {
+            let C { name } = self;
+            name
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut c = C { name: "a" };
+        let t = c.name();
+        c.name = "bbb";
+        comptime!(t.to_string().len() as u32)
+    }
+}
+
+mod receiver_is_a_comptime_reference {
+    use cubecl::prelude::*;
+
+    #[derive(Clone)]
+    pub struct Cfg {
+        n: u32,
+    }
+    const A: &Cfg = &Cfg { n: 1 };
+    const B: &Cfg = &Cfg { n: 2 };
+    #[cube]
+    impl Cfg {
+        fn me(&self) -> &Cfg {
+            self
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = A;
+        let t = s.me();
+        s = B;
+        comptime!(t.clone().n)
     }
 }
