@@ -9,7 +9,9 @@
 use super::place::Root;
 use super::uses::{FieldPath, Use, uses};
 use super::{Flow, Kind, Lowerer, Pointer, Step, Value};
-use crate::lower::syntax::Closure;
+use crate::lower::probe::Site;
+use crate::lower::syntax::{Closure, SiteId, Slot};
+use crate::lower::type_names;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Capture {
@@ -98,6 +100,7 @@ impl Lowerer {
                 }
                 Holding::Reference | Holding::Behind => self.reference(&place),
                 Holding::Both => {
+                    self.require_settled_type(closure, path.slot, &place)?;
                     let site = std::ptr::from_ref(*expr).addr();
                     let unset = Value::node(Kind::Tuple, vec![false.into(); 2]);
                     let flags = self.declare(site, "assigned", unset);
@@ -120,6 +123,24 @@ impl Lowerer {
             captures.push(Capture { path: path.clone(), holding, is_checked, is_state });
         }
         Ok((captures, values))
+    }
+
+    /// Refuses a capture that rustc may move although it is `Copy`, so that the original lives on.
+    /// It does that to a type that holds a closure which it has yet to analyse.
+    fn require_settled_type(&self, closure: &Closure, slot: Slot, place: &Pointer) -> Flow<()> {
+        let holds_closure = |&(own, site): &(Slot, SiteId)| {
+            own == slot
+                && matches!(self.frame.site(site), Site::Type(ty) if type_names::holds_closure(ty))
+        };
+        if !closure.mutable_types.iter().any(holds_closure)
+            || self.peek(place).kind() == Some(&Kind::Callable)
+        {
+            return Ok(());
+        }
+        self.refuse(
+            "this closure both borrows and consumes a variable whose type holds a closure; make it \
+             `move`, or take a `&mut` to the variable outside it",
+        )
     }
 
     /// What the uses inside a path do to its own place, and not to what that refers to.

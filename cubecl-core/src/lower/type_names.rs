@@ -59,7 +59,11 @@ pub(crate) fn primitive(name: &str) -> Option<ScalarType> {
 /// the kernel has its own copy of.
 pub(crate) fn holds_placeholder(name: &str) -> bool {
     name.contains(type_name::<Defined<0>>().trim_end_matches(|symbol| symbol != '<'))
-        || name.split("{{closure}}").skip(1).any(|rest| !rest.starts_with("::"))
+        || holds_closure(name)
+}
+
+pub(crate) fn holds_closure(name: &str) -> bool {
+    name.split("{{closure}}").skip(1).any(|rest| !rest.starts_with("::"))
 }
 
 /// Whether a type holds one of std's that threads can change through a shared reference.

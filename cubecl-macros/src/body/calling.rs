@@ -7,7 +7,6 @@ use syn::{Expr, ExprCall, Ident};
 
 use super::path::variable_name;
 use super::plain::{Position, position};
-use super::scope::Mutability;
 use super::{Both, Translator};
 use crate::names::{self, ungrouped};
 
@@ -16,7 +15,8 @@ use crate::names::{self, ungrouped};
 pub(super) struct Question {
     pub position: Position,
     arguments: usize,
-    mutability: TokenStream,
+    /// A constant expression for whether the callee is in a mutable place.
+    may_change: TokenStream,
 }
 
 impl Question {
@@ -27,25 +27,38 @@ impl Question {
 
     /// An expression for the `Calling`.
     pub fn answer(&self, probe: &Ident) -> TokenStream {
-        let (Self { arguments, mutability, .. }, span) = (self, probe.span());
+        let (Self { arguments, may_change, .. }, span) = (self, probe.span());
         let private = names::private(Span::call_site());
-        let callee = quote_spanned!(span=> #probe.called::<#arguments, #mutability>());
-        quote!(({ use #private::calling::*; (&&#callee).cube_calling() }))
+        let callee = quote_spanned!(span=> #probe.called::<#arguments, #may_change>());
+        quote!(({ use #private::calling::*; (&&&&#callee).cube_calling() }))
     }
 }
 
 impl Translator<'_> {
     pub(super) fn value_call(&mut self, callee: Both, call: &ExprCall) -> Both {
         let (Both { mut dead, tree }, span) = (callee, call.paren_token.span.open());
-        let mut site = quote!(None);
-        if let Some(question) = self.question(call) {
+        let variable = match ungrouped(&call.func) {
+            Expr::Path(path) => variable_name(path),
+            _ => None,
+        };
+        let calling = if !self.is_confirmed {
+            // Std calls an `FnOnce` once, so no copy can show.
+            None
+        } else if variable.as_ref().is_some_and(|name| self.scopes.is_immutable_closure(name)) {
+            let private = names::private(span);
+            Some(quote!(#private::calling::Calling::ByValue))
+        } else {
             self.limit_arguments("closure", call.args.len(), span);
-            let probe = self.probe(span, "one");
+            let (question, probe) = (self.question(call, variable), self.probe(span, "one"));
             let answer = question.answer(&probe);
             self.sources.add_call(question, &probe);
-            let id = self.add_site(quote!(#answer.site()));
-            (dead, site) = (Question::probed(&dead, &probe), quote!(Some(#id)));
-        }
+            dead = Question::probed(&dead, &probe);
+            Some(answer)
+        };
+        let site = calling.map_or(quote!(None), |calling| {
+            let site = self.add_site(quote!(#calling.site()));
+            quote!(Some(#site))
+        });
         let (args, trees) = self.arguments(&call.args, true);
         Both {
             dead: quote_spanned!(call.paren_token.span=> (#dead)(#(#args),*)),
@@ -53,21 +66,14 @@ impl Translator<'_> {
         }
     }
 
-    /// There is none where no copy can show: std calls an `FnOnce` once, and a closure that no bound
-    /// has seen is either `FnMut` or not `Copy`.
-    fn question(&self, call: &ExprCall) -> Option<Question> {
-        let mutability = match ungrouped(&call.func) {
-            Expr::Path(path) => {
-                let name = variable_name(path).filter(|name| !self.scopes.is_free_closure(name))?;
-                self.scopes.mutability(&name)
-            }
-            Expr::Field(_) | Expr::Index(_) | Expr::Unary(_) => {
-                (Mutability::Mutable as u8).into_token_stream()
-            }
+    fn question(&self, call: &ExprCall, variable: Option<Ident>) -> Question {
+        let may_change = match (variable, ungrouped(&call.func)) {
+            (Some(name), _) => self.scopes.is_mutable(&name),
+            (_, Expr::Field(_) | Expr::Index(_) | Expr::Unary(_)) => quote!(true),
             // A temporary is not seen again.
-            _ => (Mutability::Immutable as u8).into_token_stream(),
+            _ => quote!(false),
         };
-        let (position, arguments) = (position(call.paren_token.span.open()), call.args.len());
-        self.is_confirmed.then_some(Question { position, arguments, mutability })
+        let position = position(call.paren_token.span.open());
+        Question { position, arguments: call.args.len(), may_change }
     }
 }

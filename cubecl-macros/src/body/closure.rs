@@ -30,7 +30,7 @@ impl Translator<'_> {
         let probe = self.probe(span, "one");
         let (result, outer) =
             (self.site(&probe, "ty", span), std::mem::replace(&mut self.result, probe.clone()));
-        let mentions = self.scopes.mentions_before(first_slot);
+        let mentions = self.scopes.mention_count();
         let ((params, param_trees), Both { dead, tree }) = self.scoped(|this| {
             let params = closure.inputs.iter().map(|param| this.parameter(param, Stage::Unknown));
             let (params, checks): (Vec<_>, TokenStream) = params.unzip();
@@ -42,9 +42,20 @@ impl Translator<'_> {
         self.result = outer;
         let (capture, output, is_move) =
             (&closure.capture, &closure.output, closure.capture.is_some());
+        let mut captured = self.scopes.mentioned_since(mentions);
+        let captures_nothing = captured.is_empty();
+        captured.retain(|variable| variable.is_mutable && !is_move && self.is_confirmed);
+        let captured = Vec::from_iter(captured.iter().map(|it| (it.name.clone(), it.slot)));
+        let (asked, types): (TokenStream, Vec<_>) = captured
+            .into_iter()
+            .map(|(name, slot)| {
+                let probe = self.probe(span, "one");
+                let site = self.site(&probe, "ty", span);
+                (quote!(#probe.first_ref(&#name);), quote!((#slot, #site)))
+            })
+            .unzip();
         // The `loop` keeps the borrow checker out of this body too.
-        let dead = quote_spanned!(span=> #capture |#(#params),*| #output { loop {} return #probe.value(); #dead });
-        let captures_nothing = self.scopes.mentions_before(first_slot) == mentions;
+        let dead = quote_spanned!(span=> #capture |#(#params),*| #output { loop {} #asked return #probe.value(); #dead });
         // The size of a closure with the same span tells its edition.
         let pair = local("pair");
         let captures_fields = match captures_nothing || !self.is_confirmed {
@@ -65,6 +76,7 @@ impl Translator<'_> {
                 is_move: #is_move,
                 captures_fields: #captures_fields,
                 first_slot: #first_slot,
+                mutable_types: &[#(#types),*],
             })),
         }
     }

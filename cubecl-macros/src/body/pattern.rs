@@ -7,7 +7,6 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{Expr, Lit, Pat};
 
-use super::scope::Mutability;
 use super::variant::{is_rest, path_of};
 use super::{Both, Stage, Translator, member_name};
 use crate::names::{self, Case, ungrouped};
@@ -147,9 +146,9 @@ impl Translator<'_> {
         let syn::PatIdent { by_ref, mutability, ident, subpat, .. } = binding;
         let earlier = setting.bound_since.and_then(|mark| self.scopes.slot_since(mark, ident));
         let is_mutable = by_ref.is_none() && mutability.is_some();
-        let own = if is_mutable { Mutability::Mutable } else { Mutability::Immutable };
-        let slot = earlier
-            .unwrap_or_else(|| self.scopes.declare(ident, setting.stage, own).to_token_stream());
+        let slot = earlier.unwrap_or_else(|| {
+            self.scopes.declare(ident, setting.stage, is_mutable).to_token_stream()
+        });
         let mode = match (by_ref, mutability) {
             (Some(_), Some(_)) => quote!(RefMut),
             (Some(_), None) => quote!(Ref),

@@ -21,20 +21,13 @@ pub enum Stage {
     Unknown,
 }
 
-/// What is known of whether a call can change a variable. `probe::calling` has the same numbers.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mutability {
-    Immutable,
-    Mutable,
-    /// A `let` without a type gives it a closure, so no bound has decided how that is called.
-    FreeClosure,
-}
-
 pub struct Variable {
     pub name: Ident,
     pub slot: u32,
     pub stage: Stage,
-    pub mutability: Mutability,
+    pub is_mutable: bool,
+    /// Whether its `let` shows that it holds a closure.
+    is_closure: bool,
 }
 
 #[derive(Default)]
@@ -91,9 +84,15 @@ impl Scopes {
         self.slots
     }
 
-    /// How often the variables before a slot have been named.
-    pub fn mentions_before(&self, slot: u32) -> usize {
-        self.mentions.iter().filter(|&&mentioned| mentioned < slot).count()
+    /// How often variables have been named so far.
+    pub fn mention_count(&self) -> usize {
+        self.mentions.len()
+    }
+
+    /// The variables in scope that have been named since then.
+    pub fn mentioned_since(&self, count: usize) -> Vec<&Variable> {
+        let is_mentioned = |variable: &&Variable| self.mentions[count..].contains(&variable.slot);
+        self.variables.iter().filter(is_mentioned).collect()
     }
 
     pub fn mark(&self) -> usize {
@@ -104,28 +103,27 @@ impl Scopes {
         self.variables.truncate(mark);
     }
 
-    pub fn declare(&mut self, name: &Ident, stage: Stage, mutability: Mutability) -> u32 {
-        self.variables.push(Variable { name: name.clone(), slot: self.slots, stage, mutability });
+    pub fn declare(&mut self, name: &Ident, stage: Stage, is_mutable: bool) -> u32 {
+        let (name, slot) = (name.clone(), self.slots);
+        self.variables.push(Variable { name, slot, stage, is_mutable, is_closure: false });
         self.slots += 1;
         self.slots - 1
     }
 
-    /// Notes that the newest variable holds a closure that no bound has seen.
-    pub fn mark_free_closure(&mut self) {
-        if let Some(newest) = self.variables.last_mut() {
-            newest.mutability = Mutability::FreeClosure;
-        }
+    /// Notes that the newest variable holds a closure.
+    pub fn mark_closure(&mut self) {
+        self.variables.last_mut().into_iter().for_each(|newest| newest.is_closure = true);
     }
 
-    /// Whether a name is sure to mean a [`Mutability::FreeClosure`].
-    pub fn is_free_closure(&self, name: &Ident) -> bool {
-        self.spelled(name).all(|variable| variable.mutability == Mutability::FreeClosure)
+    /// Whether a name is sure to mean an immutable variable that holds a closure.
+    pub fn is_immutable_closure(&self, name: &Ident) -> bool {
+        self.spelled(name).all(|variable| variable.is_closure && !variable.is_mutable)
     }
 
-    /// A constant expression for the [`Mutability`] of the variable that a name means, as a `u8`.
-    pub fn mutability(&self, name: &Ident) -> TokenStream {
+    /// A constant expression for whether the variable that a name means is mutable.
+    pub fn is_mutable(&self, name: &Ident) -> TokenStream {
         let (names, values): (Vec<_>, Vec<_>) =
-            self.spelled(name).map(|it| (&it.name, it.mutability as u8)).unzip();
+            self.spelled(name).map(|it| (&it.name, it.is_mutable)).unzip();
         quote!({ #(let #names = #values;)* #name })
     }
 

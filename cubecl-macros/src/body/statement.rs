@@ -46,7 +46,7 @@ impl Translator<'_> {
         let (pattern, init) = (&declaration.pat, declaration.init.as_ref());
         let is_comptime = init.is_some_and(|init| macros::is_comptime(&init.expr));
         let diverge = init.and_then(|init| init.diverge.as_ref());
-        let is_free_closure =
+        let is_closure =
             matches!(pattern, Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }))
                 && init
                     .is_some_and(|init| matches!(names::ungrouped(&init.expr), Expr::Closure(_)));
@@ -60,8 +60,8 @@ impl Translator<'_> {
                     if is_comptime { Stage::Comptime } else { Stage::Unknown },
                 ),
             };
-            if is_free_closure {
-                this.scopes.mark_free_closure();
+            if is_closure {
+                this.scopes.mark_closure();
             }
             let dead_init = init.as_ref().map(|Both { dead, .. }| quote!(= (#dead)));
             let dead_else = otherwise.as_ref().map(|Both { dead, .. }| quote!(else #dead));

@@ -14,12 +14,14 @@ programs! {
     once_that_is_a_reference
     once_inside_another_closure
     moved_closure_that_consumes
+    once_behind_a_reference_that_is_fn_mut
 }
 
 doubts! {
     once_stored_after_its_bound "bound it by `FnMut`"
     once_by_a_later_supertrait "bound it by `FnMut`"
     once_by_a_call_that_never_runs "bound it by `FnMut`"
+    copy_is_moved_for_a_later_closure "whose type holds a closure"
 }
 
 mod once_through_another_bound {
@@ -333,7 +335,46 @@ mod moved_closure_that_consumes {
         let (first, second) = (Token(a), Token(b));
         let f = || spend(first);
         let g = f;
-        let mut h = || spend(second);
+        let h = || spend(second);
         g() ^ h()
+    }
+}
+
+mod once_behind_a_reference_that_is_fn_mut {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn tw<F: FnOnce() -> u32 + Copy>(mut f: &mut F) -> u32
+    where
+        for<'x> &'x mut F: FnMut() -> u32,
+    {
+        f();
+        f()
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut n = b;
+        let mut f = move || {
+            n += 1;
+            n
+        };
+        tw(&mut f)
+    }
+}
+
+mod copy_is_moved_for_a_later_closure {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut t = (a, None);
+        let f = || {
+            t.0 += 1;
+            let _k = t;
+        };
+        f();
+        t.1 = Some(|| 1u32);
+        t.0
     }
 }

@@ -4,7 +4,7 @@
 //! `Copy`, the original survives unchanged. Bounds anywhere may decide this, since a closure that is
 //! written for an `FnOnce` bound is called that way wherever it goes.
 //!
-//! The three traits here are tried in their order, on `&&called`.
+//! The four traits here are tried in their order, on `&&&&called`.
 
 use core::any::type_name;
 use core::marker::PhantomData;
@@ -32,67 +32,65 @@ impl Calling {
     }
 }
 
-/// The kinds of place that a callee may be in.
+/// An `F` that is called with `ARGS` arguments, in a place that `MAY_CHANGE` or is immutable.
 ///
 /// rustc learns late whether a closure with no bound is `FnMut`, and fails if it was asked before and
-/// the answer is no. So it is asked only where a call could change the closure.
-const IMMUTABLE: u8 = 0;
-const MUTABLE: u8 = 1;
-/// A variable with a closure that no bound has seen, which is either `FnMut` or not `Copy`.
-const FREE_CLOSURE: u8 = 2;
-
-/// An `F` that is called with `ARGS` arguments, in some kind of `PLACE`.
-pub struct Called<F, const ARGS: usize, const PLACE: u8>(PhantomData<F>);
+/// the answer is no. So it is not asked about one in an immutable place, where no call can change it.
+pub struct Called<F, const ARGS: usize, const MAY_CHANGE: bool>(PhantomData<F>);
 
 impl<F> Probe<F> {
-    pub fn called<const ARGS: usize, const PLACE: u8>(self) -> Called<F, ARGS, PLACE> {
+    pub fn called<const ARGS: usize, const MAY_CHANGE: bool>(self) -> Called<F, ARGS, MAY_CHANGE> {
         Called(PhantomData)
     }
 }
 
-pub trait CalledInPlace<Signature> {
-    fn cube_calling(&self) -> Calling {
-        Calling::InPlace
-    }
+macro_rules! answers {
+    ($($(#[$doc:meta])* $name:ident $(<$signature:ident>)? $answer:ident)*) => {$(
+        $(#[$doc])*
+        pub trait $name $(<$signature>)? {
+            fn cube_calling(&self) -> Calling {
+                Calling::$answer
+            }
+        }
+    )*};
 }
 
-pub trait CalledThroughReference {
-    fn cube_calling(&self) -> Calling {
-        Calling::ByValue
-    }
+answers! {
+    /// rustc looks behind the outermost reference before it tries any trait.
+    ReferentIsFnMut<Signature> InPlace
+    IsReference ByValue
+    IsFnMut<Signature> InPlace
 }
 
-pub trait CalledByValue {
+pub trait IsAnythingElse {
     fn cube_calling(&self) -> Calling;
 }
 
-macro_rules! called_in_place {
+macro_rules! fn_mut {
     ([$($param:ident)*] $count:literal) => {
-        impl<F: FnMut($($param),*) -> R, $($param,)* R> CalledInPlace<fn($($param),*) -> R>
-            for &Called<F, $count, MUTABLE> {}
+        impl<F: FnMut($($param),*) -> R, $($param,)* R, const M: bool>
+            ReferentIsFnMut<fn($($param),*) -> R> for &&&Called<&mut F, $count, M> {}
 
-        impl<F: FnMut($($param),*) -> R, $($param,)* R> CalledInPlace<fn($($param),*) -> R>
-            for &Called<&mut F, $count, IMMUTABLE> {}
+        impl<F: FnMut($($param),*) -> R, $($param,)* R>
+            IsFnMut<fn($($param),*) -> R> for &Called<F, $count, true> {}
     };
     ([$($param:ident)*] $count:literal $next:ident $($rest:tt)*) => {
-        called_in_place!([$($param)*] $count);
-        called_in_place!([$($param)* $next] $($rest)*);
+        fn_mut!([$($param)*] $count);
+        fn_mut!([$($param)* $next] $($rest)*);
     };
 }
 
-called_in_place! {
+fn_mut! {
     [] 0 A1 1 A2 2 A3 3 A4 4 A5 5 A6 6 A7 7 A8 8 A9 9 A10 10 A11 11 A12 12 A13 13 A14 14 A15 15 A16 16
     A17 17 A18 18 A19 19 A20 20 A21 21 A22 22 A23 23 A24 24 A25 25 A26 26 A27 27 A28 28 A29 29 A30 30
     A31 31 A32 32
 }
 
-impl<F, const N: usize> CalledInPlace<()> for &Called<F, N, FREE_CLOSURE> {}
+impl<F, const N: usize, const M: bool> IsReference for &&Called<&F, N, M> {}
 
-impl<F, const N: usize, const P: u8> CalledThroughReference for &&Called<&F, N, P> {}
+impl<F, const N: usize, const M: bool> IsReference for &&Called<&mut F, N, M> {}
 
-impl<F, const N: usize, const P: u8> CalledThroughReference for &&Called<&mut F, N, P> {}
-
-impl<F, const N: usize, const P: u8> CalledByValue for Called<F, N, P> {
+impl<F, const N: usize, const M: bool> IsAnythingElse for Called<F, N, M> {
     fn cube_calling(&self) -> Calling {
         // A type parameter may stand for a reference, whose `FnOnce` calls the closure in place.
         if type_name::<F>().starts_with('&') { Calling::InPlace } else { Calling::ByValue }
