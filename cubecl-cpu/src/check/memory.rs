@@ -77,7 +77,8 @@ impl Checker<'_> {
             })?;
         }
         match view.program.kernel[memory].space {
-            Space::Buffer { writable: true } => self.writable_buffer(lines),
+            Space::Buffer { writable: true } if writes => self.writable_buffer::<true>(lines),
+            Space::Buffer { writable: true } => self.writable_buffer::<false>(lines),
             Space::Buffer { writable: false } => {
                 let buffer = &self.shadow.buffers[memory.index()];
                 let lanes = if buffer.is_all_written { Mask::NONE } else { lines.lanes(false) };
@@ -148,7 +149,7 @@ impl Checker<'_> {
         Ok(left)
     }
 
-    fn writable_buffer(&mut self, lines: Lines<'_>) -> Outcome {
+    fn writable_buffer<const WRITES: bool>(&mut self, lines: Lines<'_>) -> Outcome {
         let (plan, Site { group, pc, .. }) = (self.shadow.plan, lines.site);
         let (buffer, granule) =
             (&self.shadow.buffers[lines.memory.index()], plan.granules[lines.memory.index()]);
@@ -159,12 +160,12 @@ impl Checker<'_> {
         }
         let mut detector =
             Detector::new(&self.cubes[group.cube].clocks, &mut self.sync.graph, false);
-        self.progress += u64::from(lines.writes);
+        self.progress += u64::from(WRITES);
+        let first = detector.clocks.epoch(pc, group.first_unit);
         lines.each(lanes, |lane, line| {
-            let now = detector.clocks.epoch(pc, group.first_unit + lane);
-            let cells = line * span..(line + 1) * span;
+            let (now, cells) = (first.by_later_unit(lane), line * span..(line + 1) * span);
             let fail = |violation, element| lines.fail(lane, violation, element);
-            buffer.access(&mut detector, &mut locked, (cells, now, lines.writes), fail)
+            buffer.access(&mut detector, &mut locked, (cells, now, WRITES), fail)
         })
     }
 

@@ -173,6 +173,8 @@ fn long_binary(op: Binary, signed: bool) -> Option<Function> {
         (Binary::Sub, _) => binary!(Longs, _mm256_sub_epi64),
         (Binary::Mul, _) => binary!(Longs, multiply_longs),
         (Binary::And, _) => binary!(Longs, _mm256_and_si256),
+        (Binary::Or, _) => binary!(Longs, _mm256_or_si256),
+        (Binary::Xor, _) => binary!(Longs, _mm256_xor_si256),
         (Binary::Shl, _) => map!(|a: Longs, b: Ints| -> Longs {
             let [low, high] = counts(b);
             [_mm256_sllv_epi64(a[0], low), _mm256_sllv_epi64(a[1], high)]

@@ -19,6 +19,8 @@ const MAX_UNITS: usize = 256;
 const BUSY_TILES: usize = 256;
 /// In a row of fewer tiles than this, larger ones leave too much of the last one empty.
 const MANY_TILES: usize = 16;
+/// How many tiles that wait for a relay are meant to share a multiprocessor.
+const RESIDENT_TILES: usize = 4;
 /// From this length on, wide lines save more time than a second launch costs.
 const MIN_CUT_LEN: usize = 1 << 20;
 /// Units and stripes that hold less than a line's worth of elements in one tile, on any device.
@@ -165,13 +167,24 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
             return (stripes, 0);
         }
         let stripe_len = units as usize * width;
-        let room = self.client.info().limits.max_shared_bytes as usize / 4;
+        let room = self.client.info().limits.max_shared_bytes as usize / RESIDENT_TILES;
         let (room, half) = (room / (stripe_len * dtype.size()), stripes / 2);
         let is_long = self.options.tile.is_none() && self.len >= MANY_TILES * stripes * stripe_len;
-        match is_long && dtype.size() < 4 && stripes <= room {
-            true => (stripes + half, stripes),
-            false => (stripes, half.min(room)),
+        if !is_long || dtype.size() >= 4 || stripes > room {
+            return (stripes, half.min(room));
         }
+        // Spare shared memory takes more, as registers allow no further tile.
+        let more = stripes + stripes / 4;
+        let fills = self.resident_tiles(units, more + half, more) == RESIDENT_TILES;
+        if fills { (more + half, more) } else { (stripes + half, stripes) }
+    }
+
+    /// How many tiles of the widest lines fit a multiprocessor's shared memory.
+    fn resident_tiles(&self, units: u32, stripes: usize, parked: usize) -> usize {
+        let [input, sum, _] = self.dtypes();
+        let lines = parked * max_line_width(input) * input.size();
+        let bytes = units as usize * (lines + stripes * sum.size() * 33 / 32);
+        self.client.info().limits.max_shared_bytes as usize / bytes
     }
 
     /// A single long row that wide lines do not divide is cut after the last whole one.
@@ -221,7 +234,11 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
             is_exclusive: self.options.is_exclusive,
         };
 
-        let grid = Grid::linear_cubes(tiles.count, CubeDim::new_1d(units));
+        let mut grid = Grid::linear_cubes(tiles.count, CubeDim::new_1d(units));
+        // The compiler would otherwise spend the registers of the last tile on hiding latency.
+        if parked > 0 && self.resident_tiles(units, stripes, parked) == RESIDENT_TILES {
+            grid = grid.with_resident_cubes(RESIDENT_TILES as u32);
+        }
         let input = Operand::new(&self.input, 0..count, width)?;
         let launch =
             |output: Option<&mut Operand>,
