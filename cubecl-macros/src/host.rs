@@ -142,6 +142,12 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
             }
         }
 
+        fn visit_meta_list_mut(&mut self, list: &mut syn::MetaList) {
+            if list.path.is_ident("unroll") {
+                list.tokens = parenthesise_tokens(list.tokens.clone());
+            }
+        }
+
         fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
             // Tokens that are printed again lose their spacing, which `assert!` shows.
             if has_invisible_group(call.tokens.clone()) {

@@ -150,7 +150,7 @@ impl Lowerer {
             uses.iter().filter(|inner| inner.path.starts_with(path))
         {
             let used = self.place(expr)?;
-            let depth = self.depth(&self.peek(&used));
+            let depth = self.type_depth(&self.peek(&used));
             let is_borrowed =
                 access.receiver_depth.map(|receiver| access.is_indexed || receiver > depth);
             let is_through_reference = ((access.is_indexed || access.is_called) && depth > 0)
@@ -168,7 +168,15 @@ impl Lowerer {
     /// Whether a place holds a reference that may be changed while the closure lives.
     fn holds_free_reference(&self, place: &Pointer, effects: Effects) -> bool {
         let is_held = effects.is_mutated || effects.is_borrowed || effects.is_moved;
-        !is_held && !self.roots(&self.peek(place)).is_empty()
+        !is_held && self.holds_reference(&self.peek(place))
+    }
+
+    fn holds_reference(&self, form: &Value) -> bool {
+        fn holds_comptime_reference(form: &Value) -> bool {
+            matches!(form, Value::Host(host) if host.depth > 0)
+                || form.parts().iter().any(holds_comptime_reference)
+        }
+        !self.roots(form).is_empty() || holds_comptime_reference(form)
     }
 
     /// The references at a captured place, and those behind them, that rustc may have followed.
@@ -213,7 +221,7 @@ impl Lowerer {
             (true, true) if !is_lent => Holding::Both,
             (true, _) => Holding::Reference,
             // rustc may capture only what a reference points to, and leave the reference free.
-            _ if is_consumed || !self.roots(&self.peek(place)).is_empty() => Holding::Copy,
+            _ if is_consumed || self.holds_reference(&self.peek(place)) => Holding::Copy,
             // A copy would load all of an array.
             _ => Holding::Reference,
         }

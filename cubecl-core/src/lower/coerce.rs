@@ -18,11 +18,12 @@ impl Lowerer {
         if value.kind() != Some(&Kind::Ref) {
             return 0;
         }
-        let depths = self.referents(value).map(|target| match target {
-            Value::Host(host) => host.depth,
-            target => self.depth(&target),
-        });
-        1 + depths.max().unwrap_or(0)
+        1 + self.referents(value).map(|target| self.type_depth(&target)).max().unwrap_or(0)
+    }
+
+    /// As [`Lowerer::depth`], also for a comptime value, whose references cannot be followed.
+    pub(super) fn type_depth(&self, value: &Value) -> usize {
+        if let Value::Host(host) = value { host.depth } else { self.depth(value) }
     }
 
     /// Follows references until a value is as deep as the type of this name, and checks it.

@@ -49,7 +49,8 @@ impl Lowerer {
             }
             Expr::Range(start, end, inclusive) => self.range(start, end, inclusive),
             Expr::Borrow(inner, is_mutable) => self.borrow(inner, is_mutable),
-            Expr::Coerce(inner, site) => {
+            Expr::Coerce(inner, None) => self.value(inner),
+            Expr::Coerce(inner, Some(site)) => {
                 let value = self.value(inner)?;
                 self.coerce_to(value, site)
             }

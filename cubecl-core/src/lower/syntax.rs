@@ -78,7 +78,7 @@ pub enum Expr {
     /// The place, and whether it is borrowed mutably.
     Borrow(Ref<Expr>, bool),
     /// Applies the deref coercion to the site's type, and checks that the value has that type.
-    Coerce(Ref<Expr>, SiteId),
+    Coerce(Ref<Expr>, Option<SiteId>),
     Cast(Ref<Expr>, SiteId),
     Unary(Operator, SiteId, Ref<Expr>),
     Binary(Operator, SiteId, Ref<Expr>, Ref<Expr>),

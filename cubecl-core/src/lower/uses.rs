@@ -204,12 +204,13 @@ impl Finder<'_> {
             Expr::Borrow(place, mutates) => {
                 self.place(place, Access { mutates, borrows: true, ..MUTATE })
             }
-            Expr::Coerce(inner, site) => match self.frame.site(site) {
+            Expr::Coerce(inner, Some(site)) => match self.frame.site(site) {
                 Site::Type(ty) => self.coerced(inner, Some(ty)),
                 _ => self.value(inner),
             },
             Expr::Call(site, args) => self.arguments(site, args, 0),
             Expr::At(_, inner)
+            | Expr::Coerce(inner, None)
             | Expr::Repeat(inner, _)
             | Expr::Cast(inner, _)
             | Expr::Unary(.., inner)

@@ -6,7 +6,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Expr, Ident, Stmt};
+use syn::{BinOp, Block, Expr, Ident, Lit, Stmt};
 
 use super::{Both, Translator};
 use crate::names::{self, Case, ungrouped};
@@ -20,7 +20,7 @@ pub(super) struct Merge {
 impl Merge {
     pub fn branch(merge: Option<&Self>, tree: TokenStream) -> TokenStream {
         match merge {
-            Some(Self { site, .. }) => quote!(Expr::Coerce(&#tree, #site)),
+            Some(Self { site, .. }) => quote!(Expr::Coerce(&#tree, Some(#site))),
             None => tree,
         }
     }
@@ -146,12 +146,12 @@ pub(super) fn is_never_reference(expr: &Expr) -> bool {
         | Expr::Cast(_)
         | Expr::Closure(_)
         | Expr::ForLoop(_)
-        | Expr::Lit(_)
         | Expr::Range(_)
         | Expr::Repeat(_)
         | Expr::Struct(_)
         | Expr::Tuple(_)
         | Expr::While(_) => true,
+        Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_)),
         Expr::Binary(binary) => !matches!(
             binary.op,
             BinOp::Add(_)

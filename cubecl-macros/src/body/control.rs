@@ -65,7 +65,7 @@ impl Translator<'_> {
             Expr::Break(exit) => {
                 let (label, (id, site)) = (&exit.label, self.scopes.label(exit.label.as_ref()));
                 let mut value = exit.expr.as_ref().map(|value| self.expr(value));
-                if let (Some(Both { tree, .. }), Some(site)) = (&mut value, site) {
+                if let Some(Both { tree, .. }) = &mut value {
                     *tree = quote!(Expr::Coerce(&#tree, #site));
                 }
                 let (dead, tree) =

@@ -198,8 +198,14 @@ impl Translator<'_> {
         let (borrow, is_mutable) = (quote!(#and_token #mutability), mutability.is_some());
         let Both { dead, tree } = match ungrouped(expr) {
             Expr::Array(array) => self.array(array, &borrow),
-            _ => {
-                let Both { dead, tree } = self.expr(expr);
+            inner => {
+                // The expected type reaches through the borrow, and a block coerces its value to it.
+                let is_block = matches!(
+                    inner,
+                    Expr::Block(syn::ExprBlock { label: None, .. }) | Expr::Unsafe(_)
+                );
+                let Both { dead, tree } =
+                    if is_block { self.coerced(expr) } else { self.expr(expr) };
                 Both { dead: quote!(#borrow #dead), tree }
             }
         };

@@ -220,8 +220,9 @@ impl Scopes {
         self.labels.pop();
     }
 
-    /// Expressions for the id of what a `break` or `continue` leaves, and for the site of its type.
-    pub fn label(&self, wanted: Option<&Lifetime>) -> (TokenStream, Option<TokenStream>) {
+    /// Expressions for the id of what a `break` or `continue` leaves, and for the site of its type,
+    /// if it has one.
+    pub fn label(&self, wanted: Option<&Lifetime>) -> (TokenStream, TokenStream) {
         let candidates = match wanted {
             Some(wanted) => {
                 let is_match = |target: &&Target| {
@@ -234,9 +235,12 @@ impl Scopes {
             }
             None => Vec::from_iter(self.labels.iter().rfind(|target| target.is_loop)),
         };
-        let choose = |values: Vec<u32>| match values[..] {
-            [] => quote!(0),
-            [only] => quote!(#only),
+        // rustc reports an exit that has no target.
+        if candidates.is_empty() {
+            return (quote!(0), quote!(None));
+        }
+        let choose = |values: Vec<TokenStream>| match &values[..] {
+            [only] => only.clone(),
             _ => {
                 let found = Lifetime::new("'found", Span::mixed_site());
                 let labels = candidates.iter().map(|target| &target.label);
@@ -247,7 +251,8 @@ impl Scopes {
                 quote!(const { #found: { #nested } })
             }
         };
-        let sites = candidates.iter().map(|target| target.site).collect::<Option<_>>();
-        (choose(candidates.iter().map(|target| target.id).collect()), sites.map(choose))
+        let ids = candidates.iter().map(|Target { id, .. }| quote!(#id));
+        let site = |target: &&Target| target.site.map_or(quote!(None), |site| quote!(Some(#site)));
+        (choose(ids.collect()), choose(candidates.iter().map(site).collect()))
     }
 }

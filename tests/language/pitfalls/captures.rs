@@ -21,6 +21,8 @@ programs! {
     inner_closure_moves
     outer_closure_is_replaced
     text_is_coerced_in_a_closure
+    receiver_is_text
+    text_behind_a_reference
 }
 
 mod closure_field {
@@ -413,5 +415,46 @@ mod text_is_coerced_in_a_closure {
         *r = "bbb";
         let t = f();
         comptime!(t.to_string().len() as u32)
+    }
+}
+
+mod receiver_is_text {
+    use cubecl::prelude::*;
+
+    #[cube]
+    trait N {
+        fn n(&self) -> u32;
+    }
+    #[cube]
+    impl N for str {
+        fn n(&self) -> u32 {
+            comptime!(self.bytes().count() as u32)
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = "ab";
+        let f = || s.n();
+        s = "abcd";
+        f() * 10 + s.n()
+    }
+}
+
+mod text_behind_a_reference {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn n(#[comptime] s: &'static str) -> u32 {
+        comptime!(s.bytes().count() as u32)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut t = ("ab", a);
+        let r = &mut t;
+        let f = || n(r.0);
+        r.0 = "abcd";
+        f() * 10 + n(t.0)
     }
 }

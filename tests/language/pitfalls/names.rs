@@ -18,6 +18,7 @@ programs! {
     type_inside_comptime
     fragment_in_comptime_statements
     two_names_of_one_struct
+    fragment_in_an_unroll_condition
 }
 
 mod variant_alias {
@@ -409,5 +410,29 @@ mod two_names_of_one_struct {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         <u8 as Tr>::go(Uu { x: a })
+    }
+}
+
+mod fragment_in_an_unroll_condition {
+    use cubecl::prelude::*;
+
+    macro_rules! m {
+        ($e:expr) => {
+            #[cube]
+            fn f(a: u32) -> u32 {
+                let mut n = a;
+                #[unroll({n+=2*$e; true})]
+                for i in 0..2u32 {
+                    n += i;
+                }
+                n
+            }
+        };
+    }
+    m!(1 + 2);
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        f(a)
     }
 }

@@ -8,6 +8,10 @@ programs! {
     text_is_coerced
     getter_of_comptime_text
     receiver_is_a_comptime_reference
+    borrowed_block_is_coerced
+    block_borrowed_mutably_is_coerced
+    break_to_a_shadowing_label
+    branch_beside_text_is_coerced
 }
 
 mod block_copy {
@@ -135,5 +139,77 @@ mod receiver_is_a_comptime_reference {
         let t = s.me();
         s = B;
         comptime!(t.clone().n)
+    }
+}
+
+mod borrowed_block_is_coerced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn mix(h: u32, x: u32) -> u32 {
+        h.wrapping_mul(31).wrapping_add(x)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = &a;
+        let r: &&u32 = &{ &p };
+        p = &b;
+        mix(**r, *p)
+    }
+}
+
+mod block_borrowed_mutably_is_coerced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn mix(h: u32, x: u32) -> u32 {
+        h.wrapping_mul(31).wrapping_add(x)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut x = a;
+        let mut y = b;
+        let mut p = &mut x;
+        let r: &mut &mut u32 = &mut { &mut p };
+        *r = &mut y;
+        *p += 1;
+        mix(x, y)
+    }
+}
+
+mod break_to_a_shadowing_label {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn mix(h: u32, x: u32) -> u32 {
+        h.wrapping_mul(31).wrapping_add(x)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = &a;
+        let mut h = 0;
+        'l: for _ in 0..1 {
+            let r: &u32 = 'l: loop {
+                break 'l &p;
+            };
+            p = &b;
+            h = mix(*r, *p);
+        }
+        h
+    }
+}
+
+mod branch_beside_text_is_coerced {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = "ab";
+        let r = if true { &p } else { "c" };
+        p = "abcd";
+        comptime!(r.bytes().count() as u32 * 10 + p.bytes().count() as u32)
     }
 }
