@@ -29,7 +29,7 @@ pub(crate) const USEFUL_FEATURES: Features = PLANES
     .union(Features::IMMEDIATES)
     .union(Features::TIMESTAMP_QUERY);
 
-/// The shared memory in which a cube votes on panics, as wgpu rounds it up.
+/// The shared memory in which a cube votes on panics and branches, as wgpu rounds it up.
 const VOTE_BYTES: u64 = 16;
 
 /// A kind of wgpu device.

@@ -13,6 +13,8 @@ use core::hash::{Hash, Hasher};
 
 pub(crate) use argument::declare_size;
 pub use argument::{AnyElement, Argument, SameElement};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use cubecl_ir::{Builder, DType, Location, Settings, passes};
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Grid, Result};
 pub use input::{
@@ -20,7 +22,7 @@ pub use input::{
 };
 use smallvec::SmallVec;
 
-use crate::lower::{Checks, Flow, Lowerer, Stop, Value};
+use crate::lower::{Checks, Flow, Lowerer, Stop, Value, panic_message};
 use crate::mirror::element::ScalarType;
 
 /// Lowering recurses as deep as calls and expressions nest, so it gets a stack of its own. Only
@@ -117,7 +119,22 @@ impl Kernel<'_> {
         })
     }
 
+    /// The `clone` and `drop` of a comptime value run anywhere in here, and may panic.
     fn lower(
+        &self,
+        device: &DeviceInfo,
+        cube_dim: [u32; 3],
+        settings: Settings,
+        checked: bool,
+    ) -> Result<cubecl_ir::Kernel> {
+        let lower = AssertUnwindSafe(|| self.write_ir(device, cube_dim, settings, checked));
+        catch_unwind(lower).unwrap_or_else(|payload| {
+            let (kernel, message) = (self.name.into(), panic_message(&*payload));
+            Err(Error::KernelRefused { kernel, message, file: self.file, line: self.line })
+        })
+    }
+
+    fn write_ir(
         &self,
         device: &DeviceInfo,
         cube_dim: [u32; 3],

@@ -63,6 +63,7 @@ impl Lowerer {
     ) -> Flow<(Vec<Capture>, Vec<Value>)> {
         let uses = uses(closure, &self.frame);
         let (mut captures, mut values) = (Vec::<Capture>::new(), Vec::new());
+        let mut is_doubtful = false;
         for Use { path, expr, .. } in &uses {
             let is_inside = |other: &Use| path.starts_with(&other.path) && other.path != *path;
             if uses.iter().any(is_inside) || captures.iter().any(|known| known.path == *path) {
@@ -88,6 +89,9 @@ impl Lowerer {
                     holding => holding,
                 },
             };
+            let may_be_moved =
+                if closure.is_move { effects.is_consumed } else { holding == Holding::Both };
+            is_doubtful |= may_be_moved && self.may_move_a_copy(closure, path.slot, &place);
             let mut nearest = own.iter().filter(|used| used.access.reach(depth) == reach);
             let is_checked =
                 !closure.is_move && nearest.all(|used| used.access.may_reach_further(depth));
@@ -100,7 +104,6 @@ impl Lowerer {
                 }
                 Holding::Reference | Holding::Behind => self.reference(&place),
                 Holding::Both => {
-                    self.require_settled_type(closure, path.slot, &place)?;
                     let site = std::ptr::from_ref(*expr).addr();
                     let unset = Value::node(Kind::Tuple, vec![false.into(); 2]);
                     let flags = self.declare(site, "assigned", unset);
@@ -122,25 +125,25 @@ impl Lowerer {
             let is_state = holding == Holding::Copy && effects.is_mutated;
             captures.push(Capture { path: path.clone(), holding, is_checked, is_state });
         }
+        // Such a move also makes a closure `FnOnce`, whose calls change only a copy of its state.
+        if is_doubtful && (!closure.is_move || captures.iter().any(|capture| capture.is_state)) {
+            return self.refuse(
+                "this closure may both change and consume what it captures, and the type of that \
+                 holds a closure; take a reference to it outside the closure, and use that",
+            );
+        }
         Ok((captures, values))
     }
 
-    /// Refuses a capture that rustc may move although it is `Copy`, so that the original lives on.
-    /// It does that to a type that holds a closure which it has yet to analyse.
-    fn require_settled_type(&self, closure: &Closure, slot: Slot, place: &Pointer) -> Flow<()> {
+    /// Whether rustc may move a capture although it is `Copy`, so that the original lives on. It does
+    /// that to a type that holds a closure which it has yet to analyse.
+    fn may_move_a_copy(&self, closure: &Closure, slot: Slot, place: &Pointer) -> bool {
         let holds_closure = |&(own, site): &(Slot, SiteId)| {
             own == slot
                 && matches!(self.frame.site(site), Site::Type(ty) if type_names::holds_closure(ty))
         };
-        if !closure.mutable_types.iter().any(holds_closure)
-            || self.peek(place).kind() == Some(&Kind::Callable)
-        {
-            return Ok(());
-        }
-        self.refuse(
-            "this closure both borrows and consumes a variable whose type holds a closure; make it \
-             `move`, or take a `&mut` to the variable outside it",
-        )
+        closure.variable_types.iter().any(holds_closure)
+            && self.peek(place).kind() != Some(&Kind::Callable)
     }
 
     /// What the uses inside a path do to its own place, and not to what that refers to.

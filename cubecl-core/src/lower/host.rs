@@ -1,5 +1,6 @@
 //! `comptime!`: running the user's host code while lowering.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Flow, Kind, Lowerer, Stop, Value};
@@ -20,6 +21,13 @@ impl Captures {
     }
 }
 
+/// Why a kernel is refused whose lowering has panicked with this payload.
+pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> String {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    let text = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    format!("comptime code panicked: {text}")
+}
+
 impl Lowerer {
     /// Runs host code. Its panic refuses the kernel.
     pub(crate) fn on_host(
@@ -27,11 +35,8 @@ impl Lowerer {
         captures: Vec<Value>,
         run: &mut dyn FnMut(&Captures),
     ) -> Flow<()> {
-        catch_unwind(AssertUnwindSafe(|| run(&Captures(captures)))).or_else(|payload| {
-            let owned = payload.downcast_ref::<String>().map(String::as_str);
-            let text = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            self.refuse(format!("comptime code panicked: {text}"))
-        })
+        catch_unwind(AssertUnwindSafe(|| run(&Captures(captures))))
+            .or_else(|payload| self.refuse(panic_message(&*payload)))
     }
 
     pub(crate) fn refuse_placeholder<T>(&self) -> Flow<T> {

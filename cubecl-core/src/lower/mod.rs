@@ -36,6 +36,7 @@ use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};
 
 pub use host::Captures;
+pub(crate) use host::panic_message;
 pub(crate) use memory::Storage;
 pub use memory::Type;
 pub(crate) use place::{Pointer, Step};

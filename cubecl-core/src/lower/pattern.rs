@@ -251,17 +251,21 @@ impl Lowerer {
             Pat::Range(start, end, inclusive) => {
                 let value = self.read(place)?;
                 let x = self.scalar(&value)?;
-                let mut inside = true.into();
+                let (mut inside, mut bounds) = (true.into(), Vec::new());
                 for (bound, is_end) in [(start, false), (end, true)] {
                     let Some(bound) = bound else { continue };
                     let bound = self.pattern_constant(bound, &value)?;
                     let bound = self.scalar(&bound)?;
+                    bounds.push(bound);
                     let holds = match (is_end, inclusive) {
                         (false, _) => self.ir.compare(Compare::Le, bound, x),
                         (true, true) => self.ir.compare(Compare::Le, x, bound),
                         (true, false) => self.ir.compare(Compare::Lt, x, bound),
                     };
                     inside = self.ir.binary(Binary::And, inside, holds);
+                }
+                if bounds.len() == 2 {
+                    self.require_no_negative_zero(&bounds)?;
                 }
                 Ok(inside)
             }
@@ -314,7 +318,10 @@ impl Lowerer {
     /// Whether a value equals a constant, field by field.
     fn structurally_equal(&mut self, value: &Value, constant: &Value) -> Flow<Operand> {
         match (value, constant) {
-            (&Value::Scalar(a), &Value::Scalar(b)) => Ok(self.ir.compare(Compare::Eq, a, b)),
+            (&Value::Scalar(a), &Value::Scalar(b)) => {
+                self.require_no_negative_zero(&[b])?;
+                Ok(self.ir.compare(Compare::Eq, a, b))
+            }
             (Value::Absent, _) => Ok(false.into()),
             (Value::Node(kind, _), Value::Node(_, parts)) if *kind != Kind::Ref => {
                 let same_len = *kind != Kind::Array || value.parts().len() == parts.len();
@@ -326,6 +333,19 @@ impl Lowerer {
             }
             _ => self.refuse(NOT_CUBE),
         }
+    }
+
+    /// Refuses a pattern that is the one number `-0.0`, given its value or its two bounds. rustc takes
+    /// that to exclude `0.0`, and so may skip an arm that matches.
+    fn require_no_negative_zero(&self, bounds: &[Operand]) -> Flow<()> {
+        let floats =
+            bounds.iter().filter_map(|bound| bound.constant()).filter(|it| it.ty().is_float());
+        let mut floats = floats.map(|constant| constant.to_float());
+        if floats.clone().all(|x| x == 0.0) && floats.any(f64::is_sign_negative) {
+            return self
+                .refuse("a pattern cannot be `-0.0`; write `0.0`, which matches both zeros");
+        }
+        Ok(())
     }
 
     /// The patterns directly inside one, each with its place.

@@ -41,8 +41,8 @@ pub struct Closure {
     pub captures_fields: bool,
     /// The variables before this one are outside the closure.
     pub first_slot: Slot,
-    /// Without `move`, the type of each mutable one of those that it names.
-    pub mutable_types: Ref<[(Slot, SiteId)]>,
+    /// The types of those that it names, where a move in place of a copy could show.
+    pub variable_types: Ref<[(Slot, SiteId)]>,
 }
 
 /// How a struct or a variant is named.

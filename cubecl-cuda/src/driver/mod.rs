@@ -85,7 +85,14 @@ fn start() -> Result<Driver> {
 
 /// A function of the driver, or else its name. Calling it is sound if `F` is its signature.
 pub(crate) fn function<F: Copy>(name: &str) -> Result<F, &str> {
+    const { assert!(size_of::<F>() == size_of::<fn()>()) };
+    // SAFETY: function pointers all have one layout, and the function is not called here.
+    Ok(unsafe { core::mem::transmute_copy(&address(name).ok_or(name)?) })
+}
+
+/// This is not generic, so that the search is compiled once and not for each signature.
+fn address(name: &str) -> Option<unsafe extern "C" fn()> {
     // SAFETY: the library is never unloaded, and the function is not called here.
-    let symbol = LIBRARY.as_ref().and_then(|library| unsafe { library.get::<F>(name) }.ok());
-    symbol.map(|function| *function).ok_or(name)
+    let symbol = unsafe { LIBRARY.as_ref()?.get::<unsafe extern "C" fn()>(name) };
+    symbol.ok().map(|function| *function)
 }

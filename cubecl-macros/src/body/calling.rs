@@ -44,9 +44,10 @@ impl Translator<'_> {
         let calling = if !self.is_confirmed {
             // Std calls an `FnOnce` once, so no copy can show.
             None
-        } else if variable.as_ref().is_some_and(|name| self.scopes.is_immutable_closure(name)) {
-            let private = names::private(span);
-            Some(quote!(#private::calling::Calling::ByValue))
+        } else if let Some(name) = variable.as_ref().filter(|name| self.scopes.is_closure(name)) {
+            // No bound has seen it, so it is either `FnMut` or cannot be called twice.
+            let (private, is_mutable) = (names::private(span), self.scopes.is_mutable(name));
+            Some(quote!(#private::calling::Calling::unbounded(const #is_mutable)))
         } else {
             self.limit_arguments("closure", call.args.len(), span);
             let (question, probe) = (self.question(call, variable), self.probe(span, "one"));

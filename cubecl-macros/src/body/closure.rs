@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::{Expr, ExprClosure, Pat};
 
 use super::coerce::tail;
+use super::scope::Variable;
 use super::{Both, Stage, Translator};
 use crate::names::{self, local, ungrouped};
 
@@ -31,6 +32,7 @@ impl Translator<'_> {
         let (result, outer) =
             (self.site(&probe, "ty", span), std::mem::replace(&mut self.result, probe.clone()));
         let mentions = self.scopes.mention_count();
+        let is_declared = std::mem::take(&mut self.declares_mutable_closure);
         let ((params, param_trees), Both { dead, tree }) = self.scoped(|this| {
             let params = closure.inputs.iter().map(|param| this.parameter(param, Stage::Unknown));
             let (params, checks): (Vec<_>, TokenStream) = params.unzip();
@@ -42,20 +44,19 @@ impl Translator<'_> {
         self.result = outer;
         let (capture, output, is_move) =
             (&closure.capture, &closure.output, closure.capture.is_some());
-        let mut captured = self.scopes.mentioned_since(mentions);
+        let captured = self.scopes.mentioned_since(mentions);
         let captures_nothing = captured.is_empty();
-        captured.retain(|variable| variable.is_mutable && !is_move && self.is_confirmed);
-        let captured = Vec::from_iter(captured.iter().map(|it| (it.name.clone(), it.slot)));
-        let (asked, types): (TokenStream, Vec<_>) = captured
-            .into_iter()
-            .map(|(name, slot)| {
-                let probe = self.probe(span, "one");
-                let site = self.site(&probe, "ty", span);
-                (quote!(#probe.first_ref(&#name);), quote!((#slot, #site)))
-            })
-            .unzip();
+        let may_show =
+            |variable: &&Variable| if is_move { is_declared } else { variable.is_mutable };
+        let asked = Vec::from_iter(captured.into_iter().filter(may_show).cloned());
+        let (asked, types) = self.variable_types(if self.is_confirmed { &asked } else { &[] });
+        // In a `move` closure the questions would capture whole variables. It expects no type here.
+        let (before, inside) = if is_move { (Some(asked), None) } else { (None, Some(asked)) };
         // The `loop` keeps the borrow checker out of this body too.
-        let dead = quote_spanned!(span=> #capture |#(#params),*| #output { loop {} #asked return #probe.value(); #dead });
+        let mut dead = quote_spanned!(span=> #capture |#(#params),*| #output { loop {} #inside return #probe.value(); #dead });
+        if !types.is_empty() && is_move {
+            dead = quote!(({ #before #dead }));
+        }
         // The size of a closure with the same span tells its edition.
         let pair = local("pair");
         let captures_fields = match captures_nothing || !self.is_confirmed {
@@ -76,9 +77,19 @@ impl Translator<'_> {
                 is_move: #is_move,
                 captures_fields: #captures_fields,
                 first_slot: #first_slot,
-                mutable_types: &[#(#types),*],
+                variable_types: &[#(#types),*],
             })),
         }
+    }
+
+    /// Dead statements that probe some variables, and each one's slot with the site of its type.
+    fn variable_types(&mut self, variables: &[Variable]) -> (TokenStream, Vec<TokenStream>) {
+        let each = variables.iter().map(|Variable { name, slot, .. }| {
+            let probe = self.probe(name.span(), "one");
+            let site = self.site(&probe, "ty", name.span());
+            (quote!(#probe.first_ref(&#name);), quote!((#slot, #site)))
+        });
+        each.unzip()
     }
 }
 

@@ -61,6 +61,7 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
         cast_down: Vec::new(),
         merging: Vec::new(),
         merged: Vec::new(),
+        declares_mutable_closure: false,
         sources: Sources::default(),
         result: local("result"),
         line: names::line(span),
@@ -177,6 +178,8 @@ struct Translator<'a> {
     merging: Vec<*const Expr>,
     /// Those so far that rustc may turn into function pointers.
     merged: Vec<Position>,
+    /// Whether the next closure is all that a `let mut` gives its variable.
+    declares_mutable_closure: bool,
     sources: Sources,
     /// The probe for the result of the enclosing function or closure.
     result: Ident,

@@ -21,6 +21,7 @@ pub enum Stage {
     Unknown,
 }
 
+#[derive(Clone)]
 pub struct Variable {
     pub name: Ident,
     pub slot: u32,
@@ -115,9 +116,9 @@ impl Scopes {
         self.variables.last_mut().into_iter().for_each(|newest| newest.is_closure = true);
     }
 
-    /// Whether a name is sure to mean an immutable variable that holds a closure.
-    pub fn is_immutable_closure(&self, name: &Ident) -> bool {
-        self.spelled(name).all(|variable| variable.is_closure && !variable.is_mutable)
+    /// Whether a name is sure to mean a variable whose `let` shows a closure.
+    pub fn is_closure(&self, name: &Ident) -> bool {
+        self.spelled(name).all(|variable| variable.is_closure)
     }
 
     /// A constant expression for whether the variable that a name means is mutable.

@@ -50,6 +50,8 @@ impl Translator<'_> {
             matches!(pattern, Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }))
                 && init
                     .is_some_and(|init| matches!(names::ungrouped(&init.expr), Expr::Closure(_)));
+        self.declares_mutable_closure =
+            is_closure && matches!(pattern, Pat::Ident(name) if name.mutability.is_some());
         self.on_line(declaration.let_token.span, |this| {
             let init = init.map(|init| this.initialiser(&init.expr, pattern, diverge.is_some()));
             let otherwise = diverge.map(|(_, otherwise)| this.expr(otherwise));

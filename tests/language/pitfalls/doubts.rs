@@ -12,6 +12,8 @@ doubts! {
     coordinates_into_a_users_type "only a `Tensor`"
     len_may_panic_before_comptime "may panic or has an effect"
     debug_is_written_by_hand "types that derive `Debug`"
+    negative_zero_as_a_pattern "matches both zeros"
+    clone_of_a_constant_panics "panicked"
 }
 
 mod size_panics_before_comptime {
@@ -243,6 +245,37 @@ mod debug_is_written_by_hand {
         if b == 2 {
             println!("{:?}", w);
         }
+        a
+    }
+}
+
+mod negative_zero_as_a_pattern {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        match a as f32 {
+            0.0 if b == 1 => 1,
+            -0.0 => 2,
+            _ => 3,
+        }
+    }
+}
+
+mod clone_of_a_constant_panics {
+    use cubecl::prelude::*;
+
+    struct G;
+    impl Clone for G {
+        fn clone(&self) -> G {
+            panic!("cloned")
+        }
+    }
+    const K: G = G;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let _g = K;
         a
     }
 }

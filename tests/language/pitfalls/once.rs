@@ -21,7 +21,8 @@ doubts! {
     once_stored_after_its_bound "bound it by `FnMut`"
     once_by_a_later_supertrait "bound it by `FnMut`"
     once_by_a_call_that_never_runs "bound it by `FnMut`"
-    copy_is_moved_for_a_later_closure "whose type holds a closure"
+    copy_is_moved_for_a_later_closure "holds a closure"
+    once_for_a_later_closure "holds a closure"
 }
 
 mod once_through_another_bound {
@@ -335,7 +336,7 @@ mod moved_closure_that_consumes {
         let (first, second) = (Token(a), Token(b));
         let f = || spend(first);
         let g = f;
-        let h = || spend(second);
+        let mut h = move || spend(second);
         g() ^ h()
     }
 }
@@ -376,5 +377,23 @@ mod copy_is_moved_for_a_later_closure {
         f();
         t.1 = Some(|| 1u32);
         t.0
+    }
+}
+
+mod once_for_a_later_closure {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut slot = None;
+        let mut n = b;
+        let mut f = move || {
+            n += 1;
+            let k = slot;
+            n
+        };
+        slot = Some(|| 1u32);
+        f();
+        f()
     }
 }

@@ -10,8 +10,8 @@ programs! {
     receiver_is_a_comptime_reference
     borrowed_block_is_coerced
     block_borrowed_mutably_is_coerced
-    break_to_a_shadowing_label
     branch_beside_text_is_coerced
+    break_to_a_label_of_another_macro
 }
 
 mod block_copy {
@@ -179,29 +179,6 @@ mod block_borrowed_mutably_is_coerced {
     }
 }
 
-mod break_to_a_shadowing_label {
-    use cubecl::prelude::*;
-
-    #[cube]
-    fn mix(h: u32, x: u32) -> u32 {
-        h.wrapping_mul(31).wrapping_add(x)
-    }
-
-    #[cube]
-    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
-        let mut p = &a;
-        let mut h = 0;
-        'l: for _ in 0..1 {
-            let r: &u32 = 'l: loop {
-                break 'l &p;
-            };
-            p = &b;
-            h = mix(*r, *p);
-        }
-        h
-    }
-}
-
 mod branch_beside_text_is_coerced {
     use cubecl::prelude::*;
 
@@ -211,5 +188,39 @@ mod branch_beside_text_is_coerced {
         let r = if true { &p } else { "c" };
         p = "abcd";
         comptime!(r.bytes().count() as u32 * 10 + p.bytes().count() as u32)
+    }
+}
+
+mod break_to_a_label_of_another_macro {
+    use cubecl::prelude::*;
+
+    macro_rules! m {
+        ($x:ident,$y:ident,$body:expr) => {
+            #[cube]
+            fn f($x: u32, $y: u32) -> u32 {
+                let mut h = 0;
+                'outer: for _ in 0..1 {
+                    h += $body;
+                }
+                h
+            }
+        };
+    }
+    m!(x, y, {
+        let mut p = &x;
+        let r: &u32 = 'outer: loop {
+            break 'outer &p;
+        };
+        p = &y;
+        mix(*r, *p)
+    });
+    #[cube]
+    fn mix(h: u32, x: u32) -> u32 {
+        h.wrapping_mul(31).wrapping_add(x)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        f(a, b)
     }
 }

@@ -19,6 +19,11 @@ pub enum Calling {
 }
 
 impl Calling {
+    /// How a closure that no bound has seen is called from a variable.
+    pub fn unbounded(is_mutable: bool) -> Self {
+        if is_mutable { Self::InPlace } else { Self::ByValue }
+    }
+
     pub fn site(self) -> Site {
         Site::Calling(self)
     }
