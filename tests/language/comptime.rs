@@ -190,3 +190,26 @@ fn math_modes_keep_their_promises() {
         Ok(())
     });
 }
+
+#[test]
+fn a_panic_in_the_clone_of_a_constant_refuses_the_kernel() {
+    struct Fragile;
+    impl Clone for Fragile {
+        fn clone(&self) -> Self {
+            panic!("cloned")
+        }
+    }
+    const FRAGILE: Fragile = Fragile;
+
+    #[cube(launch)]
+    fn holds(out: &mut [u32]) {
+        let _held = FRAGILE;
+        out[0] = 1;
+    }
+
+    common::on_devices(&["cpu"], |client| {
+        let error = holds::launch(client, Grid::linear(1), &mut client.zeros(1)?).unwrap_err();
+        assert!(error.to_string().contains("comptime code panicked: cloned"), "{error}");
+        Ok(())
+    });
+}

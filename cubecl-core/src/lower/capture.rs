@@ -111,7 +111,7 @@ impl Lowerer {
                         vec![self.reference(&place), self.read(&place)?, self.reference(&flags)];
                     let on_return = match self.enclosing_capture(path) {
                         Some(Holding::Copy) => Some(0),
-                        Some(Holding::Both) => Some(usize::from(effects.is_mutated)),
+                        Some(Holding::Both) => Some(1),
                         _ => None,
                     };
                     self.frame.watches.push(Watch { place: place.clone(), flags, on_return });
@@ -219,12 +219,15 @@ impl Lowerer {
     fn holding(&self, path: &FieldPath, place: &Pointer, effects: Effects) -> Holding {
         let Effects { is_consumed, is_mutated, is_borrowed, .. } = effects;
         // What the enclosing closure only refers to, it has not moved, and cannot give away.
-        let is_lent = self.enclosing_capture(path) == Some(Holding::Reference);
+        let enclosing = self.enclosing_capture(path);
+        let is_lent = enclosing == Some(Holding::Reference);
         match (is_mutated || is_borrowed, is_consumed) {
             (true, true) if !is_lent => Holding::Both,
             (true, _) => Holding::Reference,
             // rustc may capture only what a reference points to, and leave the reference free.
             _ if is_consumed || self.holds_reference(&self.peek(place)) => Holding::Copy,
+            // Rust may refer to the original, which outlives the enclosing closure's copy.
+            _ if matches!(enclosing, Some(Holding::Copy | Holding::Both)) => Holding::Copy,
             // A copy would load all of an array.
             _ => Holding::Reference,
         }

@@ -18,11 +18,11 @@ programs! {
     advances_a_cursor
     takes_apart_in_a_loop
     argument_is_coerced
-    inner_closure_moves
     outer_closure_is_replaced
     text_is_coerced_in_a_closure
     receiver_is_text
     text_behind_a_reference
+    inner_closure_outlives_the_outer
 }
 
 mod closure_field {
@@ -316,29 +316,6 @@ mod argument_is_coerced {
     }
 }
 
-mod inner_closure_moves {
-    use cubecl::prelude::*;
-
-    #[cube]
-    struct S(u32);
-    #[cube]
-    impl S {
-        fn get(&self) -> u32 {
-            self.0
-        }
-        fn eat(self) -> u32 {
-            self.0
-        }
-    }
-    #[cube]
-    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
-        let mut s = S(a);
-        let later = (a > 0).then(|| || s.get() / 2 + s.eat() / 2);
-        s = S(b);
-        later.map_or(0, |f| f()) % 1000 * 100 + s.0
-    }
-}
-
 mod outer_closure_is_replaced {
     use cubecl::prelude::*;
 
@@ -456,5 +433,21 @@ mod text_behind_a_reference {
         let f = || n(r.0);
         r.0 = "abcd";
         f() * 10 + n(t.0)
+    }
+}
+
+mod inner_closure_outlives_the_outer {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let t = [a, b];
+        let mut o = Some(|| {
+            t;
+            || t[1]
+        });
+        let g = o.as_ref().unwrap()();
+        o = None;
+        g()
     }
 }

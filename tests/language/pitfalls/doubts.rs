@@ -13,7 +13,8 @@ doubts! {
     len_may_panic_before_comptime "may panic or has an effect"
     debug_is_written_by_hand "types that derive `Debug`"
     negative_zero_as_a_pattern "matches both zeros"
-    clone_of_a_constant_panics "panicked"
+    inner_closure_borrows_and_moves "or make it `move`"
+    inner_closure_borrows_and_copies "or make it `move`"
 }
 
 mod size_panics_before_comptime {
@@ -262,20 +263,37 @@ mod negative_zero_as_a_pattern {
     }
 }
 
-mod clone_of_a_constant_panics {
+mod inner_closure_borrows_and_copies {
     use cubecl::prelude::*;
-
-    struct G;
-    impl Clone for G {
-        fn clone(&self) -> G {
-            panic!("cloned")
-        }
-    }
-    const K: G = G;
 
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
-        let _g = K;
-        a
+        let mut o = Some((|| || (a, &a))());
+        let r = o.as_ref().unwrap()().1;
+        o = None;
+        *r ^ 1
+    }
+}
+
+mod inner_closure_borrows_and_moves {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct S(u32);
+    #[cube]
+    impl S {
+        fn get(&self) -> u32 {
+            self.0
+        }
+        fn eat(self) -> u32 {
+            self.0
+        }
+    }
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut s = S(a);
+        let later = (a > 0).then(|| || s.get() / 2 + s.eat() / 2);
+        s = S(b);
+        later.map_or(0, |f| f()) % 1000 * 100 + s.0
     }
 }
