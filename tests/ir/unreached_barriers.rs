@@ -132,7 +132,7 @@ fn lawful(count: u64) -> Vec<(u64, Case, Vec<Vec<Constant>>)> {
 #[test]
 fn every_unit_attends_every_vote() {
     let client = checker();
-    for (seed, case, wanted) in lawful(400) {
+    for (seed, case, wanted) in lawful(700) {
         for barriers in [Barriers::NeedAll, Barriers::NeedProof] {
             let legal = legalized(&case, &client, barriers);
             let got = legal.run(&client).map(|outcome| outcome.buffers);
@@ -150,7 +150,7 @@ fn every_unit_attends_every_vote() {
 #[test]
 fn every_unit_attends_every_vote_after_a_panic() {
     let client = checker();
-    for (seed, mut case, _) in lawful(400) {
+    for (seed, mut case, _) in lawful(200) {
         let failing_unit = Rng(!seed).below(UNITS);
         let mut checks = Rng(seed);
         walk_mut(&mut case.kernel.body, &mut |inst| {

@@ -10,11 +10,10 @@ mod views;
 
 use core::any::TypeId;
 use core::hash::{Hash, Hasher};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(crate) use argument::declare_size;
 pub use argument::{AnyElement, Argument, SameElement};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use cubecl_ir::{Builder, DType, Location, Settings, passes};
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Grid, Result};
 pub use input::{

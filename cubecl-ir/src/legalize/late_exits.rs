@@ -82,7 +82,7 @@ impl Owner {
 #[derive(Default)]
 struct Run {
     insts: Region,
-    /// The distinct exits from them that only some units may take.
+    /// The exits from them that only some units may take, once for each instruction that has them.
     divergent: Vec<Op>,
 }
 
@@ -118,7 +118,7 @@ impl Pass<'_> {
             let left = *left.get_or_insert_with(|| out.variable_from("left", false));
             unless_set(out, left, |out| owner.defer(out, run.insts, Some(left)));
             if agrees {
-                // Units agree on whether they skip the barrier, but not on where they go.
+                // Units agree on whether they skip the barrier, but not on which exit they take.
                 let rest = [inst].into_iter().chain(insts).collect();
                 return unless_set(out, left, |out| self.region(out, rest, owner));
             }
@@ -140,11 +140,11 @@ impl Pass<'_> {
     }
 
     fn append(&self, run: &mut Run, inst: Inst) {
-        let exits = exits_from(from_ref(&inst));
+        let (exits, first) = (exits_from(from_ref(&inst)), run.divergent.len());
         walk(from_ref(&inst), &mut |inner| {
             if exits.contains(&inner.op)
                 && self.uniformity.of_control(inner) != Divergence::None
-                && !run.divergent.contains(&inner.op)
+                && !run.divergent[first..].contains(&inner.op)
             {
                 run.divergent.push(inner.op.clone());
             }

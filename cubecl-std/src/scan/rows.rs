@@ -236,7 +236,11 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
 
         let mut grid = Grid::linear_cubes(tiles.count, CubeDim::new_1d(units));
         // The compiler would otherwise spend the registers of the last tile on hiding latency.
-        if parked > 0 && self.resident_tiles(units, stripes, parked) == RESIDENT_TILES {
+        let is_own_plan = self.options.tile.is_none();
+        if is_own_plan
+            && parked > 0
+            && self.resident_tiles(units, stripes, parked) == RESIDENT_TILES
+        {
             grid = grid.with_resident_cubes(RESIDENT_TILES as u32);
         }
         let input = Operand::new(&self.input, 0..count, width)?;
