@@ -108,11 +108,17 @@ impl Lowerer {
 
     /// The place of the closure that `f()` runs: `f` itself, or a copy if that could show.
     pub(super) fn called_place(&mut self, site: Option<SiteId>, f: Pointer) -> Flow<Pointer> {
-        if self.frame.calling(site) == Calling::InPlace || !self.may_have_state(&f, false) {
-            return Ok(f);
+        match self.frame.calling(site) {
+            Calling::ByValue if self.may_have_state(&f, false) => {
+                let copy = self.read(&f)?;
+                Ok(self.temporary(copy))
+            }
+            Calling::Unasked if self.may_have_state(&f, false) => self.refuse(
+                "Rust may call a copy of this closure, which changes what it captured; take a `&mut` \
+                 to it in a `let`, and call that",
+            ),
+            _ => Ok(f),
         }
-        let copy = self.read(&f)?;
-        Ok(self.temporary(copy))
     }
 
     /// Whether the code with this id is a `move` closure, which owns what it captured.

@@ -247,7 +247,7 @@ impl Finder<'_> {
                 self.arguments(site, args, 1);
             }
             Expr::CallValue(site, callee, args) => {
-                let is_called = self.frame.calling(site) == Calling::InPlace;
+                let is_called = self.frame.calling(site) != Calling::ByValue;
                 self.place(callee, Access { is_called, ..FOLLOW });
                 self.values(args);
             }

@@ -5,8 +5,10 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprCall, Ident};
 
+use super::coerce::parts;
 use super::path::variable_name;
 use super::plain::{Position, position};
+use super::scope::Closures;
 use super::{Both, Translator};
 use crate::names::{self, ungrouped};
 
@@ -34,27 +36,50 @@ impl Question {
     }
 }
 
+pub(super) fn closures_in(value: &Expr) -> Closures {
+    let are_move = Vec::from_iter(parts(value).into_iter().filter_map(|part| match part {
+        Expr::Closure(closure) => Some(closure.capture.is_some()),
+        _ => None,
+    }));
+    match ungrouped(value) {
+        Expr::Closure(_) => Closures::Itself,
+        _ if are_move.is_empty() || are_move.contains(&true) => Closures::Unseen,
+        _ => Closures::BorrowingParts,
+    }
+}
+
+/// The variable that a place is a part of.
+fn root(place: &Expr) -> Option<Ident> {
+    match ungrouped(place) {
+        Expr::Path(path) => variable_name(path),
+        Expr::Field(field) => root(&field.base),
+        Expr::Index(element) => root(&element.expr),
+        _ => None,
+    }
+}
+
 impl Translator<'_> {
     pub(super) fn value_call(&mut self, callee: Both, call: &ExprCall) -> Both {
         let (Both { mut dead, tree }, span) = (callee, call.paren_token.span.open());
-        let variable = match ungrouped(&call.func) {
-            Expr::Path(path) => variable_name(path),
-            _ => None,
-        };
-        let calling = if !self.is_confirmed {
+        let (variable, private) = (root(&call.func), names::private(span));
+        let calling = match variable.as_ref().map(|name| (name, self.scopes.closures(name))) {
             // Std calls an `FnOnce` once, so no copy can show.
-            None
-        } else if let Some(name) = variable.as_ref().filter(|name| self.scopes.is_closure(name)) {
-            // No bound has seen it, so it is either `FnMut` or cannot be called twice.
-            let (private, is_mutable) = (names::private(span), self.scopes.is_mutable(name));
-            Some(quote!(#private::calling::Calling::unbounded(const #is_mutable)))
-        } else {
-            self.limit_arguments("closure", call.args.len(), span);
-            let (question, probe) = (self.question(call, variable), self.probe(span, "one"));
-            let answer = question.answer(&probe);
-            self.sources.add_call(question, &probe);
-            dead = Question::probed(&dead, &probe);
-            Some(answer)
+            _ if !self.is_confirmed => None,
+            Some((name, Closures::Itself)) => {
+                let is_mutable = self.scopes.is_mutable(name);
+                Some(quote!(#private::calling::Calling::unbounded(const #is_mutable)))
+            }
+            Some((_, Closures::BorrowingParts)) => {
+                Some(quote!(#private::calling::Calling::Unasked))
+            }
+            _ => {
+                self.limit_arguments("closure", call.args.len(), span);
+                let (question, probe) = (self.question(call, variable), self.probe(span, "one"));
+                let answer = question.answer(&probe);
+                self.sources.add_call(question, &probe);
+                dead = Question::probed(&dead, &probe);
+                Some(answer)
+            }
         };
         let site = calling.map_or(quote!(None), |calling| {
             let site = self.add_site(quote!(#calling.site()));
@@ -69,7 +94,7 @@ impl Translator<'_> {
 
     fn question(&self, call: &ExprCall, variable: Option<Ident>) -> Question {
         let may_change = match (variable, ungrouped(&call.func)) {
-            (Some(name), _) => self.scopes.is_mutable(&name),
+            (Some(name), Expr::Path(_)) => self.scopes.is_mutable(&name),
             (_, Expr::Field(_) | Expr::Index(_) | Expr::Unary(_)) => quote!(true),
             // A temporary is not seen again.
             _ => quote!(false),

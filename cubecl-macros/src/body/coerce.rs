@@ -112,7 +112,7 @@ pub(super) fn block_is_never_reference(block: &Block) -> bool {
 }
 
 /// The values that an expression puts together, each of which is coerced by itself.
-fn parts(expr: &Expr) -> Vec<&Expr> {
+pub(super) fn parts(expr: &Expr) -> Vec<&Expr> {
     match ungrouped(expr) {
         Expr::Array(array) => array.elems.iter().flat_map(parts).collect(),
         Expr::Tuple(tuple) => tuple.elems.iter().flat_map(parts).collect(),

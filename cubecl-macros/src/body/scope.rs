@@ -21,14 +21,23 @@ pub enum Stage {
     Unknown,
 }
 
+/// What a variable's `let` shows of the closures in it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Closures {
+    Unseen,
+    /// It is one.
+    Itself,
+    /// Some of its parts are closures, and none of those is `move`.
+    BorrowingParts,
+}
+
 #[derive(Clone)]
 pub struct Variable {
     pub name: Ident,
     pub slot: u32,
     pub stage: Stage,
     pub is_mutable: bool,
-    /// Whether its `let` shows that it holds a closure.
-    is_closure: bool,
+    closures: Closures,
 }
 
 #[derive(Default)]
@@ -106,19 +115,19 @@ impl Scopes {
 
     pub fn declare(&mut self, name: &Ident, stage: Stage, is_mutable: bool) -> u32 {
         let (name, slot) = (name.clone(), self.slots);
-        self.variables.push(Variable { name, slot, stage, is_mutable, is_closure: false });
+        self.variables.push(Variable { name, slot, stage, is_mutable, closures: Closures::Unseen });
         self.slots += 1;
         self.slots - 1
     }
 
-    /// Notes that the newest variable holds a closure.
-    pub fn mark_closure(&mut self) {
-        self.variables.last_mut().into_iter().for_each(|newest| newest.is_closure = true);
+    pub fn note_closures_of_newest(&mut self, closures: Closures) {
+        self.variables.last_mut().into_iter().for_each(|newest| newest.closures = closures);
     }
 
-    /// Whether a name is sure to mean a variable whose `let` shows a closure.
-    pub fn is_closure(&self, name: &Ident) -> bool {
-        self.spelled(name).all(|variable| variable.is_closure)
+    /// What is known for a name, whichever variable of that spelling it means.
+    pub fn closures(&self, name: &Ident) -> Closures {
+        let all = self.spelled(name).map(|variable| variable.closures);
+        all.reduce(|a, b| if a == b { a } else { Closures::Unseen }).unwrap_or(Closures::Unseen)
     }
 
     /// A constant expression for whether the variable that a name means is mutable.

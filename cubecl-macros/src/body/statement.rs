@@ -5,7 +5,9 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Macro, Pat, Stmt, Type};
 
+use super::calling::closures_in;
 use super::pattern::any_inside;
+use super::scope::Closures;
 use super::{Both, Stage, Translator};
 use crate::macros::{self, Call, Message};
 use crate::{format, names};
@@ -46,12 +48,13 @@ impl Translator<'_> {
         let (pattern, init) = (&declaration.pat, declaration.init.as_ref());
         let is_comptime = init.is_some_and(|init| macros::is_comptime(&init.expr));
         let diverge = init.and_then(|init| init.diverge.as_ref());
-        let is_closure =
-            matches!(pattern, Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }))
-                && init
-                    .is_some_and(|init| matches!(names::ungrouped(&init.expr), Expr::Closure(_)));
-        self.declares_mutable_closure =
-            is_closure && matches!(pattern, Pat::Ident(name) if name.mutability.is_some());
+        let (closures, is_mutable) = match (pattern, init) {
+            (Pat::Ident(name @ syn::PatIdent { by_ref: None, subpat: None, .. }), Some(init)) => {
+                (Some(closures_in(&init.expr)), name.mutability.is_some())
+            }
+            _ => (None, false),
+        };
+        self.declares_mutable_closure = closures == Some(Closures::Itself) && is_mutable;
         self.on_line(declaration.let_token.span, |this| {
             let init = init.map(|init| this.initialiser(&init.expr, pattern, diverge.is_some()));
             let otherwise = diverge.map(|(_, otherwise)| this.expr(otherwise));
@@ -62,8 +65,8 @@ impl Translator<'_> {
                     if is_comptime { Stage::Comptime } else { Stage::Unknown },
                 ),
             };
-            if is_closure {
-                this.scopes.mark_closure();
+            if let Some(closures) = closures {
+                this.scopes.note_closures_of_newest(closures);
             }
             let dead_init = init.as_ref().map(|Both { dead, .. }| quote!(= (#dead)));
             let dead_else = otherwise.as_ref().map(|Both { dead, .. }| quote!(else #dead));

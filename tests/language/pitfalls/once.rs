@@ -333,11 +333,12 @@ mod moved_closure_that_consumes {
     }
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
-        let (first, second) = (Token(a), Token(b));
+        let (first, second, third) = (Token(a), Token(b), Token(xs[0]));
         let f = || spend(first);
         let g = f;
         let mut h = move || spend(second);
-        g() ^ h()
+        let pair = (|| spend(third), 0u8);
+        g() ^ h() ^ (pair.0)()
     }
 }
 

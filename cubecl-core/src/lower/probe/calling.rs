@@ -16,10 +16,13 @@ use super::{Probe, Site};
 pub enum Calling {
     InPlace,
     ByValue,
+    /// The callee seems to be a closure without `move`, which has no state to copy.
+    Unasked,
 }
 
 impl Calling {
-    /// How a closure that no bound has seen is called from a variable.
+    /// How a closure that no bound has seen is called from a variable. It is either `FnMut`, or cannot
+    /// be called twice.
     pub fn unbounded(is_mutable: bool) -> Self {
         if is_mutable { Self::InPlace } else { Self::ByValue }
     }
