@@ -150,7 +150,7 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
 
         fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
             // Tokens that are printed again lose their spacing, which `assert!` shows.
-            if has_invisible_group(call.tokens.clone()) {
+            if has_invisible_group(call.tokens.clone()) && names::last(&call.path) != "stringify" {
                 visit_arguments(self, call);
                 if crate::macros::arguments(call).is_err() && names::last(&call.path) != "matches" {
                     call.tokens = parenthesise_tokens(call.tokens.clone());

@@ -101,13 +101,18 @@ pub fn confirmation(call: &Macro) -> TokenStream {
     let owner = match &*name.to_string() {
         // core's and std's are two macros. Whatever else cannot return is as good.
         "panic" => {
-            let count = arguments(call).map_or(0, |args| args.len());
-            let message = count.checked_sub(1).map(|values| {
-                let zeros = std::iter::repeat_n(quote_spanned!(name.span()=> 0u8), values);
-                let text = "{}".repeat(values);
-                quote!(#text #(, #zeros)*)
-            });
-            return quote_spanned!(name.span()=> const _: fn() -> ! = || #path!(#message););
+            let args = arguments(call).unwrap_or_default();
+            let is_plain = |text: &Expr| {
+                matches!(text, Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. })
+                    if !text.value().contains('{'))
+            };
+            // A constant can neither `return` nor call the user's code, but it cannot format either.
+            if args.len() <= 1 && args.iter().all(is_plain) {
+                return quote_spanned!(name.span()=> const _: () = if false { match #path!(#(#args)*) {} };);
+            }
+            let zeros = args.iter().skip(1).map(|_| quote_spanned!(name.span()=> 0u8));
+            let text = "{}".repeat(zeros.len());
+            return quote_spanned!(name.span()=> const _: fn() -> ! = || #path!(#text #(, #zeros)*););
         }
         "comptime" | "terminate" => "cubecls",
         _ => "stds",

@@ -129,6 +129,12 @@ pub(crate) fn constructor_path(name: &str) -> &str {
     name.strip_suffix("::{{constructor}}").unwrap_or(name)
 }
 
+/// Whether a function's type has the mark that this compiler gives a constructor's, if it gives one.
+pub(crate) fn may_be_constructor(name: &str) -> bool {
+    let is_marked = |name: &str| constructor_path(name) != name;
+    is_marked(name) || !is_marked(core::any::type_name_of_val(&Some::<()>))
+}
+
 /// The last name in a path.
 pub(crate) fn last_name(path: &str) -> &str {
     split_item(path).1.trim_start_matches("r#")

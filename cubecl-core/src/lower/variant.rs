@@ -67,7 +67,7 @@ impl Lowerer {
                 None => rest.is_empty() && shape.is_tuple_struct,
             })
         });
-        match variant {
+        match variant.filter(|_| type_names::may_be_constructor(function)) {
             Some(variant) => Ok(variant),
             None => self.refuse(format!(
                 "this is spelled like a constructor of `{ty}`, but is a `{function}`; call a \

@@ -52,6 +52,14 @@ where
         (self.start < self.end).then_some(self.end.wrapping_sub(I::ONE))
     }
 
+    fn max(self) -> Option<I> {
+        <Self as Iterator>::last(self)
+    }
+
+    fn min(self) -> Option<I> {
+        (self.start < self.end).then_some(self.start)
+    }
+
     fn __item_at(&mut self, index: usize) -> I {
         self.start.wrapping_add(I::cast_from(index))
     }
@@ -138,6 +146,14 @@ where
 
     fn last(self) -> Option<I> {
         (!self.is_empty()).then_some(*self.end())
+    }
+
+    fn max(self) -> Option<I> {
+        <Self as Iterator>::last(self)
+    }
+
+    fn min(self) -> Option<I> {
+        (!self.is_empty()).then_some(*self.start())
     }
 
     fn __pull(&mut self, end: End) -> I {

@@ -15,6 +15,9 @@ doubts! {
     negative_zero_as_a_pattern "matches both zeros"
     inner_closure_borrows_and_moves "or make it `move`"
     inner_closure_borrows_and_copies "or make it `move`"
+    function_with_the_path_of_a_tuple_struct "by its name in lower case"
+    cloned_closure_holds_a_consuming_one "build the iterator twice"
+    moved_field_of_a_packed_struct "captures a packed struct whole"
 }
 
 mod size_panics_before_comptime {
@@ -295,5 +298,84 @@ mod inner_closure_borrows_and_moves {
         let later = (a > 0).then(|| || s.get() / 2 + s.eat() / 2);
         s = S(b);
         later.map_or(0, |f| f()) % 1000 * 100 + s.0
+    }
+}
+
+mod function_with_the_path_of_a_tuple_struct {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct W;
+    const _: () = {
+        #[cube]
+        struct Aa(u32);
+        {
+            fn Aa(a: u32) -> Aa {
+                Aa { 0: a + 1 }
+            }
+            #[cube]
+            impl W {
+                fn g(a: u32) -> u32 {
+                    Aa(a).0
+                }
+            }
+        }
+    };
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        W::g(a)
+    }
+}
+
+mod cloned_closure_holds_a_consuming_one {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct K {
+        x: u32,
+    }
+    #[cube]
+    impl Clone for K {
+        fn clone(&self) -> K {
+            panic!()
+        }
+    }
+    #[cube]
+    fn eat(k: K) {}
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let k = K { x: a };
+        let g = || eat(k);
+        let it = (0..1).map(move |v| {
+            let _r = &g;
+            v + b
+        });
+        it.clone().sum()
+    }
+}
+
+mod moved_field_of_a_packed_struct {
+    use cubecl::prelude::*;
+
+    #[cube]
+    #[derive(Copy)]
+    #[repr(C, packed)]
+    struct K {
+        x: u8,
+    }
+    #[cube]
+    impl Clone for K {
+        fn clone(&self) -> K {
+            K { x: self.x + 1 }
+        }
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let k = K { x: 1 };
+        let it = (0..1).map(move |v: u8| v + k.x);
+        it.clone().sum::<u8>() as u32
     }
 }

@@ -14,6 +14,7 @@ programs! {
     assert_ne_calls_eq
     finished_side_is_not_cloned
     field_spelled_like_a_scalar
+    ends_of_long_ranges
 }
 
 mod derive_clone {
@@ -307,5 +308,30 @@ mod field_spelled_like_a_scalar {
     #[cube]
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         (D(Pn(a, 7), Pn(a, 9)) == D(Pn(b, 0), Pn(b, 0))) as u32
+    }
+}
+
+mod ends_of_long_ranges {
+    use cubecl::prelude::*;
+
+    #[cube]
+    fn mix(h: u32, x: u32) -> u32 {
+        h.wrapping_mul(31).wrapping_add(x)
+    }
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let (wide, back) = (u64::from(a) << 32, b..a);
+        let ends = [
+            (0..wide).max(),
+            (1..=wide).min(),
+            (0..=wide).last(),
+            (wide..7).min(),
+            (wide..=7).max(),
+        ];
+        ends.iter().fold(
+            back.clone().count() as u32 ^ back.last().unwrap_or(9) ^ (b..=a).count() as u32,
+            |h, end| mix(h, end.map_or(5, |x| (x ^ x >> 32) as u32)),
+        )
     }
 }

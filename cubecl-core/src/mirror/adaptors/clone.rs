@@ -9,7 +9,7 @@ use core::{option, result};
 
 use crate::cube;
 use crate::lower::support::copy;
-use crate::lower::{Kind, Lowerer, Value};
+use crate::lower::{Kind, Value};
 use crate::mirror::Clone;
 use crate::mirror::functions::{make, state};
 
@@ -18,19 +18,15 @@ use crate::mirror::functions::{make, state};
 struct Function;
 
 /// The name of a user's type that a value holds, other than behind a reference.
-fn users_type(cx: &Lowerer, value: &Value) -> Option<&'static str> {
+fn users_type(value: &Value) -> Option<&'static str> {
     match value.kind()? {
         Kind::Ref => None,
-        Kind::Callable => value.parts().iter().find_map(|code| match code.kind()? {
-            &Kind::Variant(id) if cx.is_move_closure(id) => users_type(cx, code),
-            _ => None,
-        }),
         Kind::Struct(shape) | Kind::Enum(shape)
             if !["core::", "cubecl::"].iter().any(|home| shape.name.starts_with(home)) =>
         {
             Some(shape.name)
         }
-        _ => value.parts().iter().find_map(|part| users_type(cx, part)),
+        _ => value.parts().iter().find_map(users_type),
     }
 }
 
@@ -40,7 +36,13 @@ impl Clone for Function {
     fn clone(&self) -> Self {
         intrinsic!(|cx, args| {
             let function = copy(cx, args)?;
-            let Some(name) = users_type(cx, &function) else { return Ok(function) };
+            // Without `move`, a closure that can be called again holds only references.
+            let owns = |code: &&Value| matches!(code.kind(), Some(&Kind::Variant(id)) if cx.is_move_closure(id));
+            let held = match function.kind() {
+                Some(Kind::Callable) => function.parts().iter().filter(owns).find_map(users_type),
+                _ => users_type(&function),
+            };
+            let Some(name) = held else { return Ok(function) };
             cx.refuse(format!(
                 "an iterator cannot be cloned in a kernel while its closure holds a `{name}`; \
                  capture a reference to that, or build the iterator twice"
