@@ -70,7 +70,7 @@ impl Lowerer {
                 continue;
             }
             let (place, effects) = (self.place(expr)?, self.effects(path, &uses)?);
-            if (effects.is_mutated || closure.is_move) && self.is_in_packed_struct(path)? {
+            if self.is_in_packed_struct(path)? {
                 return self.refuse(
                     "Rust captures a packed struct whole, and a kernel its fields; take a `&mut` \
                      to the struct outside the closure, and use that",

@@ -58,7 +58,7 @@ impl Translator<'_> {
             dead = quote!(({ #before #dead }));
         }
         // The size of a closure with the same span tells its edition.
-        let pair = local("pair");
+        let pair = names::local_at("pair", span);
         let captures_fields = match captures_nothing || !self.is_confirmed {
             true => quote!(true),
             false => quote_spanned! {span=> const {

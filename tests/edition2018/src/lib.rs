@@ -1,4 +1,25 @@
-//! A macro's tokens keep the edition of its crate, so these are programs of edition 2018 anywhere.
+//! Programs of edition 2018. A macro's tokens keep the edition of its crate wherever it is used.
+
+/// The same kind of closure, written outside any macro.
+#[allow(unused)]
+pub mod written_directly {
+    use cubecl::prelude::*;
+
+    #[cube]
+    struct Token;
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut pair = (Token, a);
+        let once = || {
+            let token = pair.0;
+            pair.1 = 4;
+        };
+        pair = (Token, b);
+        once();
+        pair.1
+    }
+}
 
 /// A closure that changes one field and moves another, and so owns the whole variable.
 #[macro_export]

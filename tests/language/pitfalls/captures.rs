@@ -4,6 +4,7 @@ programs! {
     closure_field
     closure_leaves_its_block_before_an_exit
     closure_of_edition_2018
+    closure_in_a_crate_of_edition_2018
     closure_moved
     closure_write_back
     assigned_where_the_closure_is_dead
@@ -348,6 +349,8 @@ mod closure_of_edition_2018 {
 
     edition2018::closure_takes_the_whole_variable!();
 }
+
+use edition2018::written_directly as closure_in_a_crate_of_edition_2018;
 
 mod closure_leaves_its_block_before_an_exit {
     use cubecl::prelude::*;

@@ -18,6 +18,7 @@ doubts! {
     function_with_the_path_of_a_tuple_struct "by its name in lower case"
     cloned_closure_holds_a_consuming_one "build the iterator twice"
     moved_field_of_a_packed_struct "captures a packed struct whole"
+    packed_struct_is_moved_for_one_field "captures a packed struct whole"
 }
 
 mod size_panics_before_comptime {
@@ -377,5 +378,26 @@ mod moved_field_of_a_packed_struct {
         let k = K { x: 1 };
         let it = (0..1).map(move |v: u8| v + k.x);
         it.clone().sum::<u8>() as u32
+    }
+}
+
+mod packed_struct_is_moved_for_one_field {
+    use cubecl::prelude::*;
+
+    #[cube]
+    pub struct N(u8);
+    #[cube]
+    #[repr(packed)]
+    pub struct P(N, [u8; 1]);
+
+    #[cube]
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut p = P(N(0), [1]);
+        let f = || {
+            let n = p.0;
+            p.1[0]
+        };
+        p = P(N(0), [2]);
+        f() as u32
     }
 }
