@@ -218,8 +218,8 @@ impl Lowerer {
     /// How a closure without `move` holds a place.
     fn holding(&self, path: &FieldPath, place: &Pointer, effects: Effects) -> Holding {
         let Effects { is_consumed, is_mutated, is_borrowed, .. } = effects;
-        // What the enclosing closure only refers to, it has not moved, and cannot give away.
         let enclosing = self.enclosing_capture(path);
+        // What the enclosing closure only refers to, it has not moved, and cannot give away.
         let is_lent = enclosing == Some(Holding::Reference);
         match (is_mutated || is_borrowed, is_consumed) {
             (true, true) if !is_lent => Holding::Both,

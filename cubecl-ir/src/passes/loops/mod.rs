@@ -63,7 +63,7 @@ pub(crate) fn keep_endless_loops(kernel: &mut Kernel) {
             // A compiler does not unroll a loop with a side effect, so the usual case gets its own.
             let counted = out.copy(core::slice::from_ref(&inst)).remove(0);
             let then = out.region(|out| count_turns(out, counted, true.into()));
-            out.effect(Op::If { then, otherwise: vec![inst] }, &[may_not_end]);
+            out.branch(may_not_end, then, vec![inst]);
         }
     });
 }
