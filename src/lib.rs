@@ -35,7 +35,7 @@ pub use cubecl_runtime::{
     CubeDim, DType, DeviceInfo, DiskCache, Download, Error, Feature, Features, Grid,
     InspectedKernel, KernelPanic, KernelReport, Limits, Lines, LinesMut, MemoryUsage, PinnedBuffer,
     Recording, RemainingCheck, Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut,
-    Timings, TuneOutput, bf16, bytemuck, f16,
+    Timings, TuneOutput, bf16, bytemuck, e4m3, e5m2, f16,
 };
 #[cfg(feature = "std-kernels")]
 #[doc(inline)]

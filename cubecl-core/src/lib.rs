@@ -32,7 +32,7 @@ pub use mirror::number::{Float, Int, Numeric};
 /// What kernels, and the code that launches them, use most.
 pub mod prelude {
     pub use cubecl_runtime::{
-        Buffer, ComputeClient, CubeCount, CubeDim, DType, Grid, TensorHandle, bf16, f16,
+        Buffer, ComputeClient, CubeCount, CubeDim, DType, Grid, TensorHandle, bf16, e4m3, e5m2, f16,
     };
 
     pub use crate::hardware::plane::*;

@@ -17,7 +17,7 @@ pub struct DLPackVersion {
 
 impl DLPackVersion {
     /// The version of exported tensors. Any minor version is imported.
-    pub const CURRENT: Self = Self { major: 1, minor: 0 };
+    pub const CURRENT: Self = Self { major: 1, minor: 1 };
 }
 
 /// Where a tensor's elements are.
@@ -68,8 +68,10 @@ const UINT: u8 = 1;
 const FLOAT: u8 = 2;
 const BFLOAT: u8 = 4;
 const BOOL: u8 = 6;
+const FLOAT8_E4M3FN: u8 = 10;
+const FLOAT8_E5M2: u8 = 12;
 
-const CODES: [(DType, u8); 13] = [
+const CODES: [(DType, u8); 15] = [
     (DType::Bool, BOOL),
     (DType::I8, INT),
     (DType::I16, INT),
@@ -83,6 +85,8 @@ const CODES: [(DType, u8); 13] = [
     (DType::BF16, BFLOAT),
     (DType::F32, FLOAT),
     (DType::F64, FLOAT),
+    (DType::E4M3, FLOAT8_E4M3FN),
+    (DType::E5M2, FLOAT8_E5M2),
 ];
 
 impl DLDataType {

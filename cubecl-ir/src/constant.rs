@@ -4,7 +4,7 @@ use core::fmt;
 
 use half::{bf16, f16};
 
-use crate::DType;
+use crate::{DType, e4m3, e5m2};
 
 /// A scalar with its type. Equality compares bits, so NaN equals itself and `0.0` is not `-0.0`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,7 +31,7 @@ impl Constant {
             DType::Bool => (value != 0).into(),
             DType::F64 => Self::from_bits(ty, (value as f64).to_bits()),
             DType::F32 => Self::from_bits(ty, (value as f32).to_bits().into()),
-            DType::F16 | DType::BF16 => Self::from_float(ty, int_to_odd(value)),
+            _ if ty.is_float() => Self::from_float(ty, int_to_odd(value)),
             _ => Self::from_bits(ty, value as u64),
         }
     }
@@ -41,6 +41,8 @@ impl Constant {
     pub fn from_float(ty: DType, value: f64) -> Self {
         let bits = match ty {
             DType::Bool => (value != 0.0).into(),
+            DType::E4M3 => e4m3::from_f64(value).to_bits().into(),
+            DType::E5M2 => e5m2::from_f64(value).to_bits().into(),
             DType::F16 => f16::from_f32(to_odd(value)).to_bits().into(),
             DType::BF16 => bf16::from_f32(to_odd(value)).to_bits().into(),
             DType::F32 => (value as f32).to_bits().into(),
@@ -60,6 +62,8 @@ impl Constant {
     /// The highest finite value of a type.
     pub const fn max(ty: DType) -> Self {
         let bits = match ty {
+            DType::E4M3 => e4m3::MAX.to_bits() as u64,
+            DType::E5M2 => e5m2::MAX.to_bits() as u64,
             DType::F16 => f16::MAX.to_bits() as u64,
             DType::BF16 => bf16::MAX.to_bits() as u64,
             DType::F32 => f32::MAX.to_bits() as u64,
@@ -96,6 +100,8 @@ impl Constant {
     #[inline]
     pub fn to_float(self) -> f64 {
         match self.ty {
+            DType::E4M3 => e4m3::from_bits(self.bits as u8).to_f64(),
+            DType::E5M2 => e5m2::from_bits(self.bits as u8).to_f64(),
             DType::F16 => f16::from_bits(self.bits as u16).to_f64(),
             DType::BF16 => bf16::from_bits(self.bits as u16).to_f64(),
             DType::F32 => f32::from_bits(self.bits as u32).into(),
@@ -122,7 +128,7 @@ impl Constant {
 /// Rounds *to odd*: toward zero, with the last digit set if any was lost. Rounding that to at least
 /// two digits fewer gives what rounding the whole would.
 #[inline]
-fn to_odd(value: f64) -> f32 {
+pub(crate) fn to_odd(value: f64) -> f32 {
     let nearest = value as f32;
     if f64::from(nearest) == value || value.is_nan() {
         return nearest;

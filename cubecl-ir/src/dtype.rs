@@ -32,18 +32,23 @@ pub enum DType {
     F32,
     /// `f64`
     F64,
+    /// The 8-bit float with 3 fraction bits and no infinity: PyTorch's `float8_e4m3fn`.
+    E4M3,
+    /// The 8-bit float that is the upper half of an `f16`.
+    E5M2,
 }
 
 use DType::*;
 
 impl DType {
     /// Every type.
-    pub const ALL: &[Self] = &[Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64];
+    pub const ALL: &[Self] =
+        &[Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, E4M3, E5M2];
 
     /// The size of one element in memory, in bytes.
     pub const fn size(self) -> usize {
         match self {
-            Bool | I8 | U8 => 1,
+            Bool | I8 | U8 | E4M3 | E5M2 => 1,
             I16 | U16 | F16 | BF16 => 2,
             I32 | U32 | F32 => 4,
             I64 | U64 | F64 => 8,
@@ -57,7 +62,12 @@ impl DType {
 
     /// Whether this is a floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self, F16 | BF16 | F32 | F64)
+        matches!(self, E4M3 | E5M2 | F16 | BF16 | F32 | F64)
+    }
+
+    /// Whether this is a floating-point type of 8 bits.
+    pub const fn is_fp8(self) -> bool {
+        matches!(self, E4M3 | E5M2)
     }
 
     /// Whether this is an integer type, signed or not.
@@ -96,7 +106,7 @@ impl DType {
         match self {
             I8 | I16 => I32,
             U8 | U16 => U32,
-            F16 | BF16 => F32,
+            E4M3 | E5M2 | F16 | BF16 => F32,
             Bool | I32 | I64 | U32 | U64 | F32 | F64 => self,
         }
     }
@@ -117,6 +127,8 @@ impl DType {
             BF16 => "bf16",
             F32 => "f32",
             F64 => "f64",
+            E4M3 => "e4m3",
+            E5M2 => "e5m2",
         }
     }
 }

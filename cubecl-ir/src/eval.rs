@@ -15,6 +15,10 @@ pub fn op(op: &Op, args: &[Constant]) -> Option<Constant> {
         (&Op::Cast(ty), &[x]) => cast(x, ty),
         (&Op::Bitcast(ty), &[x]) => Constant::from_bits(ty, x.bits()),
         (Op::RoundToOdd, &[x]) => x.round_to_odd(),
+        (&Op::Packed(op), _) => {
+            let bits = core::array::from_fn(|at| args.get(at).map_or(0, |arg| arg.bits() as u32));
+            Constant::from_bits(op.result(), op.evaluate(bits).into())
+        }
         _ => return None,
     })
 }

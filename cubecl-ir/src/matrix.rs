@@ -7,6 +7,9 @@
 //! An *input* type is `F16`, `BF16`, `I8`, or `F32` read as tf32: its 13 lowest bits are ignored.
 //! Sums are `I32` for `I8`, where they wrap, and `F32` otherwise. Products are exact; the order and
 //! rounding of a float sum are unspecified. One multiplication is `8 * e` elements deep.
+//!
+//! A warpgroup also takes `E4M3` and `E5M2`, in any combination, and sums them as
+//! [`Matrix::WarpgroupMultiply`] says.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -62,8 +65,13 @@ pub enum Matrix {
     /// Until a [`Matrix::WarpgroupWait`] covers it, nothing may write its operands in shared memory,
     /// and nothing but later multiplications may touch `sums`. Those take effect in order. What
     /// units stored into the operands needs a [`Transfer::Fence`](crate::Transfer::Fence).
+    ///
+    /// With 8-bit floats, the 32 exact products and the old sum are each cut toward zero, 13 bits
+    /// below the largest exponent among them. Their exact sum is then cut to 13 fraction bits. A
+    /// product's exponent is the sum of its factors', a subnormal number has the least normal one,
+    /// and a zero has none.
     WarpgroupMultiply {
-        /// The input type, which is that of the operands' memories.
+        /// The type of `a`. That of `b` is its memory's: see [`Matrix::are_factors`].
         input: DType,
         /// A local memory of 4 to 128 sums: a multiple of 4, or for `I8` of 8.
         sums: MemoryId,
@@ -102,10 +110,15 @@ impl Matrix {
     /// The type of the sums for an input type, if it is one.
     pub const fn sum_type(input: DType) -> Option<DType> {
         match input {
-            DType::F16 | DType::BF16 | DType::F32 => Some(DType::F32),
+            DType::F16 | DType::BF16 | DType::F32 | DType::E4M3 | DType::E5M2 => Some(DType::F32),
             DType::I8 => Some(DType::I32),
             _ => None,
         }
+    }
+
+    /// Whether these input types can be multiplied by each other.
+    pub fn are_factors(left: DType, right: DType) -> bool {
+        left == right || left.is_fp8() && right.is_fp8()
     }
 
     pub(crate) fn memories_mut(&mut self) -> SmallVec<[&mut MemoryId; 3]> {

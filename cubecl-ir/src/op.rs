@@ -3,7 +3,9 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::cmma::Cmma;
-use crate::{Barrier, DType, Label, Matrix, MemoryId, MessageId, Region, Schedule, Transfer};
+use crate::{
+    Barrier, DType, Label, Matrix, MemoryId, MessageId, Packed, Region, Schedule, Transfer,
+};
 
 /// What an [`Inst`](crate::Inst) does. Operands and results are written `(operands) -> results`.
 ///
@@ -21,15 +23,18 @@ pub enum Op {
     Binary(Binary),
     /// `(T, T) -> bool`. With a NaN operand only `Ne` is true. `false < true`.
     Compare(Compare),
-    /// `(a: T, b: T, c: T) -> T`: `a * b + c` on floats, rounded once, for the 16-bit ones too.
+    /// `(a: T, b: T, c: T) -> T`: `a * b + c` on floats, rounded once, for the narrow ones too.
     MulAdd,
     /// `(bool, if_true: T, if_false: T) -> T`
     Select,
     /// `(T) -> U`: Rust's `as`. Floats saturate into integers, with NaN as 0. Anything but zero is
-    /// `true`. A conversion to a float rounds once, to the nearest.
+    /// `true`. A conversion to a float rounds once, to the nearest. One to an 8-bit float
+    /// saturates, except that `E5M2` keeps an infinity, and gives a NaN the bits `0x7f`.
     Cast(DType),
     /// `(T) -> U`: the same bits. The sizes are equal, and neither type is `bool`.
     Bitcast(DType),
+    /// Works on two narrow floats in one integer.
+    Packed(Packed),
 
     /// `(index) -> T × n`: elements `index * n ..` of a memory, where `n`, from 1 to 16, is the
     /// number of results.
@@ -106,7 +111,7 @@ pub enum Op {
     /// `(index) -> T`: loads an element of an atomic shared memory between two [`Sync::Cube`]s. A
     /// compiler knows that every unit gets the same value (`workgroupUniformLoad`).
     UniformLoad(MemoryId),
-    /// `(T) -> f32`: a number that rounds to each 16-bit float as the operand does, which is an
+    /// `(T) -> f32`: a number that rounds to each narrower float as the operand does, which is an
     /// `f64` or an integer of 32 or 64 bits. The nearest `f32` would be rounded twice.
     RoundToOdd,
 }
@@ -130,7 +135,7 @@ pub enum Position {
 }
 
 /// Operations on one value. Those without a note are the `f32` methods of the same name, on any
-/// float type. The 16-bit floats compute in `f32` and round the result.
+/// float type. Narrower floats compute in `f32` and round the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Unary {
@@ -181,7 +186,7 @@ pub enum Unary {
     Erfc,
 }
 
-/// Operations on two values. Integers wrap. The 16-bit floats compute in `f32` and round.
+/// Operations on two values. Integers wrap. Floats of under 32 bits compute in `f32` and round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     /// Integers and floats.
@@ -319,6 +324,7 @@ macro_rules! without_memories {
             | Op::Cast(_)
             | Op::RoundToOdd
             | Op::Bitcast(_)
+            | Op::Packed(_)
             | Op::Sync(_)
             | Op::Plane(_)
             | Op::Schedule(_)

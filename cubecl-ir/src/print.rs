@@ -3,8 +3,8 @@
 use core::fmt::{self, Formatter};
 
 use crate::{
-    Inst, Kernel, MathMode, Matrix, MemoryId, Op, Operand, Piece, Schedule, Settings, Space,
-    Transfer,
+    Inst, Kernel, MathMode, Matrix, MemoryId, Op, Operand, Packed, Piece, Schedule, Settings,
+    Space, Transfer,
 };
 
 impl fmt::Display for Kernel {
@@ -83,6 +83,9 @@ impl Kernel {
             | Op::Matrix(Matrix::WarpgroupWait(count))
             | Op::Schedule(Schedule::ReleaseRegisters(count) | Schedule::ClaimRegisters(count)) => {
                 parts.push(count.to_string());
+            }
+            Op::Packed(Packed::MulAdd(ty) | Packed::Widen(ty) | Packed::Narrow(ty)) => {
+                parts.push(ty.to_string());
             }
             Op::Check(id) | Op::Panic(id) | Op::Print(id) => {
                 let pieces = self[*id].pieces.iter().map(|piece| match piece {

@@ -2,7 +2,7 @@
 
 use crate::cmma::Cmma;
 use crate::{
-    Atomic, Barrier, Binary, Compare, Feature, Matrix, Op, Plane, Position, Schedule, Sync,
+    Atomic, Barrier, Binary, Compare, Feature, Matrix, Op, Packed, Plane, Position, Schedule, Sync,
     Transfer, Unary,
 };
 
@@ -91,6 +91,7 @@ impl Op {
             Self::Cast(_) => row("cast", Pure),
             Self::RoundToOdd => row("round_to_odd", Pure),
             Self::Bitcast(_) => row("bitcast", Pure),
+            Self::Packed(op) => row(packed(op), Pure).needs(Feature::Mma),
             Self::Load(_) => row("load", Load),
             Self::Store(_) => row("store", Store),
             Self::Discard(_) => row("discard", Store),
@@ -222,6 +223,15 @@ names! {
     Binary: Add "add" Sub "sub" Mul "mul" Div "div" Rem "rem" MulHigh "mul_high" Min "min" Max "max"
     And "and" Or "or" Xor "xor" Shl "shl" Shr "shr" Pow "pow" Atan2 "atan2" Hypot "hypot"
     Copysign "copysign"
+}
+
+const fn packed(op: Packed) -> &'static str {
+    match op {
+        Packed::MulAdd(_) => "packed.mul_add",
+        Packed::Masked => "packed.masked",
+        Packed::Widen(_) => "packed.widen",
+        Packed::Narrow(_) => "packed.narrow",
+    }
 }
 
 const fn atomic(op: Atomic) -> &'static str {

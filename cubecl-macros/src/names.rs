@@ -73,7 +73,8 @@ pub fn case(name: &Ident) -> Case {
     }
 }
 
-pub const PRIMITIVES: &str = "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
+pub const PRIMITIVES: &str =
+    "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize e4m3 e5m2 f16 bf16 f32 f64";
 
 pub fn is_primitive(ty: &syn::Type) -> bool {
     matches!(ty, syn::Type::Path(path) if is_among(&last(&path.path), PRIMITIVES))

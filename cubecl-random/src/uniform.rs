@@ -31,6 +31,8 @@ impl Format {
     pub fn of(dtype: DType) -> Result<Self> {
         require(dtype.is_float(), "dtype", format_args!("{dtype} is not a float type"))?;
         let (precision, least_step, max) = match dtype {
+            DType::E4M3 => (4, e4m3::from_bits(1).into(), e4m3::MAX.into()),
+            DType::E5M2 => (3, e5m2::from_bits(1).into(), e5m2::MAX.into()),
             DType::F16 => (11, f16::from_bits(1).into(), f16::MAX.into()),
             DType::BF16 => (8, bf16::from_bits(1).into(), bf16::MAX.into()),
             DType::F32 => (24, f32::from_bits(1).into(), f32::MAX.into()),

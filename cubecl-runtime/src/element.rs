@@ -6,7 +6,7 @@ use std::alloc::{Layout, alloc_zeroed};
 use bytemuck::{CheckedBitPattern, NoUninit};
 use half::{bf16, f16};
 
-use crate::{DType, Error, Result};
+use crate::{DType, Error, Result, e4m3, e5m2};
 
 /// What a [`Buffer`](crate::Buffer) can hold: every [`bytemuck::Pod`] type, and `bool`.
 ///
@@ -43,7 +43,7 @@ macro_rules! tensor_elements {
 
 tensor_elements!(
     bool => Bool, i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u32 => U32,
-    u64 => U64, f16 => F16, bf16 => BF16, f32 => F32, f64 => F64
+    u64 => U64, f16 => F16, bf16 => BF16, f32 => F32, f64 => F64, e4m3 => E4M3, e5m2 => E5M2
 );
 
 pub(crate) fn bytes_of<T: BufferElement>(values: &[T]) -> &[u8] {

@@ -39,6 +39,7 @@ pub use bytemuck;
 pub use check_report::{Access, AccessKind, CheckKind, CheckReport};
 pub use client::ComputeClient;
 pub use cubecl_ir::{DType, Feature, Features};
+pub use cubecl_ir::{e4m3, e5m2};
 pub use disk_cache::DiskCache;
 pub use element::{BufferElement, TensorElement};
 pub use error::{Error, KernelPanic, Result};

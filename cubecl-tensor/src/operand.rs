@@ -1,7 +1,7 @@
 //! Numbers in the place of tensors.
 
 use cubecl::Element;
-use cubecl::prelude::{bf16, f16};
+use cubecl::prelude::{bf16, e4m3, e5m2, f16};
 use cubecl_runtime::{DType, Result};
 use cubecl_std::Expression;
 
@@ -54,12 +54,15 @@ impl<T: Element> Sealed for T {
 pub(crate) fn check_fits(number: impl Element, dtype: DType) -> Result<()> {
     let float = f64::cast_from(number);
     if dtype.is_float() {
-        let (is_finite, greatest) = match dtype {
+        let (fits, greatest) = match dtype {
+            // These would saturate.
+            DType::E4M3 => (float.abs() <= e4m3::MAX.into(), e4m3::MAX.into()),
+            DType::E5M2 => (float.abs() <= e5m2::MAX.into(), e5m2::MAX.into()),
             DType::F16 => (f16::from_f32(float as f32).is_finite(), f16::MAX.to_f32()),
             DType::BF16 => (bf16::from_f32(float as f32).is_finite(), bf16::MAX.to_f32()),
             _ => (dtype == DType::F64 || (float as f32).is_finite(), f32::MAX),
         };
-        return require(is_finite || !float.is_finite(), "value", || {
+        return require(fits || !float.is_finite(), "value", || {
             format!(
                 "a tensor of {dtype} cannot hold {float:?}, which is past ±{greatest:?}; use a \
                  smaller number or an infinity, or cast the tensor to a wider type"

@@ -17,7 +17,7 @@ use crate::tensor::require;
 
 /// The type that a step computes in, before it rounds to `dtype`.
 pub(crate) fn working_type(dtype: DType) -> DType {
-    if matches!(dtype, DType::F16 | DType::BF16) { DType::F32 } else { dtype }
+    if dtype.is_float() && dtype.size() < 4 { DType::F32 } else { dtype }
 }
 
 pub(crate) struct Value {

@@ -30,10 +30,13 @@ fn least(barriers: Barriers) -> Abilities {
         bf16: none,
         f32: Full,
         f64: Full,
+        e4m3: none,
+        e5m2: none,
     };
     Abilities {
         types,
         wide_exchanges: false,
+        converts_pairs: false,
         aliasing: Aliasing::Arrays,
         max_table_entries: Some(0),
         constant_operations: false,

@@ -11,6 +11,7 @@ mod endless_loops;
 mod field_cases;
 mod fine_print;
 mod floats;
+mod fp8;
 mod host;
 mod library;
 mod lines;

@@ -90,7 +90,15 @@ fn a_panic_while_a_product_runs_is_reported() {
 
 /// The report on the one kernel that is launched, or `None` if there is no NVRTC.
 fn report(launch: impl FnOnce(&ComputeClient) -> Result<()>) -> Option<KernelReport> {
-    let reports = Inspector::new("cuda:sm_90").and_then(|inspector| {
+    report_for("cuda:sm_90", launch)
+}
+
+/// As [`report`], for any target.
+pub fn report_for(
+    target: &str,
+    launch: impl FnOnce(&ComputeClient) -> Result<()>,
+) -> Option<KernelReport> {
+    let reports = Inspector::new(target).and_then(|inspector| {
         launch(inspector.client()).unwrap();
         inspector.reports()
     });

@@ -12,7 +12,7 @@ use crate::{each_device_with, one_cube};
 
 /// Expects the launch or the next sync to fail with this text, and the device to work afterwards.
 #[track_caller]
-fn fails_with(client: &ComputeClient, text: &str, launched: Result<()>) -> Result<()> {
+pub fn fails_with(client: &ComputeClient, text: &str, launched: Result<()>) -> Result<()> {
     let error = launched.and_then(|()| client.sync()).unwrap_err();
     assert!(error.to_string().contains(text), "`{error}` does not say `{text}`");
     assert!(!matches!(error, Error::DeviceLost(_)), "{error}");

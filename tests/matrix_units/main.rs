@@ -4,6 +4,8 @@
 mod assembler;
 mod cooperative;
 mod faults;
+mod fp8;
+mod pairs;
 mod products;
 mod transfers;
 

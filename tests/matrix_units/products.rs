@@ -120,6 +120,7 @@ fn planes_multiply_every_type_and_layout() {
             (DType::BF16, [48, 64, 32]),
             (DType::F32, [32, 32, 16]),
             (DType::I8, [32, 48, 128]),
+            (DType::E4M3, [32, 32, 64]),
         ] {
             for transposed in [[false, true], [true, false]] {
                 check(
@@ -148,6 +149,8 @@ fn warpgroups_multiply_every_type_swizzle_and_layout() {
             (DType::F32, [64, 16, 16], [false, true], true),
             (DType::I8, [64, 32, 128], [false, true], false),
             (DType::I8, [64, 16, 64], [false, true], true),
+            (DType::E4M3, [128, 48, 32], [false, true], false),
+            (DType::E5M2, [64, 16, 64], [false, true], true),
         ] {
             check(client, Feature::Wgmma, input, Case { shape, transposed, left_in_registers })?;
         }
@@ -217,7 +220,12 @@ fn operands_from_registers_multiply_with_those_from_tiles() {
         (Feature::Wgmma, true, RightFrom::Tile),
     ] {
         each_device_with(feature, |client| {
-            for types in [[DType::F16, DType::F32], [DType::F32; 2], [DType::I8, DType::I32]] {
+            for types in [
+                [DType::F16, DType::F32],
+                [DType::F32; 2],
+                [DType::I8, DType::I32],
+                [DType::E4M3, DType::F32],
+            ] {
                 let k = 32 / types[0].size();
                 let (a, b) = (small_numbers(64 * k, 1), small_numbers(k * 16, 2));
                 let expected = product([64, 16, k], |i, at| a[i * k + at], |at, j| b[at * 16 + j]);

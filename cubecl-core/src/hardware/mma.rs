@@ -8,11 +8,17 @@
 //! | `f16`, `bf16` | `f32` | 16 |
 //! | `f32`, cut to the 10 fraction bits of tf32 | `f32` | 8 |
 //! | `i8` | `i32` | 32 |
+//! | `e4m3`, `e5m2`, also one of each | `f32` | 32 |
+//!
+//! A plane widens 8-bit floats to `f16` in its registers, so their sums have all the digits of `f32`.
 
 use core::marker::PhantomData;
 
-use cubecl_ir::{DType, Feature, Matrix, Op, Operand, Position};
+use cubecl_ir::{DType, Feature, Matrix, Op, Operand, Packed, Position};
+use half::f16;
 
+pub use super::pair::Pair;
+use super::pair::packed;
 use super::tile::Tile;
 use super::view::{View, div_rem, mul_add, oriented};
 use super::{effect, element_size, require_whole};
@@ -59,11 +65,19 @@ pub struct Fragment<S: Numeric> {
 }
 
 /// Refuses types that the matrix units do not multiply.
-pub(super) fn require_types(cx: &Lowerer, input: DType, sum: DType) -> Flow<()> {
+pub(super) fn require_types(cx: &Lowerer, [input, right]: [DType; 2], sum: DType) -> Flow<()> {
+    if !Matrix::are_factors(input, right) {
+        return cx.refuse(format!(
+            "matrix units do not multiply `{input}` by `{right}`: the operands have one type, or \
+             are `e4m3` and `e5m2`"
+        ));
+    }
     match Matrix::sum_type(input) {
         Some(ty) if ty == sum => Ok(()),
         Some(ty) => cx.refuse(format!("products of `{input}` are summed in `{ty}`, not `{sum}`")),
-        None => cx.refuse(format!("matrix units take `f16`, `bf16`, `f32` or `i8`, not `{input}`")),
+        None => cx.refuse(format!(
+            "matrix units take `e4m3`, `e5m2`, `f16`, `bf16`, `f32` or `i8`, not `{input}`"
+        )),
     }
 }
 
@@ -147,7 +161,7 @@ fn unpermute(even: u32, odd: u32) -> [u32; 2] {
 /// A unit's words of a tile of 16 rows. They alternate between its two rows, as a left operand's do.
 /// If `by_rows`, each row's two are neighbours, as a right operand's two of each column must be.
 #[cube(builtin)]
-fn load_words<T: Numeric>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
+fn operand_words<T: Numeric>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
     if element_size::<T>() == 2 || !tile.is_transposed() {
         return load_blocks(tile, by_rows);
     }
@@ -160,12 +174,32 @@ fn load_words<T: Numeric>(tile: Tile<T>, by_rows: bool) -> [u32; 4] {
     })
 }
 
+/// Reads a row-major tile of 16 rows by 8 words in one instruction (`ldmatrix`), as for weights that
+/// are then expanded in registers.
+///
+/// With `g = lane / 4` and `s = lane % 4`, a unit gets the words at `(g, s)`, `(g + 8, s)`,
+/// `(g, s + 4)` and `(g + 8, s + 4)`.
+#[cube(builtin)]
+pub fn load_words(tile: Tile<u32>) -> [u32; 4] {
+    require_shape(tile, 16, 8);
+    require_row_major(tile);
+    load_blocks(tile, false)
+}
+
+#[cube(builtin)]
+fn require_row_major(tile: Tile<u32>) {
+    intrinsic!(|cx, args| match View::of(cx, &args[0])?.transposed {
+        true => cx.refuse("`load_words` reads a row-major tile, and this one is column-major"),
+        false => Ok(Value::unit()),
+    })
+}
+
 #[cube(builtin)]
 impl<T: Numeric> Left<T> {
     /// Reads a tile of this shape, row-major or column-major.
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, 16, depth::<T>());
-        Self { words: load_words(tile, false), is_permuted: false, element: PhantomData }
+        Self { words: operand_words(tile, false), is_permuted: false, element: PhantomData }
     }
 
     /// An operand from registers. Units `4 * r` to `4 * r + 3` of the plane each give the next 8
@@ -182,6 +216,14 @@ impl<T: Numeric> Left<T> {
     pub fn from_fragment(fragment: Fragment<T>) -> Self {
         let words = Line::from(fragment.values).reinterpret::<u32>().to_array::<4>();
         Self { words, is_permuted: false, element: PhantomData }
+    }
+
+    /// An operand from its four registers. No data moves.
+    ///
+    /// With `g = lane / 4` and `c = 2 * (lane % 4)`, the pairs start at `(g, c)`, `(g + 8, c)`,
+    /// `(g, c + 8)` and `(g + 8, c + 8)`, and each runs along its row.
+    pub fn from_pairs(pairs: [Pair<T>; 4]) -> Self {
+        Self { words: pairs.map(|pair| pair.to_bits()), is_permuted: false, element: PhantomData }
     }
 
     /// The same matrix with K in the hardware's order.
@@ -201,7 +243,7 @@ impl<T: Numeric> Right<T> {
     pub fn load(tile: Tile<T>) -> Self {
         require_shape(tile, depth::<T>(), 16);
         Self {
-            words: load_words(tile.transposed(), true),
+            words: operand_words(tile.transposed(), true),
             is_permuted: false,
             element: PhantomData,
         }
@@ -228,7 +270,6 @@ impl<T: Numeric> Right<T> {
 fn multiply<T: Numeric, S: Numeric>(left: [u32; 4], right: [u32; 4], sums: [S; 8]) -> [S; 8] {
     intrinsic!(|cx, args| {
         let (input, sum) = (cx.dtype(T::TYPE)?, cx.dtype(S::TYPE)?);
-        require_types(cx, input, sum)?;
         require_whole(cx, "plane", 32)?;
         let (left, right) = (scalars(cx, &args[0])?, scalars(cx, &args[1])?);
         let mut results = Vec::new();
@@ -238,6 +279,44 @@ fn multiply<T: Numeric, S: Numeric>(left: [u32; 4], right: [u32; 4], sums: [S; 8
         }
         Ok(Value::node(Kind::Array, results.into_iter().map(Value::from).collect()))
     })
+}
+
+/// Whether the factors are 8-bit floats. It refuses types that do not go together.
+#[cube(builtin)]
+fn are_fp8<T: Numeric, U: Numeric, S: Numeric>() -> bool {
+    intrinsic!(|cx, _| {
+        let factors = [cx.dtype(T::TYPE)?, cx.dtype(U::TYPE)?];
+        require_types(cx, factors, cx.dtype(S::TYPE)?).map(|()| factors[0].is_fp8().into())
+    })
+}
+
+/// Two 8-bit floats as two `f16`.
+#[cube(builtin)]
+fn widen<T: Numeric>(pair: u16) -> u32 {
+    intrinsic!(|cx, args| packed(cx, Packed::Widen(cx.dtype(T::TYPE)?), args))
+}
+
+/// `sums + left * right`
+#[cube(builtin)]
+fn product<T: Numeric, U: Numeric, S: Numeric>(
+    left: Left<T>,
+    right: Right<U>,
+    mut sums: [S; 8],
+) -> [S; 8] {
+    if !are_fp8::<T, U, S>() {
+        return multiply::<T, S>(left.words, right.words, sums);
+    }
+    // Each word becomes the two that an `f16` operand has of a row or a column. That permutes K, in
+    // both operands alike.
+    let left = left.words.map(|word| [widen::<T>(word as u16), widen::<T>((word >> 16) as u16)]);
+    let right = right.words.map(|word| [widen::<U>(word as u16), widen::<U>((word >> 16) as u16)]);
+    #[unroll]
+    for step in 0..2 {
+        let ([a, b], [c, d]) = (left[2 * step], left[2 * step + 1]);
+        let ([e, f], [g, h]) = (right[step], right[step + 2]);
+        sums = multiply::<f16, S>([a, c, b, d], [e, f, g, h], sums);
+    }
+    sums
 }
 
 #[cube(builtin)]
@@ -253,12 +332,12 @@ impl<S: Numeric> Fragment<S> {
         (quad + 8 * (index / 2 % 2), 8 * (index / 4) + 2 * lane + index % 2)
     }
 
-    /// Adds `left * right`.
-    pub fn multiply_add<T: Numeric>(&mut self, left: Left<T>, right: Right<T>) {
+    /// Adds `left * right`. They have one type, or are `e4m3` and `e5m2`.
+    pub fn multiply_add<T: Numeric>(&mut self, left: Left<T>, right: Right<impl Numeric>) {
         let agree = left.is_permuted == right.is_permuted;
         let (left, right) =
             if agree { (left, right) } else { (left.unpermuted(), right.unpermuted()) };
-        self.values = multiply::<T, S>(left.words, right.words, self.values);
+        self.values = product(left, right, self.values);
     }
 
     /// Applies a function to each element, with its row and column.

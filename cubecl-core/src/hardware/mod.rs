@@ -8,6 +8,7 @@ pub mod hint;
 pub(crate) mod line;
 pub mod mma;
 mod names;
+mod pair;
 pub(crate) mod plane;
 pub(crate) mod position;
 pub mod schedule;

@@ -3,6 +3,9 @@
 //!
 //! All units of the warpgroup make each call together, with the same arguments. The types are those
 //! of [`mma`](super::mma).
+//!
+//! Sums of `e4m3` and `e5m2` keep only 13 fraction bits, and every step cuts toward zero: a sum of
+//! ones stops at 16384. For a long K, add the sums into `f32` of your own every 128 or so.
 
 use core::marker::PhantomData;
 
@@ -151,15 +154,15 @@ fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
     let (sums, mut accumulate) = (sums_memory(cx, &args[0])?, cx.scalar(&args[3])?);
     let columns = 2 * cx.ir.kernel()[sums].static_len().unwrap_or(0);
     let right = View::of(cx, &args[2])?;
-    let (input, step) = (right.ty, 2 * right.chunk());
-    require_types(cx, input, cx.ir.kernel()[sums].ty)?;
+    let left = if in_registers { None } else { Some(View::of(cx, &args[1])?) };
+    let (input, step) = (left.map_or(right.ty, |left| left.ty), 2 * right.chunk());
+    require_types(cx, [input, right.ty], cx.ir.kernel()[sums].ty)?;
     let depth = match in_registers {
         true => step * args[1].parts().len() as u32,
         false => right.shape()[0].next_multiple_of(step),
     };
     right.require_shape(cx, "the right operand", [depth, columns])?;
     let right = right.flipped();
-    let left = if in_registers { None } else { Some(View::of(cx, &args[1])?) };
     if let Some(left) = left {
         left.require_shape(cx, "the left operand", [ROWS as u32, depth])?;
     }
@@ -188,7 +191,7 @@ fn start(cx: &mut Lowerer, args: &[Value], in_registers: bool) -> Flow {
 }
 
 #[cube(builtin)]
-fn start_tiles<T: Numeric>(sums: u32, left: Tile<T>, right: Tile<T>, accumulate: bool) {
+fn start_tiles<T: Numeric, U: Numeric>(sums: u32, left: Tile<T>, right: Tile<U>, accumulate: bool) {
     intrinsic!(|cx, args| start(cx, args, false))
 }
 
@@ -217,11 +220,17 @@ impl<S: Numeric> Accumulator<S> {
 
     /// Starts to add `left * right` to the sums, or if not `accumulate` to replace them by it.
     ///
-    /// The tiles are [`ROWS`] by K and K by [`Accumulator::columns`], where K is a multiple of
+    /// The tiles have one type, or are `e4m3` and `e5m2`.
+    /// They are [`ROWS`] by K and K by [`Accumulator::columns`], where K is a multiple of
     /// [`depth`](super::mma::depth()). Those of `f16` and `bf16` may have either layout; for other
     /// types K is their contiguous axis. They must not change until a [`wait()`] covers the product,
     /// and what units stored in them needs a [`fence`](super::tma::fence()).
-    pub fn multiply<T: Numeric>(&mut self, left: Tile<T>, right: Tile<T>, accumulate: bool) {
+    pub fn multiply<T: Numeric>(
+        &mut self,
+        left: Tile<T>,
+        right: Tile<impl Numeric>,
+        accumulate: bool,
+    ) {
         start_tiles(self.memory, left, right, accumulate);
     }
 

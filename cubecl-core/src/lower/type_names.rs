@@ -106,7 +106,8 @@ pub(crate) fn is_lowering_of(lowering: &str, function: &str) -> bool {
     };
     let (functions_owner, functions_name) = split_item(function);
     let is_language = |owner| declaring_crate(owner) == env!("CARGO_CRATE_NAME");
-    let is_std = |owner| matches!(declaring_crate(owner), "core" | "alloc" | "std" | "half");
+    let is_std =
+        |owner| matches!(declaring_crate(owner), "core" | "alloc" | "std" | "half" | "cubecl_ir");
     name == functions_name.trim_start_matches("r#")
         && (owner == functions_owner
             || is_language(owner) && (is_std(functions_owner) || is_language(functions_owner)))

@@ -3,7 +3,7 @@
 use core::cmp::{self, Ordering};
 
 use cubecl_ir::Binary;
-use half::{bf16, f16};
+use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use super::functions::rank;
 use crate::lower::probe::{Args, Probe, Site, target};
@@ -172,7 +172,7 @@ macro_rules! scalars {
 }
 
 scalars!(ordered bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
-scalars!([] f16; [] bf16; [] f32; [] f64; [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;);
+scalars!([] e4m3; [] e5m2; [] f16; [] bf16; [] f32; [] f64; [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;);
 
 macro_rules! references {
     ($($left:ty, $right:ty;)*) => {$(

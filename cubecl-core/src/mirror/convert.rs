@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use core::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 use core::slice::{Chunks, ChunksExact, Iter, Windows};
 
-use half::{bf16, f16};
+use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use super::functions::{from_fn, make, state};
 use crate::lower::support::{copy, default_of};
@@ -88,6 +88,8 @@ widenings! {
     i8 => i16 i32 i64 isize f16 bf16 f32 f64;
     i16 => i32 i64 isize f32 f64;
     i32 => i64 f64;
+    e4m3 => f32 f64;
+    e5m2 => f32 f64;
     f16 => f32 f64;
     bf16 => f32 f64;
     f32 => f64;
@@ -163,7 +165,7 @@ macro_rules! plain {
 
 plain! {
     [] bool; [] i8; [] i16; [] i32; [] i64; [] isize; [] u8; [] u16; [] u32; [] u64; [] usize;
-    [] f16; [] bf16; [] f32; [] f64; [] ();
+    [] e4m3; [] e5m2; [] f16; [] bf16; [] f32; [] f64; [] ();
     [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;
     [T: ?Sized] PhantomData<T>;
 }

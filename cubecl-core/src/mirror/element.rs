@@ -3,7 +3,7 @@
 use core::fmt::{Debug, Display};
 
 use cubecl_ir::{Constant, DType, eval};
-use half::{bf16, f16};
+use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use crate::launch::Launch;
 use crate::lower::{Flow, Lowerer, Type, Value};
@@ -57,11 +57,11 @@ impl<T: Builtin> Builtin for &T {
 #[diagnostic::on_unimplemented(message = "a line of `{Self}` cannot be combined with a `{S}`")]
 pub trait Accepts<S> {}
 
-/// A scalar: `bool`, an integer of at most 64 bits, `f16`, `bf16`, `f32` or `f64`.
+/// A scalar: `bool`, an integer of at most 64 bits, `e4m3`, `e5m2`, `f16`, `bf16`, `f32` or `f64`.
 #[cube(builtin)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a scalar that kernels have",
-    note = "kernels have `bool`, integers of at most 64 bits, `f16`, `bf16`, `f32` and `f64`"
+    note = "kernels have `bool`, integers of at most 64 bits, `e4m3`, `e5m2`, `f16`, `bf16`, `f32` and `f64`"
 )]
 pub trait Element:
     CubeType
@@ -82,8 +82,8 @@ pub trait Element:
     + mirror::bounds::PartialEq
     + mirror::bounds::PartialOrd
 {
-    /// Converts as `as` does. Anything but zero is `true`, and the 16-bit floats are reached by
-    /// way of `f32`.
+    /// Converts as `as` does. Anything but zero is `true`. A conversion to a float rounds once, and
+    /// one to an 8-bit float saturates.
     fn cast_from<S: Element>(value: S) -> Self {
         intrinsic!(
             |cx, args| cx.cast(&args[0], cx.dtype(Self::TYPE)?),
@@ -180,6 +180,8 @@ elements! {
     u32: Fixed(DType::U32), U32, u64::from, |bits| bits as Self;
     u64: Fixed(DType::U64), U64, |x| x, |bits| bits;
     usize: ScalarType::Usize, U64, |x| x as u64, |bits| bits as Self;
+    e4m3: Fixed(DType::E4M3), E4M3, |x| x.to_bits().into(), |bits| Self::from_bits(bits as u8);
+    e5m2: Fixed(DType::E5M2), E5M2, |x| x.to_bits().into(), |bits| Self::from_bits(bits as u8);
     f16: Fixed(DType::F16), F16, |x| x.to_bits().into(), |bits| Self::from_bits(bits as u16);
     bf16: Fixed(DType::BF16), BF16, |x| x.to_bits().into(), |bits| Self::from_bits(bits as u16);
     f32: Fixed(DType::F32), F32, |x| x.to_bits().into(), |bits| Self::from_bits(bits as u32);

@@ -78,7 +78,7 @@ pub mod in_scope {
     };
     pub use super::range::{RangeInclusiveMethods as _, RangeMethods as _};
     pub use super::scalars::{
-        BoolMethods as _, ByteMethods as _, FloatMethods as _, HalfMethods as _,
+        BoolMethods as _, ByteMethods as _, FloatMethods as _, Fp8Methods as _, NarrowMethods as _,
         StdFloatMethods as _,
     };
     pub use super::slice::{ArrayMethods as _, SliceMethods as _};

@@ -3,7 +3,7 @@
 use core::cmp::Ordering;
 
 use cubecl_ir::DType;
-use half::{bf16, f16};
+use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use crate::hardware::line::reinterpret;
 use crate::lower::{Flow, Kind, Lowerer, Value};
@@ -25,7 +25,7 @@ impl bool {
 /// Generic code cannot name this. There the host finds these methods only in a user's own trait.
 pub trait ConcreteFloat: Float {}
 
-impl<H: Half + Float> ConcreteFloat for H {}
+impl<H: Narrow + Float> ConcreteFloat for H {}
 
 impl ConcreteFloat for f32 {}
 
@@ -77,15 +77,19 @@ impl<F: StdFloat> F {
     }
 }
 
-/// `f16` and `bf16`.
-pub trait Half: Element {}
+/// The floats that are narrower than `f32`.
+pub trait Narrow: Element {}
 
-impl Half for f16 {}
+impl Narrow for e4m3 {}
 
-impl Half for bf16 {}
+impl Narrow for e5m2 {}
 
-#[cube(extension = HalfMethods: Sized)]
-impl<H: Half> H {
+impl Narrow for f16 {}
+
+impl Narrow for bf16 {}
+
+#[cube(extension = NarrowMethods: Sized)]
+impl<H: Narrow> H {
     fn from_f32(value: f32) -> Self {
         H::cast_from(value)
     }
@@ -96,6 +100,20 @@ impl<H: Half> H {
 
     fn to_f64(self) -> f64 {
         f64::cast_from(self)
+    }
+}
+
+/// `e4m3` and `e5m2`. The `half` crate's `from_f64` may round twice, so kernels have none for its types.
+pub trait Fp8: Element {}
+
+impl Fp8 for e4m3 {}
+
+impl Fp8 for e5m2 {}
+
+#[cube(extension = Fp8Methods: Sized)]
+impl<F: Fp8> F {
+    fn from_f64(value: f64) -> Self {
+        F::cast_from(value)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::iter;
 
-use cubecl_ir::{Constant, DType};
+use cubecl_ir::Constant;
 
 use super::Iterator;
 use crate::lower::syntax::Operator;
@@ -32,12 +32,12 @@ fn accumulate<S: Builtin, T>(multiply: bool, total: S, item: T) -> S {
     intrinsic!(combine::<S>)
 }
 
-/// Whether `S` is `f16` or `bf16`, whose totals `half` keeps in `f32` and rounds once.
+/// Whether `S` is a narrow float, whose totals the host keeps in `f32` and rounds once.
 #[cube(mirror)]
-fn is_half<S: Lanes>() -> bool {
+fn is_narrow<S: Lanes>() -> bool {
     intrinsic!(|cx, _| {
         let ty = S::describe(cx, false)?;
-        Ok(matches!(ty, Type::Scalar(DType::F16 | DType::BF16)).into())
+        Ok(matches!(ty, Type::Scalar(ty) if ty.is_float() && ty.size() < 4).into())
     })
 }
 
@@ -66,7 +66,7 @@ macro_rules! totals {
         #[diagnostic::do_not_recommend]
         impl<'a, S: iter::$name<$item> + Lanes + Builtin> $name<$item> for S {
             fn $method<I: iter::Iterator<Item = $item> + Iterator>(items: I) -> Self {
-                if is_half::<S>() {
+                if is_narrow::<S>() {
                     let step = |total: f32, item: $item| {
                         accumulate($multiplies, total, convert::<$item, f32>(item))
                     };

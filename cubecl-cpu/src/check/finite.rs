@@ -8,10 +8,12 @@ use crate::run::{Outcome, Site};
 
 /// 0 for a finite number, 1 for an infinity, 2 for NaN.
 fn severity(ty: DType) -> impl Fn(u64) -> u8 {
-    let (is_float, infinity) = (ty.is_float(), Constant::max(ty).bits().wrapping_add(1));
+    let (is_float, max) = (ty.is_float(), Constant::max(ty).bits());
+    // In `e4m3` this is the greatest finite number.
+    let infinity = Constant::from_float(ty, f64::INFINITY).bits();
     let without_sign = u64::MAX >> (65 - ty.bits());
     move |bits| match bits & without_sign {
-        size if is_float => u8::from(size >= infinity) + u8::from(size > infinity),
+        size if is_float => u8::from(size > max) + u8::from(size > infinity),
         _ => 0,
     }
 }

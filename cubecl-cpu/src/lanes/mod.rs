@@ -5,7 +5,7 @@ mod x86;
 
 use core::ops::Range;
 
-use cubecl_ir::{Binary, Compare, Constant, DType, Op, Unary, eval};
+use cubecl_ir::{Binary, Compare, Constant, DType, Op, Packed, Unary, e4m3, e5m2, eval};
 use half::{bf16, f16};
 
 use crate::registers::{Banks, CHUNK, Column, View, Word, each};
@@ -26,7 +26,7 @@ pub(crate) type Combine = fn(u64, u64) -> u64;
 
 /// The function for a pure operation whose operands are of type `ty`, which has 32 or 64 bits.
 ///
-/// A cast goes to such a type too, or from `f32` to a 16-bit float. Those have only `MulAdd` and a cast to `f32`.
+/// A cast goes to such a type too, or from `f32` to a narrower float. Those have only `MulAdd` and a cast to `f32`.
 pub(crate) fn function(op: &Op, ty: DType) -> Option<Function> {
     #[cfg(target_arch = "x86_64")]
     if let Some(function) = x86::function(op, ty) {
@@ -217,6 +217,19 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
         (Op::Cast(DType::BF16), DType::F32) => {
             Some(map!(|x: f32| u32::from(bf16::from_f32(x).to_bits())))
         }
+        (Op::Cast(DType::F32), DType::E4M3) => {
+            Some(map!(|x: u32| e4m3::from_bits(x as u8).to_f32()))
+        }
+        (Op::Cast(DType::F32), DType::E5M2) => {
+            Some(map!(|x: u32| e5m2::from_bits(x as u8).to_f32()))
+        }
+        (Op::Cast(DType::E4M3), DType::F32) => {
+            Some(map!(|x: f32| u32::from(e4m3::from_f32(x).to_bits())))
+        }
+        (Op::Cast(DType::E5M2), DType::F32) => {
+            Some(map!(|x: f32| u32::from(e5m2::from_f32(x).to_bits())))
+        }
+        (&Op::Packed(op), _) => Some(packed(op)),
         (Op::RoundToOdd, _) => {
             let cast = move |bits| Constant::from_bits(ty, bits).round_to_odd().bits() as u32;
             Some(if ty.size() == 8 {
@@ -225,7 +238,7 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
                 map!(|x: u32| cast(x.into()))
             })
         }
-        (Op::MulAdd, DType::F16 | DType::BF16) => {
+        (Op::MulAdd, DType::E4M3 | DType::E5M2 | DType::F16 | DType::BF16) => {
             let read = move |bits: u32| Constant::from_bits(ty, bits.into());
             Some(map!(
                 |a: u32, b: u32, c: u32| eval::mul_add(read(a), read(b), read(c)).bits() as u32
@@ -239,6 +252,18 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
         (_, DType::F64) => float!(op, f64, eval::unary_f64, eval::binary_f64),
         _ => None,
     })
+}
+
+fn packed(op: Packed) -> Function {
+    match op {
+        Packed::MulAdd(_) => map!(|a: u32, b: u32, c: u32| op.evaluate([a, b, c])),
+        Packed::Masked => map!(|word: u32, mask: u32, base: u32| word & mask | base),
+        Packed::Widen(_) => {
+            let halves: [u32; 256] = core::array::from_fn(|byte| op.evaluate([byte as u32, 0, 0]));
+            map!(|pair: u32| halves[pair as u8 as usize] | halves[(pair >> 8) as u8 as usize] << 16)
+        }
+        Packed::Narrow(_) => map!(|low: u32, high: u32| op.evaluate([low, high, 0])),
+    }
 }
 
 /// The function that plane operations and atomics combine two values of 32 or 64 bits with.

@@ -1,6 +1,6 @@
 //! Pure operations. A register holds the bits of a narrow type, and a `bool` as 0 or 1.
 
-use cubecl_ir::DType::{self, BF16, Bool, F16, F32, I8, I16, I32, U8, U16, U32};
+use cubecl_ir::DType::{self, BF16, Bool, E4M3, E5M2, F16, F32, I8, I16, I32, U8, U16, U32};
 use cubecl_ir::legalize::Support::{Full, Only};
 use cubecl_ir::legalize::Types;
 use cubecl_ir::{Binary, Compare, Constant, Inst, Op, Unary};
@@ -26,6 +26,8 @@ pub(super) const TYPES: Types = Types {
     bf16: Only(&[]),
     f32: Full,
     f64: Full,
+    e4m3: Only(&[]),
+    e5m2: Only(&[]),
 };
 
 fn native_type(ty: DType) -> DType {
@@ -74,7 +76,7 @@ impl Lowering<'_> {
     /// The same value in a type of 32 or 64 bits, and that type.
     pub fn widen(&mut self, x: Reg, ty: DType) -> Result<(Reg, DType)> {
         let wide = match ty {
-            F16 | BF16 => self.native(Op::Cast(F32), ty, &[x])?,
+            E4M3 | E5M2 | F16 | BF16 => self.native(Op::Cast(F32), ty, &[x])?,
             I8 | I16 => {
                 let at_top = self.with_constant(Binary::Shl, I32, x, 32 - ty.bits())?;
                 self.with_constant(Binary::Shr, I32, at_top, 32 - ty.bits())?
@@ -87,7 +89,7 @@ impl Lowering<'_> {
     /// Undoes [`Self::widen`], rounding or wrapping.
     pub fn narrow(&mut self, x: Reg, ty: DType) -> Result<Reg> {
         match ty {
-            F16 | BF16 => self.native(Op::Cast(ty), F32, &[x]),
+            E4M3 | E5M2 | F16 | BF16 => self.native(Op::Cast(ty), F32, &[x]),
             I8 | I16 | U8 | U16 => self.with_constant(Binary::And, U32, x, (1 << ty.bits()) - 1),
             _ => Ok(x),
         }
@@ -110,6 +112,7 @@ impl Lowering<'_> {
         let result = match op {
             Op::Cast(to) => to,
             Op::RoundToOdd => F32,
+            Op::Packed(op) => op.result(),
             Op::Compare(_) => Bool,
             Op::Unary(op) => op.result(ty).unwrap_or(ty),
             _ => ty,

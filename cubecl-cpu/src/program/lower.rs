@@ -268,6 +268,7 @@ impl Lowering<'_> {
             | Op::Select
             | Op::Cast(_)
             | Op::RoundToOdd
+            | Op::Packed(_)
             | Op::Bitcast(_) => self.values[inst.results[0].index()] = self.pure(inst, &args)?,
         }
         if self.profile.checked {

@@ -5,6 +5,7 @@ mod barrier;
 mod blocks;
 mod execute;
 mod flight;
+mod fp8_sums;
 mod group;
 mod observer;
 mod plane;

@@ -1,13 +1,15 @@
 //! A warpgroup's products. Each of its planes computes its own 16 rows, when it waits for them.
 
+use core::cell::Cell;
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 
-use cubecl_ir::{DType, Matrix, MemoryId, SharedOperand};
+use cubecl_ir::{DType, Matrix, MemoryId, SharedOperand, e4m3, e5m2};
 use cubecl_runtime::AccessKind;
 use half::f16;
 
 use super::blocks::{CHUNK_BYTES, PLANE};
+use super::fp8_sums::multiply_fp8;
 use super::group::Group;
 use super::product::FragmentLayout;
 use super::{Actor, AsyncAccess, Event, Outcome, Worker};
@@ -25,6 +27,8 @@ pub(super) struct Multiplication {
     pub by: Actor,
     pub sums: MemoryId,
     accumulate: bool,
+    /// The type of `a`.
+    input: DType,
     a: Left,
     b: Factor,
 }
@@ -62,6 +66,12 @@ fn unpack(word: u32, input: DType, mut visit: impl FnMut(usize, f32)) {
             visit(at, f16::from_bits((word >> (16 * at)) as u16).to_f32_const());
         }),
         DType::BF16 => each!(at in 0..2 => visit(at, f32::from_bits(word >> (16 * at) << 16))),
+        DType::E4M3 => {
+            each!(at in 0..4 => visit(at, e4m3::from_bits((word >> (8 * at)) as u8).to_f32()))
+        }
+        DType::E5M2 => {
+            each!(at in 0..4 => visit(at, e5m2::from_bits((word >> (8 * at)) as u8).to_f32()))
+        }
         DType::I8 => each!(at in 0..4 => visit(at, f32::from((word >> (8 * at)) as i8))),
         _ => visit(0, f32::from_bits(word & TF32_MASK)),
     }
@@ -92,7 +102,8 @@ impl Worker<'_> {
                         }
                     };
                     let b = self.factor(by, b, scalar(last), 0, 2 * self.sums(sums).len())?;
-                    let product = Multiplication { by, sums, accumulate: scalar(0) & 1 == 1, a, b };
+                    let accumulate = scalar(0) & 1 == 1;
+                    let product = Multiplication { by, sums, accumulate, input, a, b };
                     product.reads().try_for_each(|read| self.notify(Event::Started(read)))?;
                     self.cubes[by.cube].flights.products.push(by.unit / PLANE, product);
                 }
@@ -101,7 +112,7 @@ impl Worker<'_> {
                     let due = Vec::from_iter(core::iter::from_fn(|| {
                         products.pop_due(by.unit / PLANE, pending)
                     }));
-                    for run in due.chunk_by(|a, b| a.sums == b.sums) {
+                    for run in due.chunk_by(|a, b| (a.sums, a.input) == (b.sums, b.input)) {
                         self.accumulate(group, lanes.start, run, &mut decoded);
                     }
                     let mut reads = due.iter().flat_map(Multiplication::reads);
@@ -171,7 +182,27 @@ impl Worker<'_> {
         values
     }
 
-    /// Carries out one plane's products into the same sums.
+    /// Calls `visit` on each sum of a plane, with its index in their row-major matrix.
+    #[inline(always)]
+    fn each_sum(
+        &self,
+        group: &Group,
+        first_lane: usize,
+        memory: MemoryId,
+        mut visit: impl FnMut(&Cell<u32>, usize),
+    ) {
+        let sums = self.sums(memory);
+        let columns = 2 * sums.len();
+        each!(sum in 0..columns / 2 => {
+            let lanes = group.registers.view::<u32>(sums.start + sum as Reg);
+            each!(lane in 0..PLANE => {
+                let (row, column) = FragmentLayout::sum_position(lane, sum);
+                visit(lanes.lane(first_lane + lane), row * columns + column);
+            });
+        });
+    }
+
+    /// Carries out one plane's products of one left type into the same sums.
     fn accumulate(
         &self,
         group: &Group,
@@ -184,8 +215,14 @@ impl Worker<'_> {
         let columns = 2 * sums.len();
         sums.clone().for_each(|register| registers.expand(register));
         let mut totals = vec![0.0; ROWS * columns];
+        let (input, depth) = (products[0].input, FragmentLayout::depth(products[0].input));
+        // How products of 8-bit floats are cut depends on the old sums.
+        if input.is_fp8() {
+            self.each_sum(group, first_lane, memory, |cell, at| {
+                totals[at] = f32::from_bits(cell.replace(0))
+            });
+        }
         for (index, product) in products.iter().enumerate() {
-            let depth = FragmentLayout::depth(self.program.kernel[product.b.memory].ty);
             let known = decoded.iter().position(|(known, _)| *known == product.b);
             let at = known.unwrap_or_else(|| {
                 decoded
@@ -202,18 +239,17 @@ impl Worker<'_> {
                     each!(lane in 0..PLANE => registers.set(register, first_lane + lane, 0));
                 });
             }
-            multiply(a, &decoded[at].1, &mut totals, [columns, depth]);
+            let (b, right) = (&decoded[at].1, self.program.kernel[product.b.memory].ty);
+            match input.is_fp8() {
+                true => multiply_fp8(a, b, &mut totals, [input, right]),
+                false => multiply(a, b, &mut totals, [columns, depth]),
+            }
             // `totals` is `f32`, which holds integer sums exactly only for one step at a time.
             if is_int || index + 1 == products.len() {
-                each!(sum in 0..sums.len() => {
-                    let lanes = registers.view::<u32>(sums.start + sum as Reg);
-                    each!(lane in 0..PLANE => {
-                        let (row, column) = FragmentLayout::sum_position(lane, sum);
-                        let (cell, total) = (lanes.lane(first_lane + lane), totals[row * columns + column]);
-                        cell.set(match is_int {
-                            true => cell.get().wrapping_add(total as i32 as u32),
-                            false => (f32::from_bits(cell.get()) + total).to_bits(),
-                        });
+                self.each_sum(group, first_lane, memory, |cell, at| {
+                    cell.set(match is_int {
+                        true => cell.get().wrapping_add(totals[at] as i32 as u32),
+                        false => (f32::from_bits(cell.get()) + totals[at]).to_bits(),
                     });
                 });
                 totals.fill(0.0);

@@ -116,7 +116,7 @@ pub(super) fn literal(constant: Constant) -> Option<String> {
     let (ty, int, float) = (constant.ty(), constant.to_int(), constant.to_float());
     let suffix = match ty {
         DType::Bool => return Some((int != 0).to_string()),
-        DType::F16 | DType::BF16 => return None,
+        DType::F16 | DType::BF16 | DType::E4M3 | DType::E5M2 => return None,
         DType::F64 => return (float == 0.0 || float.is_normal()).then(|| format!("{float:?}")),
         DType::F32 => {
             let (float, text) = (float as f32, format!("{:?}", float as f32));

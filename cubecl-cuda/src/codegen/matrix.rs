@@ -11,7 +11,7 @@ fn types(input: DType) -> (usize, &'static str, &'static str) {
     let (sum, name) = match input {
         DType::I8 => ("s32", "s8"),
         DType::F32 => ("f32", "tf32"),
-        half => ("f32", half.name()),
+        narrow => ("f32", narrow.name()),
     };
     (32 / input.size(), sum, name)
 }
@@ -90,6 +90,7 @@ impl Generator<'_> {
     ) {
         let (ty, len) = (self.kernel[sums].ty, self.kernel[sums].static_len().unwrap_or_default());
         let (mut ptx, (depth, sum, name)) = (Ptx::default(), types(input));
+        let (.., right_name) = types(self.kernel[b.memory].ty);
         let results = list((0..len).map(|index| ptx.output('+', ty, format_args!("d[{index}]"))));
         let flag = ptx.input(DType::U32, "u32(accumulate)");
         let (parameters, left) = match a {
@@ -105,7 +106,7 @@ impl Generator<'_> {
         let layouts = transposable.map(|x| if x.panel.is_some() { ", 1" } else { ", 0" });
         let statement = ptx.ordered(format_args!(
             "{{ .reg .pred p; setp.ne.u32 p, {flag}, 0; \
-             wgmma.mma_async.sync.aligned.m64n{}k{depth}.{sum}.{name}.{name} \
+             wgmma.mma_async.sync.aligned.m64n{}k{depth}.{sum}.{name}.{right_name} \
              {{{results}}}, {left}, {right}, p{scales}{}; }}",
             2 * len,
             layouts.collect::<String>(),

@@ -47,6 +47,7 @@ pub(crate) fn entry_point(kernel: &Kernel) -> String {
 const ABILITIES: Abilities = Abilities {
     types: types::TYPES,
     wide_exchanges: true,
+    converts_pairs: true,
     aliasing: Aliasing::Bytes,
     max_table_entries: None,
     constant_operations: true,
@@ -211,6 +212,7 @@ impl<'a> Generator<'a> {
             | Op::Select
             | Op::Cast(_)
             | Op::RoundToOdd
+            | Op::Packed(_)
             | Op::Bitcast(_) => self.bind(inst, inst.results[0], self.pure(inst)),
             Op::Load(id) => self.load(inst, id),
             Op::Store(id) => self.store(inst, id),

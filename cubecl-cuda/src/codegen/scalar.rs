@@ -1,7 +1,7 @@
 //! The pure operations, with Rust's meaning.
 
 use cubecl_ir::DType::{self, Bool, F32, F64, U32};
-use cubecl_ir::{Binary, Compare, Constant, Inst, MathMode, Op, Operand, Position, Unary};
+use cubecl_ir::{Binary, Compare, Constant, Inst, MathMode, Op, Operand, Packed, Position, Unary};
 
 use super::Generator;
 use super::expr::{Expr, is_half};
@@ -33,7 +33,9 @@ impl Generator<'_> {
             Op::Binary(op) => self.int_binary(op, ty, inst),
             Op::Compare(op) => self.compare(inst, comparison(op).0),
             Op::MulAdd if is_half(ty) => Expr::call(format_args!("fma_{ty}"), [0, 1, 2].map(arg)),
+            Op::MulAdd if ty.is_fp8() => Expr::call("fma_fp8", [0, 1, 2].map(arg)),
             Op::MulAdd => libm("fma", ty, [0, 1, 2].map(arg)),
+            Op::Packed(op) => Expr::call(packed(op), (0..inst.args.len()).map(arg)),
             Op::Select => Expr::call("select", [arg(0), arg(1), arg(2)]),
             Op::Cast(to) => cast(arg(0), ty, to),
             Op::RoundToOdd => arg(0).apply(format_args!("{ty}_to_odd")),
@@ -116,6 +118,16 @@ impl Generator<'_> {
 
 fn is_zero(operand: Operand) -> bool {
     operand.constant().is_some_and(|constant| constant.bits() == 0)
+}
+
+/// The library's function for the operation.
+fn packed(op: Packed) -> String {
+    match op {
+        Packed::MulAdd(ty) => format!("fma_{ty}x2"),
+        Packed::Masked => "and_or".into(),
+        Packed::Widen(ty) => format!("widen_{ty}"),
+        Packed::Narrow(ty) => format!("narrow_{ty}"),
+    }
 }
 
 fn position(which: Position) -> Expr {

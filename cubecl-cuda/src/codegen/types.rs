@@ -34,4 +34,6 @@ pub(super) const TYPES: Types = Types {
     bf16: Only(&half_operations(MathMode::Fused)),
     f32: Full,
     f64: Full,
+    e4m3: Only(&[]),
+    e5m2: Only(&[]),
 };

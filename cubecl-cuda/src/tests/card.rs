@@ -28,7 +28,7 @@ fn tolerance(op: &Op, args: &[Constant]) -> Option<u64> {
     use Binary::{Atan2, Copysign, Div, Hypot, Max, Min, Pow, Rem};
     use Unary::{Abs, Ceil, Floor, Neg, Round, RoundTiesEven, Sqrt, Trunc};
     let ty = args[0].ty();
-    let inexact = if ty.size() == 2 { 1 } else { 5 };
+    let inexact = if ty.size() <= 2 { 1 } else { 5 };
     match (op, args) {
         (Op::Binary(Div | Rem), [a, b]) if ty.is_int() => {
             (b.bits() != 0 && (*a != Constant::min(ty) || b.to_int() != -1)).then_some(0)

@@ -13,8 +13,8 @@ use facts::Facts;
 
 use crate::{
     Binary, Compare, Constant, DType, Inst, Kernel, Location, MathMode, Memory, MemoryId, Message,
-    MessageId, Op, Operand, Param, Piece, Position, Region, Settings, Space, TensorMap, Unary,
-    Value,
+    MessageId, Op, Operand, Packed, Param, Piece, Position, Region, Settings, Space, TensorMap,
+    Unary, Value,
 };
 
 /// Appends instructions to a kernel.
@@ -202,6 +202,11 @@ impl Builder {
     /// See [`Op::MulAdd`].
     pub fn mul_add(&mut self, a: Operand, b: Operand, c: Operand) -> Operand {
         self.pure(Op::MulAdd, &[a, b, c], self.type_of(a))
+    }
+
+    /// See [`Op::Packed`].
+    pub fn packed(&mut self, op: Packed, args: &[Operand]) -> Operand {
+        self.pure(Op::Packed(op), args, op.result())
     }
 
     /// See [`Op::Select`].

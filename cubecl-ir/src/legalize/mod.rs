@@ -12,6 +12,7 @@ mod mailbox;
 mod narrow;
 mod nesting;
 mod overlay;
+mod pairs;
 mod panics;
 mod polls;
 mod products;
@@ -33,6 +34,8 @@ pub struct Abilities {
     pub types: Types,
     /// Whether a plane can exchange 64 bits at once.
     pub wide_exchanges: bool,
+    /// Whether it converts 8-bit floats two at a time.
+    pub converts_pairs: bool,
     /// Which shared arrays can be in the same bytes.
     pub aliasing: Aliasing,
     /// The most constants that tables may have between them before they become one table of `u32`.
@@ -93,6 +96,7 @@ pub fn legalize(kernel: &ValidKernel, target: &Abilities) -> Legal {
     run("constants", !target.constant_operations, &constants::fold);
     run("tables", true, &|kernel| tables::merge(kernel, target.max_table_entries));
     run("narrow", true, &|kernel| narrow::widen(kernel, &target.types));
+    run("pairs", target.converts_pairs, &pairs::convert);
     run("exchanges", !target.wide_exchanges, &exchanges::split);
     run("endless loops", true, &passes::keep_endless_loops);
     run("late exits", !skips_stopped, &|kernel| late_exits::postpone(kernel, &mailbox));

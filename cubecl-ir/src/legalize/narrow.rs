@@ -14,7 +14,7 @@ use crate::{Binary, Constant, Inst, Kernel, MathMode, Op, Operand, Plane, Unary,
 pub enum Support {
     /// All of them.
     Full,
-    /// These, each from a math mode on. A 16-bit float always has [`Op::MulAdd`], which would
+    /// These, each from a math mode on. A narrow float always has [`Op::MulAdd`], which would
     /// otherwise round twice.
     Only(&'static [(Op, MathMode)]),
 }
@@ -40,7 +40,7 @@ macro_rules! types {
     };
 }
 
-types!(bool Bool i8 I8 i16 I16 i32 I32 i64 I64 u8 U8 u16 U16 u32 U32 u64 U64 f16 F16 bf16 BF16 f32 F32 f64 F64);
+types!(bool Bool i8 I8 i16 I16 i32 I32 i64 I64 u8 U8 u16 U16 u32 U32 u64 U64 f16 F16 bf16 BF16 f32 F32 f64 F64 e4m3 E4M3 e5m2 E5M2);
 
 impl Types {
     fn has(&self, ty: DType, inst: &Inst) -> bool {
@@ -150,7 +150,7 @@ fn cast(out: &mut Rewriter<'_>, x: Operand, to: DType) -> Operand {
             x = out.binary(op, x, Constant::from_int(I32, end.to_int()));
         }
     } else if is_narrow && to.is_float() && from.size() >= 4 && from != F32 {
-        // An integer that `f32` cannot hold is infinite in `f16` either way.
+        // An integer that `f32` cannot hold overflows the others either way.
         if from.is_float() || to == BF16 {
             x = out.compute(Op::RoundToOdd, &[x], F32);
         }

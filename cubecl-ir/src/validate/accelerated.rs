@@ -56,7 +56,7 @@ fn holds_barriers(kernel: &Kernel, id: MemoryId) -> bool {
 fn is_matrix(kernel: &Kernel, op: Matrix, args: &[DType], results: &[DType]) -> bool {
     let are_blocks = |words: &[DType]| [1, 2, 4].iter().any(|&n| *words == [U32; 4][..n]);
     match (op, args) {
-        (Matrix::Multiply(input), _) => Matrix::sum_type(input)
+        (Matrix::Multiply(input), _) if !input.is_fp8() => Matrix::sum_type(input)
             .is_some_and(|sum| args == [&[U32; 6][..], &[sum; 4]].concat() && results == [sum; 4]),
         (Matrix::Load { memory, .. }, &[chunk]) => {
             is_shared(kernel, memory, 16) && chunk == kernel.address && are_blocks(results)
@@ -73,19 +73,22 @@ fn is_matrix(kernel: &Kernel, op: Matrix, args: &[DType], results: &[DType]) -> 
             args == [&[Bool], left, &[kernel.address]].concat()
                 && Matrix::sum_type(input) == Some(kernel[sums].ty)
                 && matches!(kernel[sums].space, Space::Local { len, .. } if fits(len))
-                && a.into_iter().chain([b]).all(|operand| is_operand(kernel, operand, input))
+                && a.is_none_or(|a| kernel[a.memory].ty == input)
+                && Matrix::are_factors(input, kernel[b.memory].ty)
+                && a.into_iter().chain([b]).all(|operand| is_operand(kernel, operand))
         }
         (Matrix::WarpgroupFence | Matrix::WarpgroupCommit | Matrix::WarpgroupWait(_), []) => true,
         _ => false,
     }
 }
 
-fn is_operand(kernel: &Kernel, operand: SharedOperand, input: DType) -> bool {
+fn is_operand(kernel: &Kernel, operand: SharedOperand) -> bool {
     let SharedOperand { memory, swizzle, panel } = operand;
     swizzle != Swizzle::None
         && is_shared(kernel, memory, swizzle.period())
-        && kernel[memory].ty == input
-        && panel.is_none_or(|panel| input.size() == 2 && panel.is_multiple_of(swizzle.period() / 2))
+        && panel.is_none_or(|panel| {
+            kernel[memory].ty.size() == 2 && panel.is_multiple_of(swizzle.period() / 2)
+        })
 }
 
 fn is_transfer(kernel: &Kernel, op: Transfer, args: &[DType]) -> bool {

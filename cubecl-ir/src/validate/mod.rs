@@ -239,6 +239,7 @@ impl<'a> Validator<'a> {
             (Op::Compare(_), [a, b], [Bool]) => a == b,
             (Op::MulAdd, &[a, b, c], &[ty]) => ty.is_float() && [a, b, c] == [ty; 3],
             (Op::Select, &[Bool, a, b], &[ty]) => [a, b] == [ty; 2],
+            (Op::Packed(op), _, &[ty]) => op.accepts(args) && ty == op.result(),
             (Op::Cast(to), [_], [ty]) => to == ty,
             (&Op::Bitcast(to), &[from], &[ty]) => {
                 to == ty && from.size() == to.size() && from != Bool && to != Bool

@@ -101,6 +101,8 @@ impl Snapshot {
             let tolerance = tolerance.unwrap_or(match dtype {
                 DType::F64 => 1e-9,
                 DType::F32 => 1e-3,
+                DType::E4M3 => 0.125,
+                DType::E5M2 => 0.25,
                 _ => 0.03,
             });
             let typical = typical_size(*dtype, expected);

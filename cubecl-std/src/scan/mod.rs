@@ -242,8 +242,8 @@ impl<D: Domain, O: Binary<D> + Identity, A: Argument<O> + Copy> Job<'_, D, O, A>
     /// The types of the input, the accumulator and the output.
     fn dtypes(&self) -> [DType; 3] {
         let output = self.output.dtype();
-        let is_half = matches!(output, DType::F16 | DType::BF16);
-        [self.input.dtype(), if is_half { DType::F32 } else { output }, output]
+        let is_narrow = output.is_float() && output.size() < 4;
+        [self.input.dtype(), if is_narrow { DType::F32 } else { output }, output]
     }
 
     /// The widest lines that divide a run of elements.

@@ -21,6 +21,8 @@ impl Tolerance {
     /// A type's epsilon as both parts, which allows one rounding. Integers are exact.
     pub fn of(dtype: DType) -> Self {
         let epsilon = match dtype {
+            DType::E4M3 => 1.0 / 8.0,
+            DType::E5M2 => 1.0 / 4.0,
             DType::F16 => 1.0 / 1024.0,
             DType::BF16 => 1.0 / 128.0,
             DType::F32 => f32::EPSILON.into(),

@@ -28,7 +28,7 @@ pub use rng::Rng;
 macro_rules! with_type {
     ($dtype:expr, $T:ident => $body:expr) => {
         with_type!($dtype, $T, $body, Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16,
-            U32 u32, U64 u64, F16 f16, BF16 bf16, F32 f32, F64 f64)
+            U32 u32, U64 u64, F16 f16, BF16 bf16, F32 f32, F64 f64, E4M3 e4m3, E5M2 e5m2)
     };
     ($dtype:expr, $T:ident, $body:expr, $($name:ident $ty:ty),*) => {
         match $dtype {

@@ -47,10 +47,13 @@ pub(super) fn legalize(kernel: &ValidKernel, device: &Abilities) -> Kernel {
         bf16: HELD_IN_F32,
         f32: Full,
         f64: Full,
+        e4m3: Only(&[]),
+        e5m2: Only(&[]),
     };
     let abilities = legalize::Abilities {
         types,
         wide_exchanges: false,
+        converts_pairs: false,
         aliasing: Aliasing::Arrays,
         max_table_entries: Some(max_private_entries(kernel, device)),
         constant_operations: false,

@@ -38,7 +38,7 @@ impl Printer<'_> {
             Op::Compare(op) => compare(op, arg(0), arg(1), ty),
             Op::MulAdd => {
                 let args = [0, 1, 2].map(|index| self.float_operand(inst, index));
-                let name = if ty.size() == 2 { "mul_add_to_odd" } else { "mul_add" };
+                let name = if ty.size() <= 2 { "mul_add_to_odd" } else { "mul_add" };
                 self.rounded(Expr::call(float_function(name, ty), args), ty, inst.math)
             }
             Op::Select => Expr::call("select", [arg(2), arg(1), arg(0)]),
@@ -57,7 +57,7 @@ impl Printer<'_> {
     /// An operand, hidden from the driver if strict math needs that.
     pub(super) fn argument(&self, inst: &Inst, index: usize) -> Expr {
         let (x, ty) = (self.operand(inst.args[index]), self.kernel.type_of(inst.args[index]));
-        // Only arithmetic hides a 16-bit float, after widening it.
+        // Only arithmetic hides a narrow float, after widening it.
         let is_wide_float = ty.is_float() && ty.size() > 2;
         if is_wide_float && self.visibility.must_keep(inst, index) { keep(x, ty) } else { x }
     }

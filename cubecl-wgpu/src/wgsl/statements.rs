@@ -102,6 +102,7 @@ impl Printer<'_> {
             Op::SideEffect => self.out.line(format_args!("atomicOr(&report_[{FAULT}], 0u);")),
             Op::Block(..) | Op::Check(_) => unreachable!("`{}` was legalised", inst.op.mnemonic()),
             Op::Sync(Sync::Fence)
+            | Op::Packed(_)
             | Op::Matrix(_)
             | Op::Transfer(_)
             | Op::Barrier(..)

@@ -1,10 +1,12 @@
 //! How each type is held in WGSL, with its literals and conversions.
 //!
 //! A type that WGSL lacks is held in a 32-bit *carrier* with the same value: narrow integers are
-//! extended, and 16-bit floats are exact in `f32`. Legalising leaves only conversions to do for it.
+//! extended, and narrow floats are exact in `f32`. Legalising leaves only conversions to do for it.
 
 use cubecl_ir::Constant;
-use cubecl_ir::DType::{self, BF16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
+use cubecl_ir::DType::{
+    self, BF16, Bool, E4M3, E5M2, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64,
+};
 
 use super::expr::Expr;
 use crate::target::Abilities;
@@ -59,7 +61,7 @@ impl Abilities {
         match ty {
             U8 | U16 => x.infix("&", mask(ty.bits())),
             I8 | I16 => x.pass(format_args!("wrap_{ty}_")),
-            F16 | BF16 => x.pass(format_args!("to_{ty}_")),
+            E4M3 | E5M2 | F16 | BF16 => x.pass(format_args!("to_{ty}_")),
             _ => x,
         }
     }
@@ -69,7 +71,7 @@ impl Abilities {
         match ty {
             U8 | U16 | U32 | U64 => x,
             I8 | I16 => x.pass("u32").infix("&", mask(ty.bits())),
-            F16 | BF16 => x.pass(format_args!("{ty}_to_bits_")),
+            E4M3 | E5M2 | F16 | BF16 => x.pass(format_args!("{ty}_to_bits_")),
             F32 | F64 => x.pass(format_args!("bitcast<{}>", ty.to_unsigned())),
             _ => x.pass(word(ty)),
         }
@@ -79,7 +81,7 @@ impl Abilities {
     pub(super) fn decode(&self, bits: Expr, ty: DType) -> Expr {
         match ty {
             Bool => bits.infix("&", mask(8)).infix("!=", Expr::u32(0)),
-            F16 | BF16 => bits.pass(format_args!("{ty}_from_bits_")),
+            E4M3 | E5M2 | F16 | BF16 => bits.pass(format_args!("{ty}_from_bits_")),
             F32 | F64 => bits.pass(format_args!("bitcast<{ty}>")),
             _ if ty.is_signed_int() => self.narrow(bits.pass(self.carrier(ty)), ty),
             _ => self.narrow(bits, ty),

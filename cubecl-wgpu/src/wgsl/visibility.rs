@@ -82,11 +82,9 @@ impl Visibility {
             Op::Atomic(_, id) => self.memories[id.index()] | OTHER,
             Op::Unary(Unary::Neg) => self.of(inst.args[0]) & !STRICT,
             Op::Unary(Unary::Abs) => self.of(inst.args[0]),
-            // A 16-bit float is rounded through its bits, and widening it changes nothing.
-            Op::Cast(_) if ty.size() == 2 => 0,
-            Op::Cast(_) if matches!(kernel.type_of(inst.args[0]), DType::F16 | DType::BF16) => {
-                self.of(inst.args[0])
-            }
+            // A narrow float is rounded through its bits, and widening it changes nothing.
+            Op::Cast(_) if ty.size() <= 2 => 0,
+            Op::Cast(_) if is_narrow_float(kernel.type_of(inst.args[0])) => self.of(inst.args[0]),
             Op::Cast(_) if may_round(kernel.type_of(inst.args[0]), ty) => CONVERSION | OTHER,
             Op::Select => self.of(inst.args[1]) | self.of(inst.args[2]),
             Op::Binary(Binary::Min | Binary::Max | Binary::Copysign | Binary::Rem) => OTHER,
@@ -141,6 +139,10 @@ impl Visibility {
             _ => sources != 0,
         }
     }
+}
+
+fn is_narrow_float(ty: DType) -> bool {
+    ty.is_float() && ty.size() <= 2
 }
 
 fn may_round(from: DType, to: DType) -> bool {

@@ -28,7 +28,7 @@ macro_rules! operators {
         }
 
         operators!(@assign $operator $method $assignment $assign);
-        operators!(@left $operator $method: bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64);
+        operators!(@left $operator $method: bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize e4m3 e5m2 f16 bf16 f32 f64);
     )*};
     (@assign $operator:ident $method:ident $assignment:ident $assign:ident) => {
         impl<T: Element, R> ops::$assignment<R> for Line<T>
@@ -53,7 +53,7 @@ macro_rules! operators {
     )*};
 }
 
-use half::{bf16, f16};
+use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 operators! {
     Add add AddAssign add_assign,

@@ -2,26 +2,26 @@
 
 use core::ops::Neg;
 
-use cubecl_ir::{Binary, Constant, Unary, eval};
-use half::{bf16, f16};
+use cubecl_ir::{Binary, Constant, DType, Unary, eval};
+use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use super::{Int, Numeric, on_host, on_host_with, power};
-use crate::mirror::element::{Accepts, Scalar};
+use crate::mirror::element::{Accepts, Scalar, ScalarType};
 use crate::{comptime, cube, mirror, select};
 
 macro_rules! float_trait {
     (unary { $($(#[$doc:meta])* $name:ident $op:ident,)* } binary { $($(#[$doc2:meta])* $name2:ident $op2:ident,)* }) => {
-        /// `f16`, `bf16`, `f32` or `f64`, with the methods of `f32`.
+        /// `e4m3`, `e5m2`, `f16`, `bf16`, `f32` or `f64`, with the methods of `f32`.
         ///
-        /// The 16-bit floats compute each function but `mul_add` in `f32`, and round the result.
+        /// The narrower floats compute each function but `mul_add` in `f32`, and round the result.
         #[cube(builtin, decoys = ImportFloat)]
         pub trait Float: Numeric + Neg<Output = Self> + mirror::bounds::Neg + Accepts<f32> + Accepts<f64> {
             /// The unsigned integer of the same size.
             type Bits: Int;
 
-            /// ∞
+            /// ∞, or in `e4m3`, which has none, the highest value.
             const INFINITY: Self;
-            /// −∞
+            /// −∞, or in `e4m3` the lowest value.
             const NEG_INFINITY: Self;
             /// Not a number.
             const NAN: Self;
@@ -136,12 +136,12 @@ macro_rules! float_trait {
 
             /// Whether this is ∞ or −∞.
             fn is_infinite(self) -> bool {
-                self.abs() == Self::INFINITY
+                has_infinity::<Self>() && self.abs() == Self::INFINITY
             }
 
             /// Whether this is neither infinite nor NaN.
             fn is_finite(self) -> bool {
-                self.abs() < Self::INFINITY
+                if has_infinity::<Self>() { self.abs() < Self::INFINITY } else { !self.is_nan() }
             }
 
             /// Whether this is finite, and neither zero nor subnormal.
@@ -241,6 +241,14 @@ float_trait! {
     }
 }
 
+#[cube(builtin)]
+fn has_infinity<F: Scalar>() -> bool {
+    intrinsic!(
+        |cx, _| Ok((cx.dtype(F::TYPE)? != DType::E4M3).into()),
+        F::TYPE != ScalarType::Fixed(DType::E4M3)
+    )
+}
+
 /// The same bits as another type of the same size.
 #[cube(builtin)]
 fn reinterpret<A: Scalar, B: Scalar>(value: A) -> B {
@@ -274,6 +282,8 @@ macro_rules! floats {
 }
 
 floats! {
+    e4m3: u8, f32 f64;
+    e5m2: u8, f32 f64;
     f16: u16, f32 f64;
     bf16: u16, f32 f64;
     f32: u32, f64;

@@ -11,6 +11,7 @@ use core::iter::{Product, Sum};
 use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, Sub, SubAssign};
 
 use cubecl_ir::{Binary, Unary, eval};
+use cubecl_runtime::{e4m3, e5m2};
 pub use defined::Defined;
 pub use float::{Float, ImportFloat};
 pub use int::{ImportInt, Int};
@@ -162,6 +163,8 @@ numeric! {
     i8: 0, 1; i16: 0, 1; i32: 0, 1; i64: 0, 1; isize: 0, 1;
     u8: 0, 1; u16: 0, 1; u32: 0, 1; u64: 0, 1; usize: 0, 1;
     f32: 0.0, 1.0; f64: 0.0, 1.0;
+    e4m3: e4m3::ZERO, e4m3::ONE;
+    e5m2: e5m2::ZERO, e5m2::ONE;
     half::f16: half::f16::ZERO, half::f16::ONE;
     half::bf16: half::bf16::ZERO, half::bf16::ONE;
 }

@@ -110,3 +110,12 @@ DEVICE bf16 max_bf16(bf16 a, bf16 b) {
     return bf16(fmaxf(f32(a), f32(b)));
 #endif
 }
+
+// fma_f16x2
+DEVICE u32 fma_f16x2(u32 a, u32 b, u32 c) { asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c)); return a; }
+
+// fma_bf16x2
+DEVICE u32 fma_bf16x2(u32 a, u32 b, u32 c) { asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c)); return a; }
+
+// and_or
+DEVICE u32 and_or(u32 a, u32 b, u32 c) { asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(a) : "r"(b), "r"(c)); return a; }

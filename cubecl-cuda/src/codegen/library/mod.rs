@@ -11,6 +11,7 @@ use cubecl_runtime::backend::report;
 const FILES: &[&str] = &[
     include_str!("scalar.cuh"),
     include_str!("half.cuh"),
+    include_str!("fp8.cuh"),
     include_str!("memory.cuh"),
     include_str!("plane.cuh"),
     include_str!("report.cuh"),

@@ -19,6 +19,7 @@ const FILES: &[(&str, Applies)] = &[
     (include_str!("with_int64.wgsl"), |device| device.int64),
     (include_str!("without_int64.wgsl"), |device| !device.int64),
     (include_str!("integer.wgsl"), |_| true),
+    (include_str!("fp8.wgsl"), |_| true),
     (include_str!("with_f16.wgsl"), |device| device.f16),
     (include_str!("without_f16.wgsl"), |device| !device.f16),
     (include_str!("with_fma.wgsl"), |device| !device.emulates_fma),

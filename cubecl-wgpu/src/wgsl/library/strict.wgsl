@@ -20,7 +20,11 @@ fn f64_to_odd_(x: f64) -> f32 {
     // 13 digits are exact in an f32 even where they make a subnormal bf16.
     let bits = bitcast<u64>(x);
     let lost = 0xfffffffffflu;
-    return f32(bitcast<f64>((bits | ((bits & lost) + lost)) & ~lost));
+    let odd = (bits | ((bits & lost) + lost)) & ~lost;
+    // A finite number must stay finite, as an e5m2 saturates only those.
+    let size = odd & 0x7ffffffffffffffflu;
+    let kept = select(min(size, 0x47efff0000000000lu), size, size >= 0x7ff0000000000000lu);
+    return f32(bitcast<f64>(kept | (odd ^ size)));
 }
 
 fn $U_to_odd_(x: $U) -> f32 {
@@ -46,7 +50,7 @@ fn sum_to_odd_$S(a: $F, b: $F) -> $F {
     return bitcast<$F>(select((bits - toward_zero) | 1, bits, is_exact));
 }
 
-// For 16-bit floats, whose product is exact unless it overflows.
+// For narrow floats, whose product is exact unless it overflows.
 fn mul_add_to_odd_(a: f32, b: f32, c: f32) -> f32 {
     let product = keep_(a * b);
     if is_finite_(product) || !is_finite_(a) || !is_finite_(b) {
