@@ -53,6 +53,19 @@ fn infinity_minus_infinity() {
 }
 
 #[cube(launch)]
+fn quantise(output: &mut [f32], #[comptime] mended: bool) {
+    let x = if UNIT_POS == 1 { f32::INFINITY } else { 1e9 };
+    // This type saturates, and its one value past the finite ones is NaN.
+    let (x, zero) = (e4m3::cast_from(x), e4m3::cast_from(UNIT_POS / 2));
+    output[ABSOLUTE_POS] = f32::from(if mended { x } else { x % zero }); //~ operation
+}
+
+#[test]
+fn an_8_bit_float_saturates_and_can_become_nan() {
+    finite().by(0, 0).check(with_output!(quantise, grid(1, 2), 2), [448.0; 2]);
+}
+
+#[cube(launch)]
 fn sum_halves(output: &mut [f32], #[comptime] mended: bool) {
     let x = f16::cast_from(4096 * (UNIT_POS / 32));
     output[ABSOLUTE_POS] = if mended {

@@ -173,7 +173,7 @@ pub fn is_close(actual: Constant, expected: Constant, units: f64, absolute: f64)
     let (ty, one) = (expected.ty(), Constant::from_float(expected.ty(), 1.0));
     let epsilon = Constant::from_bits(ty, one.bits() + 1).to_float() - 1.0;
     let smallest = Constant::from_bits(ty, 1).to_float();
-    let units = if ty.size() == 2 { 1.0 } else { units };
+    let units = if ty.size() <= 2 { 1.0 } else { units };
     let bound = units * (epsilon * expected.to_float().abs()).max(smallest) + absolute;
     let error = (actual.to_float() - expected.to_float()).abs();
     is_same(actual, expected) || bound.is_finite() && error <= bound
@@ -195,8 +195,8 @@ pub fn is_allowed(
         (Op::Binary(Binary::Min | Binary::Max), [a, b]) if ty.is_float() => {
             [a, b, &actual].iter().all(|x| x.to_float() == 0.0)
         }
-        // Widening a 16-bit NaN need not keep its sign.
-        (Op::Binary(Binary::Copysign), [_, sign]) => ty.size() == 2 && sign.to_float().is_nan(),
+        // Widening a narrow NaN need not keep its sign.
+        (Op::Binary(Binary::Copysign), [_, sign]) => ty.size() <= 2 && sign.to_float().is_nan(),
         _ => false,
     };
     if is_unspecified || is_same(actual, expected) {

@@ -3,13 +3,17 @@
 use cubecl_cpu::Profile;
 use cubecl_ir::legalize::Support::{Full, Only};
 use cubecl_ir::legalize::{Abilities, Barriers, ControlFlow, Types, legalize};
-use cubecl_ir::{Aliasing, Op, validate, walk_mut};
+use cubecl_ir::{
+    Aliasing, Binary, Compare, Constant, DType, Op, Packed, Position, Unary, holds, validate,
+    walk_mut,
+};
 use cubecl_runtime::ComputeClient;
 
 use crate::case::{Case, cpu};
 use crate::generate::generate;
 use crate::random::{for_seeds, seeds};
 use crate::reference;
+use crate::writer::Writer;
 
 const PLANE_SIZE: u32 = 32;
 
@@ -66,6 +70,42 @@ fn legalising_keeps_results() {
     }
 }
 
+/// Lines of odd width, whose conversions are of two types, and some used at once or in a branch.
+#[test]
+fn converting_in_pairs_keeps_results() {
+    let client = cpu(&Profile::ampere().checked());
+    for [from, to] in [[DType::E4M3, DType::E5M2], [DType::E5M2, DType::E4M3]] {
+        let mut w = Writer::new(256, client.info().address);
+        let [input, output, same] =
+            [(from, false), (to, true), (from, true)].map(|(ty, writable)| w.buffer(ty, writable));
+        let unit = w.position(Position::Unit);
+        let (mut results, factor) = (Vec::new(), Constant::from_float(DType::F32, 1.7));
+        for (lane, value) in w.load(input, unit, 7).into_iter().enumerate() {
+            let wide = w.cast(value, DType::F32);
+            let wide = w.binary(Binary::Mul, wide, factor);
+            results.push(w.cast(wide, to));
+            if lane == 2 {
+                let other = w.cast(wide, from);
+                let is_low = w.compare(Compare::Lt, unit, 200);
+                w.when(is_low, |w| w.store(same, unit, &[other]));
+            } else if lane == 3 {
+                results[3] = w.pure(Op::Unary(Unary::Neg), &[results[3]]);
+            }
+        }
+        w.store(output, unit, &results);
+        let mut case = Case::zeroed(w.kernel, 1, &[0, 7 * 256, 256]);
+        case.buffers[0] = (0..7 * 256).map(|bits| Constant::from_bits(from, bits)).collect();
+
+        let kernel = validate(case.kernel.clone(), client.info().features).unwrap();
+        let abilities = Abilities { converts_pairs: true, ..least(Barriers::SkipStopped) };
+        let legal = Case { kernel: legalize(&kernel, &abilities).kernel, ..case.clone() };
+        for packed in [Packed::Widen(from), Packed::Narrow(to)] {
+            assert!(holds(&legal.kernel.body, |op| *op == Op::Packed(packed)), "{}", legal.kernel);
+        }
+        assert!(legal.run(&client).unwrap().buffers == case.run(&client).unwrap().buffers);
+    }
+}
+
 /// The interpreter ends a launch at its first panic. Here each only prints, so the checker sees what
 /// the other units do next: none may leave its memory, read what is unwritten or miss a barrier.
 #[test]
@@ -75,8 +115,7 @@ fn after_a_panic_the_other_units_stop_safely() {
         let case = generate(seed, client.info());
         let mut legal = legalized(&case, &client, Barriers::NeedAll);
         // WGSL's plane operations do without a unit that has stopped, and the interpreter's do not.
-        let has_planes =
-            cubecl_ir::holds(&legal.kernel.body, |op| op.team() == cubecl_ir::Team::Plane);
+        let has_planes = holds(&legal.kernel.body, |op| op.team() == cubecl_ir::Team::Plane);
         let Err((.., message)) = case.run(&client).unwrap().buffers else { continue };
         if has_planes {
             continue;

@@ -282,6 +282,19 @@ fn each_type_returns_in_either_form_on_another_stream() {
 }
 
 #[test]
+fn the_8_bit_floats_have_the_codes_of_dlpack_1_1() {
+    each_device(|client| {
+        for (dtype, code) in [(DType::E4M3, 10), (DType::E5M2, 12)] {
+            let tensor = TensorHandle::zeros(client, dtype, &[4])?;
+            let consumer = Consumer::new(Export::new(&tensor).run(client)?);
+            let DLManagedTensorVersioned { version, dl_tensor, .. } = consumer.get();
+            assert_eq!((version.minor, dl_tensor.dtype.code, dl_tensor.dtype.bits), (1, code, 8));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_kernel_panic_is_not_exported() {
     each_device(|client| {
         let (short, mut output) =

@@ -106,6 +106,7 @@ pub(crate) fn is_lowering_of(lowering: &str, function: &str) -> bool {
     };
     let (functions_owner, functions_name) = split_item(function);
     let is_language = |owner| declaring_crate(owner) == env!("CARGO_CRATE_NAME");
+    // The last two declare the narrow floats.
     let is_std =
         |owner| matches!(declaring_crate(owner), "core" | "alloc" | "std" | "half" | "cubecl_ir");
     name == functions_name.trim_start_matches("r#")

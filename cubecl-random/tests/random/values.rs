@@ -149,6 +149,8 @@ fn uniform_floats_are_exact_on_the_unit_interval_and_close_elsewhere() {
         let dtype = rng.pick(&dtypes(client, DType::is_float));
         let bits = dtype.bits().max(32);
         let precision = match dtype {
+            DType::E5M2 => 3,
+            DType::E4M3 => 4,
             DType::F16 => 11,
             DType::BF16 => 8,
             _ => 53,
@@ -156,7 +158,8 @@ fn uniform_floats_are_exact_on_the_unit_interval_and_close_elsewhere() {
         let exact = |g: &Generator, index| {
             let unit = reference::uniform(g, index, bits);
             let step = 2f64.powi(unit.max(1e-30).log2().floor() as i32 + 1 - precision);
-            ((unit / step).round() * step).min(1.0 - 0.5f64.powi(precision))
+            // A subnormal number has fewer digits still.
+            round_to(dtype, ((unit / step).round() * step).min(1.0 - 0.5f64.powi(precision)))
         };
         check(
             client,
@@ -223,7 +226,9 @@ fn a_large_tensor_has_the_same_values() {
 fn uniform_never_reaches_high_or_falls_under_low() {
     each_device(|client| {
         for dtype in dtypes(client, DType::is_float) {
-            let step = round_to(dtype, 1.0 + [1e-2, 1e-6, 1e-15][dtype.size() / 4]) - 1.0;
+            let step =
+                round_to(dtype, 1.0 + [0.25, 1e-2, 1e-6, 1e-15][dtype.size().ilog2() as usize])
+                    - 1.0;
             for (low, high) in
                 [(0.0, 1.0), (1.0, 1.0 + step), (-1.0 - step * 1.3, -1.0), (-1.0, 0.0)]
             {

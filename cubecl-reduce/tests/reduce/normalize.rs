@@ -73,6 +73,9 @@ fn rows_match_the_reference() {
         let scale = apply(Op::MaxAbs, &expected).max(0.01);
         let absolute = working * scale * (100.0 + 2.0 * (shape[axis] as f64).sqrt());
         let tolerance = match dtype {
+            // Half a step, also among the subnormal numbers.
+            DType::E4M3 => Tolerance::new(absolute + 1e-3, 0.0625),
+            DType::E5M2 => Tolerance::new(absolute + 8e-6, 0.125),
             DType::F16 => Tolerance::new(absolute, 1e-3),
             DType::BF16 => Tolerance::new(absolute, 8e-3),
             _ => Tolerance::new(absolute, 0.0),

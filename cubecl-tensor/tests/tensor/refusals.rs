@@ -140,7 +140,13 @@ fn an_index_out_of_range_is_a_kernel_panic_that_names_it() {
 #[test]
 fn a_finite_number_does_not_become_infinite() {
     each_device(|client| {
-        for (dtype, too_large) in [(DType::F16, 1e9), (DType::BF16, 3.4e38), (DType::F32, 1e39)] {
+        for (dtype, too_large) in [
+            (DType::E4M3, 449.0),
+            (DType::E5M2, 6e4),
+            (DType::F16, 1e9),
+            (DType::BF16, 3.4e38),
+            (DType::F32, 1e39),
+        ] {
             let x = tensor(client, dtype, &[1.0, 2.0], &[2])?;
             let mask = x.equal(1)?;
             let results = [

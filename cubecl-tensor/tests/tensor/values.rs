@@ -19,6 +19,24 @@ fn has(client: &ComputeClient, dtype: DType) -> bool {
 }
 
 #[test]
+fn casts_to_8_bit_floats_round_and_saturate_even_when_fused() {
+    each_device(|client| {
+        let x = floats(client, &[0.3, -1e9, 17.0, f64::INFINITY])?;
+        for (dtype, expected) in [
+            (DType::E4M3, [0.3125, -448.0, 16.0, 448.0]),
+            (DType::E5M2, [0.3125, -57344.0, 16.0, f64::INFINITY]),
+        ] {
+            assert_holds(x.cast(dtype)?.cast(DType::F32), &[4], &expected);
+            assert_holds(x.cast(dtype), &[4], &expected);
+            // In the type itself a sum of ones would stop at 16 or 8.
+            let sum = Tensor::ones(client, dtype, &[96])?.sum()?;
+            assert_holds(sum.mul(1.3), &[], &[128.0]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn creation() {
     each_device(|client| {
         assert_holds(Tensor::upload(client, &[true, false], &[2, 1]), &[2, 1], &[1.0, 0.0]);
