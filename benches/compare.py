@@ -6,7 +6,9 @@ A ratio above 1 means that CubeCL is faster. It needs PyTorch with CUDA.
 
 import argparse
 import json
+import os
 import re
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +28,11 @@ def run_ours(binary: Path | None, filters: list[str]) -> tuple[dict[str, Row], b
     command = [str(binary.resolve())] if binary else cargo
     try:
         done = subprocess.run(
-            [*command, *filters, "--json"], stdout=subprocess.PIPE, text=True, check=False
+            [*command, *filters, "--json"],
+            stdout=subprocess.PIPE,
+            text=True,
+            check=False,
+            env=os.environ | {"CUBECL_BENCH_PYTHON": sys.executable},
         )
     except OSError as error:
         sys.exit(f"cannot run {command[0]}: {error}")
@@ -42,6 +48,19 @@ def operation(name: str) -> str:
 
 def is_peer(theirs: str, ours: str) -> bool:
     return operation(theirs) == operation(ours)
+
+
+def summarize(rows: dict[str, Row]) -> None:
+    """Prints how each family of seeded products compares with cuBLAS."""
+    families: dict[str, list[float]] = {}
+    for name, (time, peers) in rows.items():
+        if (found := re.search(r"(\d+)x(\d+)x(\d+) .*?(layer|random)$", name)) and "cuBLAS" in peers:
+            is_ragged = found[4] == "random" and any(int(side) % 8 for side in found.groups()[:3])
+            family = found[4] + (", any sides" if is_ragged else "")
+            families.setdefault(family, []).append(peers["cuBLAS"] / time)
+    for family, ratios in families.items():
+        mean, least, most = statistics.geometric_mean(ratios), min(ratios), max(ratios)
+        print(f"{len(ratios)} products, {family}: {mean:.3f} of cuBLAS, from {least:.2f} to {most:.2f}")
 
 
 def main() -> int:
@@ -81,6 +100,8 @@ def main() -> int:
             print(
                 f"{name:48}{time:12.2f}{peer_time:12.2f}{peer_time / time:8.2f}  {'PyTorch' if peer == name else peer}"
             )
+    if not options.json:
+        summarize(ours)
     return 0 if all_right else 1
 
 

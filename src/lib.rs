@@ -43,6 +43,9 @@ pub use cubecl_std as std;
 #[cfg(feature = "tensor")]
 #[doc(inline)]
 pub use cubecl_tensor as tensor;
+#[cfg(feature = "tiles")]
+#[doc(inline)]
+pub use cubecl_tiles as tiles;
 #[cfg(feature = "wgpu")]
 pub use cubecl_wgpu::interop as wgpu;
 pub use devices::{client, default_client, devices, unavailable_backends};

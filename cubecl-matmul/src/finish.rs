@@ -1,20 +1,23 @@
-//! How every kernel turns its sums into output: `epilogue(alpha × sum + beta × out + bias)`.
+//! How every kernel turns its sums into output: `epilogue(alpha × scales × sum + beta × out + bias)`.
 
+use cubecl::mma::Fragment;
 use cubecl::prelude::*;
+use cubecl_tiles::rows::Broadcast;
+use cubecl_tiles::{Corner, Matrix};
 
 use crate::epilogue::{Epilogue, Position};
-use crate::matrices::Matrix;
+use crate::scales::Scales;
 
 /// Alpha unless it is 1, and beta unless it is 0.
 #[cube(launch)]
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Scales {
+pub(crate) enum Coefficients {
     I32(Option<i32>, Option<i32>),
     F32(Option<f32>, Option<f32>),
     F64(Option<f64>, Option<f64>),
 }
 
-impl Scales {
+impl Coefficients {
     /// Those that leave sums of this type as they are.
     pub fn plain(accumulator: DType) -> Self {
         match accumulator {
@@ -22,6 +25,13 @@ impl Scales {
             DType::F64 => Self::F64(None, None),
             _ => Self::F32(None, None),
         }
+    }
+}
+
+#[cube]
+impl Coefficients {
+    pub fn has_beta(self) -> bool {
+        matches!(self, Self::I32(_, Some(_)) | Self::F32(_, Some(_)) | Self::F64(_, Some(_)))
     }
 }
 
@@ -38,14 +48,33 @@ pub(crate) struct Origin {
 /// All of the last step but the user's epilogue. `Job::finish` gives its launch argument.
 #[cube(launch)]
 pub(crate) struct Finish<'a, B: Numeric> {
-    /// M and N, which a repacked output may exceed.
+    /// M and N.
     pub sides: (usize, usize),
-    pub scales: Scales,
+    pub coefficients: Coefficients,
+    /// Those of A and of B that are the same all along K.
+    pub scales: [Option<Scales<'a>>; 2],
     pub bias: Option<&'a Tensor<B>>,
     /// Whether the bias varies from row to row, and from column to column.
     #[comptime]
     pub bias_varies: (bool, bool),
     pub origin: Origin,
+}
+
+/// What one element of the output takes from memory.
+#[cube]
+#[derive(Clone, Copy)]
+struct Fetched<O: Numeric, B: Numeric> {
+    old: O,
+    scales: [f32; 2],
+    bias: B,
+}
+
+/// The same for a plane's 16 rows of a tile, as far as it can be fetched ahead of the product.
+#[cube]
+pub(crate) struct FetchedAhead<B: Numeric> {
+    corner: Corner,
+    scales: [Option<Broadcast<f32>>; 2],
+    bias: Option<Broadcast<B>>,
 }
 
 /// The user's code does not inherit the kernel's math mode.
@@ -54,76 +83,102 @@ fn strictly<E: Epilogue, F: Float>(epilogue: &E, value: F, at: Position) -> F {
     epilogue.apply(value, at)
 }
 
+/// The element that is this far from a corner.
+#[cube]
+pub(crate) fn position(corner: Corner, row: usize, column: usize) -> Position {
+    let corner = corner.moved(row, column);
+    Position::new(corner.batch as usize, corner.row as usize, corner.column as usize)
+}
+
 #[cube(fused_math)]
 impl<B: Numeric> Finish<'_, B> {
-    /// Finishes sums that run along a row from `at`, and stores those that lie within `out`.
+    /// Finishes sums that run along a row from `at`, and stores those that lie within `matrix`.
     ///
     /// The width of `out` must divide the number of sums, and their first column.
     pub fn store<A: Numeric, O: Numeric, E: Epilogue>(
         &self,
         epilogue: &E,
-        out: &mut Tensor<Line<O>>,
+        (out, matrix): (&mut Tensor<Line<O>>, Matrix),
         at: Position,
         sums: Line<A>,
     ) {
-        let (matrix, width) = (Matrix::of(out, at.batch), out.line_size());
+        let width = out.line_size();
         #[unroll]
         for piece in 0..sums.size() / width {
-            let at = Position::new(at.batch, at.row, at.column + piece * width);
-            let index = matrix.index(at.row, at.column) / width;
-            if matrix.contains(at.row, at.column) & (index < out.len()) {
-                let sums = Line::from_fn(width, |lane| sums[piece * width + lane]);
-                let old =
-                    if self.reads_output() { out[index] } else { Line::splat(O::ZERO, width) };
-                out[index] = self.apply(epilogue, at, sums, old);
+            let (first, column) = (piece * width, at.column + piece * width);
+            let index = matrix.index(at.row, column) / width;
+            if matrix.contains(at.row, column) & (index < out.len()) {
+                let reads = self.coefficients.has_beta();
+                let old = if reads { out[index] } else { Line::splat(O::ZERO, width) };
+                out[index] = Line::from_fn(width, |lane| {
+                    let at = Position::new(at.batch, at.row, column + lane);
+                    self.element(epilogue, at, sums[first + lane], old[lane])
+                });
             }
         }
     }
 
-    /// The output for sums that run along a row from `at`, for a kernel that stores it itself.
-    ///
-    /// `old` is what the output held, and is ignored if beta is 0. Sums may lie past the edges.
-    pub fn apply<A: Numeric, O: Numeric, E: Epilogue>(
-        &self,
-        epilogue: &E,
-        at: Position,
-        sums: Line<A>,
-        old: Line<O>,
-    ) -> Line<O> {
-        Line::from_fn(sums.size(), |lane| {
-            let at = Position::new(at.batch, at.row, at.column + lane);
-            self.element(epilogue, at, sums[lane], old[lane], self.bias_at(at))
-        })
-    }
-
-    /// One lane of [`Finish::apply`], for a kernel that fetches the bias itself.
+    /// One element of the output. `old` is what that held, and is ignored if beta is 0.
     pub fn element<A: Numeric, O: Numeric, E: Epilogue>(
         &self,
         epilogue: &E,
         at: Position,
         sum: A,
         old: O,
-        bias: B,
+    ) -> O {
+        let scales = [self.scale_at(0, at), self.scale_at(1, at)];
+        self.apply(epilogue, at, sum, Fetched { old, scales, bias: self.bias_at(at) })
+    }
+
+    /// Starts to fetch what [`Finish::fragment`] needs, for the 16 rows and `columns` from a corner on.
+    pub fn fetch_ahead(&self, corner: Corner, columns: usize) -> FetchedAhead<B> {
+        let scales = [0, 1].map(|side| {
+            let varies_by_column = side == 1 && self.scales[side]?.encoding.rows != 0;
+            Some(broadcast(corner, columns, varies_by_column, |at| self.scale_at(side, at)))
+        });
+        let (by_row, by_column) = self.bias_varies;
+        let bias = self.bias.filter(|_| !(by_row && by_column));
+        let bias = bias.map(|_| broadcast(corner, columns, by_column, |at| self.bias_at(at)));
+        FetchedAhead { corner, scales, bias }
+    }
+
+    /// The output for an accumulator's fragment, if beta is 0. It may lie past the edges.
+    pub fn fragment<A: Numeric, O: Numeric, E: Epilogue>(
+        &self,
+        epilogue: &E,
+        ahead: &FetchedAhead<B>,
+        (index, sums): (usize, Fragment<A>),
+    ) -> Fragment<O> {
+        let scales = [0, 1].map(|side| ahead.scales[side].as_ref().map(|it| it.fragment(index)));
+        let bias = ahead.bias.as_ref().map(|it| it.fragment(index));
+        let values = core::array::from_fn(|own| {
+            let (row, column) = Fragment::<A>::position(own);
+            let at = position(ahead.corner, row, 16 * index + column);
+            let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
+            let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
+            self.apply(epilogue, at, sums.values[own], Fetched { old: O::ZERO, scales, bias })
+        });
+        Fragment { values }
+    }
+
+    fn apply<A: Numeric, O: Numeric, E: Epilogue>(
+        &self,
+        epilogue: &E,
+        at: Position,
+        sum: A,
+        fetched: Fetched<O, B>,
     ) -> O {
         let (rows, columns) = self.sides;
         let inside = Position::new(at.batch, at.row.min(rows - 1), at.column.min(columns - 1));
         let seen = self.as_caller_sees(inside);
-        match self.scales {
-            Scales::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, old, bias)),
-            Scales::F32(alpha, beta) => {
-                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, old, bias), seen))
+        match self.coefficients {
+            Coefficients::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, fetched)),
+            Coefficients::F32(alpha, beta) => {
+                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, fetched), seen))
             }
-            Scales::F64(alpha, beta) => {
-                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, old, bias), seen))
+            Coefficients::F64(alpha, beta) => {
+                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, fetched), seen))
             }
-        }
-    }
-
-    fn reads_output(&self) -> bool {
-        match self.scales {
-            Scales::I32(_, beta) => beta.is_some(),
-            Scales::F32(_, beta) => beta.is_some(),
-            Scales::F64(_, beta) => beta.is_some(),
         }
     }
 
@@ -132,25 +187,36 @@ impl<B: Numeric> Finish<'_, B> {
         alpha: Option<S>,
         sum: A,
         beta: Option<S>,
-        old: O,
-        bias: B,
+        fetched: Fetched<O, B>,
     ) -> S {
         let mut value = S::cast_from(sum);
+        #[unroll]
+        for side in 0..2 {
+            if self.scales[side].is_some() {
+                value *= S::cast_from(fetched.scales[side]);
+            }
+        }
         if let Some(alpha) = alpha {
             // As in BLAS, an alpha of 0 ignores the operands, even if they hold NaN.
             value = select(alpha == S::ZERO, S::ZERO, value) * alpha;
         }
         if let Some(beta) = beta {
-            value += beta * S::cast_from(old);
+            value += beta * S::cast_from(fetched.old);
         }
         if self.bias.is_some() {
-            value += S::cast_from(bias);
+            value += S::cast_from(fetched.bias);
         }
         value
     }
 
-    /// The bias at a position, which may lie past the edges.
-    pub fn bias_at(&self, at: Position) -> B {
+    /// The scale of A or of B at a position, which may lie past the edges.
+    fn scale_at(&self, side: usize, at: Position) -> f32 {
+        let row = if side == 0 { at.row } else { at.column };
+        self.scales[side].map_or(1.0, |scales| f32::from_bits(scales.word(at.batch, row, 0)))
+    }
+
+    /// The same for the bias.
+    fn bias_at(&self, at: Position) -> B {
         let Some(bias) = self.bias else { return B::ZERO };
         // Leaving out an axis of stride 0 lets the compiler share loads between sums.
         let row = if self.bias_varies.0 { at.row } else { 0 };
@@ -167,5 +233,19 @@ impl<B: Numeric> Finish<'_, B> {
         };
         let (row, rows) = (at.batch * rows + row, self.origin.rows.max(1));
         Position::new(row / rows, row % rows, column)
+    }
+}
+
+/// Values that vary either by column or by row.
+#[cube]
+fn broadcast<T: Numeric>(
+    corner: Corner,
+    columns: usize,
+    by_column: bool,
+    value: impl Fn(Position) -> T,
+) -> Broadcast<T> {
+    match by_column {
+        true => Broadcast::columns(columns, |column| value(position(corner, 0, column))),
+        false => Broadcast::rows(|row| value(position(corner, row, 0))),
     }
 }

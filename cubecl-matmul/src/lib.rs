@@ -5,10 +5,11 @@
 
 // A call goes through these modules in turn:
 //
-// - `operands` checks the tensors and brings them into one form;
+// - `request` checks the tensors, and `operands` brings them into one form;
 // - `problem` describes that form without its memory;
 // - `plan` picks one of the `kernels` and its numbers;
 // - `job` launches it, with the help of `split` and `repack` if the plan asks;
+// - `scales` and `packed` are how kernels read narrow operands;
 // - `finish` is how every kernel turns its sums into output.
 
 #![forbid(unsafe_code)]
@@ -17,16 +18,22 @@ extern crate cubecl_core as cubecl;
 
 mod epilogue;
 mod finish;
+mod groups;
 mod job;
 mod kernels;
 mod matrices;
 mod operands;
 mod options;
+mod packed;
 mod plan;
 mod problem;
+mod quantize;
 mod repack;
+mod request;
+mod scales;
 mod split;
 
 pub use epilogue::{Epilogue, NoEpilogue, Position};
 pub use options::{Matmul, matmul};
 pub use plan::Plan;
+pub use quantize::QuantizedWeights;

@@ -22,7 +22,7 @@ pub(crate) enum Major {
 }
 
 /// What a plan needs to know about a tensor's strides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     pub major: Major,
     /// The power of two, up to [`LINE_BYTES`], of which the offset and the outer strides are
@@ -51,6 +51,11 @@ impl Layout {
         let straddles = !(tensor.offset() | strides[outer]).is_multiple_of(128 / size);
         let width = 1 << (bits | shape[inner]).trailing_zeros();
         Self { major, alignment: size << bits.trailing_zeros(), width, is_broadcast, straddles }
+    }
+
+    /// The widest lines along a row.
+    pub fn row_width(self) -> usize {
+        if self.major == Major::Row { self.width } else { 1 }
     }
 
     pub fn transposed(self) -> Self {
@@ -86,67 +91,6 @@ pub(crate) fn view(
     tensor.as_strided(shape, &strides, tensor.offset())
 }
 
-/// Where the matrices of a tensor lie. All of it counts elements, also in a tensor of lines.
-#[cube]
-#[derive(Clone, Copy)]
-pub(crate) struct Matrix {
-    pub start: usize,
-    pub rows: usize,
-    pub columns: usize,
-    pub row_stride: usize,
-    pub column_stride: usize,
-}
-
-#[cube]
-impl Matrix {
-    /// The matrix that `batch` counts to, with the last batch axis counting fastest.
-    pub fn of<T>(tensor: &Tensor<T>, batch: usize) -> Self {
-        let axes = tensor.rank() - 2;
-        let (mut start, mut rest) = (0, batch);
-        #[unroll]
-        for step in 1..axes {
-            let size = tensor.shape(axes - step).max(1);
-            start += rest % size * tensor.stride(axes - step);
-            rest /= size;
-        }
-        Self {
-            start: start + rest * tensor.stride(0),
-            rows: tensor.shape(axes),
-            columns: tensor.shape(axes + 1),
-            row_stride: tensor.stride(axes),
-            column_stride: tensor.stride(axes + 1),
-        }
-    }
-
-    pub fn transposed(self) -> Self {
-        Self {
-            start: self.start,
-            rows: self.columns,
-            columns: self.rows,
-            row_stride: self.column_stride,
-            column_stride: self.row_stride,
-        }
-    }
-
-    pub fn contains(self, row: usize, column: usize) -> bool {
-        (row < self.rows) & (column < self.columns)
-    }
-
-    pub fn index(self, row: usize, column: usize) -> usize {
-        self.start + row * self.row_stride + column * self.column_stride
-    }
-}
-
-/// A line, or zeros unless `is_wanted`. It cannot panic, so it compiles to one predicated load.
-#[cube]
-pub(crate) fn load_or_zero<T: Numeric>(data: &[Line<T>], index: usize, is_wanted: bool) -> Line<T> {
-    if is_wanted & (index < data.len()) {
-        data[index]
-    } else {
-        Line::splat(T::ZERO, data.line_size())
-    }
-}
-
 /// Lines of `T` in a unit's registers, as the words that were loaded. Narrow lanes would be
 /// unpacked at once, and so wait for the load.
 #[cube]
@@ -167,7 +111,7 @@ impl<T: Numeric> Fetched<T> {
         Line::from_fn(line.size().max(4 / size), |lane| line[lane % line.size()]).reinterpret()
     }
 
-    /// As [`load_or_zero()`], into a slot.
+    /// As `load_or_zero`, into a slot.
     pub fn load(&mut self, slot: usize, data: &[Line<T>], index: usize, is_wanted: bool) {
         self.words[slot] = if is_wanted & (index < data.len()) {
             Self::pack(data[index])

@@ -1,97 +1,46 @@
-//! Checks the caller's tensors, and brings them into the one form that kernels take.
+//! Brings the caller's tensors into the one form that kernels take.
 
 use cubecl_runtime::{DType, Error, Result, TensorHandle};
 
 use crate::finish::Origin;
 use crate::matrices::{Axes, Layout, Major, sides, transposed, view};
-
-/// Only a broadcast has more, and the planner's arithmetic would overflow.
-const MAX_TERMS: u64 = 1 << 48;
+use crate::problem::swapped;
+use crate::request::{Request, Right};
+use crate::scales::{BLOCK, ScaleTensor};
 
 /// Views with the same batch axes, of which there is at least one.
+///
+/// With groups, the one batch axis counts those. The activations and the output repeat along it, and
+/// each group uses only its own part of them.
 #[derive(Clone)]
 pub(crate) struct Operands {
-    /// `[batch…, m, k]`
+    /// `[batch…, m, k]`. A packed operand has halves of `u16` in place of its `k` terms.
     pub a: TensorHandle,
     /// `[batch…, k, n]`
     pub b: TensorHandle,
-    /// `[batch…, m, n]`
+    /// `[batch…, m, n]`. With groups its batch axis has size 1.
     pub out: TensorHandle,
     /// `[batch…, m, n]`
     pub bias: Option<TensorHandle>,
+    /// Of A and of B.
+    pub scales: [Option<ScaleTensor>; 2],
+    /// The groups' sizes.
+    pub groups: Option<TensorHandle>,
     pub origin: Origin,
 }
 
-/// The shape of `a × b`, as in NumPy.
-pub(crate) fn product_shape(a: &TensorHandle, b: &TensorHandle) -> Result<Axes> {
-    let refuse = |name, why: String| {
-        let [a, b] = [a, b].map(|tensor| format!("{} {:?}", tensor.dtype(), tensor.shape()));
-        Err(Error::invalid_argument(name, format!("cannot multiply {a} by {b}: {why}")))
-    };
-    if a.dtype() != b.dtype() {
-        return refuse("b", "their types differ; cast one first".into());
-    }
-    if !a.dtype().is_float() && a.dtype() != DType::I8 {
-        return refuse("a", "the types with a product are f32, f16, bf16, f64 and i8".into());
-    }
-    let (left, m, k) = match a.shape() {
-        [] => return refuse("a", "a scalar is no matrix".into()),
-        [k] => (&[][..], None, k),
-        [batch @ .., m, k] => (batch, Some(*m), k),
-    };
-    let (right, rows, n) = match b.shape() {
-        [] => return refuse("b", "a scalar is no matrix".into()),
-        [rows] => (&[][..], rows, None),
-        [batch @ .., rows, n] => (batch, rows, Some(*n)),
-    };
-    if *k as u64 > MAX_TERMS {
-        return refuse("a", format!("a sum can have at most {MAX_TERMS} terms"));
-    }
-    if k != rows {
-        return refuse("b", format!("the first has {k} columns, and the second {rows} rows"));
-    }
-    let mut shape = Axes::new();
-    for back in (1..=left.len().max(right.len())).rev() {
-        let size = |batch: &[usize]| batch.len().checked_sub(back).map_or(1, |axis| batch[axis]);
-        match (size(left), size(right)) {
-            (1, size) | (size, 1) => shape.push(size),
-            (x, y) if x == y => shape.push(x),
-            (x, y) => return refuse("b", format!("batch axes of {x} and {y} do not broadcast")),
-        }
-    }
-    shape.extend(m.into_iter().chain(n));
-    Ok(shape)
-}
-
-fn check_output(a: &TensorHandle, b: &TensorHandle, out: &TensorHandle) -> Result<()> {
-    let (shape, input, output) = (product_shape(a, b)?, a.dtype(), out.dtype());
-    let is_allowed = match input {
-        DType::F64 => output == DType::F64,
-        DType::I8 if output == DType::I32 => true,
-        _ => matches!(output, DType::F32 | DType::F16 | DType::BF16),
-    };
-    let why = if out.shape() != &shape[..] {
-        format!("has shape {shape:?}, not {:?}", out.shape())
-    } else if !is_allowed {
-        format!("in {input} cannot be written as {output}")
-    } else if out.overlaps_itself() {
-        format!("cannot be written with strides {:?}, which repeat elements", out.strides())
-    } else {
-        return Ok(());
-    };
-    let message = format!("the product of {:?} and {:?} {why}", a.shape(), b.shape());
-    Err(Error::invalid_argument("output", message))
-}
-
-fn broadcast_bias(bias: &TensorHandle, out: &TensorHandle) -> Result<TensorHandle> {
+fn broadcast_bias(bias: &TensorHandle, dtype: DType, shape: &[usize]) -> Result<TensorHandle> {
     let refuse = |why| {
-        let [bias, out] = [bias, out].map(|it| format!("{} {:?}", it.dtype(), it.shape()));
-        Error::invalid_argument("bias", format!("cannot add {bias} to a product of {out}: {why}"))
+        let bias = format!("{} {:?}", bias.dtype(), bias.shape());
+        Error::invalid_argument(
+            "bias",
+            format!("cannot add {bias} to a product of {dtype} {shape:?}: {why}"),
+        )
     };
-    if bias.dtype() == DType::Bool || (bias.dtype().is_float() && !out.dtype().is_float()) {
+    if bias.dtype() == DType::Bool || (bias.dtype().is_float() && !dtype.is_float()) {
         return Err(refuse("the types do not fit; cast the bias first"));
     }
-    bias.broadcast(out.shape()).map_err(|_| refuse("it does not broadcast to that shape"))
+    bias.broadcast(shape).map_err(|_| refuse("it does not broadcast to that shape"))
 }
 
 /// The tensor with a new axis of size 1, before the last `after` axes.
@@ -103,62 +52,92 @@ fn unsqueeze(tensor: TensorHandle, after: usize) -> Result<TensorHandle> {
 }
 
 impl Operands {
-    /// `None` if the output is empty.
-    pub fn new(
-        a: &TensorHandle,
-        b: &TensorHandle,
-        out: &TensorHandle,
-        bias: Option<&TensorHandle>,
-    ) -> Result<Option<Self>> {
-        check_output(a, b, out)?;
-        for (name, input) in [("a", Some(a)), ("b", Some(b)), ("bias", bias)] {
-            if let Some(input) = input.filter(|input| input.overlaps(out)) {
-                let (out, input) = (out.shape(), input.shape());
-                let message = format!("the output {out:?} overlaps `{name}` {input:?} in memory");
-                return Err(Error::invalid_argument("output", message));
-            }
-        }
-        let bias = bias.map(|bias| broadcast_bias(bias, out)).transpose()?;
-        if out.is_empty() {
-            return Ok(None);
-        }
+    /// `None` if no product is to be written.
+    pub fn new(request: &Request<'_>, out: &TensorHandle) -> Result<Option<Self>> {
+        request.check(out)?;
+        let shape = Axes::from_iter(
+            request.groups.map(TensorHandle::len).into_iter().chain(out.shape().iter().copied()),
+        );
+        let bias =
+            request.bias.map(|bias| broadcast_bias(bias, out.dtype(), &shape)).transpose()?;
 
         // A vector is a row on the left and a column on the right.
-        let with_column = |it| if b.rank() == 1 { unsqueeze(it, 0) } else { Ok(it) };
-        let with_row = |it| if a.rank() == 1 { unsqueeze(it, 1) } else { Ok(it) };
-        let out = with_row(with_column(out.clone())?)?;
+        let with_column = |it| if request.b.shape().len() == 1 { unsqueeze(it, 0) } else { Ok(it) };
+        let with_row = |it| if request.a.rank() == 1 { unsqueeze(it, 1) } else { Ok(it) };
+        let all = with_row(with_column(out.broadcast(&shape)?)?)?;
         let bias = bias.map(|bias| with_row(with_column(bias)?)).transpose()?;
-        let batch = &out.shape()[..out.rank() - 2];
+        let batch = &all.shape()[..all.rank() - 2];
         let batched = |it: TensorHandle| {
             it.broadcast(&Axes::from_iter(batch.iter().copied().chain(sides(&it))))
         };
-        let (a, b) = (batched(with_row(a.clone())?)?, batched(with_column(b.clone())?)?);
-        let origin = Origin { rows: sides(&out)[0], is_transposed: false };
-        let operands = Self { a, b, out, bias, origin }.merged()?;
+        let a = batched(with_row(request.a.clone())?)?;
+        let (b, mut scales) = match request.b {
+            Right::Dense(b) => (batched(with_column(b.clone())?)?, [None, None]),
+            Right::Quantized(weights) => {
+                let ScaleTensor { words, encoding } = weights.scales()?;
+                let scales = ScaleTensor { words: batched(words)?, encoding };
+                (batched(weights.halves()?)?, [None, Some(scales)])
+            }
+        };
+        if let Some([left, right]) = request.scales {
+            let right = with_column(right.clone())?;
+            scales =
+                [ScaleTensor::new(left, &a, false)?, ScaleTensor::new(&right, &b, true)?].map(Some);
+        }
+        if request.groups.is_some()
+            && scales[0].as_ref().is_some_and(|it| it.encoding.rows == BLOCK)
+        {
+            let message = format!(
+                "with groups, the rows of `a`, {:?}, cannot share scales in blocks",
+                request.a.shape()
+            );
+            return Err(Error::invalid_argument("scales", message));
+        }
+        if all.is_empty() {
+            return Ok(None);
+        }
+
+        let origin = Origin { rows: sides(&all)[0], is_transposed: false };
+        let groups = request.groups.cloned();
+        let mut operands = Self { a, b, out: all, bias, scales, groups, origin }.merged()?;
+        if operands.groups.is_some() {
+            operands.out = operands.out.slice(0, ..1)?;
+        }
         let is_upright = Layout::of(&operands.out).major == Major::Row;
         if is_upright { Ok(Some(operands)) } else { operands.transposed().map(Some) }
     }
 
     /// The same product with the fewest batch axes. One that B does not vary along joins M.
-    pub fn merged(&self) -> Result<Self> {
+    fn merged(&self) -> Result<Self> {
         let (shape, rows) = (self.out.shape(), self.out.rank() - 2);
-        let tensors = [&self.a, &self.out, self.bias.as_ref().unwrap_or(&self.out), &self.b];
-        let stride = |index: usize, axis: usize| match (index, axis == rows) {
-            (3, true) => 0,
-            _ => tensors[index].strides()[axis],
+        let rows_per_scale = self.scales[0].as_ref().map(|it| it.encoding.rows);
+        // Each tensor, and whether it has a row for each of M's.
+        let [left, right] = [0, 1].map(|side| self.scales[side].as_ref().map(|it| &it.words));
+        let tensors = [
+            (Some(&self.a), true),
+            (Some(&self.b), false),
+            (Some(&self.out), true),
+            (self.bias.as_ref(), true),
+            (left, rows_per_scale == Some(1)),
+            (right, false),
+        ];
+        let strides = |axis: usize| {
+            tensors.map(|(tensor, has_m)| {
+                tensor.filter(|_| has_m || axis != rows).map_or(0, |it| it.strides()[axis])
+            })
         };
         // From M outwards: each merged axis's size, and the axis whose strides it has.
         let (mut sizes, mut axes) = (Axes::from_elem(shape[rows], 1), Axes::from_elem(rows, 1));
         for axis in (0..rows).rev().filter(|&axis| shape[axis] > 1) {
-            let last = sizes.len() - 1;
-            let continues = |index| {
-                stride(index, axes[last]).checked_mul(sizes[last]) == Some(stride(index, axis))
-            };
-            // After a transposition, `origin` could not undo a change to M.
-            let may_join = last > 0 || !self.origin.is_transposed;
-            if may_join && sizes[last] == 1 && stride(3, axis) == 0 {
+            let (last, own) = (sizes.len() - 1, strides(axis));
+            let may_join = last > 0 || (self.groups.is_none() && rows_per_scale != Some(BLOCK));
+            let repeats_others =
+                own.iter().zip(tensors).all(|(&stride, (_, has_m))| has_m || stride == 0);
+            let continues =
+                strides(axes[last]).map(|it| it.checked_mul(sizes[last])) == own.map(Some);
+            if may_join && sizes[last] == 1 && repeats_others {
                 (sizes[last], axes[last]) = (shape[axis], axis);
-            } else if may_join && (0..tensors.len()).all(continues) {
+            } else if may_join && continues {
                 sizes[last] *= shape[axis];
             } else {
                 sizes.push(shape[axis]);
@@ -169,10 +148,10 @@ impl Operands {
             sizes.push(1);
             axes.push(rows);
         }
-        let merge = |tensor: &TensorHandle, keeps_rows: bool| {
+        let merge = |tensor: &TensorHandle, has_m: bool| {
             let mut shape = Axes::from_iter(sizes.iter().rev().copied());
             let mut strides = Axes::from_iter(axes.iter().rev().map(|&it| tensor.strides()[it]));
-            if keeps_rows {
+            if !has_m {
                 shape[sizes.len() - 1] = tensor.shape()[rows];
                 strides[sizes.len() - 1] = tensor.strides()[rows];
             }
@@ -180,11 +159,22 @@ impl Operands {
             strides.push(tensor.strides()[rows + 1]);
             view(tensor, &shape, &strides)
         };
+        let scales = |side: usize| {
+            let merged = |it: &ScaleTensor| {
+                Result::<_>::Ok(ScaleTensor {
+                    words: merge(&it.words, tensors[4 + side].1)?,
+                    ..*it
+                })
+            };
+            self.scales[side].as_ref().map(merged).transpose()
+        };
         Ok(Self {
-            a: merge(&self.a, false)?,
-            b: merge(&self.b, true)?,
-            out: merge(&self.out, false)?,
-            bias: self.bias.as_ref().map(|bias| merge(bias, false)).transpose()?,
+            a: merge(&self.a, true)?,
+            b: merge(&self.b, false)?,
+            out: merge(&self.out, true)?,
+            bias: self.bias.as_ref().map(|bias| merge(bias, true)).transpose()?,
+            scales: [scales(0)?, scales(1)?],
+            groups: self.groups.clone(),
             origin: self.origin,
         })
     }
@@ -196,6 +186,8 @@ impl Operands {
             b: transposed(&self.a)?,
             out: transposed(&self.out)?,
             bias: self.bias.as_ref().map(transposed).transpose()?,
+            scales: swapped(self.scales.clone()),
+            groups: self.groups.clone(),
             origin: Origin { is_transposed: !self.origin.is_transposed, ..self.origin },
         })
     }

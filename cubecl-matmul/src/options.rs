@@ -6,16 +6,19 @@ use cubecl::Argument;
 use cubecl_runtime::{Autotune, ComputeClient, DType, Error, Result, TensorHandle};
 
 use crate::epilogue::{Epilogue, NoEpilogue};
-use crate::finish::Scales;
-use crate::job::Job;
-use crate::operands::{Operands, product_shape};
+use crate::finish::Coefficients;
+use crate::groups;
+use crate::job::{Job, Shortcuts};
+use crate::operands::Operands;
 use crate::plan::Plan;
 use crate::problem::Problem;
+use crate::quantize::QuantizedWeights;
+use crate::request::{Request, Right};
 
 /// The product of `[…, m, k]` and `[…, k, n]`, as a new contiguous `[…, m, n]`.
 ///
 /// As in NumPy, batch axes broadcast, and a tensor of one axis is a vector. The operands may have
-/// any strides. The result has their type, except that `i8` gives `i32`.
+/// any strides. The result has their type, except that `i8` gives `i32` and fp8 gives `bf16`.
 ///
 /// ```
 /// use cubecl::matmul::matmul;
@@ -71,13 +74,11 @@ impl<E, A: Clone> Clone for Matmul<'_, E, A> {
 /// All but the epilogue, so that most code is compiled once.
 #[derive(Clone, Debug)]
 struct Settings<'a> {
-    a: &'a TensorHandle,
-    b: &'a TensorHandle,
-    bias: Option<&'a TensorHandle>,
+    request: Request<'a>,
     alpha: f64,
     beta: f64,
     dtype: Option<DType>,
-    tf32: bool,
+    shortcuts: Shortcuts,
     plan: Option<Plan>,
     autotune: bool,
     has_epilogue: bool,
@@ -86,14 +87,21 @@ struct Settings<'a> {
 impl<'a> Matmul<'a> {
     /// The product that [`matmul`] computes.
     pub fn new(a: &'a TensorHandle, b: &'a TensorHandle) -> Self {
+        Self::of(a, Right::Dense(b))
+    }
+
+    /// The product of `f16` or `bf16` activations and weights of 4 or 8 bits for that type.
+    pub fn quantized(a: &'a TensorHandle, weights: &'a QuantizedWeights) -> Self {
+        Self::of(a, Right::Quantized(weights))
+    }
+
+    fn of(a: &'a TensorHandle, b: Right<'a>) -> Self {
         let settings = Settings {
-            a,
-            b,
-            bias: None,
+            request: Request { a, b, bias: None, scales: None, groups: None },
             alpha: 1.0,
             beta: 0.0,
             dtype: None,
-            tf32: false,
+            shortcuts: Shortcuts::default(),
             plan: None,
             autotune: false,
             has_epilogue: false,
@@ -125,12 +133,34 @@ impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
 
     /// Adds a tensor that broadcasts to the output's shape, such as `[n]`. Its type may differ.
     pub fn bias(mut self, bias: &'a TensorHandle) -> Self {
-        self.settings.bias = Some(bias);
+        self.settings.request.bias = Some(bias);
+        self
+    }
+
+    /// Multiplies the operands by `f32` scales, whose batch axes broadcast to the product's.
+    ///
+    /// Along M and N there is one scale, one for each index, or one for each block of 128. Along K
+    /// there is one, or for fp8 one for each block of 128. So `[]` scales a whole operand, `[m, 1]`
+    /// the rows of A, `[1, n]` the columns of B, and `[m, k / 128]` with `[k / 128, n / 128]` blocks.
+    /// A last block may be short.
+    pub fn scales(mut self, a: &'a TensorHandle, b: &'a TensorHandle) -> Self {
+        self.settings.request.scales = Some([a, b]);
+        self
+    }
+
+    /// Cuts the rows of `[m, k]` into consecutive groups, and multiplies each by its own matrix of
+    /// `[groups, k, n]`, giving `[m, n]`. A bias broadcasts to `[groups, m, n]`.
+    ///
+    /// `sizes` holds an integer for each group, which may be 0, and only the device reads it. It is a
+    /// kernel panic if one is negative, or if they add up to more than `m`. Rows after the last group
+    /// are zeros from [`Matmul::run`], and [`Matmul::run_into`] leaves them as they are.
+    pub fn groups(mut self, sizes: &'a TensorHandle) -> Self {
+        self.settings.request.groups = Some(sizes);
         self
     }
 
     /// Sets the type of the output: `f64` for `f64`, and otherwise `f32`, `f16` or `bf16`, or
-    /// `i32` for `i8`. [`Matmul::run_into`] takes it from the output.
+    /// `i32` for integers. [`Matmul::run_into`] takes it from the output.
     pub fn dtype(mut self, dtype: DType) -> Self {
         self.settings.dtype = Some(dtype);
         self
@@ -138,7 +168,15 @@ impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
 
     /// Lets matrix units round `f32` operands to tf32, which keeps 10 bits of the mantissa.
     pub fn tf32(mut self, is_on: bool) -> Self {
-        self.settings.tf32 = is_on;
+        self.settings.shortcuts.tf32 = is_on;
+        self
+    }
+
+    /// Lets Hopper's matrix units add up all of an fp8 sum, of which they keep only 14 bits. It is a
+    /// few percent faster, and a sum of 16,384 positive terms can come out a quarter too small. It
+    /// changes nothing if scales vary along K.
+    pub fn fast_sums(mut self, is_on: bool) -> Self {
+        self.settings.shortcuts.fast_sums = is_on;
         self
     }
 
@@ -159,6 +197,9 @@ impl<'a, E: Epilogue + 'static, A: Argument<E> + Clone> Matmul<'a, E, A> {
     pub fn run(&self, client: &ComputeClient) -> Result<TensorHandle> {
         let mut out = self.settings.allocate(client)?;
         self.run_into(client, &mut out)?;
+        if let Some(sizes) = self.settings.request.groups {
+            groups::clear_rest(client, sizes, &mut out)?;
+        }
         Ok(out)
     }
 
@@ -186,11 +227,11 @@ impl Settings<'_> {
                 "a new output holds nothing; use `run_into`",
             ));
         }
-        let usual = if self.a.dtype() == DType::I8 { DType::I32 } else { self.a.dtype() };
-        TensorHandle::empty(client, self.dtype.unwrap_or(usual), &product_shape(self.a, self.b)?)
+        let dtype = self.dtype.unwrap_or(self.request.usual_dtype());
+        TensorHandle::empty(client, dtype, &self.request.product_shape()?)
     }
 
-    fn scales(&self, output: DType) -> Result<Scales> {
+    fn coefficients(&self, output: DType) -> Result<Coefficients> {
         let alpha = Some(self.alpha).filter(|&alpha| alpha != 1.0);
         let beta = Some(self.beta).filter(|&beta| beta != 0.0);
         let whole = |name, scale: Option<f64>| match scale {
@@ -203,9 +244,9 @@ impl Settings<'_> {
             DType::I32 if self.has_epilogue => {
                 Err(Error::invalid_argument("epilogue", "it needs an output of floats, not of i32"))
             }
-            DType::I32 => Ok(Scales::I32(whole("alpha", alpha)?, whole("beta", beta)?)),
-            DType::F64 => Ok(Scales::F64(alpha, beta)),
-            _ => Ok(Scales::F32(alpha.map(|it| it as f32), beta.map(|it| it as f32))),
+            DType::I32 => Ok(Coefficients::I32(whole("alpha", alpha)?, whole("beta", beta)?)),
+            DType::F64 => Ok(Coefficients::F64(alpha, beta)),
+            _ => Ok(Coefficients::F32(alpha.map(|it| it as f32), beta.map(|it| it as f32))),
         }
     }
 
@@ -216,9 +257,9 @@ impl Settings<'_> {
                 format!("{:?} holds {}, but {dtype} was asked for", out.shape(), out.dtype());
             return Err(Error::invalid_argument("output", message));
         }
-        let operands = Operands::new(self.a, self.b, out, self.bias)?;
-        let scales = self.scales(out.dtype())?;
-        Ok(operands.map(|operands| Job::new(operands, scales, self.tf32)))
+        let operands = Operands::new(&self.request, out)?;
+        let coefficients = self.coefficients(out.dtype())?;
+        Ok(operands.map(|operands| Job::new(operands, coefficients, self.shortcuts)))
     }
 
     fn run(&self, client: &ComputeClient, out: &mut TensorHandle, run: &Run) -> Result<()> {
@@ -226,7 +267,7 @@ impl Settings<'_> {
         match self.plan {
             Some(plan) => run(client, &job, plan),
             None if self.autotune => self.tune(client, &job.problem, out, run),
-            None => run(client, &job, Plan::choose(&job.problem, client.info())?),
+            None => run(client, &job, Plan::usual(&job.problem, client.info())?),
         }
     }
 
@@ -240,7 +281,11 @@ impl Settings<'_> {
         // Keeping the three highest bits gives four sizes for each doubling.
         let round = |size: usize| size.next_multiple_of(1 << size.max(4).ilog2().saturating_sub(2));
         let [batch, m, n, k] = [problem.batch, problem.m, problem.n, problem.k].map(round);
-        let key = (Problem { batch, m, n, k, ..*problem }, self.bias.is_some(), self.has_epilogue);
+        let key = (
+            Problem { batch, m, n, k, ..*problem },
+            self.request.bias.is_some(),
+            self.has_epilogue,
+        );
         let with = |plan| {
             move |client: &ComputeClient, out: &mut TensorHandle| {
                 self.job(out)?.map_or(Ok(()), |job| run(client, &job, plan))
@@ -248,7 +293,7 @@ impl Settings<'_> {
         };
         let plans = Plan::candidates(problem, client.info())?;
         let mut tuner = Autotune::new("matmul", (key, plans[0]), with(plans[0]));
-        if problem.tf32 {
+        if problem.tf32 || problem.input().is_fp8() {
             tuner = tuner.tolerance(0.03);
         }
         let tuner =

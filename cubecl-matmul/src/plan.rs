@@ -1,7 +1,9 @@
 //! Which kernel runs, and with what numbers.
 
+use core::cell::RefCell;
 use core::fmt;
 use core::str::FromStr;
+use std::collections::HashMap;
 
 use cubecl::Argument;
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Result};
@@ -11,6 +13,9 @@ use crate::job::Job;
 use crate::kernels::{self, Decline, Kernel, Needs, require};
 use crate::problem::Problem;
 use crate::split;
+
+/// How many plans a thread remembers for a device.
+const REMEMBERED: usize = 1024;
 
 /// A kernel and its numbers.
 ///
@@ -51,12 +56,18 @@ macro_rules! kernels {
                     $(.chain(<$kernel>::candidates(problem, device).into_iter().map(Self::$variant)))*
             }
 
+            fn transposes(self, problem: &Problem) -> bool {
+                match self { $(Self::$variant(kernel) => kernel.transposes(problem),)* }
+            }
+
             fn into_plan(self, problem: &Problem, device: &DeviceInfo) -> Plan {
+                let problem = &problem.transposed_if(self.transposes(problem));
                 let splits = match self { $(Self::$variant(kernel) => kernel.splits(problem, device),)* };
                 Plan { variant: self, splits }
             }
 
             fn check(self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
+                let problem = &problem.transposed_if(self.transposes(problem));
                 match self { $(Self::$variant(kernel) => kernel.check(problem, device),)* }
             }
         }
@@ -89,8 +100,27 @@ impl Plan {
         self.variant.name()
     }
 
-    /// The plan to run untuned.
-    pub(crate) fn choose(problem: &Problem, device: &DeviceInfo) -> Result<Self> {
+    /// The plan to run untuned. Each thread remembers the latest, as choosing takes longer than a launch.
+    pub(crate) fn usual(problem: &Problem, device: &DeviceInfo) -> Result<Self> {
+        thread_local! {
+            static KNOWN: RefCell<HashMap<String, HashMap<Problem, Plan>>> = RefCell::default();
+        }
+        if let Some(plan) = KNOWN.with_borrow(|known| known.get(&device.id)?.get(problem).copied())
+        {
+            return Ok(plan);
+        }
+        let plan = Self::choose(problem, device)?;
+        KNOWN.with_borrow_mut(|known| {
+            let plans = known.entry(device.id.clone()).or_default();
+            if plans.len() == REMEMBERED {
+                plans.clear();
+            }
+            plans.insert(*problem, plan);
+        });
+        Ok(plan)
+    }
+
+    fn choose(problem: &Problem, device: &DeviceInfo) -> Result<Self> {
         let chosen = Variant::DEFAULTS.iter().filter_map(|kernel| kernel.choose(problem, device));
         let plan = chosen
             .map(|variant| variant.into_plan(problem, device))
@@ -117,6 +147,7 @@ impl Plan {
             1 => self.variant.check(problem, device),
             0 => Err("splits must be at least 1"),
             _ if problem.k == 0 => Err("K is 0"),
+            _ if !problem.is_plain() => Err("with groups or scales along K, splits must be 1"),
             splits => self.variant.check(&split::parts(problem, splits), device),
         }
     }
@@ -124,6 +155,11 @@ impl Plan {
     /// If K is cut, the plan for each part and the number of parts.
     pub(crate) fn split(self) -> Option<(Self, usize)> {
         (self.splits != 1).then_some((Self { splits: 1, ..self }, self.splits))
+    }
+
+    /// Whether its kernel takes the problem transposed. Its needs are then those of that one.
+    pub(crate) fn transposes(self, problem: &Problem) -> bool {
+        self.variant.transposes(problem)
     }
 
     fn numbers(&mut self) -> Vec<(&'static str, &mut usize)> {

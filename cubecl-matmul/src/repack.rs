@@ -2,10 +2,9 @@
 
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
+use cubecl_tiles::{Matrix, load_or_zero};
 
-use crate::matrices::{
-    Axes, LINE_BYTES, Layout, Major, Matrix, load_or_zero, sides, transposed, view,
-};
+use crate::matrices::{Axes, LINE_BYTES, Layout, Major, sides, transposed, view};
 
 /// What a kernel needs of one tensor. One that falls short is repacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,18 +29,9 @@ impl Need {
             && (0..2).all(|axis| sizes[axis].is_multiple_of(self.multiples[axis]))
     }
 
-    /// A tensor that meets the need in place of one that does not. With `fill` it has its values.
-    pub fn stand_in(
-        &self,
-        client: &ComputeClient,
-        tensor: &TensorHandle,
-        fill: bool,
-    ) -> Result<Option<TensorHandle>> {
-        let layout = Layout::of(tensor);
-        if self.is_met(layout, sides(tensor)) {
-            return Ok(None);
-        }
-        let is_upright = self.major.unwrap_or(layout.major) == Major::Row;
+    /// A copy of a tensor that meets the need.
+    pub fn stand_in(&self, client: &ComputeClient, tensor: &TensorHandle) -> Result<TensorHandle> {
+        let is_upright = self.major.unwrap_or(Layout::of(tensor).major) == Major::Row;
         let upright = |it: &TensorHandle| if is_upright { Ok(it.clone()) } else { transposed(it) };
         let (mut source, axes) = (upright(tensor)?, tensor.rank() - 2);
         // A matrix that the batch repeats is copied once.
@@ -58,31 +48,22 @@ impl Need {
 
         let mut shape = Axes::from(source.shape());
         shape[axes..].copy_from_slice(&[rows, pitch]);
-        let mut packed = TensorHandle::empty(client, tensor.dtype(), &shape)?;
-        if fill {
-            copy(client, &source, &mut packed)?;
-        }
+        let packed = TensorHandle::empty(client, tensor.dtype(), &shape)?;
+        copy(client, &source, &packed)?;
         shape[..axes].copy_from_slice(&tensor.shape()[..axes]);
         let packed = packed.broadcast(&shape)?;
         shape[axes + 1] = columns;
         let mut strides = Axes::from(packed.strides());
         (0..axes).filter(|&axis| shape[axis] == 1).for_each(|axis| strides[axis] = 0);
-        upright(&packed.as_strided(&shape, &strides, 0)?).map(Some)
+        upright(&packed.as_strided(&shape, &strides, 0)?)
     }
 }
 
-/// Copies the matrices of `from` into those of `to`, cutting them off or padding them with zeros.
-pub(crate) fn copy(
-    client: &ComputeClient,
-    from: &TensorHandle,
-    to: &mut TensorHandle,
-) -> Result<()> {
-    let (from, mut to) = match Layout::of(to).major {
-        Major::Row => (from.clone(), view(to, to.shape(), to.strides())?),
-        Major::Column => (transposed(from)?, transposed(to)?),
-    };
-    if Layout::of(&from).major == Major::Column {
-        return transpose(client, &from, &mut to);
+/// Copies the matrices of `from` into the row-major ones of `to`, padding them with zeros.
+fn copy(client: &ComputeClient, from: &TensorHandle, to: &TensorHandle) -> Result<()> {
+    let mut to = view(to, to.shape(), to.strides())?;
+    if Layout::of(from).major == Major::Column {
+        return transpose(client, from, &mut to);
     }
     let (width, [rows, columns]) = (Layout::of(&to).width, sides(&to));
     let units = units(client.info());
@@ -107,12 +88,10 @@ pub(crate) fn copy(
 
 /// [`copy`] between different majors, which needs tiles in shared memory to be fast.
 fn transpose(client: &ComputeClient, from: &TensorHandle, to: &mut TensorHandle) -> Result<()> {
-    let (axes, source, target) = (to.rank() - 2, sides(from), sides(to));
-    let [rows, columns] = [0, 1].map(|axis| source[axis].min(target[axis]));
-    let part = |it: &TensorHandle| it.slice(axes, ..rows)?.slice(axes + 1, ..columns);
+    let (axes, [rows, columns]) = (to.rank() - 2, sides(from));
     cubecl_std::fill(client, &mut to.slice(axes, rows..)?, 0)?;
     cubecl_std::fill(client, &mut to.slice(axes + 1, columns..)?, 0)?;
-    cubecl_std::copy_into(client, &part(from)?, &mut part(to)?)
+    cubecl_std::copy_into(client, from, &mut to.slice(axes, ..rows)?.slice(axes + 1, ..columns)?)
 }
 
 fn units(device: &DeviceInfo) -> usize {

@@ -5,18 +5,23 @@
 
 use cubecl::Argument;
 use cubecl::prelude::*;
+use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl_runtime::Result;
+use cubecl_tiles::{Matrix, load_or_zero};
 
 use crate::epilogue::{Epilogue, NoEpilogue, Position};
-use crate::finish::{Finish, Scales};
-use crate::job::Job;
-use crate::matrices::{Axes, LINE_BYTES, Layout, Major, load_or_zero, view};
+use crate::finish::{Coefficients, Finish};
+use crate::job::{Job, Shortcuts};
+use crate::matrices::{Axes, LINE_BYTES, Layout, Major, view};
 use crate::operands::Operands;
 use crate::plan::Plan;
 use crate::problem::Problem;
 
 /// Parts start at multiples of this, which keeps the operands' alignment and most tiles whole.
 const GRAIN: usize = 64;
+
+/// How many parts a unit asks memory for before it waits for any.
+const TOGETHER: usize = 8;
 
 /// The problem that a kernel gets when K is cut into at most `splits` parts. A shorter last part
 /// is a launch of its own.
@@ -44,7 +49,7 @@ pub(crate) fn parts(problem: &Problem, splits: usize) -> Problem {
 /// The most splits up to `wanted` that leave each part `least` terms, or slightly fewer if those
 /// are all of one size.
 pub(crate) fn even(problem: &Problem, wanted: usize, least: usize) -> usize {
-    let most = wanted.min(problem.k / least).max(1);
+    let most = if problem.is_plain() { wanted.min(problem.k / least).max(1) } else { 1 };
     let is_even = |splits: &usize| problem.k.is_multiple_of(splits * GRAIN);
     (most.div_ceil(2)..=most).rev().find(is_even).unwrap_or(most)
 }
@@ -60,7 +65,7 @@ pub(crate) fn run<E: Epilogue + 'static>(
     let (problem, mut out) = (&job.problem, job.operands.out.clone());
     let partials = multiply_parts(client, job, plan, splits)?;
     let width = problem.out.width.min(Layout::of(&partials).width);
-    let [_, accumulator, output, bias] = job.dtypes();
+    let [_, _, accumulator, output, bias] = job.dtypes();
     add_parts::launch::<E>(
         client,
         Grid::linear(out.len() / width)
@@ -81,7 +86,7 @@ fn multiply_parts(
     plan: Plan,
     splits: usize,
 ) -> Result<TensorHandle> {
-    let Problem { batch, m, n, k, tf32, .. } = job.problem;
+    let Problem { batch, m, n, k, tf32, fast_sums, .. } = job.problem;
     let Problem { k: length, output, batch_axes, .. } = parts(&job.problem, splits);
     let (count, pitch) = (k.div_ceil(length), n.next_multiple_of(LINE_BYTES / output.size()));
     let partials = TensorHandle::empty(client, output, &[batch, count, m, pitch])?;
@@ -108,8 +113,10 @@ fn multiply_parts(
         };
         let (a, b) = (cut(a, 1, [m, length])?, cut(b, 2, [length, n])?);
         let out = sums.slice(outer.len(), first..first + count)?;
-        let operands = Operands { a, b, out, bias: None, origin: *origin };
-        Job::new(operands, Scales::plain(output), tf32).run(client, plan, NoEpilogue)?;
+        let operands =
+            Operands { a, b, out, bias: None, scales: [None, None], groups: None, origin: *origin };
+        Job::new(operands, Coefficients::plain(output), Shortcuts { tf32, fast_sums })
+            .run(client, plan, NoEpilogue)?;
     }
     partials.slice(3, ..n)
 }
@@ -127,11 +134,19 @@ fn add_parts<A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     let row = ABSOLUTE_POS / lines;
     let at = Position::new(row / rows, row % rows, ABSOLUTE_POS % lines * width);
     if at.batch < partials.shape(0) {
+        let matrix = Matrix::of(out, at.batch);
         let first = at.batch * partials.stride(0) + at.row * partials.stride(2) + at.column;
         let mut sum = Line::splat(A::ZERO, width);
-        for part in 0..partials.shape(1) {
-            sum += load_or_zero(partials, (first + part * partials.stride(1)) / width, true);
+        wait_for_previous_launch();
+        start_next_launch();
+        for round in 0..partials.shape(1).div_ceil(TOGETHER) {
+            #[unroll]
+            for part in 0..TOGETHER {
+                let part = round * TOGETHER + part;
+                let index = (first + part * partials.stride(1)) / width;
+                sum += load_or_zero(partials, index, part < partials.shape(1));
+            }
         }
-        finish.store(&epilogue, out, at, sum);
+        finish.store(&epilogue, (out, matrix), at, sum);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::autotune::Rankings;
 use crate::backend::{Backend, Stream};
+use crate::counters::Counters;
 use crate::kernels::KernelCache;
 use crate::memory::{Allocation, Pool};
 use crate::queue::{Driver, Queue};
@@ -83,27 +84,35 @@ pub struct ComputeClient {
 
 /// The clients' share of a queue. Buffers keep the queue alive too, but only a client can report its
 /// faults and prints, so the last one to be dropped does.
-struct StreamOwner(Arc<Queue>);
+struct StreamOwner {
+    queue: Arc<Queue>,
+    counters: Mutex<Counters>,
+}
 
 impl Drop for StreamOwner {
     fn drop(&mut self) {
-        if !self.0.is_idle()
-            && let Err(error @ (Error::KernelPanic(_) | Error::Check(_))) = self.0.sync()
+        if !self.queue.is_idle()
+            && let Err(error @ (Error::KernelPanic(_) | Error::Check(_))) = self.queue.sync()
         {
             eprintln!("cubecl: a client was dropped before it could report this: {error}");
         }
-        self.0.retire();
+        self.queue.retire();
     }
 }
 
 impl ComputeClient {
     pub(crate) fn new(device: Arc<Device>, stream: Box<dyn Stream>) -> Self {
         let queue = Queue::new(&device.driver, stream);
-        Self { device, stream: Arc::new(StreamOwner(queue)), attached_recorder: None }
+        let stream = Arc::new(StreamOwner { queue, counters: Mutex::default() });
+        Self { device, stream, attached_recorder: None }
     }
 
     pub(crate) fn queue(&self) -> &Arc<Queue> {
-        &self.stream.0
+        &self.stream.queue
+    }
+
+    pub(crate) fn stream_counters(&self) -> &Mutex<Counters> {
+        &self.stream.counters
     }
 
     /// The device's name, features and limits.
@@ -175,6 +184,7 @@ impl ComputeClient {
 
     /// Gives the pool's unused memory back to the driver, waiting for the work that last used it.
     pub fn trim_memory(&self) -> Result<()> {
+        *lock(self.stream_counters()) = Counters::default();
         self.device.driver.staging.trim();
         self.device.pool.trim()
     }

@@ -13,6 +13,7 @@ mod buffer;
 mod check_report;
 mod client;
 mod cmma;
+mod counters;
 mod disk_cache;
 mod element;
 mod error;

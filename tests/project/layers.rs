@@ -15,7 +15,10 @@ fn may_use(user: &str, used: &str) -> bool {
         "cubecl-dlpack" => used == "cubecl-runtime",
         "cubecl-core" => matches!(used, "cubecl-ir" | "cubecl-macros" | "cubecl-runtime"),
         "cubecl-std" => matches!(used, "cubecl-runtime" | "cubecl-core"),
-        _ if KERNEL_CRATES.contains(&user) => used == "cubecl-std" || may_use("cubecl-std", used),
+        "cubecl-tiles" => used == "cubecl-std" || may_use("cubecl-std", used),
+        _ if KERNEL_CRATES.contains(&user) => {
+            used == "cubecl-tiles" || may_use("cubecl-tiles", used)
+        }
         "cubecl-tensor" => KERNEL_CRATES.contains(&used) || may_use("cubecl-matmul", used),
         "cubecl" => used != "cubecl-ir",
         // Any other member, such as the fuzzer, stands where users do.

@@ -1,7 +1,8 @@
-//! Matrix products, taking turns with cuBLAS where there is one.
+//! Matrix products, taking turns with cuBLAS or PyTorch where there is one.
 //!
 //! A product is named `TYPE BATCHxMxNxK`, and may go on with `tn`, `nt` or `tt` for transposed
-//! operands, and `bias gelu`.
+//! operands, `bias gelu`, `tensor`, `row` or `block scales`, and `fast sums`. A last word `brief` times
+//! it quickly and roughly.
 //!
 //! `CUBECL_BENCH_MATMUL` replaces the rows with its own, with `;` between them. Each is a product
 //! and then any plans: `default`, `all` that are offered, a kernel's name for the first of those,
@@ -11,9 +12,13 @@
 //! CUBECL_BENCH_MATMUL='f32 1x4096x4096x4096 default tiled:m=64|128,k=8|16; bf16 1x16x4096x4096 nt all'
 //! ```
 
+mod check;
 #[cfg(feature = "cuda")]
 mod cublas;
+mod layers;
+mod plans;
 mod product;
+mod torch;
 mod turns;
 
 use std::process::Command;
@@ -22,7 +27,7 @@ use std::time::{Duration, Instant};
 use cubecl::{BackendKind, ComputeClient, DType, TensorHandle};
 
 use crate::harness::{Measurement, Result, Suite, ensure};
-use product::Product;
+use product::{Product, UNEVEN};
 use turns::Arena;
 
 const SHAPES: [&str; 9] = [
@@ -37,6 +42,33 @@ const SHAPES: [&str; 9] = [
     "1x4097x4099x4095",
 ];
 
+/// A function that gives the next seeded number below its argument.
+fn seeded(mut state: u64) -> impl FnMut(usize) -> usize {
+    move |bound| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % bound
+    }
+}
+
+fn narrow_rows() -> Vec<String> {
+    let mut rows = Vec::new();
+    for shape in ["4096x4096x4096", "8192x8192x8192", "4096x7168x2048"] {
+        let scales = [
+            "tensor scales",
+            "tensor scales fast sums",
+            "row scales",
+            "row scales fast sums",
+            "block scales",
+        ];
+        rows.extend(scales.map(|scales| format!("e4m3 {shape} {scales}")));
+    }
+    for dtype in ["int4", "int8", "bf16"] {
+        rows.extend([1, 16, 64].map(|m| format!("{dtype} weights {m}x14336x4096")));
+    }
+    rows.push(format!("grouped {UNEVEN}x2048x4096"));
+    rows
+}
+
 fn usual_rows(client: &ComputeClient) -> Vec<String> {
     let square = SHAPES[2];
     if !client.info().is_gpu {
@@ -49,6 +81,7 @@ fn usual_rows(client: &ComputeClient) -> Vec<String> {
             format!("f32 {square}"),
             format!("f16 {square}"),
             format!("f16 {}", SHAPES[7]),
+            "int4 weights 1x14336x4096".into(),
         ];
     }
     let mut rows = Vec::new();
@@ -58,12 +91,8 @@ fn usual_rows(client: &ComputeClient) -> Vec<String> {
         rows.push(format!("{dtype} {square} bias gelu"));
     }
     rows.extend(["f32", "tf32"].map(|dtype| format!("{dtype} {square}")));
-    let mut state = 7u64;
-    let mut side = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        64 + (state >> 33) % (8192 - 63)
-    };
-    let shapes: [_; 20] = core::array::from_fn(|_| [side(), side(), side()]);
+    let mut below = seeded(7);
+    let shapes = [[(); 3]; 20].map(|shape| shape.map(|()| 64 + below(8192 - 63)));
     // Where a side is no multiple of 8, cuBLAS falls back on slow kernels and is easy to beat.
     for multiple in [1, 8] {
         rows.extend(shapes.map(|shape| {
@@ -71,13 +100,15 @@ fn usual_rows(client: &ComputeClient) -> Vec<String> {
             format!("bf16 1x{m}x{n}x{k} random")
         }));
     }
-    rows
+    [rows, narrow_rows(), layers::rows()].concat()
 }
 
 pub fn rows(suite: &mut Suite) {
     let client = suite.client().clone();
     if std::env::var_os(COLD).is_some() {
-        return suite.row(FIRST, first_product);
+        return FIRST
+            .into_iter()
+            .for_each(|(name, dtype)| suite.row(name, |client| first_product(client, dtype)));
     }
     let custom = std::env::var("CUBECL_BENCH_MATMUL").ok();
     let rows = match &custom {
@@ -86,52 +117,53 @@ pub fn rows(suite: &mut Suite) {
         }
         None => usual_rows(&client),
     };
-    let mut arena = Arena::new(&client, if custom.is_some() { 5 } else { 11 });
-    for row in rows {
-        match Product::parse(&row) {
-            Ok((product, plans)) if suite.wants(&product.name) => {
-                arena.run(suite, &product, &plans)
-            }
-            Ok(_) => {}
+    let mut arena = Arena::new(&client);
+    let mut products = Vec::new();
+    for row in &rows {
+        match Product::parse(row) {
+            Ok(parsed) => products.extend(suite.wants(&parsed.0.name).then_some(parsed)),
             Err(error) => suite.row(&format!("matmul {row}"), |_| Err(error)),
         }
     }
+    arena.compile(&products);
+    products.iter().for_each(|(product, plans)| arena.run(suite, product, plans));
     if custom.is_none() {
-        suite.row(FIRST, |_| in_new_process());
+        FIRST.into_iter().for_each(|(name, _)| suite.row(name, |_| in_new_process(name)));
     }
 }
 
-const FIRST: &str = "first matmul, cold cache";
+const FIRST: [(&str, DType); 2] =
+    [("first matmul, cold cache", DType::BF16), ("first f32 matmul, cold cache", DType::F32)];
 
-/// Set in the process that measures [`FIRST`].
+/// Set in the process that measures one of [`FIRST`].
 const COLD: &str = "CUBECL_BENCH_COLD_MATMUL";
 
-fn in_new_process() -> Result<Measurement> {
+fn in_new_process(name: &str) -> Result<Measurement> {
     let cache = tempfile::tempdir()?;
     let mut command = Command::new(std::env::current_exe()?);
     command
-        .arg(FIRST)
+        .arg(name)
         .env(COLD, "1")
         .env("CUBECL_CACHE", cache.path())
         .env("CUDA_CACHE_DISABLE", "1");
     let output = String::from_utf8(command.output()?.stdout)?;
-    let time = output.strip_prefix(FIRST).and_then(|rest| rest.split_whitespace().next());
+    let time = output.strip_prefix(name).and_then(|rest| rest.split_whitespace().next());
     Ok(Measurement::new(Duration::from_secs_f64(time.ok_or("it failed")?.parse::<f64>()? / 1e6)))
 }
 
 /// From the call until the result is there.
-fn first_product(client: &ComputeClient) -> Result<Measurement> {
+fn first_product(client: &ComputeClient, dtype: DType) -> Result<Measurement> {
     let side = if client.info().is_gpu { 4096 } else { 64 };
-    let one = TensorHandle::upload(client, &vec![cubecl::bf16::ONE; side * side], &[side, side])?;
+    let one = match dtype {
+        DType::F32 => TensorHandle::upload(client, &vec![1f32; side * side], &[side, side])?,
+        _ => TensorHandle::upload(client, &vec![cubecl::bf16::ONE; side * side], &[side, side])?,
+    };
     client.sync()?;
     let start = Instant::now();
     let out = cubecl::matmul::matmul(client, &one, &one)?;
     client.sync()?;
     let time = start.elapsed();
-    let row = product::download(client, &out.slice(0, side - 1..)?)?;
-    ensure(
-        out.dtype() == DType::BF16 && row.iter().all(|&sum| sum == side as f64),
-        "a sum is wrong",
-    )?;
+    let row = check::download(client, &out.slice(0, side - 1..)?)?;
+    ensure(out.dtype() == dtype && row.iter().all(|&sum| sum == side as f64), "a sum is wrong")?;
     Ok(Measurement::new(time))
 }

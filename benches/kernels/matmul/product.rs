@@ -1,20 +1,48 @@
-//! One product: its text, its operands and its check.
+//! One product: its text and its operands.
 
-use cubecl::matmul::{Matmul, Plan};
+use cubecl::matmul::{Matmul, Plan, QuantizedWeights};
 use cubecl::prelude::*;
 use cubecl::std::FloatUnary;
 
-use crate::harness::{Pattern, Result, ensure};
+use crate::harness::{Pattern, Result};
 
 #[cube(operation(Gelu: FloatUnary), fused_math)]
 pub fn gelu<F: Float>(x: Line<F>) -> Line<F> {
     x * ((x * core::f64::consts::FRAC_1_SQRT_2).erf() + 1.0) * 0.5
 }
 
+/// The words that may follow or precede a shape.
+const OPTIONS: &str =
+    "tn nt tt bias gelu random layer brief weights tensor row block scales fast sums";
+
+/// The experts' rows in the row named [`UNEVEN`]: seeded multiples of 16.
+const UNEVEN_SIZES: [usize; 32] = [
+    176, 864, 832, 192, 656, 80, 720, 960, 96, 64, 240, 112, 464, 960, 512, 400, 208, 64, 288, 512,
+    256, 304, 336, 272, 64, 160, 368, 240, 672, 128, 192, 720,
+];
+pub const UNEVEN: &str = "32x(64..960)";
+
+/// The terms that share a scale in quantized weights.
+const GROUP: usize = 128;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Dense,
+    /// With the scales of a `tensor`, a `row` or a `block`.
+    Scaled(&'static str),
+    /// With weights of this many bits.
+    Quantized(usize),
+    /// With groups of these sizes.
+    Grouped(Vec<usize>),
+}
+
+#[derive(Clone)]
 pub struct Product {
     pub name: String,
     pub dtype: DType,
+    pub kind: Kind,
     pub tf32: bool,
+    pub fast_sums: bool,
     /// The batch, M, N and K.
     pub sizes: [usize; 4],
     /// Of A and of B.
@@ -23,75 +51,74 @@ pub struct Product {
 }
 
 /// Random values of one type, which operands are views of.
-pub struct Pool {
-    pattern: Pattern<f32>,
-    pub values: TensorHandle,
+pub fn pool(client: &ComputeClient, dtype: DType, len: usize) -> Result<TensorHandle> {
+    Ok(cubecl::std::cast(client, &Pattern::new(1, |x| x).upload(client, len)?.into(), dtype)?)
 }
 
-impl Pool {
-    pub fn new(client: &ComputeClient, dtype: DType, len: usize) -> Result<Self> {
-        let pattern = Pattern::new(1, |x| x);
-        let values = cubecl::std::cast(client, &pattern.upload(client, len)?.into(), dtype)?;
-        Ok(Self { pattern, values })
-    }
-
-    fn at(&self, tensor: &TensorHandle, place: [usize; 3]) -> f64 {
-        let steps = place.iter().zip(tensor.strides()).map(|(index, stride)| index * stride);
-        let value = self.pattern.at(tensor.offset() + steps.sum::<usize>());
-        match self.values.dtype() {
-            DType::BF16 => bf16::from_f32(value).to_f64(),
-            DType::F16 => f16::from_f32(value).to_f64(),
-            _ => value.into(),
-        }
-    }
-}
-
+/// All have one batch axis.
 pub struct Operands {
     pub a: TensorHandle,
     pub b: TensorHandle,
     pub out: TensorHandle,
-    bias: TensorHandle,
-}
-
-/// Who computed a product.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Author {
-    Cubecl,
-    /// It is spared the bias. By default it may also split K and round each part to the output type.
-    Cublas,
-}
-
-/// The elements of a tensor of floats.
-pub fn download(client: &ComputeClient, tensor: &TensorHandle) -> Result<Vec<f64>> {
-    let values = cubecl::std::cast(client, tensor, DType::F32)?;
-    Ok(client.download(values.as_slice::<f32>()?)?.into_iter().map(f64::from).collect())
+    pub bias: TensorHandle,
+    pub scales: Option<[TensorHandle; 2]>,
+    pub weights: Option<QuantizedWeights>,
+    /// The groups' sizes, and A as one matrix.
+    groups: Option<[TensorHandle; 2]>,
 }
 
 impl Product {
-    /// The product that a row starts with, and the words after it.
+    /// The product that a row describes, and its other words.
     pub fn parse(row: &str) -> Result<(Self, Vec<&str>)> {
-        let words = Vec::from_iter(row.split_whitespace());
-        let [label, shape, rest @ ..] = &words[..] else {
-            return Err("it needs a type and a shape".into());
+        let (label, rest) = row.trim().split_once(' ').ok_or("it needs a type and a shape")?;
+        let is_shape = |word: &&str| word.starts_with(|first: char| first.is_ascii_digit());
+        let is_own = |word: &&str| is_shape(word) || OPTIONS.split(' ').any(|it| it == *word);
+        let (own, plans): (Vec<_>, Vec<_>) = rest.split_whitespace().partition(is_own);
+        let has = |words: [&str; 2]| words.iter().any(|word| own.contains(word));
+
+        let shape = own.iter().copied().find(is_shape).ok_or("it needs a shape")?;
+        let numbers = shape.replace(UNEVEN, "1x1");
+        let numbers = numbers.split('x').map(|size| size.parse().ok().filter(|&size| size > 0));
+        let mut sizes = match numbers.collect::<Option<Vec<usize>>>().as_deref() {
+            Some(&[batch, m, n, k]) => [batch, m, n, k],
+            Some(&[m, n, k]) => [1, m, n, k],
+            _ => return Err("a shape is MxNxK or BATCHxMxNxK".into()),
         };
-        let dtype = match *label {
-            "bf16" => DType::BF16,
-            "f16" => DType::F16,
-            "f32" | "tf32" => DType::F32,
-            _ => return Err("the types are bf16, f16, f32 and tf32".into()),
+        let scales =
+            ["row", "block"].into_iter().find(|word| own.contains(word)).unwrap_or("tensor");
+        let (dtype, kind) = match label {
+            "bf16" => (DType::BF16, Kind::Dense),
+            "f16" => (DType::F16, Kind::Dense),
+            "f32" | "tf32" => (DType::F32, Kind::Dense),
+            "e4m3" => (DType::E4M3, Kind::Scaled(scales)),
+            "int4" => (DType::BF16, Kind::Quantized(4)),
+            "int8" => (DType::BF16, Kind::Quantized(8)),
+            "grouped" => {
+                let groups = if shape.starts_with(UNEVEN) {
+                    UNEVEN_SIZES.into()
+                } else {
+                    vec![sizes[1]; sizes[0]]
+                };
+                (sizes[0], sizes[1]) = (1, groups.iter().sum());
+                (DType::BF16, Kind::Grouped(groups))
+            }
+            _ => {
+                return Err(
+                    "the types are bf16, f16, f32, tf32, e4m3, int4, int8 and grouped".into()
+                );
+            }
         };
-        let sizes = shape.split('x').map(|size| size.parse().ok().filter(|&size| size > 0));
-        let sizes = sizes.collect::<Option<Vec<_>>>().and_then(|sizes| sizes.try_into().ok());
-        let (options, plans): (Vec<_>, Vec<_>) = rest
-            .iter()
-            .partition(|word| ["tn", "nt", "tt", "bias", "gelu", "random"].contains(word));
-        let has = |words: [&str; 2]| words.iter().any(|word| options.contains(word));
         let product = Self {
-            name: [&["matmul", label, shape], &options[..]].concat().join(" "),
+            name: [&["matmul", label], &own[..]].concat().join(" "),
             dtype,
-            tf32: *label == "tf32",
-            sizes: sizes.ok_or("a shape is BATCHxMxNxK")?,
-            transposed: [has(["tn", "tt"]), has(["nt", "tt"])],
+            tf32: label == "tf32",
+            fast_sums: own.contains(&"fast"),
+            sizes,
+            transposed: [
+                has(["tn", "tt"]),
+                has(["nt", "tt"]) || own.contains(&"weights") || kind != Kind::Dense,
+            ],
+            kind,
             is_fused: has(["bias", "gelu"]),
         };
         Ok((product, plans))
@@ -101,73 +128,96 @@ impl Product {
         2 * self.sizes.iter().product::<usize>()
     }
 
+    /// How many matrices B has.
+    fn matrices(&self) -> usize {
+        if let Kind::Grouped(sizes) = &self.kind { sizes.len() } else { self.sizes[0] }
+    }
+
+    /// The group that a row is in, if there are groups.
+    pub fn group_of(&self, row: usize) -> Option<usize> {
+        let Kind::Grouped(sizes) = &self.kind else { return None };
+        (0..sizes.len()).find(|&group| row < sizes[..=group].iter().sum())
+    }
+
     /// The elements of A, B and the output, each rounded up so that the next is aligned.
     pub fn lens(&self) -> [usize; 3] {
         let [batch, m, n, k] = self.sizes;
-        [m * k, k * n, m * n].map(|len| (batch * len).next_multiple_of(256))
+        [batch * m * k, self.matrices() * k * n, batch * m * n].map(|len| len.next_multiple_of(256))
+    }
+
+    /// The bytes of one set of operands, as our kernel has them.
+    pub fn bytes(&self) -> usize {
+        let [a, b, out] = self.lens().map(|len| len * self.dtype.size());
+        a + out + if let Kind::Quantized(bits) = self.kind { b * bits / 16 } else { b }
     }
 
     /// The `set`th operands in a pool.
-    pub fn operands(&self, client: &ComputeClient, pool: &Pool, set: usize) -> Result<Operands> {
+    pub fn operands(
+        &self,
+        client: &ComputeClient,
+        pool: &TensorHandle,
+        set: usize,
+    ) -> Result<Operands> {
         let ([batch, m, n, k], [a_len, b_len, _]) = (self.sizes, self.lens());
-        let view = |rows, columns, is_transposed, offset| {
+        let view = |[batch, rows, columns]: [usize; 3], is_transposed, offset| {
             let strides = if is_transposed {
                 [rows * columns, 1, rows]
             } else {
                 [rows * columns, columns, 1]
             };
-            pool.values.as_strided(
-                &[batch, rows, columns],
-                &strides,
-                set * (a_len + b_len) + offset,
-            )
+            pool.as_strided(&[batch, rows, columns], &strides, set * (a_len + b_len) + offset)
         };
-        Ok(Operands {
-            a: view(m, k, self.transposed[0], 0)?,
-            b: view(k, n, self.transposed[1], a_len)?,
-            out: TensorHandle::empty(client, self.dtype, &[batch, m, n])?,
-            bias: pool.values.slice(0, ..n)?,
-        })
-    }
-
-    fn call<'a>(&self, operands: &'a Operands) -> Matmul<'a> {
-        let call = Matmul::new(&operands.a, &operands.b).tf32(self.tf32);
-        if self.is_fused { call.bias(&operands.bias) } else { call }
-    }
-
-    /// The plans that words stand for. `None` is the default.
-    pub fn plans(
-        &self,
-        operands: &Operands,
-        words: &[&str],
-    ) -> Result<Vec<(String, Option<Plan>)>> {
-        let offered = self.call(operands).plans(&operands.out)?;
-        let named = |plan: Plan| (format!("{} / {plan}", self.name), Some(plan));
-        let mut plans = Vec::new();
-        for &word in if words.is_empty() { &["default"] } else { words } {
-            match word.split_once(':') {
-                None if word == "default" => plans.push((self.name.clone(), None)),
-                None if word == "all" => plans.extend(offered.iter().copied().map(named)),
-                None => match offered.iter().find(|plan| plan.kernel() == word) {
-                    Some(&plan) => plans.push((format!("{} / {word}", self.name), Some(plan))),
-                    None => eprintln!("{} / {word}: skipped: it is not offered", self.name),
-                },
-                Some((kernel, settings)) => {
-                    let texts =
-                        settings.split(',').fold(vec![format!("{kernel}:")], |texts, setting| {
-                            let (key, values) = setting.split_once('=').unwrap_or((setting, ""));
-                            let each = |text| {
-                                values.split('|').map(move |value| format!("{text}{key}={value},"))
-                            };
-                            texts.into_iter().flat_map(each).collect()
-                        });
-                    for text in texts {
-                        plans.push(named(text.parse()?));
-                    }
-                }
+        let a = view([batch, m, k], self.transposed[0], 0)?;
+        let b = view([self.matrices(), k, n], self.transposed[1], a_len)?;
+        let output = if self.dtype == DType::E4M3 { DType::BF16 } else { self.dtype };
+        let (out, bias) =
+            (TensorHandle::empty(client, output, &[batch, m, n])?, pool.slice(0, ..n)?);
+        let mut operands = Operands { a, b, out, bias, scales: None, weights: None, groups: None };
+        match &self.kind {
+            Kind::Dense => {}
+            &Kind::Scaled(kind) => operands.scales = Some(self.scales(client, kind)?),
+            &Kind::Quantized(bits) => {
+                operands.weights =
+                    Some(QuantizedWeights::quantize(client, &operands.b, bits, GROUP, self.dtype)?);
+            }
+            Kind::Grouped(sizes) => {
+                let sizes = Vec::from_iter(sizes.iter().map(|&size| size as u32));
+                operands.groups =
+                    Some([client.upload(&sizes)?.into(), operands.a.reshape(&[m, k])?]);
             }
         }
-        Ok(plans)
+        Ok(operands)
+    }
+
+    /// Those of A and of B, which lie as PyTorch needs them.
+    fn scales(&self, client: &ComputeClient, kind: &str) -> Result<[TensorHandle; 2]> {
+        let [batch, m, n, k] = self.sizes;
+        let column_major = |rows: usize, columns: usize| {
+            let values =
+                Pattern::new(2, |x| 1.0 + x / 4.0).upload(client, batch * rows * columns)?;
+            TensorHandle::from_buffer(values, &[batch, columns, rows])?.transpose(1, 2)
+        };
+        let [rows, blocks, columns] = match kind {
+            "row" => [m, 1, n],
+            "block" => [m, k.div_ceil(128), n.div_ceil(128)],
+            _ => [1; 3],
+        };
+        Ok([column_major(rows, blocks)?, column_major(blocks, columns)?])
+    }
+
+    /// The call, and its output.
+    pub fn call<'a>(&self, operands: &'a Operands) -> cubecl::Result<(Matmul<'a>, TensorHandle)> {
+        let Operands { a, b, out, bias, .. } = operands;
+        let (call, out) = match (&operands.scales, &operands.weights, &operands.groups) {
+            (Some([left, right]), ..) => (Matmul::new(a, b).scales(left, right), out.clone()),
+            (_, Some(weights), _) => (Matmul::quantized(a, weights), out.clone()),
+            (.., Some([sizes, a])) => {
+                (Matmul::new(a, b).groups(sizes), out.reshape(&out.shape()[1..])?)
+            }
+            _ => (Matmul::new(a, b), out.clone()),
+        };
+        let call = call.tf32(self.tf32).fast_sums(self.fast_sums);
+        Ok((if self.is_fused { call.bias(bias) } else { call }, out))
     }
 
     pub fn run(
@@ -176,50 +226,12 @@ impl Product {
         operands: &Operands,
         plan: Option<Plan>,
     ) -> cubecl::Result<()> {
-        let (call, out) = (self.call(operands), &mut operands.out.clone());
+        let (call, mut out) = self.call(operands)?;
         let call = plan.into_iter().fold(call, Matmul::plan);
         if self.is_fused {
-            call.epilogue(Gelu).run_into(client, out)
+            call.epilogue(Gelu).run_into(client, &mut out)
         } else {
-            call.run_into(client, out)
+            call.run_into(client, &mut out)
         }
-    }
-
-    /// Compares elements of the first, a middle and the last row with sums in `f64`.
-    pub fn check(
-        &self,
-        client: &ComputeClient,
-        pool: &Pool,
-        operands: &Operands,
-        author: Author,
-    ) -> Result<()> {
-        let [batch, m, n, k] = self.sizes;
-        let rounding = if self.dtype == DType::F32 { 0.0 } else { 2f64.powi(-7) };
-        let parts = if author == Author::Cublas { rounding } else { 0.0 };
-        let noise = (k as f64).sqrt() * (parts + if self.tf32 { 5e-3 } else { 1e-4 });
-        for (batch, row) in [(0, 0), (batch / 2, m * 5 / 11), (batch - 1, m - 1)] {
-            let found =
-                download(client, &operands.out.slice(0, batch..=batch)?.slice(1, row..=row)?)?;
-            for column in [0, n * 3 / 7, n * 5 / 7, n - 1] {
-                let term = |i| {
-                    pool.at(&operands.a, [batch, row, i]) * pool.at(&operands.b, [batch, i, column])
-                };
-                let mut right: f64 = (0..k).map(term).sum();
-                if self.is_fused {
-                    if author == Author::Cubecl {
-                        right += pool.at(&operands.bias, [column, 0, 0]);
-                    }
-                    right = gelu(Line::from([right]))[0];
-                }
-                let found = found[column];
-                ensure(
-                    (found - right).abs() <= noise + rounding * right.abs(),
-                    format_args!(
-                        "{author:?} gave {found} at [{batch}, {row}, {column}], not {right}"
-                    ),
-                )?;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,29 +1,57 @@
 //! Times the contenders for one product in turns, in short bursts.
 //!
 //! A long run meets the card's power limit, and then its time depends on what ran before. So each
-//! turn is a graph of about 3 ms after a rest of 30 ms, over operands that together exceed the L2.
+//! turn is a short graph after a rest, over operands that together exceed the L2.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
+use cubecl::BackendKind;
 use cubecl::matmul::Plan;
 use cubecl::prelude::*;
 
-use super::product::{Author, Operands, Pool, Product};
+use super::check::{Author, Expected};
+use super::plans;
+use super::product::{Kind, Operands, Product, pool};
+use super::torch::Torch;
 use crate::busy;
 use crate::harness::{Measurement, Result, Suite};
 
-const BURST: Duration = Duration::from_millis(3);
-const REST: Duration = Duration::from_millis(30);
 const ROTATED_BYTES: usize = 200_000_000;
 
+#[derive(Clone, Copy)]
+struct Pace {
+    burst: Duration,
+    rest: Duration,
+    rounds: usize,
+}
+
+impl Pace {
+    /// Rows that come by the hundred take less time each.
+    fn of(product: &Product, is_gpu: bool) -> Self {
+        let (burst, rest, rounds) = match product.name.rsplit(' ').next() {
+            Some("brief") => (400, 1_000, 3),
+            Some("layer") => (1_000, 10_000, 7),
+            _ => (3_000, 30_000, if is_gpu { 11 } else { 3 }),
+        };
+        Self { burst: Duration::from_micros(burst), rest: Duration::from_micros(rest), rounds }
+    }
+}
+
 struct Contender<'a> {
-    burst: Box<dyn Fn() -> Result<()> + 'a>,
+    /// Runs a burst, and gives its time.
+    turn: Box<dyn Fn() -> Result<Duration> + 'a>,
     launches: usize,
     times: Vec<Duration>,
 }
 
-impl Contender<'_> {
+impl<'a> Contender<'a> {
+    fn new(launches: usize, turn: impl Fn() -> Result<Duration> + 'a) -> Self {
+        Self { turn: Box::new(turn), launches, times: Vec::new() }
+    }
+
     fn median(mut self) -> Measurement {
         self.times.sort();
         Measurement::new(self.times[self.times.len() / 2]).per(self.launches)
@@ -33,21 +61,43 @@ impl Contender<'_> {
 /// What all products share.
 pub struct Arena {
     client: ComputeClient,
-    rounds: usize,
-    pools: HashMap<DType, Pool>,
+    pools: HashMap<DType, TensorHandle>,
     #[cfg(feature = "cuda")]
-    cublas: std::cell::OnceCell<Option<super::cublas::Cublas>>,
+    cublas: OnceCell<Option<super::cublas::Cublas>>,
+    torch: OnceCell<Option<Torch>>,
 }
 
 /// One product's operands.
 struct Round<'a> {
     client: &'a ComputeClient,
     product: &'a Product,
-    pool: &'a Pool,
+    pace: Pace,
     sets: Vec<Operands>,
+    /// Of the first set.
+    expected: Expected,
 }
 
-impl Round<'_> {
+impl<'a> Round<'a> {
+    fn new(
+        client: &'a ComputeClient,
+        product: &'a Product,
+        pools: &mut HashMap<DType, TensorHandle>,
+    ) -> Result<Self> {
+        let (dtype, [a, b, _], is_gpu) = (product.dtype, product.lens(), client.info().is_gpu);
+        let rotated = if is_gpu { ROTATED_BYTES } else { 1 };
+        let sets = rotated.div_ceil(product.bytes()).min(256);
+        if pools.get(&dtype).is_none_or(|pool| pool.len() < sets * (a + b)) {
+            pools.insert(
+                dtype,
+                pool(client, dtype, (sets * (a + b)).max(2 * rotated / dtype.size()))?,
+            );
+        }
+        let sets = (0..sets).map(|set| product.operands(client, &pools[&dtype], set));
+        let sets = sets.collect::<Result<Vec<_>>>()?;
+        let expected = Expected::new(client, product, &sets[0])?;
+        Ok(Self { client, product, pace: Pace::of(product, is_gpu), sets, expected })
+    }
+
     fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let mut outcome = Ok(());
         if self.client.info().is_gpu {
@@ -65,32 +115,22 @@ impl Round<'_> {
     fn rehearse(&self, author: Author, run: impl Fn() -> Result<()>) -> Result<usize> {
         cubecl::std::fill(self.client, &mut self.sets[0].out.clone(), f32::NAN)?;
         run()?;
-        self.product.check(self.client, self.pool, &self.sets[0], author)?;
+        self.expected.check(self.client, self.product, &self.sets[0].out, author)?;
         let least = if self.client.info().is_gpu { 3 } else { 1 };
-        Ok((BURST.div_duration_f64(self.time(run)?) as usize).clamp(least, 256))
+        Ok((self.pace.burst.div_duration_f64(self.time(run)?) as usize).clamp(least, 256))
     }
 
     fn ours(&self, plan: Option<Plan>) -> Result<Contender<'_>> {
-        let launches = self.rehearse(Author::Cubecl, || {
-            Ok(self.product.run(self.client, &self.sets[0], plan)?)
-        })?;
-        let recording = self.client.record(|client| {
-            self.sets
-                .iter()
-                .cycle()
-                .take(launches)
-                .try_for_each(|set| self.product.run(client, set, plan))
-        })?;
-        Ok(Contender {
-            burst: Box::new(move || Ok(recording.replay()?)),
-            launches,
-            times: Vec::new(),
-        })
+        let run = |client: &ComputeClient, set| self.product.run(client, set, plan);
+        let launches = self.rehearse(Author::Cubecl, || Ok(run(self.client, &self.sets[0])?))?;
+        let mut sets = self.sets.iter().cycle().take(launches);
+        let recording = self.client.record(|client| sets.try_for_each(|set| run(client, set)))?;
+        Ok(Contender::new(launches, move || self.time(|| Ok(recording.replay()?))))
     }
 
     /// For a fused product this is cuBLAS and then a gelu kernel.
     #[cfg(feature = "cuda")]
-    fn theirs<'a>(&'a self, cublas: &'a super::cublas::Cublas) -> Result<Contender<'a>> {
+    fn cublas(&'a self, cublas: &'a super::cublas::Cublas) -> Result<Contender<'a>> {
         let describe = |set: &Operands| {
             Ok([cublas.describe(&set.a)?, cublas.describe(&set.b)?, cublas.describe(&set.out)?])
         };
@@ -107,25 +147,65 @@ impl Round<'_> {
             })
         };
         let launches = self.rehearse(Author::Cublas, || run(1))?;
-        let burst: Box<dyn Fn() -> Result<()>> = if self.product.is_fused {
-            Box::new(move || run(launches))
-        } else {
-            let graph = cublas.capture(|| run(launches))?;
-            Box::new(move || Ok(graph.launch()?))
-        };
-        Ok(Contender { burst, launches, times: Vec::new() })
+        if self.product.is_fused {
+            return Ok(Contender::new(launches, move || self.time(|| run(launches))));
+        }
+        let graph = cublas.capture(|| run(launches))?;
+        Ok(Contender::new(launches, move || self.time(|| Ok(graph.launch()?))))
+    }
+
+    /// It has operands of its own, whose values are drawn as ours are.
+    fn torch(&self, torch: &'a Torch, launches: usize) -> Result<Contender<'a>> {
+        let ([_, m, n, k], sets) = (self.product.sizes, self.sets.len());
+        torch.ask(&match &self.product.kind {
+            Kind::Scaled(kind) => {
+                format!("scaled {launches} {sets} {m} {n} {k} {kind} {}", self.product.fast_sums)
+            }
+            Kind::Grouped(sizes) => {
+                sizes.iter().fold(format!("grouped {launches} {sets} {n} {k}"), |text, size| {
+                    format!("{text} {size}")
+                })
+            }
+            kind => return Err(format!("PyTorch is no peer for {kind:?}").into()),
+        })?;
+        Ok(Contender::new(launches, || Ok(Duration::from_secs_f64(torch.ask("time")?))))
     }
 }
 
 impl Arena {
-    pub fn new(client: &ComputeClient, rounds: usize) -> Self {
+    pub fn new(client: &ComputeClient) -> Self {
         Self {
             client: client.clone(),
-            rounds: if client.info().is_gpu { rounds } else { 3 },
             pools: HashMap::new(),
             #[cfg(feature = "cuda")]
-            cublas: Default::default(),
+            cublas: OnceCell::new(),
+            torch: OnceCell::new(),
         }
+    }
+
+    /// Compiles the kernels of some rows on all cores. Any error comes up again when they are run.
+    pub fn compile(&self, rows: &[(Product, Vec<&str>)]) {
+        let compile = |client: &ComputeClient,
+                       (product, words): &(Product, Vec<&str>)|
+         -> Result<()> {
+            let pool = TensorHandle::empty(client, product.dtype, &[product.lens().iter().sum()])?;
+            let operands = product.operands(client, &pool, 0)?;
+            let (call, out) = product.call(&operands)?;
+            for (_, plan) in plans::named(&product.name, &call.plans(&out)?, words)? {
+                _ = product.run(client, &operands, plan);
+            }
+            Ok(())
+        };
+        let rows = Mutex::new(rows.iter());
+        let next = || rows.lock().ok()?.next();
+        std::thread::scope(|scope| {
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+                // What is only recorded does not run.
+                let client = &self.client;
+                let record = move |row| client.record(|client| Ok(drop(compile(client, row))));
+                scope.spawn(move || std::iter::from_fn(next).for_each(|row| drop(record(row))));
+            }
+        });
     }
 
     /// Prints a row for each plan that the words stand for.
@@ -141,53 +221,70 @@ impl Arena {
         product: &Product,
         plans: &[&str],
     ) -> Result<Vec<(String, Result<Measurement>)>> {
-        let (client, dtype, [a, b, out]) = (&self.client, product.dtype, product.lens());
-        let rotated = if client.info().is_gpu { ROTATED_BYTES / dtype.size() } else { 1 };
-        let sets = rotated.div_ceil(a + b + out).min(256);
-        if self.pools.get(&dtype).is_none_or(|pool| pool.values.len() < sets * (a + b)) {
-            self.pools.insert(dtype, Pool::new(client, dtype, (sets * (a + b)).max(2 * rotated))?);
-        }
-        let pool = &self.pools[&dtype];
-        let sets =
-            (0..sets).map(|set| product.operands(client, pool, set)).collect::<Result<_>>()?;
-        let round = Round { client, product, pool, sets };
-        let plans = product.plans(&round.sets[0], plans)?;
-        // Compile side by side. Any error comes up again below.
-        std::thread::scope(|scope| {
-            for &(_, plan) in &plans {
-                let set = &round.sets[0];
-                scope.spawn(move || client.record(|client| product.run(client, set, plan)).is_ok());
-            }
-        });
-
+        let client = &self.client;
+        let round = Round::new(client, product, &mut self.pools)?;
+        // Quantized weights compete with the same weights in full.
+        let mut dense = product.clone();
+        dense.kind = Kind::Dense;
+        let is_quantized = matches!(product.kind, Kind::Quantized(_));
+        let dense =
+            is_quantized.then(|| Round::new(client, &dense, &mut self.pools)).transpose()?;
+        let (call, out) = product.call(&round.sets[0])?;
+        let plans = plans::named(&product.name, &call.plans(&out)?, plans)?;
         let mut ours = Vec::from_iter(plans.iter().map(|&(_, plan)| round.ours(plan)));
-        let mut peer = None;
-        #[cfg(feature = "cuda")]
-        if client.info().backend == cubecl::BackendKind::Cuda {
-            let open = || {
-                super::cublas::Cublas::open(client)
-                    .inspect_err(|error| eprintln!("no cuBLAS: {error}"))
-                    .ok()
-            };
-            peer = self.cublas.get_or_init(open).as_ref().map(|it| round.theirs(it)).transpose()?;
-        }
-        let mut order = Vec::from_iter(ours.iter_mut().flatten().chain(&mut peer));
+        let launches = ours.iter().flatten().next().map_or(1, |it| it.launches);
+        let mut peer = self.peer(dense.as_ref().unwrap_or(&round), launches)?;
+        let mut order =
+            Vec::from_iter(ours.iter_mut().flatten().chain(peer.as_mut().map(|it| &mut it.1)));
         busy::wake(client)?;
-        for _ in 0..self.rounds {
+        for _ in 0..round.pace.rounds {
             for contender in &mut order {
-                std::thread::sleep(REST);
-                contender.times.push(round.time(&contender.burst)?);
+                std::thread::sleep(round.pace.rest);
+                contender.times.push((contender.turn)()?);
             }
             order.reverse();
         }
-        let peer = peer.map(Contender::median);
+        let peer = peer.map(|(name, peer)| (name, peer.median()));
         let rows = plans.into_iter().zip(ours).map(|((name, _), contender)| {
             let time = contender.map(|it| it.median().flops(product.flops()));
             (
                 name,
-                time.map(|time| peer.iter().fold(time, |time, peer| time.beside("cuBLAS", peer))),
+                time.map(|time| {
+                    peer.iter().fold(time, |time, (name, peer)| time.beside(name, peer))
+                }),
             )
         });
         Ok(rows.collect())
+    }
+
+    fn peer<'a>(
+        &'a self,
+        round: &'a Round<'a>,
+        launches: usize,
+    ) -> Result<Option<(&'static str, Contender<'a>)>> {
+        if self.client.info().backend != BackendKind::Cuda {
+            return Ok(None);
+        }
+        #[cfg(feature = "cuda")]
+        if round.product.kind == Kind::Dense {
+            let open = || {
+                super::cublas::Cublas::open(&self.client)
+                    .inspect_err(|error| eprintln!("no cuBLAS: {error}"))
+                    .ok()
+            };
+            return self
+                .cublas
+                .get_or_init(open)
+                .as_ref()
+                .map(|it| Ok(("cuBLAS", round.cublas(it)?)))
+                .transpose();
+        }
+        let start =
+            || Torch::start().inspect_err(|error| eprintln!("no PyTorch: {error}")).ok().flatten();
+        self.torch
+            .get_or_init(start)
+            .as_ref()
+            .map(|it| Ok(("PyTorch", round.torch(it, launches)?)))
+            .transpose()
     }
 }

@@ -175,7 +175,13 @@ impl Ring {
     /// A ring of empty stages, with one producing unit and this many consuming planes in each cube.
     /// It is made as [`Barriers::new`] says.
     pub fn new(stages: usize, consumer_planes: usize) -> Self {
-        let full = Barriers::without_sync(stages, 1);
+        Self::with_producers(stages, 1, consumer_planes)
+    }
+
+    /// As [`Ring::new`], where this many units of each cube must [fill](Ring::fill) or
+    /// [publish](Ring::publish) a stage before it is full.
+    pub fn with_producers(stages: usize, producers: usize, consumer_planes: usize) -> Self {
+        let full = Barriers::without_sync(stages, producers);
         let empty = Barriers::new(stages, consumer_planes * cluster_size());
         Self { full, empty, stage: 0, parity: 0 }
     }
@@ -196,18 +202,28 @@ impl Ring {
     /// For the producer: waits until the stage is empty, and gives the barrier on which loads of
     /// `bytes` in all will fill it.
     pub fn fill(&self, bytes: usize) -> Barrier {
-        // This is the phase before the consumers' current one. At first that counts as having ended.
-        self.empty.get(self.stage()).wait(self.parity ^ 1);
+        self.wait_until_empty();
         let full = self.full.get(self.stage());
         full.arrive_expecting(bytes);
         full
+    }
+
+    /// For units that write a stage themselves: waits until it is empty.
+    pub fn wait_until_empty(&self) {
+        // This is the phase before the consumers' current one. At first that counts as having ended.
+        self.empty.get(self.stage()).wait(self.parity ^ 1);
+    }
+
+    /// For a producer that wrote the stage itself: says that its part is there.
+    pub fn publish(&self) {
+        self.full.get(self.stage()).arrive();
     }
 
     /// For the producer, after its last stage: waits until no other cube will signal this one.
     pub fn finish(mut self) {
         if cluster_size() > 1 {
             for _ in 0..self.full.count {
-                self.empty.get(self.stage()).wait(self.parity ^ 1);
+                self.wait_until_empty();
                 self.advance();
             }
         }

@@ -226,6 +226,16 @@ impl<T: Numeric> Left<T> {
         Self { words: pairs.map(|pair| pair.to_bits()), is_permuted: false, element: PhantomData }
     }
 
+    /// Undoes [`Left::from_pairs`]. After [`Left::load`], it gives the bits that the tile held.
+    pub fn pairs(self) -> [Pair<T>; 4] {
+        self.unpermuted().words.map(|word| Pair::from_bits(word))
+    }
+
+    /// The same registers as an operand of another type.
+    pub fn reinterpret<U: Numeric>(self) -> Left<U> {
+        Left { words: self.words, is_permuted: self.is_permuted, element: PhantomData }
+    }
+
     /// The same matrix with K in the hardware's order.
     pub(super) fn unpermuted(self) -> Self {
         if !self.is_permuted {

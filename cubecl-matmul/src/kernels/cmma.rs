@@ -4,15 +4,15 @@ use cubecl::Argument;
 use cubecl::cmma::{MatrixIdent, MatrixLayout};
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
+use cubecl_tiles::{Matrix, Order, Strip, Tiling, load_or_zero};
 
-use super::strip::{self, Strip};
-use super::{Decline, Kernel, Needs, is_gpu, numbers, require, require_room};
-use crate::epilogue::{Epilogue, Position};
-use crate::finish::Finish;
+use super::strip;
+use super::{Decline, Kernel, Needs, is_gpu, numbers, require, require_order, require_room};
+use crate::epilogue::Epilogue;
+use crate::finish::{Finish, position};
 use crate::job::Job;
-use crate::matrices::{LINE_BYTES, Matrix, load_or_zero};
+use crate::matrices::LINE_BYTES;
 use crate::problem::Problem;
-use crate::repack::Need;
 
 /// The most matrices along a side of a plane's sums.
 const MOST: usize = 4;
@@ -36,7 +36,8 @@ numbers! {
 /// The side of the device's largest square matrices of the problem's types.
 fn side(problem: &Problem, device: &DeviceInfo) -> Option<usize> {
     let fits = |it: &&cmma::Config| {
-        (it.n, it.k, it.input, it.accumulator) == (it.m, it.m, problem.input, problem.accumulator())
+        (it.n, it.k, it.input, it.accumulator)
+            == (it.m, it.m, problem.input(), problem.accumulator())
     };
     device.cmma.iter().filter(fits).map(|config| config.m as usize).max()
 }
@@ -73,7 +74,7 @@ impl Cmma {
 impl Kernel for Cmma {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let mut ladder = Self::ladder(problem, device).filter(|_| is_gpu(device));
-        ladder.find(|plan| strip::suits(problem, device, plan.m, plan.n))
+        ladder.find(|plan| plan.m <= 64 || strip::suits(problem, device, plan.m, plan.n))
     }
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
@@ -99,10 +100,12 @@ impl Kernel for Cmma {
         require(matches!(buffers, 1 | 2), "it takes 1 or 2 buffers")?;
         // Whichever way an operand lies, each row of its tile has one more line.
         let padding = (m.max(k) + n.max(k)) * LINE_BYTES;
-        let tiles = buffers * ((m + n) * k * problem.input.size() + padding);
+        let tiles = buffers * ((m + n) * k * problem.input().size() + padding);
         let sums = self.planes() * side * side * problem.accumulator().size();
         require_room(device, self.units(device), tiles + sums)?;
-        Ok(Needs { a: strip::need(problem), b: strip::need(problem), out: Need::NOTHING })
+        require(problem.stepwise == [None; 2], "it takes no scales along K")?;
+        require_order(problem, Tiling::new(m, n))?;
+        Ok(strip::needs(problem, false))
     }
 
     fn launch<E: Epilogue + 'static>(
@@ -113,17 +116,19 @@ impl Kernel for Cmma {
     ) -> Result<()> {
         let (problem, device, mut out) = (&job.problem, client.info(), job.operands.out.clone());
         let units = CubeDim::new_1d(self.units(device) as u32);
+        let order = job.order(client, Tiling::new(self.m, self.n))?;
+        let [_, dtypes @ ..] = job.dtypes();
         cooperative::launch::<E>(
             client,
-            Grid::linear_cubes(problem.tiles(self.m, self.n), units),
+            Grid::linear_cubes(order.count(), units),
             job.operands.a.lines(strip::width(problem)),
             job.operands.b.lines(strip::width(problem)),
             out.lines_mut(problem.out.width.min(SUMS)),
             job.finish(),
             epilogue,
-            problem.batch,
+            order.argument(),
             (*self, side(problem, device).unwrap_or(0), strip::are_along_k(problem)),
-            job.dtypes(),
+            dtypes,
         )
     }
 }
@@ -197,12 +202,13 @@ fn cooperative<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     out: &mut Tensor<Line<O>>,
     finish: Finish<'_, B>,
     epilogue: E,
-    batches: usize,
+    order: Order<'_>,
     #[comptime] numbers: (Cmma, usize, [bool; 2]),
     #[define(I, A, O, B)] _dtypes: [DType; 4],
 ) {
     let (Cmma { m, n, k, plane_m, plane_n, buffers }, side, are_along_k) = numbers;
-    let at = strip::corner(batches, finish.sides, m, n);
+    let Some(corner) = order.corner(CUBE_POS as u32) else { return };
+    let (at, matrix) = (position(corner, 0, 0), corner.matrix(out));
     let (left, right) = (Matrix::of(a, at.batch), Matrix::of(b, at.batch).transposed());
     let mut a = Feed::new(Strip::new(a, left, at.row, (m, k), are_along_k[0]), buffers);
     let mut b = Feed::new(Strip::new(b, right, at.column, (n, k), are_along_k[1]), buffers);
@@ -275,10 +281,10 @@ fn cooperative<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
             cmma::store(&mut staged[plane * lines..], sum, side);
             sync_plane();
             for line in (UNIT_POS_PLANE as usize..lines).step_by(PLANE_DIM as usize) {
-                let row = at.row + own_row + i * side + line * SUMS / side;
-                let column = at.column + own_column + j * side + line * SUMS % side;
+                let row = own_row + i * side + line * SUMS / side;
+                let column = own_column + j * side + line * SUMS % side;
                 let sums = staged[plane * lines + line % lines];
-                finish.store(&epilogue, out, Position::new(at.batch, row, column), sums);
+                finish.store(&epilogue, (out, matrix), position(corner, row, column), sums);
             }
             sync_plane();
         }

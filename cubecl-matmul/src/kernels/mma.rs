@@ -4,17 +4,18 @@
 use cubecl::Argument;
 use cubecl::mma::{Fragment, Left, Right, depth};
 use cubecl::prelude::*;
-use cubecl::tile::{Tile, Tiles, commit_copies, wait_copies};
+use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
+use cubecl::tile::Tiles;
 use cubecl_runtime::{DeviceInfo, Feature, Result};
+use cubecl_tiles::{Matrix, Order, Strip, Table, Tiling, pipeline, rows};
 
-use super::strip::{self, Strip};
-use super::{Decline, Kernel, Needs, numbers, require, require_room};
-use crate::epilogue::{Epilogue, Position};
-use crate::finish::Finish;
+use super::{Decline, Kernel, Needs, numbers, require, require_order, require_room, strip};
+use crate::epilogue::Epilogue;
+use crate::finish::{Finish, position};
 use crate::job::Job;
-use crate::matrices::{Major, Matrix};
+use crate::packed::{self, codes_per_half};
 use crate::problem::Problem;
-use crate::repack::Need;
+use crate::scales::{self, Scales, Staged};
 
 const PLANE: usize = 32;
 /// The side of a fragment of sums, and the bytes of K that one product of fragments takes.
@@ -42,9 +43,24 @@ impl Mma {
         PLANE * (self.m / self.plane_m) * (self.n / self.plane_n)
     }
 
-    /// From the fastest on a large problem to the smallest.
-    fn ladder(problem: &Problem, device: &DeviceInfo) -> impl Iterator<Item = Self> {
-        let rungs = [[128, 256, 4, 3, 64, 64], [128, 128, 4, 3, 64, 64], [64, 64, 4, 3, 32, 32]];
+    /// The stored elements of a row of A, and of a column of B, that a stage holds.
+    fn depths(&self, problem: &Problem) -> [usize; 2] {
+        let terms = self.steps * STEP_BYTES / problem.input().size();
+        [terms / problem.bits()[0].map_or(1, codes_per_half), terms]
+    }
+
+    /// From the fastest on a large problem to the smallest. The problem is as the kernel takes it.
+    fn ladder(problem: Problem, device: &DeviceInfo) -> impl Iterator<Item = Self> {
+        let (small, few) =
+            ([64, 64, 4, 3, 32, 32], problem.sides()[1].next_power_of_two().clamp(SIDE, 64));
+        let rungs = match problem.stepwise {
+            [None, None] => vec![[128, 256, 4, 3, 64, 64], [128, 128, 4, 3, 64, 64], small],
+            // Each plane expands weights of its own.
+            _ if problem.bits()[0].is_some() => {
+                vec![[128, 128, 4, 3, 32, 64], [64, few, 8, 3, 16, few]]
+            }
+            _ => vec![[128, 128, 4, 3, 64, 32], small],
+        };
         let plan = |[m, n, steps, stages, plane_m, plane_n]: [usize; 6]| Self {
             m,
             n,
@@ -53,20 +69,27 @@ impl Mma {
             plane_m,
             plane_n,
         };
-        rungs.into_iter().map(plan).filter_map(|plan| {
+        rungs.into_iter().map(plan).filter_map(move |plan| {
             let shallow = Self { steps: 2, stages: 4, ..plan };
-            [plan, shallow].into_iter().find(|plan| plan.check(problem, device).is_ok())
+            [plan, shallow].into_iter().find(|plan| plan.check(&problem, device).is_ok())
         })
     }
 }
 
 impl Kernel for Mma {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
-        Self::ladder(problem, device).find(|plan| strip::suits(problem, device, plan.m, plan.n))
+        let problem = problem.transposed_if(Self::DEFAULT.transposes(problem));
+        Self::ladder(problem, device)
+            .find(|it| it.m <= 64 || strip::suits(&problem, device, it.m, it.n))
     }
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
-        Self::ladder(problem, device).collect()
+        Self::ladder(problem.transposed_if(Self::DEFAULT.transposes(problem)), device).collect()
+    }
+
+    /// Packed weights are expanded as the left operand.
+    fn transposes(&self, problem: &Problem) -> bool {
+        problem.bits()[1].is_some()
     }
 
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
@@ -77,10 +100,7 @@ impl Kernel for Mma {
         let &Self { m, n, steps, stages, plane_m, plane_n } = self;
         let has_units = device.supports(Feature::Mma) && device.supports(Feature::AsyncCopy);
         require(has_units, "the device lacks `Mma` or `AsyncCopy`")?;
-        require(
-            problem.tf32 || matches!(problem.input, DType::F16 | DType::BF16 | DType::I8),
-            "it takes f16, bf16, i8, and f32 as tf32",
-        )?;
+        require(problem.suits_matrix_units(), "it takes f16, bf16, fp8, i8, and f32 as tf32")?;
         let is_valid = |(all, own): (usize, usize)| {
             all.is_power_of_two()
                 && own.is_power_of_two()
@@ -92,13 +112,24 @@ impl Kernel for Mma {
         )?;
         require(matches!(steps, 2 | 4 | 8), "it takes 2, 4 or 8 steps")?;
         require((2..=8).contains(&stages), "it takes 2 to 8 stages")?;
-        require_room(device, self.units(), stages * (m + n) * steps * STEP_BYTES)?;
-        // Fragments of bytes cannot be transposed as they are loaded.
-        let need = |along_k| Need {
-            major: (problem.input == DType::I8).then_some(along_k),
-            ..strip::need(problem)
+        let (depths, sides) = (self.depths(problem), [m, n]);
+        require(
+            depths[0] * problem.input().size() >= STEP_BYTES,
+            "packed weights need more steps",
+        )?;
+        if problem.stepwise != [None; 2] && problem.bits()[0].is_none() {
+            require(steps <= 4, "with scales along K, it takes 2 or 4 steps")?;
+            require(plane_m * plane_n <= 64 * 32, "its sums do not fit the registers")?;
+        }
+        let stage = |side: usize| {
+            let scales = problem.stepwise[side].map(|it| it.table_len(sides[side], depths[1]));
+            sides[side] * depths[side] * problem.input().size()
+                + scales.map_or(0, Table::<u32>::bytes)
         };
-        Ok(Needs { a: need(Major::Row), b: need(Major::Column), out: Need::NOTHING })
+        require_room(device, self.units(), stages * (stage(0) + stage(1)))?;
+        require_order(problem, Tiling::new(m, n))?;
+        // Fragments of bytes cannot be transposed as they are loaded.
+        Ok(strip::needs(problem, problem.input().size() == 1))
     }
 
     fn launch<E: Epilogue + 'static>(
@@ -108,158 +139,178 @@ impl Kernel for Mma {
         epilogue: impl Argument<E>,
     ) -> Result<()> {
         let (problem, mut out) = (&job.problem, job.operands.out.clone());
+        let order = job.order(client, Tiling::new(self.m, self.n))?;
         mma::launch::<E>(
             client,
-            Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units() as u32)),
-            job.operands.a.lines(strip::width(problem)),
+            Grid::linear_cubes(order.count(), CubeDim::new_1d(self.units() as u32))
+                .with_dependent_launch(),
+            job.operands.a.reinterpret(problem.inputs[0])?.lines(strip::width(problem)),
             job.operands.b.lines(strip::width(problem)),
-            out.lines_mut(problem.out.width.min(2)),
+            job.scales(true),
+            out.lines_mut(problem.out.row_width().min(4)),
             job.finish(),
             epilogue,
-            problem.batch,
-            (*self, strip::are_along_k(problem)),
+            order.argument(),
+            (*self, strip::are_along_k(problem), self.depths(problem)),
             job.dtypes(),
         )
     }
 }
 
-/// One operand on its way through the ring.
+/// A plane's part of a product of fragments.
 #[cube]
-struct Feed<'a, I: Numeric> {
-    strip: Strip<'a, I>,
-    tiles: Tiles<I>,
-    /// The rows of A or columns of B that each plane takes, and which of those blocks is this one's.
-    plane_side: usize,
-    block: usize,
+#[derive(Clone, Copy)]
+struct Slice<L: Numeric, R: Numeric, S: Numeric> {
+    lefts: [Option<Left<L>>; MOST],
+    rights: [Option<Right<R>>; MOST],
+    /// At the end of a stage, what its sums must be scaled by.
+    factors: Option<[[Option<Fragment<S>>; MOST]; MOST]>,
+}
+
+/// The stages as one plane reads them. Both operands have K along their columns.
+#[cube]
+#[derive(Clone, Copy)]
+struct Stages<'a, L: Numeric, R: Numeric> {
+    a: Tiles<L>,
+    b: Tiles<R>,
+    scales: [Option<Staged<'a>>; 2],
+    /// How many planes are above this one, and how many to its left.
+    place: (usize, usize),
+    plan: Mma,
+}
+
+/// The first `count` of [`MOST`] values.
+#[cube]
+fn first<T>(count: usize, value: impl Fn(usize) -> T) -> [Option<T>; MOST] {
+    core::array::from_fn(|index| if index < count { Some(value(index)) } else { None })
 }
 
 #[cube]
-impl<'a, I: Numeric> Feed<'a, I> {
-    fn new(strip: Strip<'a, I>, stages: usize, plane_side: usize, block: usize) -> Self {
-        let tiles = Tiles::<I>::new(stages, strip.tile.0, strip.tile.1 * strip.data.line_size());
-        Self { strip, tiles, plane_side, block }
+impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
+    fn bits(&self) -> Option<usize> {
+        self.scales[0]?.bits()
     }
 
-    /// Starts one of `shares` shares of the copies of the next tile.
-    fn copy(&mut self, stage: usize, share: usize, shares: usize) {
-        let (tile, turns) = (self.tiles.get(stage), self.strip.turns());
-        let Strip { data, block: (rows, lines), own, .. } = self.strip;
-        #[unroll]
-        for turn in share * turns / shares..(share + 1) * turns / shares {
-            let ((down, across), (index, exists)) =
-                (self.strip.block_of(turn), self.strip.source(turn));
-            let block = tile.block(down, across, rows, lines * data.line_size());
-            // The outer condition always holds with the inner, but proves the copy in bounds.
-            let lanes = select(index < data.len(), select(exists, data.line_size(), 0), 0);
-            if self.strip.takes_part() {
-                block.copy_async(own.0, own.1, data, index, lanes);
-            }
-        }
-        if share + 1 == shares {
-            self.strip.advance();
-        }
+    /// Whether the sums of each stage are scaled before they join the totals.
+    fn promotes(&self) -> bool {
+        self.bits().is_none() && (self.scales[0].is_some() || self.scales[1].is_some())
     }
 
-    /// Loads this plane's fragments for one step. `load` gets each with K along its columns.
-    fn fragments<F>(
-        &self,
-        stage: usize,
-        step: usize,
-        load: impl Fn(Tile<I>) -> F,
-    ) -> [Option<F>; MOST] {
-        let tile = self.tiles.get(stage);
-        let tile = if self.strip.is_along_k { tile } else { tile.transposed() };
-        let own = tile.block(self.block, 0, self.plane_side, tile.columns());
-        core::array::from_fn(|index| {
-            if index < self.plane_side / SIDE {
-                Some(load(own.block(index, step, SIDE, depth::<I>())))
-            } else {
-                None
-            }
-        })
+    fn load<S: Numeric>(&self, stage: usize, slice: usize) -> Slice<L, R, S> {
+        let (Mma { plane_m, plane_n, steps, .. }, (down, across)) = (self.plan, self.place);
+        let (a, b, (tall, wide)) =
+            (self.a.get(stage), self.b.get(stage), (plane_m / SIDE, plane_n / SIDE));
+        let (a, b) =
+            (a.block(down, 0, plane_m, a.columns()), b.block(across, 0, plane_n, b.columns()));
+        let lefts = first(tall, |index| {
+            let load = |slice: usize| Left::load(a.block(index, slice, SIDE, depth::<L>()));
+            let (Some(bits), Some(scales)) = (self.bits(), self.scales[0]) else {
+                return load(slice);
+            };
+            let scales = scales.get(stage, down * tall + index, rows::own_rows(), SIDE * slice);
+            packed::expand(
+                load(slice / codes_per_half(bits)),
+                slice % codes_per_half(bits),
+                scales,
+                bits,
+            )
+        });
+        let rights = first(wide, |index| {
+            Right::load(b.block(index, slice, SIDE, depth::<R>()).transposed())
+        });
+        let factors = (self.promotes() && slice + 1 == steps).then(|| {
+            core::array::from_fn(|i| {
+                let factors = |j| {
+                    scales::factors::<S>(self.scales, stage, (down * tall + i, across * wide + j))
+                };
+                first(if i < tall { wide } else { 0 }, factors)
+            })
+        });
+        Slice { lefts, rights, factors }
     }
 }
 
 #[cube(launch)]
 #[allow(clippy::too_many_arguments, clippy::needless_range_loop)]
-fn mma<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
-    a: &Tensor<Line<I>>,
-    b: &Tensor<Line<I>>,
+fn mma<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
+    a: &Tensor<Line<L>>,
+    b: &Tensor<Line<R>>,
+    scales: [Option<Scales<'_>>; 2],
     out: &mut Tensor<Line<O>>,
     finish: Finish<'_, B>,
     epilogue: E,
-    batches: usize,
-    #[comptime] numbers: (Mma, [bool; 2]),
-    #[define(I, A, O, B)] _dtypes: [DType; 4],
+    order: Order<'_>,
+    #[comptime] numbers: (Mma, [bool; 2], [usize; 2]),
+    #[define(L, R, S, O, B)] _dtypes: [DType; 5],
 ) {
-    let (Mma { m, n, steps, stages, plane_m, plane_n }, are_along_k) = numbers;
-    let (at, k) = (strip::corner(batches, finish.sides, m, n), steps * depth::<I>());
+    wait_for_previous_launch();
+    start_next_launch();
+    let Some(corner) = order.corner(CUBE_POS as u32) else { return };
+    let ((plan, are_along_k, depths), at) = (numbers, position(corner, 0, 0));
     let (left, right) = (Matrix::of(a, at.batch), Matrix::of(b, at.batch).transposed());
-    let plane = UNIT_POS as usize / PLANE;
-    let (down, across) = (plane % (m / plane_m), plane / (m / plane_m));
-    let a = Strip::new(a, left, at.row, (m, k), are_along_k[0]);
-    let b = Strip::new(b, right, at.column, (n, k), are_along_k[1]);
-    let (mut a, mut b) =
-        (Feed::new(a, stages, plane_m, down), Feed::new(b, stages, plane_n, across));
+    let mut a = Strip::new(a, left, at.row, (plan.m, depths[0]), are_along_k[0]);
+    let mut b = Strip::new(b, right, at.column, (plan.n, depths[1]), are_along_k[1]);
+    let (sides, firsts) = ([plan.m, plan.n], [corner.row, corner.column]);
+    let staged = |side: usize| {
+        Some(Staged::new(scales[side]?, plan.stages, (sides[side], depths[1]), CUBE_DIM as usize))
+    };
+    let (plane, planes_m) = (UNIT_POS as usize / PLANE, plan.m / plan.plane_m);
+    let (scales, place) = ([0, 1].map(staged), (plane % planes_m, plane / planes_m));
+    let stages = Stages { a: a.tiles(plan.stages), b: b.tiles(plan.stages), scales, place, plan };
 
-    #[unroll]
-    for stage in 0..stages - 1 {
-        a.copy(stage, 0, 1);
-        b.copy(stage, 0, 1);
-        commit_copies();
-    }
-    wait_copies(stages - 2);
-    sync_cube();
-
-    // Each step loads the next one's fragments before it multiplies its own, and starts a share of
-    // the copies into the stage that was read last.
-    let mut sums = [[Fragment::new(A::ZERO); MOST]; MOST];
-    let mut lefts = a.fragments(0, 0, |tile| Left::load(tile));
-    let mut rights = b.fragments(0, 0, |tile| Right::load(tile.transposed()));
-    let (mut reading, mut writing) = (0u32, stages as u32 - 1);
-    // This changes nothing, but proves it in bounds.
-    let stage = |counter: u32| counter.min(stages as u32 - 1) as usize;
-    for _ in 0..left.columns.div_ceil(k) {
-        #[unroll]
-        for step in 0..steps {
-            if step + 1 == steps {
-                commit_copies();
-                wait_copies(stages - 2);
-                sync_cube();
-                (writing, reading) =
-                    (reading, select(reading + 1 == stages as u32, 0, reading + 1));
-            }
-            let (own_lefts, own_rights, next) = (lefts, rights, (step + 1) % steps);
-            lefts = a.fragments(stage(reading), next, |tile| Left::load(tile));
-            rights = b.fragments(stage(reading), next, |tile| Right::load(tile.transposed()));
-            if step + 1 < steps {
-                a.copy(stage(writing), step, steps - 1);
-                b.copy(stage(writing), step, steps - 1);
-            }
+    let mut step = 0;
+    let copy = |stage: usize, share: usize, shares: usize| {
+        a.copy(stages.a.get(stage), share, shares);
+        b.copy(stages.b.get(stage), share, shares);
+        if share == 0 {
             #[unroll]
-            for i in 0..MOST {
-                #[unroll]
-                for j in 0..MOST {
-                    if let (Some(left), Some(right)) = (own_lefts[i], own_rights[j]) {
-                        sums[i][j].multiply_add(left, right);
-                    }
+            for side in 0..2 {
+                if let Some(scales) = scales[side] {
+                    scales.table.stash(stage, &scales.fetch(corner.batch, firsts[side], step));
                 }
             }
+            step += 1;
         }
-    }
-
-    let (first_row, first_column) = (at.row + down * plane_m, at.column + across * plane_n);
-    #[unroll]
-    for i in 0..plane_m / SIDE {
+    };
+    let zeros = [[Fragment::new(S::ZERO); MOST]; MOST];
+    let (mut sums, mut totals) = (zeros, zeros);
+    let multiply = |slice: Slice<L, R, S>, _| {
         #[unroll]
-        for j in 0..plane_n / SIDE {
+        for index in 0..MOST * MOST {
+            let (i, j) = (index / MOST, index % MOST);
+            if let (Some(left), Some(right)) = (slice.lefts[i], slice.rights[j]) {
+                sums[i][j].multiply_add(left, right);
+            }
+            if let Some(factors) = slice.factors.and_then(|factors| factors[i][j]) {
+                totals[i][j] = scales::add_scaled(totals[i][j], sums[i][j], factors);
+                sums[i][j] = zeros[i][j];
+            }
+        }
+    };
+    let load = |stage, slice| stages.load::<S>(stage, slice);
+    pipeline::copy_ahead(
+        right.columns.div_ceil(depths[1]),
+        (plan.stages, plan.steps),
+        copy,
+        load,
+        multiply,
+    );
+
+    let (sums, matrix) = (if stages.promotes() { totals } else { sums }, corner.matrix(out));
+    let corner = corner.moved(place.0 * plan.plane_m, place.1 * plan.plane_n);
+    #[unroll]
+    for i in 0..plan.plane_m / SIDE {
+        #[unroll]
+        for j in 0..plan.plane_n / SIDE {
             #[unroll]
-            for pair in 0..4 {
-                let ((row, column), values) =
-                    (Fragment::<A>::position(2 * pair), sums[i][j].values);
-                let (row, column) = (first_row + i * SIDE + row, first_column + j * SIDE + column);
-                let pair = Line::from([values[2 * pair], values[2 * pair + 1]]);
-                finish.store(&epilogue, out, Position::new(at.batch, row, column), pair);
+            for half in 0..2 {
+                let (row, column, run) = rows::run_of_four(sums[i][j], half);
+                finish.store(
+                    &epilogue,
+                    (out, matrix),
+                    position(corner, i * SIDE + row, j * SIDE + column),
+                    run,
+                );
             }
         }
     }

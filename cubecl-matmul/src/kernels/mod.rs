@@ -13,25 +13,36 @@ pub(crate) mod tiled;
 use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
+use cubecl_tiles::{Axis, TileOrder, Tiling};
 
 use crate::epilogue::Epilogue;
 use crate::job::Job;
+use crate::matrices::Major;
 use crate::problem::Problem;
 use crate::repack::Need;
 
 /// Why a plan cannot run, as a clause: "the device has no planes".
 pub(crate) type Decline = &'static str;
 
-/// What a kernel needs of A, B and the output.
+/// What a kernel needs of A and B.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Needs {
     pub a: Need,
     pub b: Need,
-    pub out: Need,
 }
 
 impl Needs {
-    pub const NOTHING: Self = Self { a: Need::NOTHING, b: Need::NOTHING, out: Need::NOTHING };
+    pub const NOTHING: Self = Self { a: Need::NOTHING, b: Need::NOTHING };
+
+    /// The same need of both, whose lines may each have to run along K. Those of an operand that
+    /// groups share out always must.
+    pub fn both(problem: &Problem, need: Need, along_k: [bool; 2]) -> Self {
+        let each = |axis: Axis, major| {
+            let is_needed = along_k[axis as usize] || problem.grouped == Some(axis);
+            Need { major: is_needed.then_some(major), ..need }
+        };
+        Self { a: each(Axis::Rows, Major::Row), b: each(Axis::Columns, Major::Column) }
+    }
 }
 
 /// A kernel, with the numbers that choose one variant of it. All but `launch` are pure.
@@ -42,6 +53,11 @@ pub(crate) trait Kernel: Copy {
 
     /// A few variants that are worth timing, the likeliest first. Those that decline are left out.
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self>;
+
+    /// Whether it computes this problem as `outᵀ = bᵀ × aᵀ`. The methods below then get that one.
+    fn transposes(&self, _problem: &Problem) -> bool {
+        false
+    }
 
     /// Into how many parts K is best cut; see `split::even`. The variant is then checked and
     /// launched with `split::parts` of the problem.
@@ -75,6 +91,13 @@ pub(crate) fn require_room(
     let limits = &device.limits;
     require(units <= limits.max_units_per_cube as usize, "its cubes have too many units")?;
     require(shared as u64 <= limits.max_shared_bytes, "it needs too much shared memory")
+}
+
+/// Declines a problem that is too large for a [`TileOrder`] and for steps that are counted in 32 bits.
+pub(crate) fn require_order(problem: &Problem, tiling: Tiling) -> Result<(), Decline> {
+    let batch = if problem.grouped.is_some() { 1 } else { problem.batch };
+    let fits = TileOrder::fits(tiling, [batch, problem.m, problem.n]) && problem.k < 1 << 29;
+    require(fits, "its sizes need more than 29 bits")
 }
 
 /// Whether the device is a GPU or poses as one, so that tests meet the plans that a GPU gets.

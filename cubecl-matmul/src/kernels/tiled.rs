@@ -3,14 +3,18 @@
 use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
+use cubecl_tiles::{Matrix, Order, Tiling};
 
-use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_room};
+use super::{
+    Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_order, require_room,
+};
 use crate::epilogue::{Epilogue, Position};
-use crate::finish::Finish;
+use crate::finish::{Finish, position};
 use crate::job::Job;
-use crate::matrices::{Fetched, Layout, Major, Matrix, fit, is_narrow};
+use crate::matrices::{Fetched, Major, fit, is_narrow};
 use crate::problem::Problem;
-use crate::split;
+use crate::scales::Scales;
+use crate::{packed, split};
 
 /// The width of the lines in shared memory. A unit's sums are squares with this side.
 const SIDE: usize = 4;
@@ -27,8 +31,8 @@ numbers! {
         unit_n = 8,
         /// With 2, the next tiles are stored while these are read, which saves a barrier.
         buffers = 2,
-        /// Whether the `k` steps are unrolled.
-        unroll = 1,
+        /// How many of the `k` terms are unrolled together.
+        unroll = 4,
     }
 }
 
@@ -46,35 +50,40 @@ impl Tiled {
     fn ladder(problem: &Problem, device: &DeviceInfo) -> impl Iterator<Item = Self> {
         const SMALL: [[usize; 5]; 3] = [[32, 32, 16, 4, 4], [16, 16, 8, 4, 4], [4, 4, 4, 4, 4]];
         // 128 sums need the 255 registers that a unit has on NVIDIA's cards.
-        let has_registers = device.compute_capability.is_some() && problem.input != DType::F64;
+        let has_registers = device.compute_capability.is_some() && problem.input() != DType::F64;
         let large: &'static [_] = match (is_gpu(device), has_registers) {
             (true, true) => &[[128, 128, 16, 8, 16], [128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
             (true, false) => &[[128, 128, 16, 8, 8], [128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
             (false, _) => &[[64, 64, 16, 8, 8]],
         };
         // Elsewhere, unrolling costs more in compiling than it saves.
-        let unroll = device.is_gpu.into();
+        let unroll = if device.is_gpu { 4 } else { 1 };
         large.iter().copied().chain(SMALL).filter_map(move |[m, n, k, unit_m, unit_n]| {
             let plans = [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll });
             plans.into_iter().find(|plan| plan.check(problem, device).is_ok())
         })
     }
 
-    /// How to stage an operand whose tile has `side` rows or columns.
-    fn staging(&self, side: usize, tensor: &TensorHandle, along_k: Major) -> Staging {
-        let layout = Layout::of(tensor);
+    /// How to stage A or B.
+    fn staging(&self, job: &Job, is_right: bool) -> Staging {
+        let (side, tensor, layout, along_k) = match is_right {
+            false => (self.m, &job.operands.a, job.problem.a, Major::Row),
+            true => (self.n, &job.operands.b, job.problem.b, Major::Column),
+        };
+        let is_f16 = job.problem.input() == DType::F16;
         let is_along_k = layout.major == along_k;
         let most = if is_along_k { side * self.k / (SIDE * self.units()) } else { SIDE };
         let width = layout.width.min(most.clamp(1, SIDE));
         let depth = if is_along_k { width } else { 1 };
-        Staging { side, k: self.k, width, depth, is_along_k, is_narrow: is_narrow(tensor) }
+        Staging { side, k: self.k, width, depth, is_along_k, is_narrow: is_narrow(tensor), is_f16 }
     }
 }
 
 impl Kernel for Tiled {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let is_busy = |plan: &Self| {
-            let fills = problem.m * 2 > plan.m && problem.n * 2 > plan.n;
+            let [rows, columns] = problem.sides();
+            let fills = rows * 2 > plan.m && columns * 2 > plan.n;
             let cubes = problem.tiles(plan.m, plan.n) * plan.splits(problem, device);
             plan.m <= 32 || (fills && cubes * 4 >= plan.cubes_at_once(device) * 3)
         };
@@ -90,7 +99,7 @@ impl Kernel for Tiled {
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
-        let &Self { m, n, k, unit_m, unit_n, buffers, .. } = self;
+        let &Self { m, n, k, unit_m, unit_n, buffers, unroll } = self;
         let is_valid = |size: usize| size.is_power_of_two() && size >= SIDE;
         require(
             [m, n, k, unit_m, unit_n].into_iter().all(is_valid),
@@ -101,9 +110,13 @@ impl Kernel for Tiled {
             "a unit's sides must fit the cube's, and 16",
         )?;
         require(k <= 64, "k must be at most 64")?;
+        require(unroll.is_power_of_two() && unroll <= k, "unroll must divide k")?;
         require(matches!(buffers, 1 | 2), "it takes 1 or 2 buffers")?;
         let lines = buffers * k * ((m + n) / SIDE + 2);
         require_room(device, self.units(), lines * SIDE * problem.accumulator().size())?;
+        if problem.grouped.is_some() {
+            require_order(problem, Tiling::new(m, n))?;
+        }
         Ok(Needs::NOTHING)
     }
 
@@ -114,19 +127,23 @@ impl Kernel for Tiled {
         epilogue: impl Argument<E>,
     ) -> Result<()> {
         let (problem, mut out) = (&job.problem, job.operands.out.clone());
-        let a = self.staging(self.m, &job.operands.a, Major::Row);
-        let b = self.staging(self.n, &job.operands.b, Major::Column);
+        let [a, b] = [false, true].map(|is_right| self.staging(job, is_right));
+        // Without groups the kernel finds its tile itself, and so takes outputs of any size.
+        let order =
+            problem.grouped.map(|_| job.order(client, Tiling::new(self.m, self.n))).transpose()?;
+        let cubes = order.as_ref().map_or(problem.tiles(self.m, self.n), |it| it.count());
         tiled::launch::<E>(
             client,
-            Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units() as u32)),
+            Grid::linear_cubes(cubes, CubeDim::new_1d(self.units() as u32)),
             job.operands.a.lines(a.width),
             job.operands.b.lines(b.width),
+            job.scales(true),
             out.lines_mut(problem.out.width.min(SIDE)),
             job.finish(),
             epilogue,
-            problem.batch,
+            (problem.batch, order.as_ref().map(|it| it.argument())),
             (*self, a, b),
-            job.dtypes(),
+            job.stored_dtypes(),
         )
     }
 }
@@ -146,6 +163,8 @@ struct Staging {
     /// Whether the operand's lines run along K.
     is_along_k: bool,
     is_narrow: bool,
+    /// Whether packed weights are `f16`, and not `bf16`.
+    is_f16: bool,
 }
 
 #[cube]
@@ -189,6 +208,8 @@ struct Feed<'a, I: Numeric, A: Numeric> {
     data: &'a [Line<I>],
     /// With K along its columns.
     matrix: Matrix,
+    scales: Option<Scales<'a>>,
+    batch: usize,
     first_row: usize,
     fetched: Fetched<I>,
     tiles: SharedMemory<Line<A>>,
@@ -198,9 +219,9 @@ struct Feed<'a, I: Numeric, A: Numeric> {
 #[cube]
 impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
     fn new(
-        data: &'a [Line<I>],
-        matrix: Matrix,
-        first_row: usize,
+        (data, matrix): (&'a [Line<I>], Matrix),
+        scales: Option<Scales<'a>>,
+        (batch, first_row): (usize, usize),
         staging: Staging,
         buffers: usize,
     ) -> Self {
@@ -208,7 +229,11 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
         let fetched = Fetched::<I>::new(loads, staging.width);
         let tiles = SharedMemory::<A>::new_lined(buffers * staging.tile_len(), SIDE);
         let data = &data[..staging.fit(data.len())];
-        Self { data, matrix, first_row, fetched, tiles, staging }
+        Self { data, matrix, scales, batch, first_row, fetched, tiles, staging }
+    }
+
+    fn bits(&self) -> Option<usize> {
+        self.scales?.encoding.bits
     }
 
     /// Starts to load the tile of a step. Past the last K it is zeros.
@@ -220,7 +245,14 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
         #[unroll]
         for turn in 0..staging.blocks_per_unit() {
             let (line, k) = staging.block(turn);
-            let is_inside = staging.fit(step * staging.k + k) < staging.fit(matrix.columns);
+            let (k, advance, column) = match self.bits() {
+                Some(bits) => {
+                    let (half, _) = packed::locate(step * staging.k + k, bits);
+                    (half, 0, half)
+                }
+                None => (k, advance, step * staging.k + k),
+            };
+            let is_inside = staging.fit(column) < staging.fit(matrix.columns);
             #[unroll]
             for load in 0..loads {
                 // Rows past the edge repeat the last, as their sums are never stored.
@@ -236,8 +268,8 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
         }
     }
 
-    /// Writes what was fetched into a tile.
-    fn stash(&mut self, buffer: usize) {
+    /// Writes what was fetched for the step from the term `first` on into a tile.
+    fn stash(&mut self, buffer: usize, first: usize) {
         let staging = self.staging;
         let rows_per_load = staging.width / staging.depth;
         #[unroll]
@@ -248,7 +280,17 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
                 for step in 0..staging.depth {
                     let values = Line::from_fn(SIDE, |row| {
                         let load = (turn * SIDE + row) / rows_per_load;
-                        A::cast_from(self.fetched.get(load, row % rows_per_load + step))
+                        let stored = self.fetched.get(load, row % rows_per_load + step);
+                        let Some(scales) = self.scales else { return A::cast_from(stored) };
+                        // The terms of a block share their scale.
+                        let word =
+                            scales.word(self.batch, self.first_row + line * SIDE + row, first + k);
+                        A::cast_from(scales.encoding.decode(
+                            stored,
+                            first + k + step,
+                            word,
+                            staging.is_f16,
+                        ))
                     });
                     let slot = staging.slot(line, k) + step * (staging.side / SIDE);
                     self.tiles[buffer * staging.tile_len() + slot] = values;
@@ -257,38 +299,59 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
         }
     }
 
-    fn line(&self, buffer: usize, line: usize, k: usize) -> Line<A> {
-        self.tiles[buffer * self.staging.tile_len() + line + self.staging.slot(0, k)]
+    /// A line of a tile, at the `term`th term of the `run`th `len`.
+    fn line(&self, buffer: usize, line: usize, (run, len, term): (usize, usize, usize)) -> Line<A> {
+        let staging = self.staging;
+        // Whole blocks lie evenly apart, which leaves one index to compute for all terms of a run.
+        let start = match len.is_multiple_of(staging.depth) {
+            true => run * staging.slot(0, len) + staging.slot(0, term),
+            false => staging.slot(0, run * len + term),
+        };
+        self.tiles[buffer * staging.tile_len() + line + start]
     }
+}
+
+/// Where this cube's tile starts, if it has one, and its matrix of the output.
+#[cube]
+fn own_tile<T>(
+    plan: Tiled,
+    (batches, order): (usize, Option<Order<'_>>),
+    out: &Tensor<T>,
+) -> Option<(Position, Matrix)> {
+    if let Some(order) = order {
+        return order.corner(CUBE_POS as u32).map(|it| (position(it, 0, 0), it.matrix(out)));
+    }
+    let Matrix { rows, columns, .. } = Matrix::of(out, 0);
+    let (down, across) = (rows.div_ceil(plan.m).max(1), columns.div_ceil(plan.n).max(1));
+    let at = Position::new(
+        CUBE_POS / across / down,
+        CUBE_POS / across % down * plan.m,
+        CUBE_POS % across * plan.n,
+    );
+    (at.batch < batches).then_some((at, Matrix::of(out, at.batch)))
 }
 
 #[cube(launch, fused_math)]
 #[allow(clippy::too_many_arguments)]
-fn tiled<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
-    a: &Tensor<Line<I>>,
-    b: &Tensor<Line<I>>,
+fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
+    a: &Tensor<Line<L>>,
+    b: &Tensor<Line<R>>,
+    scales: [Option<Scales<'_>>; 2],
     out: &mut Tensor<Line<O>>,
     finish: Finish<'_, B>,
     epilogue: E,
-    batches: usize,
+    tiles: (usize, Option<Order<'_>>),
     #[comptime] numbers: (Tiled, Staging, Staging),
-    #[define(I, A, O, B)] _dtypes: [DType; 4],
+    #[define(L, R, A, O, B)] _dtypes: [DType; 5],
 ) {
-    let (plan, (m, n)) = (numbers.0, finish.sides);
-    let (down, across) = (m.div_ceil(plan.m).max(1), n.div_ceil(plan.n).max(1));
-    let batch = CUBE_POS / across / down;
-    if batch >= batches {
-        terminate!();
-    }
-    let (first_row, first_column) = (CUBE_POS / across % down * plan.m, CUBE_POS % across * plan.n);
-    let mut a = Feed::<I, A>::new(a, Matrix::of(a, batch), first_row, numbers.1, plan.buffers);
-    let mut b = Feed::<I, A>::new(
-        b,
-        Matrix::of(b, batch).transposed(),
-        first_column,
-        numbers.2,
-        plan.buffers,
-    );
+    let plan = numbers.0;
+    let Some((at, matrix)) = own_tile(plan, tiles, out) else { return };
+    let (left, right) = (Matrix::of(a, at.batch), Matrix::of(b, at.batch).transposed());
+    let mut a =
+        Feed::<L, A>::new((a, left), scales[0], (at.batch, at.row), numbers.1, plan.buffers);
+    let mut b =
+        Feed::<R, A>::new((b, right), scales[1], (at.batch, at.column), numbers.2, plan.buffers);
+    let terms = if a.bits().is_some() { right.columns } else { left.columns };
 
     // A unit's squares are spread over the tile, so that neighbours read neighbouring lines. Eight
     // units in a row then come before the next row, so that a plane reads few distinct lines.
@@ -304,29 +367,30 @@ fn tiled<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
 
     a.fetch(0);
     b.fetch(0);
-    for step in 0..a.staging.fit(a.matrix.columns.div_ceil(plan.k)) {
+    for step in 0..a.staging.fit(terms.div_ceil(plan.k)) {
         let buffer = step % plan.buffers;
-        a.stash(buffer);
-        b.stash(buffer);
+        a.stash(buffer, step * plan.k);
+        b.stash(buffer, step * plan.k);
         // After the barrier, the compiler would put off these loads until they are nearly due.
         a.fetch(step + 1);
         b.fetch(step + 1);
         sync_cube();
-        #[unroll(plan.unroll != 0)]
-        for k in 0..plan.k {
-            let mut right = Array::<A>::new_lined(squares_n, SIDE);
+        for run in 0..plan.k as u32 / plan.unroll as u32 {
             #[unroll]
-            for j in 0..squares_n {
-                right[j] = b.line(buffer, own_n + j * units_n, k);
-            }
-            #[unroll]
-            for i in 0..plan.unit_m / SIDE {
-                let left = a.line(buffer, own_m + i * units_m, k);
+            for term in 0..plan.unroll {
+                let k = (run as usize, plan.unroll, term);
+                let mut right = Array::<A>::new_lined(squares_n, SIDE);
                 #[unroll]
-                for row in 0..SIDE {
+                for j in 0..squares_n {
+                    right[j] = b.line(buffer, own_n + j * units_n, k);
+                }
+                #[unroll]
+                for i in 0..plan.unit_m / SIDE {
+                    let left = a.line(buffer, own_m + i * units_m, k);
                     #[unroll]
-                    for j in 0..squares_n {
-                        sums[(i * SIDE + row) * squares_n + j] += right[j] * left[row];
+                    for index in 0..SIDE * squares_n {
+                        let (row, j) = (index / squares_n, index % squares_n);
+                        sums[i * SIDE * squares_n + index] += right[j] * left[row];
                     }
                 }
             }
@@ -338,11 +402,11 @@ fn tiled<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
 
     #[unroll]
     for i in 0..plan.unit_m {
-        let row = first_row + (own_m + i / SIDE * units_m) * SIDE + i % SIDE;
+        let row = at.row + (own_m + i / SIDE * units_m) * SIDE + i % SIDE;
         #[unroll]
         for j in 0..squares_n {
-            let at = Position::new(batch, row, first_column + (own_n + j * units_n) * SIDE);
-            finish.store(&epilogue, out, at, sums[i * squares_n + j]);
+            let at = Position::new(at.batch, row, at.column + (own_n + j * units_n) * SIDE);
+            finish.store(&epilogue, (out, matrix), at, sums[i * squares_n + j]);
         }
     }
 }

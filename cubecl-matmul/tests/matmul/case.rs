@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use cubecl::matmul::{Epilogue, Matmul, Plan, Position};
+use cubecl::matmul::{Epilogue, Matmul, Plan, Position, QuantizedWeights};
 use cubecl::prelude::*;
 use cubecl::{BackendKind, Feature, Result};
 use cubecl_std::testing::{Rng, download_f64, offsets, round_to, upload_f64};
@@ -87,6 +87,15 @@ fn stamp<F: Float>(value: F, at: Position) -> F {
     value.max(F::ZERO) + F::cast_from((at.batch * 7 + at.row * 3 + at.column) % 11)
 }
 
+/// What A and B stand for, beside their elements.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Narrow {
+    /// With scales of these shapes.
+    Scaled([Vec<usize>; 2]),
+    /// B is codes of `bits` bits.
+    Quantized { bits: usize, group: usize },
+}
+
 #[derive(Clone, Debug)]
 pub struct Case {
     /// The batch axes of A and of B.
@@ -95,6 +104,11 @@ pub struct Case {
     pub k: usize,
     pub n: usize,
     pub input: DType,
+    /// The type of B, if it is not that of A.
+    pub right: Option<DType>,
+    pub narrow: Option<Narrow>,
+    /// The sizes of groups of A's rows. B then has one batch axis, and A none.
+    pub groups: Option<&'static [u32]>,
     pub output: DType,
     /// Of A, B and the output.
     pub orders: [Order; 3],
@@ -103,6 +117,7 @@ pub struct Case {
     pub bias: Option<(DType, Vec<usize>)>,
     pub has_epilogue: bool,
     pub tf32: bool,
+    pub fast_sums: bool,
     /// Whether operands are -1, 0 or 1, so that nothing is rounded before the output.
     pub is_exact: bool,
     /// A plan to check in place of those that are offered.
@@ -119,13 +134,21 @@ impl Case {
             k,
             n,
             input,
-            output: if input == DType::I8 { DType::I32 } else { input },
+            right: None,
+            narrow: None,
+            groups: None,
+            output: match input {
+                DType::I8 => DType::I32,
+                DType::E4M3 | DType::E5M2 => DType::BF16,
+                _ => input,
+            },
             orders: [Order::Rows; 3],
             alpha: 1.0,
             beta: 0.0,
             bias: None,
             has_epilogue: false,
             tf32: false,
+            fast_sums: false,
             is_exact: false,
             plan: None,
             splits: None,
@@ -155,7 +178,7 @@ impl Case {
             Mirror::new(client, dtype, &[batch, sides].concat(), order, self.random(seed, dtype))
         };
         let a = tensor(1, input, self.batches[0], &[m, k], self.orders[0])?;
-        let b = tensor(2, input, self.batches[1], &[k, n], self.orders[1])?;
+        let b = tensor(2, self.right.unwrap_or(input), self.batches[1], &[k, n], self.orders[1])?;
         let bias =
             self.bias.as_ref().map(|(dtype, shape)| tensor(3, *dtype, &[], shape, Order::Rows));
         let bias = bias.transpose()?;
@@ -164,14 +187,39 @@ impl Case {
         let mut batch =
             Vec::from_iter(left.zip(right).take(rank).map(|(&x, &y)| if x == 1 { y } else { x }));
         batch.reverse();
-        let shape = [&batch[..], &[m, n]].concat();
+        let all = [&batch[..], &[m, n]].concat();
+        let shape = &all[usize::from(self.groups.is_some())..];
         let new_output = || {
             let old = self.random(4, output).take(if self.beta == 0.0 { 0 } else { usize::MAX });
-            Mirror::new(client, output, &shape, self.orders[2], old)
+            Mirror::new(client, output, shape, self.orders[2], old)
         };
 
-        let mut product =
-            Matmul::new(&a.tensor, &b.tensor).alpha(self.alpha).beta(self.beta).tf32(self.tf32);
+        let (mut scales, mut quantized) = (None, None);
+        match self.narrow {
+            Some(Narrow::Scaled(ref shapes)) => {
+                scales =
+                    Some([self.scales(client, 0, &shapes[0])?, self.scales(client, 1, &shapes[1])?])
+            }
+            Some(Narrow::Quantized { bits, group }) => {
+                quantized = Some(self.weights(client, bits, group)?)
+            }
+            None => {}
+        }
+        let sizes =
+            self.groups.map(|sizes| client.upload(sizes).map(TensorHandle::from)).transpose()?;
+
+        let mut product = match &quantized {
+            Some((weights, _)) => Matmul::quantized(&a.tensor, weights),
+            None => Matmul::new(&a.tensor, &b.tensor),
+        };
+        product =
+            product.alpha(self.alpha).beta(self.beta).tf32(self.tf32).fast_sums(self.fast_sums);
+        if let Some([left, right]) = &scales {
+            product = product.scales(&left.tensor, &right.tensor);
+        }
+        if let Some(sizes) = &sizes {
+            product = product.groups(sizes);
+        }
         if let Some(bias) = &bias {
             product = product.bias(&bias.tensor);
         }
@@ -189,11 +237,15 @@ impl Case {
         if plans.is_empty() {
             return Ok(0);
         }
-        let (a, b) = (
-            a.values(&[&batch[..], &[m, k]].concat())?,
-            b.values(&[&batch[..], &[k, n]].concat())?,
-        );
-        let bias = bias.as_ref().map(|bias| bias.values(&shape)).transpose()?;
+        let b = quantized.as_ref().map_or(&b, |(_, values)| values);
+        let values = |side: usize, operand: &Mirror, sides: [usize; 2]| {
+            let values = operand.values(&[&batch[..], &sides].concat())?;
+            scales
+                .as_ref()
+                .map_or(Ok(values.clone()), |scales| scaled(values, &scales[side], &batch, sides))
+        };
+        let (a, b) = (values(0, &a, [m, k])?, values(1, b, [k, n])?);
+        let bias = bias.as_ref().map(|bias| bias.values(&all)).transpose()?;
         let expected = self.expected(&a, &b, bias.as_deref(), &new_output()?);
         let check = |&plan: &Plan| {
             let (mut out, product) = (new_output().unwrap(), product.clone().plan(plan));
@@ -225,6 +277,46 @@ impl Case {
         Ok(plans.len())
     }
 
+    /// Powers of two and their halfway points, in a layout that follows the operand's.
+    fn scales(&self, client: &ComputeClient, side: usize, shape: &[usize]) -> Result<Mirror> {
+        let mut rng = Rng::new(5 + side as u64);
+        let values = std::iter::repeat_with(|| rng.pick(&[0.25, 0.5, 0.75, 1.0, -1.5, 2.0]));
+        Mirror::new(client, DType::F32, shape, self.orders[side], values)
+    }
+
+    /// Seeded weights, and their values as the host computes them.
+    fn weights(
+        &self,
+        client: &ComputeClient,
+        bits: usize,
+        group: usize,
+    ) -> Result<(QuantizedWeights, Mirror)> {
+        let shape = |rows: usize| [self.batches[1], &[rows, self.n]].concat();
+        let (all, groups, half) =
+            (shape(self.k), shape(self.k / group), f64::from(1 << (bits - 1)));
+        let codes = self.random(6, DType::I8).map(|code| (code * half / 128.0).floor());
+        let codes = Mirror::new(client, DType::I8, &all, self.orders[1], codes)?;
+        let scales = self.random(7, self.input).map(|scale| scale / half);
+        let scales = Mirror::new(client, self.input, &groups, self.orders[1], scales)?;
+        let zeros =
+            Mirror::new(client, self.input, &groups, Order::Rows, self.random(8, self.input))?;
+        let weights =
+            QuantizedWeights::pack(client, &codes.tensor, &scales.tensor, &zeros.tensor, bits)?;
+
+        let (scales, zeros) = (scales.values(&groups)?, zeros.values(&groups)?);
+        let values = codes.values(&all)?.into_iter().enumerate().map(|(index, code)| {
+            let own = index / self.n / group * self.n + index % self.n;
+            code * scales[own] + zeros[own]
+        });
+        Ok((weights, Mirror::new(client, self.input, &all, Order::Rows, values)?))
+    }
+
+    /// The matrix that a row of the output belongs to, unless it follows the last group.
+    fn matrix_of(&self, row: usize) -> Option<usize> {
+        let Some(sizes) = self.groups else { return Some(row / self.m) };
+        (0..sizes.len()).find(|&group| (row as u32) < sizes[..=group].iter().sum())
+    }
+
     /// The right value of each element of the output's storage, and how far off it may be.
     fn expected(
         &self,
@@ -244,13 +336,16 @@ impl Case {
         // Some matrix units truncate their sums, which costs a few steps more than rounding.
         let noise = match self.output {
             DType::F64 | DType::I32 => 16.0 * step(self.output),
-            _ if self.tf32 => 4.0 * step(DType::F16),
+            _ if self.tf32 || self.fast_sums => 4.0 * step(DType::F16),
+            // Hopper keeps 14 bits of the sum of each 128 terms.
+            _ if matches!(self.input, DType::E4M3 | DType::E5M2) => step(DType::F16),
             _ => 16.0 * step(DType::F32),
         };
         let mut expected = Vec::from_iter(out.storage.iter().map(|&value| (value, 0.0)));
         let places = indices(out.tensor.shape(), out.tensor.strides(), out.tensor.offset());
         for (index, place) in places.into_iter().enumerate() {
-            let at = Position::new(index / (m * n), index / n % m, index % n);
+            let Some(matrix) = self.matrix_of(index / n) else { continue };
+            let at = Position::new(matrix, index / n % m, index % n);
             let (mut value, mut size) = (0.0, 0.0);
             let (row, mut column) = ((at.batch * m + at.row) * k, at.batch * k * n + at.column);
             for left in &a[row..row + k] {
@@ -258,7 +353,7 @@ impl Case {
                 (value, size, column) = (value + term, size + term.abs(), column + n);
             }
             let old = if self.beta == 0.0 { 0.0 } else { self.beta * out.storage[place] };
-            let added = bias.map_or(0.0, |bias| bias[index]);
+            let added = bias.map_or(0.0, |bias| bias[(at.batch * m + at.row) * n + at.column]);
             (value, size) = (value + old + added, size + old.abs() + added.abs());
             value = if self.has_epilogue { stamp(value, at) } else { value };
             expected[place] = match self.is_exact {
@@ -303,6 +398,27 @@ impl Case {
                 .unwrap_or_else(|error| panic!("on {}, for {self:?}: {error}", info.id));
         }
     }
+}
+
+/// The values of matrices with these sides, times scales for each, for all, or for blocks of 128.
+fn scaled(
+    mut values: Vec<f64>,
+    scales: &Mirror,
+    batch: &[usize],
+    sides: [usize; 2],
+) -> Result<Vec<f64>> {
+    let shape = [&[1, 1], scales.tensor.shape()].concat();
+    let own = [shape[shape.len() - 2], shape[shape.len() - 1]];
+    let scales = scales.values(&[batch, &own].concat())?;
+    let block = |axis: usize, index: usize| {
+        if own[axis] == sides[axis] { index } else { index / 128 % own[axis] }
+    };
+    for (index, value) in values.iter_mut().enumerate() {
+        let (row, column) = (index / sides[1], index % sides[1]);
+        *value *= scales
+            [(row / sides[0] * own[0] + block(0, row % sides[0])) * own[1] + block(1, column)];
+    }
+    Ok(values)
 }
 
 /// Every device, with the checker and its presets standing for the CPU.

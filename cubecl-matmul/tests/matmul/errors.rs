@@ -1,6 +1,6 @@
 //! What is refused, and how it is said.
 
-use cubecl::DType::{self, BF16, F16, F32, F64, I8, I32};
+use cubecl::DType::{self, BF16, F16, F32, F64, I8, I64};
 use cubecl::matmul::{Matmul, NoEpilogue, Plan, matmul};
 use cubecl::{Result, TensorHandle};
 use cubecl_std::testing::{Rng, download_f64};
@@ -15,7 +15,7 @@ fn unfit_tensors_are_shown() -> Result<()> {
     refused(zeros(F32, &[2, 3]), zeros(F32, &[4, 5]), &["[2, 3]", "[4, 5]", "3 columns"]);
     refused(zeros(F32, &[2, 2, 3]), zeros(F32, &[7, 3, 5]), &["[2, 2, 3]", "[7, 3, 5]", "batch"]);
     refused(zeros(F16, &[2, 3]), zeros(BF16, &[3, 5]), &["f16 [2, 3]", "bf16 [3, 5]"]);
-    refused(zeros(I32, &[2, 3]), zeros(I32, &[3, 5]), &["i32 [2, 3]", "i8"]);
+    refused(zeros(I64, &[2, 3]), zeros(I64, &[3, 5]), &["i64 [2, 3]", "i8"]);
     refused(zeros(F32, &[]), zeros(F32, &[3]), &["scalar"]);
     let endless = zeros(F16, &[1]).broadcast(&[1 << 63])?;
     refused(endless.clone(), endless, &["at most", "terms"]);

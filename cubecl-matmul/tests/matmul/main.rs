@@ -7,6 +7,8 @@ use common::cases;
 mod api;
 mod case;
 mod errors;
+mod groups;
 mod hopper;
+mod narrow;
 mod plans;
 mod targets;

@@ -44,6 +44,7 @@ fn each_type() {
         (F32, F32, true),
         (F64, F64, false),
         (I8, I32, false),
+        (I32, I32, false),
         (BF16, F32, false),
     ] {
         Case { output, tf32, ..Case::new(input, [40, 80, 48]) }.sample();

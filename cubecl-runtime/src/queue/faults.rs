@@ -78,6 +78,8 @@ pub(super) struct Reports {
     /// Allocated at the first launch.
     pub buffer: Option<Box<dyn Memory>>,
     pub epoch: Arc<Epoch>,
+    /// How many epochs have ended.
+    faults: u64,
     /// The last launch that could have panicked.
     last_checked: u64,
     /// The serials of the first and last graph replay that may be unexamined. A panic in a graph
@@ -97,6 +99,7 @@ impl Reports {
         Self {
             buffer: None,
             epoch: Epoch::new(queue, 0),
+            faults: 0,
             last_checked: 0,
             replays: (0, 0),
             may_have_printed: false,
@@ -284,9 +287,15 @@ impl Queue {
         let buffer = reports.buffer.as_deref();
         if buffer.is_none_or(|buffer| stream.zero(words(buffer, FAULT, FAULT + 1)).is_ok()) {
             reports.epoch = Epoch::new(reports.epoch.queue.clone(), *serial);
+            reports.faults += 1;
             reports.launch_fault = None;
         }
         Err(fault.error)
+    }
+
+    /// How many of its own faults it has returned.
+    pub fn faults_reported(&self) -> u64 {
+        self.lock().reports.faults
     }
 
     /// A panic in the user's sink becomes an error. Unwinding would be lost or fatal here, since

@@ -61,6 +61,7 @@ impl ComputeClient {
         commands(&client)?;
         let CommandList { commands, uploads, mut advances } =
             lock(&recorder.list).take().unwrap_or_default();
+        *lock(&recorder.counters) = Default::default();
         drop(scope);
         client.attached_recorder = None;
         advances.iter_mut().for_each(Advance::follow_successor);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Command;
 use super::counter::Advance;
+use crate::counters::Counters;
 use crate::memory::Allocation;
 use crate::queue::{Queue, Sources};
 use crate::{ComputeClient, Error, Result, lock};
@@ -20,6 +21,7 @@ pub(crate) struct Recorder {
     pub(super) unreplayed: Sources,
     /// `None` once the recording has ended.
     pub(super) list: Mutex<Option<CommandList>>,
+    pub counters: Mutex<Counters>,
 }
 
 #[derive(Default)]
@@ -81,7 +83,8 @@ impl Recorder {
                 .into(),
         ));
         let (id, queue) = (LATEST_ID.fetch_add(1, Relaxed) + 1, client.queue().clone());
-        Arc::new(Self { id, queue, unreplayed, list: Mutex::new(Some(CommandList::default())) })
+        let list = Mutex::new(Some(CommandList::default()));
+        Arc::new(Self { id, queue, unreplayed, list, counters: Mutex::default() })
     }
 
     /// The one that this thread has open.

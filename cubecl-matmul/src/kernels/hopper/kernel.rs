@@ -1,165 +1,213 @@
-//! The main loop.
+//! The kernel, and the ways in which a warpgroup multiplies a tile's stages.
 //!
-//! A cube walks over many tiles of the output. One unit fills a ring of stages through tensor maps,
-//! and a warpgroup for each 64 rows empties it. The cubes of a cluster have neighbouring tiles, and
-//! load what they share only once. Loads past an edge give zeros, so any shape will do.
+//! One unit fills a ring of stages through tensor maps, and a warpgroup for each 64 rows empties it.
 
-use cubecl::barrier::{Barrier, Ring};
+use cubecl::barrier::Ring;
+use cubecl::mma::{self, Fragment, Left};
 use cubecl::prelude::*;
-use cubecl::schedule::{cluster_rank, cluster_size, start_next_launch, wait_for_previous_launch};
-use cubecl::tile::{Tile, Tiles};
+use cubecl::tile::Tile;
 use cubecl::tma::TensorMap;
 use cubecl::wgmma::{self, Accumulator};
+use cubecl_tiles::{Corner, Mapped, Output, Partials, Schedule, Writer, pipeline, rows};
 
-use super::order::{Corner, Order, place_in_cluster};
-use super::output::{Bias, Output, Writer};
-use super::{Hopper, PRODUCER_REGISTERS};
-use crate::epilogue::Epilogue;
+use super::Method;
+use crate::epilogue::{Epilogue, Position};
 use crate::finish::Finish;
+use crate::packed;
+use crate::scales::{self, Scales, Staged};
 
-/// The tiles of A and B on their way through shared memory.
+/// What the warpgroup that only loads keeps.
+const PRODUCER_REGISTERS: usize = 40;
+
+/// A and B on their way through shared memory.
 #[cube]
 #[derive(Clone, Copy)]
-struct Stages<T: Numeric> {
-    a: Tiles<T>,
-    b: Tiles<T>,
+struct Stages<'a, L: Numeric, R: Numeric> {
+    a: Mapped<'a, L>,
+    b: Mapped<'a, R>,
+    scales: [Option<Staged<'a>>; 2],
     ring: Ring,
-    /// How many stages one tile of the output takes.
-    steps: u32,
 }
 
 #[cube(launch)]
 #[allow(clippy::too_many_arguments)]
-pub(super) fn hopper<T: Numeric, S: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
-    a: &TensorMap<T>,
-    b: &TensorMap<T>,
+pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
+    a: &TensorMap<L>,
+    b: &TensorMap<R>,
+    scales: [Option<Scales<'_>>; 2],
     out: Output<'_, O>,
     finish: Finish<'_, B>,
     epilogue: E,
-    order: Order,
-    #[comptime] plan: Hopper,
-    #[define(T, S, O, B)] _dtypes: [DType; 4],
+    schedule: Schedule<'_>,
+    mut partials: Option<Partials<'_, S>>,
+    #[comptime] numbers: (Method, usize, [usize; 2]),
+    #[define(L, R, S, O, B)] _dtypes: [DType; 5],
 ) {
-    let (k, planes) = (4 * cubecl::mma::depth::<T>() * plan.depth, plan.m / 16);
-    let (a_tiles, b_tiles) = (a.tiles(plan.stages, plan.m, k), b.tiles(plan.stages, k, plan.n));
-    if UNIT_POS == 32 {
-        a.prefetch(a_tiles.get(0));
-    }
-    let steps = (a.shape(a.rank() - 1) as u32).div_ceil(k as u32);
-    let stages = Stages { a: a_tiles, b: b_tiles, ring: Ring::new(plan.stages, planes), steps };
-    let mut writer = Writer::<S, O>::new(out, planes, plan.n);
-    wait_for_previous_launch();
-    start_next_launch();
+    let ((method, count, depths), tiling) = (numbers, schedule.order().tiling());
+    let (planes, sides) = (tiling.m / 16, [tiling.m, tiling.n]);
+    let (a, b) =
+        (Mapped::left(a, tiling, count, depths[0]), Mapped::right(b, tiling, count, depths[1]));
+    let mut writer = Writer::<S, O>::new(out, tiling);
+    let scales =
+        [0, 1].map(|side| Some(Staged::new(scales[side]?, count, (sides[side], depths[1]), 32)));
+    let gathers = scales[0].is_some() || scales[1].is_some();
+    let ring = Ring::with_producers(count, 1 + usize::from(gathers), planes);
+    let stages = Stages { a, b, scales, ring };
 
     wgmma::specialize(
         PRODUCER_REGISTERS,
         || {
-            if UNIT_POS == 0 {
-                produce(a, b, stages, order, plan);
+            if gathers {
+                stages.gather_scales(&schedule);
             }
+            pipeline::produce(ring, &schedule, &(a, b));
         },
         |plane| {
-            let (mut stages, mut sums) = (stages, Accumulator::<S>::new(plan.n));
-            order.for_each(plan, |corner| {
-                let corner = Corner { row: corner.row + 16 * plane as u32, ..corner };
-                let bias = Bias::fetch(&finish, corner, plan.n);
-                multiply(&mut stages, plane / 4, &mut sums);
-                writer.write(&sums, plane, &bias, &finish, &epilogue);
+            let (mut stages, mut sums) = (stages, Accumulator::<S>::new(tiling.n));
+            schedule.for_each(|task| {
+                let corner = task.corner.moved(16 * plane, 0);
+                let ahead = finish.fetch_ahead(corner, tiling.n);
+                match method {
+                    Method::Direct => stages.multiply(task.steps, plane, &mut sums),
+                    Method::Promoting => stages.promote(task.steps, plane, &mut sums),
+                    Method::Transposing => stages.transpose(task.steps, plane, &mut sums),
+                    Method::Expanding => stages.expand(task.steps, plane, &mut sums),
+                }
+                if partials.as_mut().is_none_or(|it| it.combine(task, (plane, planes), &mut sums)) {
+                    let at = |row, column| Position::new(corner.batch as usize, row, column);
+                    writer.write(
+                        &sums,
+                        plane,
+                        corner,
+                        |index, sums| finish.fragment(&epilogue, &ahead, (index, sums)),
+                        |row, column, sum, old| {
+                            finish.element(&epilogue, at(row, column), sum, old)
+                        },
+                    );
+                }
             });
             writer.drain();
         },
     );
 }
 
+/// The rows of a tile that a plane's warpgroup multiplies.
 #[cube]
-fn produce<T: Numeric>(
-    a: &TensorMap<T>,
-    b: &TensorMap<T>,
-    stages: Stages<T>,
-    order: Order,
-    plan: Hopper,
-) {
-    let (mut ring, (down, across)) = (stages.ring, place_in_cluster(plan));
-    let same_rows = Sharers { count: plan.across, apart: plan.down, own: across };
-    let same_columns = Sharers { count: plan.down, apart: 1, own: down };
-    order.for_each(plan, |corner| {
-        for step in 0..stages.steps {
-            let (a_tile, b_tile) = (stages.a.get(ring.stage()), stages.b.get(ring.stage()));
-            let landed = ring.fill(a_tile.bytes() + b_tile.bytes());
-            let depth = step * a_tile.columns() as u32;
-            same_rows.load(a, a_tile, Corner { column: depth, ..corner }, landed);
-            same_columns.load(b, b_tile, Corner { row: depth, ..corner }, landed);
-            ring.advance();
-        }
-    });
-    ring.finish();
+fn warpgroup_rows<T: Numeric>(tile: Tile<T>, plane: usize) -> Tile<T> {
+    tile.block(plane / 4, 0, wgmma::ROWS, tile.columns())
 }
 
-/// The cubes of a cluster that need the same tile.
+/// Each method but the first replaces the sums by the product of the next `steps` stages.
 #[cube]
-struct Sharers {
-    count: usize,
-    /// The difference between the ranks of two neighbours among them.
-    apart: usize,
-    /// Which of them this cube is.
-    own: usize,
-}
-
-#[cube]
-impl Sharers {
-    /// Loads this cube's slice of the tile for all of them.
-    fn load<T: Numeric>(
-        &self,
-        tensor: &TensorMap<T>,
-        tile: Tile<T>,
-        from: Corner,
-        landed: Barrier,
-    ) {
-        // The cut leaves the rows in memory whole.
-        let (down, across) = if tile.is_transposed() { (1, self.count) } else { (self.count, 1) };
-        let (rows, columns) = (tile.rows() / down, tile.columns() / across);
-        let (down, across) = (self.own % down, self.own % across);
-        let (row, column) = ((down * rows) as u32, (across * columns) as u32);
-        let slice = tile.block(down, across, rows, columns);
-        let at = from.in_tensor(tensor, from.row + row, from.column + column);
-        if self.count == 1 {
-            return tensor.load(slice, at, landed);
-        }
-        let ranks = ((1u32 << (self.count * self.apart)) - 1) / ((1u32 << self.apart) - 1);
-        #[unroll]
-        for first in 0..cluster_size() {
-            if (first / self.apart).is_multiple_of(self.count)
-                && cluster_rank() - self.own * self.apart == first
-            {
-                tensor.load_multicast_to(slice, at, landed, ranks << first);
+impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
+    fn gather_scales(&self, schedule: &Schedule<'_>) {
+        let fetch = |corner: Corner, step: u32| {
+            let first = [corner.row, corner.column];
+            [0, 1].map(|side| Some(self.scales[side]?.fetch(corner.batch, first[side], step)))
+        };
+        pipeline::gather(self.ring, schedule, fetch, |stage, fetched| {
+            #[unroll]
+            for side in 0..2 {
+                if let (Some(scales), Some(fetched)) = (self.scales[side], &fetched[side]) {
+                    scales.table.stash(stage, fetched);
+                }
             }
+        });
+    }
+
+    fn multiply<S: Numeric>(&mut self, steps: u32, plane: usize, sums: &mut Accumulator<S>) {
+        let (a, b) = (self.a, self.b);
+        pipeline::consume(&mut self.ring, steps, 1, |stage, _, accumulate| {
+            sums.multiply(warpgroup_rows(a.tile(stage), plane), b.tile(stage), accumulate);
+        });
+    }
+
+    /// A goes through registers, and so may have either layout.
+    fn transpose<S: Numeric>(&mut self, steps: u32, plane: usize, sums: &mut Accumulator<S>) {
+        let (a, b, depth) = (self.a, self.b, mma::depth::<L>());
+        let chunks = a.tile(0).columns() / (2 * depth);
+        pipeline::consume(&mut self.ring, steps, chunks, |stage, chunk, accumulate| {
+            let load =
+                |slice: usize| Left::load(a.tile(stage).block(plane, 2 * chunk + slice, 16, depth));
+            let left = [0, 1].map(|slice| load(slice).reinterpret::<R>());
+            let right = b.tile(stage).block(chunk, 0, 2 * depth, sums.columns());
+            sums.multiply_registers(left, right, accumulate);
+        });
+    }
+
+    /// A is packed, and becomes weights in registers, 64 terms at a time.
+    fn expand<S: Numeric>(&mut self, steps: u32, plane: usize, sums: &mut Accumulator<S>) {
+        let (a, b, scales) = (self.a, self.b, self.scales[0].unwrap());
+        let bits = scales.bits().unwrap();
+        let slices = packed::codes_per_half(bits);
+        pipeline::consume(
+            &mut self.ring,
+            steps,
+            b.tile(0).rows() / 64,
+            |stage, chunk, accumulate| {
+                let load =
+                    |slice: usize| Left::load(a.tile(stage).block(plane, slice / slices, 16, 16));
+                let mut halves = load(4 * chunk);
+                let left: [_; 4] = core::array::from_fn(|own| {
+                    if own > 0 && own % slices == 0 {
+                        halves = load(4 * chunk + own);
+                    }
+                    let scales = scales.get(stage, plane, rows::own_rows(), 64 * chunk + 16 * own);
+                    packed::expand(halves, own % slices, scales, bits).reinterpret::<R>()
+                });
+                sums.multiply_registers(
+                    left,
+                    b.tile(stage).block(chunk, 0, 64, sums.columns()),
+                    accumulate,
+                );
+            },
+        );
+    }
+
+    /// The matrix unit sums one stage at a time, and ordinary instructions add those sums up, each
+    /// times its scales. Meanwhile another warpgroup has the matrix unit.
+    fn promote<S: Numeric>(&mut self, steps: u32, plane: usize, totals: &mut Accumulator<S>) {
+        let parts = totals.columns().div_ceil(128);
+        let (mut sums, fragments) =
+            (Accumulator::<S>::new(totals.columns() / parts), totals.columns() / parts / 16);
+        #[unroll]
+        for index in 0..parts * fragments {
+            totals.set_fragment(index, Fragment::new(S::ZERO));
+        }
+        // A scale for each column would take too many registers if it were read early.
+        let reads_late = self.scales[1].is_some_and(|it| it.is_per_row());
+        for _ in 0..steps {
+            self.ring.wait();
+            let stage = self.ring.stage();
+            let (a, b) = (warpgroup_rows(self.a.tile(stage), plane), self.b.tile(stage));
+            #[unroll]
+            for part in 0..parts {
+                sums.multiply(a, b.block(0, part, b.rows(), sums.columns()), false);
+                let factors = |index: usize| {
+                    scales::factors::<S>(self.scales, stage, (plane, part * fragments + index))
+                };
+                let early: [_; 8] = core::array::from_fn(|index| {
+                    (index < fragments && !reads_late).then(|| factors(index))
+                });
+                wgmma::wait(0);
+                if part + 1 == parts && !reads_late {
+                    self.ring.release();
+                }
+                #[unroll]
+                for index in 0..fragments {
+                    let (factors, own) =
+                        (early[index].unwrap_or_else(|| factors(index)), part * fragments + index);
+                    totals.set_fragment(
+                        own,
+                        scales::add_scaled(totals.fragment(own), sums.fragment(index), factors),
+                    );
+                }
+            }
+            if reads_late {
+                sync_plane();
+                self.ring.release();
+            }
+            self.ring.advance();
         }
     }
-}
-
-/// Replaces the sums by a warpgroup's rows of the next tile.
-#[cube]
-fn multiply<T: Numeric, S: Numeric>(
-    stages: &mut Stages<T>,
-    warpgroup: usize,
-    sums: &mut Accumulator<S>,
-) {
-    let (a, b) = (stages.a, stages.b);
-    let mut start = |ring: &Ring, accumulate: bool| {
-        let (a, b) = (a.get(ring.stage()), b.get(ring.stage()));
-        ring.wait();
-        sums.multiply(a.block(warpgroup, 0, wgmma::ROWS, a.columns()), b, accumulate);
-    };
-    // One product is always under way while the stage of the one before is handed back.
-    start(&stages.ring, false);
-    for _ in 1..stages.steps {
-        let previous = stages.ring;
-        stages.ring.advance();
-        start(&stages.ring, true);
-        wgmma::wait(1);
-        previous.release();
-    }
-    wgmma::wait(0);
-    stages.ring.release();
-    stages.ring.advance();
 }

@@ -1,22 +1,20 @@
 //! The kernel for Hopper's warpgroup multiplies, fed by tensor maps.
 
-mod cost;
+mod choice;
 mod kernel;
-mod order;
-mod output;
 
 use cubecl::prelude::*;
 use cubecl::{Argument, tma, wgmma};
 use cubecl_runtime::{DeviceInfo, Feature, Result};
+use cubecl_tiles::{Cut, OutputLaunch, Table, Tiling, Workspace, cost, pipeline, slab_bytes};
 
-use super::{Decline, Kernel, Needs, numbers, require, require_room};
+use super::{Decline, Kernel, Needs, numbers, require, require_order, require_room};
 use crate::epilogue::Epilogue;
 use crate::job::Job;
 use crate::matrices::{LINE_BYTES, Major};
+use crate::packed::codes_per_half;
 use crate::problem::Problem;
 use crate::repack::Need;
-use order::Order;
-use output::{OutputLaunch, SLAB_BYTES};
 
 numbers! {
     /// A cube computes `m × n` outputs at a time.
@@ -25,7 +23,7 @@ numbers! {
         m = 128,
         /// A multiple of 16.
         n = 256,
-        /// How much of K a stage holds, in units of 128 bytes.
+        /// How much of K a stage holds, in units of 128 bytes of B.
         depth = 1,
         /// 0 takes as many as fit.
         stages = 0,
@@ -33,93 +31,159 @@ numbers! {
         down = 2,
         /// Those along N, which share their tiles of A.
         across = 1,
-        /// The rows of the output that are finished before those below them.
-        band = 2048,
+        /// With 1 it computes `outᵀ = bᵀ × aᵀ`, so that few rows become the short side `n`.
+        swap = 0,
+        /// Into how many pieces at most each tile of a ragged last round is cut along K.
+        pieces = 1,
     }
 }
 
-/// What the warpgroup that only starts loads keeps.
-const PRODUCER_REGISTERS: usize = 40;
+/// How a stage gets into the sums.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Method {
+    Direct,
+    /// For fp8, of whose sums the matrix unit keeps only 14 bits.
+    Promoting,
+    /// For a column-major A of tf32, which the matrix unit cannot transpose.
+    Transposing,
+    /// For a packed A.
+    Expanding,
+}
+
+impl Method {
+    fn of(problem: &Problem) -> Self {
+        if problem.bits()[0].is_some() {
+            Self::Expanding
+        } else if problem.input().is_fp8() && (!problem.fast_sums || problem.stepwise != [None; 2])
+        {
+            Self::Promoting
+        } else if problem.tf32
+            && problem.a.major == Major::Column
+            && problem.a.alignment == LINE_BYTES
+        {
+            Self::Transposing
+        } else {
+            Self::Direct
+        }
+    }
+}
 
 /// The barriers, and the padding between allocations.
-const OVERHEAD_BYTES: usize = 2048;
+const OVERHEAD_BYTES: usize = 512;
 
 /// More hide no more latency.
 const MOST_STAGES: usize = 16;
 
 impl Hopper {
-    fn cluster(self) -> usize {
-        self.down * self.across
+    fn tiling(self) -> Tiling {
+        Tiling { m: self.m, n: self.n, down: self.down, across: self.across }
     }
 
     fn units(self) -> usize {
         (1 + self.m / wgmma::ROWS) * wgmma::UNITS as usize
     }
 
-    fn shared_bytes(self, stages: usize) -> usize {
-        stages * (self.m + self.n) * 128 * self.depth + self.m / 16 * SLAB_BYTES + OVERHEAD_BYTES
+    /// The stored elements of a row of A, and of a column of B, that a stage holds.
+    fn depths(self, problem: &Problem) -> [usize; 2] {
+        let terms = 128 * self.depth / problem.input().size();
+        [terms / problem.bits()[0].map_or(1, codes_per_half), terms]
     }
 
-    /// The tiles of whole clusters in one matrix, down and across.
-    fn tiles(self, problem: &Problem) -> [usize; 2] {
-        [problem.m.div_ceil(self.m * self.down), problem.n.div_ceil(self.n * self.across)]
+    fn steps(self, problem: &Problem) -> usize {
+        problem.k.div_ceil(self.depths(problem)[1])
     }
 
-    /// The same with a number of stages.
-    fn staged(self, device: &DeviceInfo) -> Self {
-        let fits =
-            |&stages: &usize| self.shared_bytes(stages) as u64 <= device.limits.max_shared_bytes;
-        let most = (2..=MOST_STAGES).rfind(fits).unwrap_or(2);
-        Self { stages: if self.stages == 0 { most } else { self.stages }, ..self }
+    fn shared_bytes(self, problem: &Problem, stages: usize) -> usize {
+        let (depths, sides) = (self.depths(problem), [self.m, self.n]);
+        let stage = |side: usize| {
+            let scales = problem.stepwise[side].map(|it| it.table_len(sides[side], depths[1]));
+            sides[side] * depths[side] * problem.input().size()
+                + scales.map_or(0, Table::<u32>::bytes)
+        };
+        stages * (stage(0) + stage(1)) + slab_bytes(self.tiling()) + OVERHEAD_BYTES
+    }
+
+    fn stages(self, problem: &Problem, device: &DeviceInfo) -> usize {
+        let fits = |&stages: &usize| {
+            self.shared_bytes(problem, stages) as u64 <= device.limits.max_shared_bytes
+        };
+        if self.stages == 0 { (2..=MOST_STAGES).rfind(fits).unwrap_or(2) } else { self.stages }
+    }
+
+    fn cut(self, problem: &Problem, device: &DeviceInfo) -> Option<Cut> {
+        let work = choice::work(self, problem);
+        cost::cut(device, self.tiling(), &work, self.pieces).filter(|_| problem.grouped.is_none())
+    }
+
+    /// Whether the numbers make a kernel of some kind.
+    fn check_numbers(self) -> Result<(), Decline> {
+        let Self { m, n, depth, down, across, .. } = self;
+        require(matches!(m, 64 | 128 | 192 | 256), "m must be 64, 128, 192 or 256")?;
+        require((16..=256).contains(&n) && n.is_multiple_of(16), "n must be 16, 32, … or 256")?;
+        require(m * n <= 192 * 192 && (m < 256 || n <= 128), "its sums do not fit the registers")?;
+        require(matches!(depth, 1 | 2 | 4), "depth must be 1, 2 or 4")?;
+        let is_cluster = [down, across, down * across].iter().all(|size| matches!(size, 1 | 2 | 4));
+        require(is_cluster, "a cluster must have 1, 2 or 4 cubes")?;
+        require(n.is_multiple_of(8 * down), "down must divide n / 8")?;
+        require(self.swap <= 1, "swap must be 0 or 1")?;
+        require(self.pieces >= 1, "pieces must be at least 1")
     }
 }
 
 impl Kernel for Hopper {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
-        let estimates =
-            device.supports(Feature::Wgmma).then(|| cost::estimates(problem, device))?;
-        let (plan, _) = estimates.into_iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
-        Some(plan.staged(device))
+        choice::ranked(problem, device).first().map(|estimate| estimate.plan)
     }
 
     fn candidates(problem: &Problem, device: &DeviceInfo) -> Vec<Self> {
-        let mut estimates = cost::estimates(problem, device);
-        estimates.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let contenders = estimates.iter().take_while(|(_, time)| *time < 1.25 * estimates[0].1);
-        contenders.take(5).map(|(plan, _)| plan.staged(device)).collect()
+        let ranked = choice::ranked(problem, device);
+        let contenders =
+            ranked.iter().take_while(|it| it.microseconds < 1.25 * ranked[0].microseconds);
+        contenders.take(5).map(|it| it.plan).collect()
+    }
+
+    fn transposes(&self, _problem: &Problem) -> bool {
+        self.swap != 0
     }
 
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
-        self.best_split(problem, device).0
+        choice::best_split(*self, problem, device).0
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
-        let Self { m, n, depth, stages, down, across, .. } = self.staged(device);
         require(device.supports(Feature::Wgmma), "the device has no warpgroup multiplies")?;
-        let is_half = matches!(problem.input, DType::F16 | DType::BF16);
-        let is_taken = is_half || problem.tf32 || problem.input == DType::I8;
-        require(is_taken, "it takes f16, bf16, i8, and f32 as tf32")?;
-        require(matches!(m, 64 | 128 | 192 | 256), "m must be 64, 128, 192 or 256")?;
-        require((16..=256).contains(&n) && n.is_multiple_of(16), "n must be 16, 32, … or 256")?;
-        require(m * n <= 192 * 192 && (m < 256 || n <= 128), "its sums do not fit the registers")?;
-        require(matches!(depth, 1 | 2 | 4), "depth must be 1, 2 or 4")?;
-        require(stages >= 2, "it needs at least 2 stages")?;
-        let is_cluster = [down, across, down * across].iter().all(|size| matches!(size, 1 | 2 | 4));
-        require(is_cluster, "a cluster must have 1, 2 or 4 cubes")?;
-        require(n.is_multiple_of(8 * down), "down must divide n / 8")?;
-        require_room(device, self.units(), self.shared_bytes(stages))?;
+        require(problem.suits_matrix_units(), "it takes f16, bf16, fp8, i8, and f32 as tf32")?;
+        self.check_numbers()?;
+        let (Self { m, n, depth, .. }, method) = (*self, Method::of(problem));
+        require(
+            problem.bits()[1].is_none(),
+            "packed weights must be on the left, so swap must be the other",
+        )?;
+        require(
+            method != Method::Expanding || depth > 1,
+            "with packed weights, depth must be 2 or 4",
+        )?;
+        let can_promote = depth == 1 && (n <= 128 || n.is_multiple_of(32));
+        require(
+            method != Method::Promoting || can_promote,
+            "to promote sums, depth must be 1, and an n past 128 a multiple of 32",
+        )?;
+        require(
+            method == Method::Direct || m <= 128 || n <= 64,
+            "its sums do not fit the registers",
+        )?;
+        let stages = self.stages(problem, device);
+        let least = if problem.stepwise == [None; 2] { 2 } else { pipeline::GATHERERS };
+        require(stages >= least, "it needs at least 2 stages, or 3 with scales along K")?;
+        require_room(device, self.units(), self.shared_bytes(problem, stages))?;
         require(problem.batch_axes <= 3, "there are more than 3 batch axes")?;
-        let [rows, columns] = self.tiles(problem);
-        let sizes = [problem.m, problem.n, problem.k, problem.batch * rows * columns];
-        require(sizes.iter().all(|&size| size < 1 << 29), "its sizes need more than 29 bits")?;
+        require_order(problem, self.tiling())?;
 
         // The hardware transposes only 16-bit elements.
-        let operand = |major| Need {
-            alignment: LINE_BYTES,
-            major: (!is_half).then_some(major),
-            ..Need::NOTHING
-        };
-        Ok(Needs { a: operand(Major::Row), b: operand(Major::Column), out: Need::NOTHING })
+        let is_half = problem.input().size() == 2;
+        let need = Need { alignment: LINE_BYTES, ..Need::NOTHING };
+        Ok(Needs::both(problem, need, [!is_half && method != Method::Transposing, !is_half]))
     }
 
     fn launch<E: Epilogue + 'static>(
@@ -128,48 +192,42 @@ impl Kernel for Hopper {
         job: &Job,
         epilogue: impl Argument<E>,
     ) -> Result<()> {
-        let (problem, mut out) = (&job.problem, job.operands.out.clone());
-        let [rows, columns] = self.tiles(problem);
-        let count = problem.batch * rows * columns;
-        let size = |back: usize| {
-            (problem.batch_axes > back).then(|| out.shape()[problem.batch_axes - back] as u32)
-        };
-        let order = Order {
-            rows: rows as u32,
-            columns: columns as u32,
-            group: (self.band / (self.m * self.down)).clamp(1, rows) as u32,
-            count: count as u32,
-            batch_sizes: [size(2), size(1)],
-        };
-        let grid = Grid::persistent(count * self.cluster(), CubeDim::new_1d(self.units() as u32));
-        let grid = grid.with_cluster_size(self.cluster() as u32).with_dependent_launch();
+        let (problem, device, mut out) = (&job.problem, client.info(), job.operands.out.clone());
+        let (order, cut) = (job.order(client, self.tiling())?, self.cut(problem, device));
+        let (grid, schedule) = order.schedule(self.steps(problem) as u32, cut, self.units() as u32);
+        let workspace =
+            cut.map(|cut| Workspace::new(client, cut, self.tiling(), problem.accumulator()));
+        let mut workspace = workspace.transpose()?;
 
-        let is_upright = problem.out.major == Major::Row;
-        let is_mappable = problem.out.width * problem.output.size() == LINE_BYTES && is_upright;
-        let out = if is_mappable
-            && !problem.reads_output
-            && tma::is_transposed(&out, true) == Ok(false)
-        {
-            OutputLaunch { mapped: Some(&mut out), lined: None }
-        } else {
-            let width = if is_upright { problem.out.width.min(4) } else { 1 };
-            OutputLaunch { mapped: None, lined: Some(out.lines_mut(width)) }
+        let is_transposed = problem.out.major == Major::Column;
+        let out = match can_map_output(problem) && tma::is_transposed(&out, true).is_ok() {
+            true => OutputLaunch { mapped: Some(&mut out), lined: None, is_transposed },
+            false => OutputLaunch {
+                mapped: None,
+                lined: Some(out.lines_mut(problem.out.width.min(4))),
+                is_transposed,
+            },
         };
-        let (a, b) = (unrepeated(&job.operands.a)?, unrepeated(&job.operands.b)?);
-        let (finish, dtypes) = (job.finish(), job.dtypes());
         kernel::hopper::launch::<E>(
             client,
             grid,
-            &a,
-            &b,
+            &unrepeated(&job.operands.a)?.reinterpret(problem.inputs[0])?,
+            &unrepeated(&job.operands.b)?,
+            job.scales(true),
             out,
-            finish,
+            job.finish(),
             epilogue,
-            order,
-            self.staged(client.info()),
-            dtypes,
+            schedule,
+            workspace.as_mut().map(Workspace::argument),
+            (Method::of(problem), self.stages(problem, device), self.depths(problem)),
+            job.dtypes(),
         )
     }
+}
+
+fn can_map_output(problem: &Problem) -> bool {
+    let is_whole = problem.out.width * problem.output.size() == LINE_BYTES;
+    is_whole && !problem.reads_output && problem.grouped.is_none()
 }
 
 /// The tensor with size 1 along each batch axis that repeats one matrix.

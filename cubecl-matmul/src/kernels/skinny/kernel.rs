@@ -3,50 +3,69 @@
 use cubecl::mma::{self, Fragment, Left, Right};
 use cubecl::prelude::*;
 use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
+use cubecl_tiles::Matrix;
 
 use super::Skinny;
 use crate::epilogue::{Epilogue, Position};
 use crate::finish::Finish;
-use crate::matrices::{Fetched, Major, Matrix, fit};
+use crate::matrices::{Fetched, Major, fit};
+use crate::packed;
+use crate::scales::Scales;
 
-/// A unit's block of a matrix, in registers. Past the edges it is zeros.
+/// How an operand is stored, taken with K along its columns.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Form {
+    pub major: Major,
+    pub is_narrow: bool,
+    /// Whether packed weights are `f16`, and not `bf16`.
+    pub is_f16: bool,
+}
+
+/// A unit's block of an operand in registers, with K along its columns. Past the edges it is zeros.
 #[cube]
 struct Block<'a, I: Numeric> {
     data: &'a [Line<I>],
     matrix: Matrix,
-    is_narrow: bool,
+    form: Form,
     lines: Fetched<I>,
     /// The rows and columns of a line.
     line: (usize, usize),
     rows: usize,
     columns: usize,
+    /// The terms that an element holds.
+    codes: usize,
+    /// Stepwise scales, the matrix that they are taken from, and the word of each row.
+    scales: Option<Scales<'a>>,
+    batch: usize,
+    words: Array<u32>,
 }
 
 #[cube]
 impl<'a, I: Numeric> Block<'a, I> {
     fn new(
-        data: &'a [Line<I>],
-        matrix: Matrix,
-        (major, is_narrow): (Major, bool),
-        (rows, columns): (usize, usize),
+        (data, matrix, form): (&'a [Line<I>], Matrix, Form),
+        (scales, batch): (Option<Scales<'a>>, usize),
+        (rows, terms): (usize, usize),
     ) -> Self {
-        let width = data.line_size();
+        let codes = scales.and_then(|it| it.encoding.bits).map_or(1, packed::codes_per_half);
+        let (width, columns) = (data.line_size(), terms / codes);
         let lines = Fetched::<I>::new(rows * columns / width, width);
-        let line = if major == Major::Row { (1, width) } else { (width, 1) };
-        Self {
-            data: &data[..fit(data.len(), is_narrow)],
-            matrix,
-            is_narrow,
-            lines,
-            line,
-            rows,
-            columns,
-        }
+        let line = if form.major == Major::Row { (1, width) } else { (width, 1) };
+        let (data, words) = (&data[..fit(data.len(), form.is_narrow)], Array::<u32>::new(rows));
+        Self { data, matrix, form, lines, line, rows, columns, codes, scales, batch, words }
     }
 
     /// Starts to load the block whose corner is here.
-    fn load(&mut self, row: usize, column: usize) {
-        let (matrix, is_narrow, (down, along)) = (self.matrix, self.is_narrow, self.line);
+    fn load(&mut self, row: usize, term: usize) {
+        if let Some(scales) = self.scales {
+            #[unroll]
+            for index in 0..self.rows {
+                self.words[index] = scales.word(self.batch, row + index, term);
+            }
+        }
+        let (matrix, is_narrow, (down, along)) = (self.matrix, self.form.is_narrow, self.line);
+        let column = term / self.codes;
         let (narrow, width) = (|index: usize| fit(index, is_narrow), down * along);
         let start = matrix.index(row, column) / width;
         let row_step = if down > 1 { 1 } else { matrix.row_stride / width };
@@ -70,14 +89,22 @@ impl<'a, I: Numeric> Block<'a, I> {
         self.lines
             .get(row / down * (self.columns / along) + column / along, row % down + column % along)
     }
+
+    fn value<A: Numeric>(&self, row: usize, term: usize) -> A {
+        let Some(Scales { encoding, .. }) = self.scales else {
+            return A::cast_from(self.at(row, term));
+        };
+        let stored = self.at(row, encoding.bits.map_or(term, |bits| packed::locate(term, bits).0));
+        A::cast_from(encoding.decode(stored, term, self.words[row], self.form.is_f16))
+    }
 }
 
 /// Adds the product of a unit's blocks to its sums.
 #[cube]
-fn multiply<I: Numeric, A: Numeric>(
+fn multiply<L: Numeric, R: Numeric, A: Numeric>(
     plan: Skinny,
-    left: &Block<'_, I>,
-    right: &Block<'_, I>,
+    left: &Block<'_, L>,
+    right: &Block<'_, R>,
     sums: &mut [A],
 ) {
     #[unroll]
@@ -85,7 +112,7 @@ fn multiply<I: Numeric, A: Numeric>(
         #[unroll]
         for index in 0..sums.len() {
             let (row, column) = (index / plan.unit_n, index % plan.unit_n);
-            sums[index] += A::cast_from(left.at(row, k)) * A::cast_from(right.at(k, column));
+            sums[index] += left.value::<A>(row, k) * right.value::<A>(column, k);
         }
     }
 }
@@ -93,13 +120,13 @@ fn multiply<I: Numeric, A: Numeric>(
 /// As [`multiply()`], for a plane. The matrix unit does not care which row, column or term is
 /// which, so each unit passes its blocks as they are, two rows and two columns at a time.
 #[cube]
-fn multiply_together<I: Numeric, A: Numeric>(
+fn multiply_together<L: Numeric, R: Numeric, A: Numeric>(
     plan: Skinny,
-    left: &Block<'_, I>,
-    right: &Block<'_, I>,
+    left: &Block<'_, L>,
+    right: &Block<'_, R>,
     sums: &mut [A],
 ) {
-    let (depth, pairs_n) = (mma::depth::<I>() / 4, plan.unit_n / 2);
+    let (depth, pairs_n) = (mma::depth::<L>() / 4, plan.unit_n / 2);
     #[unroll]
     for pair in 0..plan.unit_m() / 2 * pairs_n {
         let (i, j) = (pair / pairs_n * 2, pair % pairs_n * 2);
@@ -111,7 +138,7 @@ fn multiply_together<I: Numeric, A: Numeric>(
         #[unroll]
         for step in 0..plan.unit_k / depth {
             let row = |i: usize| Line::from_fn(depth, |k| left.at(i, step * depth + k));
-            let column = |j: usize| Line::from_fn(depth, |k| right.at(step * depth + k, j));
+            let column = |j: usize| Line::from_fn(depth, |k| right.at(j, step * depth + k));
             fragment.multiply_add(
                 Left::from_rows(row(i), row(i + 1)),
                 Right::from_columns(column(j), column(j + 1)),
@@ -161,17 +188,18 @@ fn add_groups<A: Numeric>(
 
 #[cube(launch, fused_math)]
 #[allow(clippy::too_many_arguments)]
-pub(super) fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
-    a: &Tensor<Line<I>>,
-    b: &Tensor<Line<I>>,
+pub(super) fn skinny<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
+    a: &Tensor<Line<L>>,
+    b: &Tensor<Line<R>>,
+    scales: [Option<Scales<'_>>; 2],
     out: &mut Tensor<Line<O>>,
     finish: Finish<'_, B>,
     epilogue: E,
     batches: usize,
-    #[comptime] numbers: (Skinny, (Major, bool), (Major, bool)),
-    #[define(I, A, O, B)] _dtypes: [DType; 4],
+    #[comptime] numbers: (Skinny, Form, Form),
+    #[define(L, R, A, O, B)] _dtypes: [DType; 5],
 ) {
-    let (plan, a_kind, b_kind) = numbers;
+    let (plan, a_form, b_form) = numbers;
     let (down, across) =
         (finish.sides.0.div_ceil(plan.m).max(1), finish.sides.1.div_ceil(plan.n).max(1));
     let batch = CUBE_POS / down / across;
@@ -180,16 +208,21 @@ pub(super) fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     }
     // Neighbouring units read neighbouring lines of B.
     let (unit, units_n, units_k) = (UNIT_POS as usize, plan.units_n(), plan.units_k());
-    let (own_k, own_n) = match b_kind.0 {
+    let (own_k, own_n) = match b_form.major {
         _ if plan.mma != 0 => (unit / 32 * 4 + unit % 4, unit / 4 % 8),
-        Major::Row => (unit / units_n, unit % units_n),
-        Major::Column => (unit % units_k, unit / units_k),
+        Major::Column => (unit / units_n, unit % units_n),
+        Major::Row => (unit % units_k, unit / units_k),
     };
     let first_row =
         CUBE_POS % down * plan.m + if plan.mma == 0 { 0 } else { own_n * plan.unit_m() };
     let first_column = CUBE_POS / down % across * plan.n;
-    let mut left = Block::new(a, Matrix::of(a, batch), a_kind, (plan.unit_m(), plan.unit_k));
-    let mut right = Block::new(b, Matrix::of(b, batch), b_kind, (plan.unit_k, plan.unit_n));
+    let (a, b) = (
+        (&a[..], Matrix::of(a, batch), a_form),
+        (&b[..], Matrix::of(b, batch).transposed(), b_form),
+    );
+    let mut left = Block::new(a, (scales[0], batch), (plan.unit_m(), plan.unit_k));
+    let mut right = Block::new(b, (scales[1], batch), (plan.unit_n, plan.unit_k));
+    let terms = left.matrix.columns * left.codes;
 
     let mut sums = Array::<A>::new(plan.unit_m() * plan.sums_n());
     #[unroll]
@@ -199,16 +232,16 @@ pub(super) fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     let column = first_column + own_n * plan.unit_n;
     wait_for_previous_launch();
     // Loading a step ahead keeps the compiler from waiting for some loads before it starts others.
-    right.load(own_k * plan.unit_k, column);
+    right.load(column, own_k * plan.unit_k);
     left.load(first_row, own_k * plan.unit_k);
-    for step in 0..left.matrix.columns.div_ceil(units_k * plan.unit_k) {
+    for step in 0..terms.div_ceil(units_k * plan.unit_k) {
         if plan.mma == 0 {
             multiply(plan, &left, &right, &mut sums);
         } else {
             multiply_together(plan, &left, &right, &mut sums);
         }
         let k = ((step + 1) * units_k + own_k) * plan.unit_k;
-        right.load(k, column);
+        right.load(column, k);
         left.load(first_row, k);
     }
     start_next_launch();
@@ -219,12 +252,13 @@ pub(super) fn skinny<I: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     };
     add_groups(&mut sums, group, plan.units / size, member, size);
     if group == 0 {
+        let matrix = Matrix::of(out, batch);
         #[unroll]
         for row in 0..plan.unit_m() {
             let at = Position::new(batch, first_row + row, first_column + place * plan.sums_n());
             finish.store(
                 &epilogue,
-                out,
+                (out, matrix),
                 at,
                 Line::from_fn(plan.sums_n(), |column| sums[row * plan.sums_n() + column]),
             );

@@ -12,9 +12,12 @@ use cubecl_runtime::{DeviceInfo, Feature, Result};
 use super::{Decline, Kernel, Needs, is_gpu, multiprocessors, numbers, require, require_room};
 use crate::epilogue::Epilogue;
 use crate::job::Job;
-use crate::matrices::{LINE_BYTES, Layout, Major, is_narrow};
+use crate::matrices::{LINE_BYTES, Major, is_narrow};
+use crate::operands::Operands;
+use crate::packed::codes_per_half;
 use crate::problem::Problem;
 use crate::split;
+use kernel::Form;
 
 numbers! {
     /// A cube computes `m × n` outputs, where `m` is along the shorter side.
@@ -55,14 +58,19 @@ impl Skinny {
 
 /// The problem with its shorter side as M.
 fn upright(problem: &Problem) -> Problem {
-    if problem.n < problem.m { problem.transposed() } else { *problem }
+    problem.transposed_if(Skinny::DEFAULT.transposes(problem))
+}
+
+/// The terms in a line of a packed operand.
+fn packed_run(problem: &Problem) -> Option<usize> {
+    problem.bits().into_iter().flatten().next().map(|bits| 8 * codes_per_half(bits))
 }
 
 impl Skinny {
     /// The variant of an upright problem for any device.
     fn plain(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let (m, line) =
-            (problem.m.next_power_of_two().min(8), (LINE_BYTES / problem.input.size()).min(8));
+            (problem.m.next_power_of_two().min(8), (LINE_BYTES / problem.input().size()).min(8));
         let (unit_n, units_n) = match problem.b.major {
             // Four lines side by side are the least that memory delivers at full speed.
             Major::Row => (line, 4),
@@ -76,6 +84,7 @@ impl Skinny {
             true => (1024, line.min(4)),
             false => (256, if m > 4 { line.min(4) } else { line }),
         };
+        let (m, unit_k) = packed_run(problem).map_or((m, unit_k), |run| (m.min(4), run));
         let units_n = units_n.min(lines);
         let units = most.min(units_n * problem.k.div_ceil(unit_k).next_power_of_two());
         let plan = Self { m, n: units_n * unit_n, unit_n, unit_k, units, mma: 0 };
@@ -84,7 +93,7 @@ impl Skinny {
 
     fn with_mma(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let (m, unit_k) =
-            (problem.m.next_power_of_two().max(16), LINE_BYTES / problem.input.size());
+            (problem.m.next_power_of_two().max(16), LINE_BYTES / problem.input().size());
         let units = 8 * problem.k.div_ceil(unit_k).next_power_of_two().clamp(4, (2048 / m).max(4));
         Self { m, n: 32, unit_n: 4, unit_k, units, mma: 1 }.shrunk(problem, device)
     }
@@ -100,6 +109,9 @@ impl Skinny {
 impl Kernel for Skinny {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let problem = &upright(problem);
+        if packed_run(problem).is_some() && device.supports(Feature::Mma) {
+            return None;
+        }
         let with_mma =
             Some(problem).filter(|it| it.m > 2).and_then(|it| Self::with_mma(it, device));
         // With few terms there is nothing for the units of a cube to share out.
@@ -114,8 +126,12 @@ impl Kernel for Skinny {
             .collect()
     }
 
+    fn transposes(&self, problem: &Problem) -> bool {
+        problem.n < problem.m
+    }
+
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
-        let cubes = upright(problem).tiles(self.m, self.n);
+        let cubes = problem.tiles(self.m, self.n);
         split::even(problem, multiprocessors(device) / cubes, 4 * self.units_k() * self.unit_k)
     }
 
@@ -128,20 +144,27 @@ impl Kernel for Skinny {
         require((1..=units).contains(&self.units_n()), "n must hold from one to all of its units")?;
         if mma != 0 {
             require(device.supports(Feature::Mma), "the device has no mma")?;
-            require(problem.tf32 || problem.input.size() < 4, "mma would round the operands")?;
+            require(problem.suits_matrix_units(), "mma would round the operands")?;
+            require(problem.stepwise == [None; 2], "with mma, it takes no scales along K")?;
             require(
                 matches!(m, 16 | 32) && self.units_n() == 8,
                 "with mma, m must be 16 or 32, and n 8 times unit_n",
             )?;
             require(
-                units >= 32 && unit_n >= 2 && unit_k * problem.input.size() >= 8,
+                units >= 32 && unit_n >= 2 && unit_k * problem.input().size() >= 8,
                 "its blocks are too small for mma",
             )?;
         }
         require(
-            self.unit_m().max(self.sums_n()).max(unit_k) <= 16,
+            self.unit_m().max(self.sums_n()) <= 16
+                && (unit_k <= 16 || packed_run(problem).is_some()),
             "a unit's sides must be at most 16",
         )?;
+        require(
+            packed_run(problem).is_none_or(|run| run == unit_k),
+            "unit_k must be 16 bytes of codes",
+        )?;
+        require(problem.grouped.is_none(), "it takes no groups")?;
         let sums = self.unit_m() * self.sums_n() * problem.accumulator().size();
         require_room(device, units, units * sums)?;
         Ok(Needs::NOTHING)
@@ -153,27 +176,33 @@ impl Kernel for Skinny {
         job: &Job,
         epilogue: impl Argument<E>,
     ) -> Result<()> {
-        let job = &if job.problem.n < job.problem.m { job.transposed()? } else { job.clone() };
         let (problem, mut out) = (&job.problem, job.operands.out.clone());
-        let width = |layout: Layout, rows: usize, columns: usize| {
-            layout.width.min(if layout.major == Major::Row { columns } else { rows })
+        let Operands { a, b, .. } = &job.operands;
+        // Both with K along their columns.
+        let layouts = [problem.a, problem.b.transposed()];
+        let width = |side: usize, rows: usize| {
+            let columns = self.unit_k / problem.bits()[side].map_or(1, codes_per_half);
+            layouts[side].width.min(if layouts[side].major == Major::Row { columns } else { rows })
+        };
+        let is_f16 = problem.input() == DType::F16;
+        let form = |side: usize, tensor| Form {
+            major: layouts[side].major,
+            is_narrow: is_narrow(tensor),
+            is_f16,
         };
         kernel::skinny::launch::<E>(
             client,
             Grid::linear_cubes(problem.tiles(self.m, self.n), CubeDim::new_1d(self.units as u32))
                 .with_dependent_launch(),
-            job.operands.a.lines(width(problem.a, self.unit_m(), self.unit_k)),
-            job.operands.b.lines(width(problem.b, self.unit_k, self.unit_n)),
-            out.lines_mut(width(problem.out, 1, self.sums_n())),
+            a.lines(width(0, self.unit_m())),
+            b.lines(width(1, self.unit_n)),
+            job.scales(true),
+            out.lines_mut(problem.out.row_width().min(self.sums_n())),
             job.finish(),
             epilogue,
             problem.batch,
-            (
-                *self,
-                (problem.a.major, is_narrow(&job.operands.a)),
-                (problem.b.major, is_narrow(&job.operands.b)),
-            ),
-            job.dtypes(),
+            (*self, form(0, a), form(1, b)),
+            job.stored_dtypes(),
         )
     }
 }

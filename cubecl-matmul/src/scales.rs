@@ -1,0 +1,249 @@
+//! How an operand's stored elements stand for its values: its scales, on the host and in kernels.
+
+use cubecl::mma::Fragment;
+use cubecl::prelude::*;
+use cubecl_runtime::{Error, Result};
+use cubecl_tiles::{Matrix, Table, rows};
+
+use crate::matrices::{Axes, sides, transposed};
+use crate::packed;
+
+/// The side of a block that shares a scale.
+pub(crate) const BLOCK: usize = 128;
+
+/// Which elements of an operand share a scale. Its *rows* are those of A, or the columns of B.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Encoding {
+    /// How many rows do, or 0 for all.
+    pub rows: usize,
+    /// How many terms of a sum do, or 0 for all.
+    pub terms: usize,
+    /// The bits of a code, if the operand is [packed](crate::packed). A scale is then a pair of a
+    /// scale and a zero, and otherwise an `f32`.
+    pub bits: Option<usize>,
+}
+
+#[cube]
+impl Encoding {
+    /// Whether it must be applied while the terms are added, and not to their sum.
+    pub fn is_stepwise(self) -> bool {
+        self.terms != 0 || self.bits.is_some()
+    }
+
+    /// The value of a term, from the element that stores it and its scale's word. Packed weights are
+    /// `f16` or else `bf16`.
+    pub fn decode<T: Numeric>(self, stored: T, term: usize, word: u32, is_f16: bool) -> f32 {
+        let Some(bits) = self.bits else { return f32::cast_from(stored) * f32::from_bits(word) };
+        let code = packed::code(u32::cast_from(stored), term, bits);
+        if is_f16 {
+            packed::weight::<f16>(code, word).to_f32()
+        } else {
+            packed::weight::<bf16>(code, word).to_f32()
+        }
+    }
+
+    /// The longest runs of rows that share a scale, in any tile that starts at a multiple of its `side`.
+    fn rows_within(self, side: usize) -> usize {
+        if self.rows == 0 { side } else { self.rows.min(1 << side.trailing_zeros()) }
+    }
+
+    /// The same for terms, of which a step takes a power of two.
+    fn terms_within(self, depth: usize) -> usize {
+        if self.terms == 0 { depth } else { depth.min(1 << self.terms.trailing_zeros()) }
+    }
+
+    /// How many scales a step of a tile has.
+    pub fn table_len(self, side: usize, depth: usize) -> usize {
+        side / self.rows_within(side) * (depth / self.terms_within(depth))
+    }
+}
+
+/// An operand's scales, as words of shape `[batch axes…, blocks of rows, blocks of terms]`.
+#[derive(Clone, Debug)]
+pub(crate) struct ScaleTensor {
+    pub words: TensorHandle,
+    pub encoding: Encoding,
+}
+
+impl ScaleTensor {
+    /// Checks the caller's scales against A, or if `is_right` against B. That operand has all its
+    /// batch axes, and at least two others.
+    pub fn new(scales: &TensorHandle, operand: &TensorHandle, is_right: bool) -> Result<Self> {
+        let refuse = |why: String| {
+            let [scales, operand] =
+                [scales, operand].map(|it| format!("{} {:?}", it.dtype(), it.shape()));
+            let name = if is_right { "b" } else { "a" };
+            Error::invalid_argument(
+                "scales",
+                format!("{scales} cannot scale `{name}`, {operand}: {why}"),
+            )
+        };
+        if scales.dtype() != DType::F32 {
+            return Err(refuse("scales are f32".into()));
+        }
+        let own =
+            |back: usize| scales.rank().checked_sub(back).map_or(1, |axis| scales.shape()[axis]);
+        let ([rows, columns], own) = (sides(operand), [own(2), own(1)]);
+        let mut shape = Axes::from(&operand.shape()[..operand.rank() - 2]);
+        shape.extend(own);
+        let words =
+            scales.broadcast(&shape).map_err(|_| refuse("their batch axes differ".into()))?;
+        let (words, [side, k], [own_side, own_k]) = match is_right {
+            true => (transposed(&words)?, [columns, rows], [own[1], own[0]]),
+            false => (words, [rows, columns], own),
+        };
+        let blocks = |len: usize| len.div_ceil(BLOCK);
+        let rows = match own_side {
+            _ if own_side == side => 1,
+            1 => 0,
+            _ if own_side == blocks(side) => BLOCK,
+            _ => {
+                let (axis, blocks) = (if is_right { "N" } else { "M" }, blocks(side));
+                return Err(refuse(format!(
+                    "along {axis} there must be 1, {side}, or {blocks} for blocks of {BLOCK}"
+                )));
+            }
+        };
+        let terms = match own_k {
+            1 => 0,
+            _ if own_k != blocks(k) => {
+                return Err(refuse(format!(
+                    "along K there must be 1, or {} for blocks of {BLOCK}",
+                    blocks(k)
+                )));
+            }
+            _ if !operand.dtype().is_fp8() => {
+                return Err(refuse("only those of e4m3 and e5m2 can vary along K".into()));
+            }
+            _ => BLOCK,
+        };
+        Ok(Self {
+            words: words.reinterpret(DType::U32)?,
+            encoding: Encoding { rows, terms, bits: None },
+        })
+    }
+
+    /// The argument for a kernel's [`Scales`].
+    pub fn argument(&self) -> ScalesArgument<'_> {
+        ScalesLaunch { words: &self.words, encoding: self.encoding }
+    }
+}
+
+pub(crate) type ScalesArgument<'a> = ScalesLaunch<&'a TensorHandle, Encoding>;
+
+/// A [`ScaleTensor`] as a kernel's parameter.
+#[cube(launch)]
+#[derive(Clone, Copy)]
+pub(crate) struct Scales<'a> {
+    pub words: &'a Tensor<u32>,
+    #[comptime]
+    pub encoding: Encoding,
+}
+
+#[cube]
+impl Scales<'_> {
+    /// The word for a term of a row. Past the edges it is 0.
+    pub fn word(&self, batch: usize, row: usize, term: usize) -> u32 {
+        let matrix = Matrix::of(self.words, batch);
+        let row = row.checked_div(self.encoding.rows).unwrap_or(0);
+        let column = term.checked_div(self.encoding.terms).unwrap_or(0);
+        let index = matrix.index(row, column);
+        if matrix.contains(row, column) & (index < self.words.len()) {
+            self.words[index]
+        } else {
+            0
+        }
+    }
+}
+
+/// Stepwise scales on their way through the stages, beside their operand.
+#[cube]
+#[derive(Clone, Copy)]
+pub(crate) struct Staged<'a> {
+    scales: Scales<'a>,
+    pub table: Table<u32>,
+    /// The rows and terms of a stage, and those that share an entry of its table.
+    side: usize,
+    depth: usize,
+    rows: usize,
+    terms: usize,
+}
+
+#[cube]
+impl<'a> Staged<'a> {
+    /// For stages of `side` rows and `depth` terms, which `units` units load together.
+    pub fn new(
+        scales: Scales<'a>,
+        stages: usize,
+        (side, depth): (usize, usize),
+        units: usize,
+    ) -> Self {
+        let encoding = scales.encoding;
+        let table = Table::<u32>::new(stages, encoding.table_len(side, depth), units);
+        let (rows, terms) = (encoding.rows_within(side), encoding.terms_within(depth));
+        Self { scales, table, side, depth, rows, terms }
+    }
+
+    pub fn bits(&self) -> Option<usize> {
+        self.scales.encoding.bits
+    }
+
+    /// Whether the rows of a fragment have scales of their own.
+    pub fn is_per_row(&self) -> bool {
+        self.rows == 1
+    }
+
+    /// Starts to load those of a step, for the tile that starts at the row `first`.
+    pub fn fetch(&self, batch: u32, first: u32, step: u32) -> Array<u32> {
+        let across = self.side / self.rows;
+        self.table.fetch(|index| {
+            let row = first + (index % across * self.rows) as u32;
+            let term = step * self.depth as u32 + (index / across * self.terms) as u32;
+            self.scales.word(batch as usize, row as usize, term as usize)
+        })
+    }
+
+    /// The words for a term of a stage, in some `rows` of its `fragment`th 16.
+    pub fn get<const N: usize>(
+        &self,
+        stage: usize,
+        fragment: usize,
+        rows: [usize; N],
+        term: usize,
+    ) -> [u32; N] {
+        let start = term / self.terms * (self.side / self.rows);
+        match self.is_per_row() {
+            true => rows.map(|row| self.table.get(stage, start + 16 * fragment + row)),
+            false => [self.table.get(stage, start + 16 * fragment / self.rows); N],
+        }
+    }
+}
+
+/// The products of the scales of A and of B in a stage, for the fragment of a tile that is this many
+/// down and across.
+#[cube]
+pub(crate) fn factors<S: Numeric>(
+    scales: [Option<Staged<'_>>; 2],
+    stage: usize,
+    (down, across): (usize, usize),
+) -> Fragment<S> {
+    let one = 1f32.to_bits();
+    let left = scales[0].map_or([one; 2], |it| it.get(stage, down, rows::own_rows(), 0));
+    let right = scales[1].map_or([one; 4], |it| it.get(stage, across, rows::own_columns(), 0));
+    rows::zip(rows::from_rows(left), rows::from_columns(right), |left, right| {
+        S::cast_from(f32::from_bits(left) * f32::from_bits(right))
+    })
+}
+
+/// `totals + sums × factors`
+#[cube(fused_math)]
+pub(crate) fn add_scaled<S: Numeric>(
+    totals: Fragment<S>,
+    sums: Fragment<S>,
+    factors: Fragment<S>,
+) -> Fragment<S> {
+    Fragment {
+        values: core::array::from_fn(|at| totals.values[at] + sums.values[at] * factors.values[at]),
+    }
+}
