@@ -119,7 +119,7 @@ impl<B: Numeric> Finish<'_, B> {
     }
 
     /// One element of the output. `old` is what that held, and is ignored if beta is 0.
-    pub fn element<A: Numeric, O: Numeric, E: Epilogue>(
+    fn element<A: Numeric, O: Numeric, E: Epilogue>(
         &self,
         epilogue: &E,
         at: Position,
@@ -142,12 +142,13 @@ impl<B: Numeric> Finish<'_, B> {
         FetchedAhead { corner, scales, bias }
     }
 
-    /// The output for an accumulator's fragment, if beta is 0. It may lie past the edges.
+    /// The output for an accumulator's fragment, which may lie past the edges.
     pub fn fragment<A: Numeric, O: Numeric, E: Epilogue>(
         &self,
         epilogue: &E,
         ahead: &FetchedAhead<B>,
         (index, sums): (usize, Fragment<A>),
+        old: Fragment<O>,
     ) -> Fragment<O> {
         let scales = [0, 1].map(|side| ahead.scales[side].as_ref().map(|it| it.fragment(index)));
         let bias = ahead.bias.as_ref().map(|it| it.fragment(index));
@@ -156,7 +157,12 @@ impl<B: Numeric> Finish<'_, B> {
             let at = position(ahead.corner, row, 16 * index + column);
             let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
             let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
-            self.apply(epilogue, at, sums.values[own], Fetched { old: O::ZERO, scales, bias })
+            self.apply(
+                epilogue,
+                at,
+                sums.values[own],
+                Fetched { old: old.values[own], scales, bias },
+            )
         });
         Fragment { values }
     }

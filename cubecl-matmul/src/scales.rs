@@ -189,6 +189,11 @@ impl<'a> Staged<'a> {
         self.scales.encoding.bits
     }
 
+    /// How many consecutive terms of a stage share their scales.
+    pub fn terms(&self) -> usize {
+        self.terms
+    }
+
     /// Whether the rows of a fragment have scales of their own.
     pub fn is_per_row(&self) -> bool {
         self.rows == 1
@@ -214,7 +219,7 @@ impl<'a> Staged<'a> {
     ) -> [u32; N] {
         let start = term / self.terms * (self.side / self.rows);
         match self.is_per_row() {
-            true => rows.map(|row| self.table.get(stage, start + 16 * fragment + row)),
+            true => rows.map(|row| self.table.get_after(stage, start + 16 * fragment, row)),
             false => [self.table.get(stage, start + 16 * fragment / self.rows); N],
         }
     }

@@ -280,6 +280,12 @@ impl Corner {
         Self { row: self.row + rows as u32, column: self.column + columns as u32, ..self }
     }
 
+    /// Whether it lies after the end of its group.
+    pub fn is_past_group(self) -> bool {
+        self.ends.0.is_some_and(|end| self.row >= end)
+            || self.ends.1.is_some_and(|end| self.column >= end)
+    }
+
     /// This tile's matrix of an output, without what follows the tile's group.
     pub fn matrix<T>(self, out: &Tensor<T>) -> Matrix {
         let matrix = Matrix::of(out, self.batch as usize);

@@ -1,7 +1,7 @@
 //! Adds up the pieces of a tile within one launch.
 //!
 //! A plane leaves its sums in memory and counts itself in. The last to come adds all pieces in their
-//! order. So nobody waits, and the bits do not depend on who was last.
+//! order. So none depends on when another runs, and the bits do not depend on who was last.
 
 use cubecl::mma::Fragment;
 use cubecl::prelude::*;
@@ -16,6 +16,10 @@ const WIDTH: usize = 4;
 
 /// How many lines a unit asks memory for before it waits for any.
 const IN_FLIGHT: usize = 16;
+
+/// How often a tile's first piece looks for the others before it hands its sums over like them. That
+/// is a few microseconds.
+const LOOKS: u32 = 16;
 
 /// The memory behind [`Partials`], for one launch.
 #[derive(Debug)]
@@ -76,7 +80,10 @@ impl<S: Numeric> Partials<'_, S> {
         let all_came = |count: u32| plane_broadcast(count, 0) == others;
 
         // The first piece starts the sum, so it can stay in registers if the others are there.
-        let stays = task.piece == 0 && all_came(if leads { counter.load() } else { 0 });
+        let (mut stays, mut looks) = (false, if task.piece == 0 { LOOKS } else { 0 });
+        while !stays && looks > 0 {
+            (stays, looks) = (all_came(if leads { counter.load() } else { 0 }), looks - 1);
+        }
         if !stays {
             #[unroll]
             for line in 0..lines {

@@ -99,6 +99,17 @@ pub fn consume(
     ring.advance();
 }
 
+/// As [`consume()`], for a warpgroup that has no use for these stages.
+#[cube]
+pub fn skip(ring: &mut Ring, steps: u32) {
+    for _ in 0..steps {
+        ring.wait();
+        sync_plane();
+        ring.release();
+        ring.advance();
+    }
+}
+
 /// Runs `steps` steps of a product in which every unit both copies and multiplies. A stage has at
 /// least two `slices`, and those and the `stages` are comptime numbers.
 ///

@@ -55,6 +55,12 @@ impl<T: Numeric> Table<T> {
         self.tiles.get(stage).get(index / ROW, index % ROW)
     }
 
+    /// The value at `start + offset`, where `start` is a multiple of 4. Reads that differ only in a
+    /// comptime `start` then share the work on their address.
+    pub fn get_after(&self, stage: usize, start: usize, offset: usize) -> T {
+        self.tiles.get(stage).get(start / ROW + offset / ROW, offset % ROW)
+    }
+
     fn index(&self, turn: usize) -> usize {
         turn * self.units + UNIT_POS as usize % self.units
     }

@@ -6,21 +6,19 @@ use cubecl::mma::Fragment;
 use cubecl::prelude::*;
 use cubecl::tile::{Tile, Tiles};
 use cubecl::tma::{self, TensorMap};
-use cubecl::wgmma::Accumulator;
 
 use crate::matrix::{Matrix, load_or_zero};
 use crate::order::{Corner, Tiling};
 
-/// The most shared memory that a [`Writer`] takes.
-pub fn slab_bytes(tiling: Tiling) -> usize {
-    // One slab of sums, or two of a 32-bit output.
-    tiling.m * 4 * widest(tiling.n, 64).max(2 * widest(tiling.n, 32))
+/// The shared memory that a [`Writer`] takes for an output of this type.
+pub fn slab_bytes(tiling: Tiling, output: DType) -> usize {
+    2 * tiling.m * slab_width(tiling.n, output.size()) * output.size()
 }
 
-/// The widest slabs, up to `most`, that make up these columns.
+/// The columns of the widest slabs that make up a tile, with rows of up to 128 bytes.
 #[cube]
-fn widest(columns: usize, most: usize) -> usize {
-    most.min(1 << columns.trailing_zeros())
+fn slab_width(columns: usize, element_bytes: usize) -> usize {
+    (128 / element_bytes).min(1 << columns.trailing_zeros())
 }
 
 /// An output of shape `[batch axes…, m, n]` as a kernel's parameter. Exactly one form is given.
@@ -28,160 +26,196 @@ fn widest(columns: usize, most: usize) -> usize {
 pub struct Output<'a, O: Numeric> {
     /// The faster form, for an output that is not read, has no groups, and can be a tensor map.
     pub mapped: Option<&'a mut TensorMap<O>>,
-    /// Any other, in lines of up to 4.
+    /// Any other, in lines of up to 16 bytes.
     pub lined: Option<&'a mut Tensor<Line<O>>>,
     /// Whether those lines run down the columns.
     #[comptime]
     pub is_transposed: bool,
 }
 
-#[cube]
-enum Target<'a, S: Numeric, O: Numeric> {
-    /// Each plane fills one of two slabs with finished elements while the other is stored.
-    Mapped(&'a mut TensorMap<O>, Tiles<O>),
-    /// Each plane turns its sums into lines through one slab, and finishes and stores those.
-    Lined(&'a mut Tensor<Line<O>>, Tiles<S>),
-}
-
 /// Finishes and stores the sums of a cube's warpgroups, leaving out what lies past an edge.
 #[cube]
-pub struct Writer<'a, S: Numeric, O: Numeric> {
-    target: Target<'a, S, O>,
+pub struct Writer<'a, O: Numeric> {
+    out: Output<'a, O>,
+    /// Two for each plane, which fills one while the other is stored.
+    slabs: Tiles<O>,
 }
 
 #[cube]
-impl<'a, S: Numeric, O: Numeric> Writer<'a, S, O> {
-    /// Allocates the slabs for a cube's tiles.
+impl<'a, O: Numeric> Writer<'a, O> {
+    /// Allocates the slabs for a cube's tiles. An element of the output has 2 or 4 bytes.
     pub fn new(out: Output<'a, O>, tiling: Tiling) -> Self {
-        let planes = tiling.m / 16;
-        let target = match (out.mapped, out.lined) {
-            (Some(map), _) => {
-                let width = widest(tiling.n, 4 * cubecl::mma::depth::<O>());
-                let slabs = map.tiles(2 * planes, 16, width);
-                if UNIT_POS == 32 {
-                    map.prefetch(slabs.get(0));
-                }
-                Target::Mapped(map, slabs)
-            }
-            (_, lines) => {
-                let slabs =
-                    Tiles::<S>::with_layout(planes, 16, widest(tiling.n, 64), out.is_transposed);
-                Target::Lined(lines.expect("an output needs one of its forms"), slabs)
-            }
-        };
-        Self { target }
+        let is_transposed =
+            out.mapped.as_ref().map_or(out.is_transposed, |map| map.is_transposed());
+        let width = slab_width(tiling.n, 32 / cubecl::mma::depth::<O>());
+        let slabs = Tiles::<O>::with_layout(tiling.m / 8, 16, width, is_transposed);
+        if let Some(map) = &out.mapped
+            && UNIT_POS == 32
+        {
+            map.prefetch(slabs.get(0));
+        }
+        Self { out, slabs }
     }
 
-    /// Writes a plane's 16 rows, which start at `corner`. It calls one of two functions, by the
-    /// output's form, and they must agree:
+    /// Writes a plane's 16 rows, which start at `corner` and have a comptime number of `columns`.
     ///
-    /// - `fragment(index, sums)` finishes the accumulator's fragment of that index.
-    /// - `element(row, column, sum, old)` finishes one element, given what the output held.
+    /// `fragment(index)` gives the 16 columns from `16 * index` on.
     pub fn write(
         &mut self,
-        sums: &Accumulator<S>,
         plane: usize,
         corner: Corner,
-        fragment: impl Fn(usize, Fragment<S>) -> Fragment<O>,
-        element: impl Fn(usize, usize, S, O) -> O,
+        columns: usize,
+        fragment: impl Fn(usize) -> Fragment<O>,
     ) {
-        match &mut self.target {
-            Target::Mapped(map, slabs) => {
-                let width = slabs.get(0).columns();
-                let parts = sums.columns() / width;
-                #[unroll]
-                for part in 0..parts {
-                    let slab = slabs.get(2 * plane + part % 2);
-                    if plane_elect() {
-                        // After an odd number of parts, the latest store is from the first slab.
-                        tma::wait_stores(if part == 0 { 1 - parts % 2 } else { 1 });
-                    }
-                    sync_plane();
-                    #[unroll]
-                    for within in 0..width / 16 {
-                        let index = part * width / 16 + within;
-                        fragment(index, sums.fragment(index)).store(slab.block(0, within, 16, 16));
-                    }
-                    tma::fence();
-                    sync_plane();
-                    if plane_elect() {
-                        let column = corner.column + (part * width) as u32;
-                        map.store(slab, corner.coordinates(map, corner.row, column));
-                        tma::commit_stores();
-                    }
-                }
-            }
-            Target::Lined(out, slabs) => {
-                let (slab, matrix) = (slabs.get(plane), corner.matrix(out));
-                #[unroll]
-                for part in 0..sums.columns() / slab.columns() {
-                    let first = part * slab.columns();
-                    #[unroll]
-                    for index in 0..slab.columns() / 16 {
-                        sums.fragment(first / 16 + index).store(slab.block(0, index, 16, 16));
-                    }
-                    sync_plane();
-                    let (row, column) = (corner.row as usize, corner.column as usize + first);
-                    if slab.is_transposed() {
-                        let element = |column, row, sum, old| element(row, column, sum, old);
-                        store_rows(
-                            slab.transposed(),
-                            out,
-                            matrix.transposed(),
-                            (column, row),
-                            element,
-                        );
-                    } else {
-                        store_rows(slab, out, matrix, (row, column), &element);
-                    }
-                    sync_plane();
-                }
-            }
-        }
+        self.write_parts(plane, corner, (columns, false), |index, _| fragment(index));
+    }
+
+    /// As [`Writer::write`], where the function also gets what the output holds there, or zeros past
+    /// its edges. The output must be lined.
+    pub fn update(
+        &mut self,
+        plane: usize,
+        corner: Corner,
+        columns: usize,
+        fragment: impl Fn(usize, Fragment<O>) -> Fragment<O>,
+    ) {
+        self.write_parts(plane, corner, (columns, true), |index, block| {
+            fragment(index, Fragment::load(block))
+        });
     }
 
     /// Waits until the slabs are no longer read. Each plane that wrote calls it before it ends.
     pub fn drain(&self) {
-        if matches!(self.target, Target::Mapped(..)) && plane_elect() {
+        if self.out.mapped.is_some() && plane_elect() {
             tma::wait_stores(0);
+        }
+    }
+
+    fn write_parts(
+        &mut self,
+        plane: usize,
+        corner: Corner,
+        (columns, reads): (usize, bool),
+        fragment: impl Fn(usize, Tile<O>) -> Fragment<O>,
+    ) {
+        let width = self.slabs.get(0).columns();
+        let parts = columns / width;
+        #[unroll]
+        for part in 0..parts {
+            let (slab, corner) =
+                (self.slabs.get(2 * plane + part % 2), corner.moved(0, part * width));
+            if self.out.mapped.is_some() && plane_elect() {
+                // After an odd number of parts, the latest store is from the first slab.
+                tma::wait_stores(if part == 0 { 1 - parts % 2 } else { 1 });
+            }
+            sync_plane();
+            if reads {
+                let out = self.out.lined.as_ref().expect("only a lined output can be updated");
+                Lines::new(slab, corner, out).load(out);
+                sync_plane();
+            }
+            #[unroll]
+            for within in 0..width / 16 {
+                let block = slab.block(0, within, 16, 16);
+                let finished = fragment(part * width / 16 + within, block);
+                if reads {
+                    sync_plane();
+                }
+                finished.store(block);
+            }
+            self.store(slab, corner);
+        }
+    }
+
+    fn store(&mut self, slab: Tile<O>, corner: Corner) {
+        if let Some(map) = &mut self.out.mapped {
+            tma::fence();
+            sync_plane();
+            if plane_elect() {
+                map.store(slab, corner.coordinates(map, corner.row, corner.column));
+                tma::commit_stores();
+            }
+        } else {
+            let out = self.out.lined.as_mut().expect("an output needs one of its forms");
+            sync_plane();
+            Lines::new(slab, corner, out).store(out);
         }
     }
 }
 
-/// Finishes and stores the sums in a slab, with neighbouring units on neighbouring lines.
+/// A slab and its place in a lined output, both turned so that lines run along rows. Neighbouring units
+/// move neighbouring lines.
 #[cube]
-fn store_rows<S: Numeric, O: Numeric>(
-    slab: Tile<S>,
-    out: &mut Tensor<Line<O>>,
+struct Lines<O: Numeric> {
+    slab: Tile<O>,
     matrix: Matrix,
-    (top, left): (usize, usize),
-    element: impl Fn(usize, usize, S, O) -> O,
-) {
-    let width = out.line_size();
-    let across = slab.columns() / width;
-    // The old values of several lines are read before any is written, so that the reads overlap.
-    let (lines, lane) = (slab.rows() * across / 32, UNIT_POS_PLANE as usize);
-    let together = lines.min(8);
-    for round in 0..lines / together {
-        let place = |step: usize| {
-            let line = (round * together + step) * 32 + lane;
-            let (row, index) = (line / across % slab.rows(), line % across);
-            (slab.get_line(row, index, width), top + row, left + index * width)
-        };
-        let mut old = Array::<O>::new_lined(together, width);
-        #[unroll]
-        for step in 0..together {
-            let (_, row, column) = place(step);
-            let index = matrix.index(row, column) / width;
-            old[step] = load_or_zero(out, index, matrix.contains(row, column));
+    corner: (usize, usize),
+    width: usize,
+}
+
+#[cube]
+impl<O: Numeric> Lines<O> {
+    fn new(slab: Tile<O>, corner: Corner, out: &Tensor<Line<O>>) -> Self {
+        let (matrix, width) = (corner.matrix(out), out.line_size());
+        let (row, column) = (corner.row as usize, corner.column as usize);
+        match slab.is_transposed() {
+            true => Self {
+                slab: slab.transposed(),
+                matrix: matrix.transposed(),
+                corner: (column, row),
+                width,
+            },
+            false => Self { slab, matrix, corner: (row, column), width },
         }
-        #[unroll]
-        for step in 0..together {
-            let (sums, row, column) = place(step);
-            let index = matrix.index(row, column) / width;
-            if matrix.contains(row, column) & (index < out.len()) {
-                out[index] =
-                    Line::from_fn(width, |at| element(row, column + at, sums[at], old[step][at]));
+    }
+
+    /// How many rounds a unit takes, and how many lines it has under way in each.
+    fn rounds(&self) -> (usize, usize) {
+        let lines = self.slab.rows() * self.slab.columns() / (32 * self.width);
+        (lines / lines.min(8), lines.min(8))
+    }
+
+    /// The row and the line in the slab of a unit's `turn`th line, its index in the output, and
+    /// whether the output has it.
+    fn place(&self, turn: usize) -> (usize, usize, usize, bool) {
+        let (across, line) = (self.slab.columns() / self.width, turn * 32 + UNIT_POS as usize % 32);
+        let (down, along) = (line / across % self.slab.rows(), line % across);
+        let (row, column) = (self.corner.0 + down, self.corner.1 + along * self.width);
+        (
+            down,
+            along,
+            self.matrix.index(row, column) / self.width,
+            self.matrix.contains(row, column),
+        )
+    }
+
+    fn load(&self, out: &Tensor<Line<O>>) {
+        let (rounds, together) = self.rounds();
+        for round in 0..rounds {
+            let mut old = Array::<O>::new_lined(together, self.width);
+            #[unroll]
+            for turn in 0..together {
+                let (_, _, index, exists) = self.place(round * together + turn);
+                old[turn] = load_or_zero(out, index, exists);
+            }
+            #[unroll]
+            for turn in 0..together {
+                let (down, along, ..) = self.place(round * together + turn);
+                self.slab.set_line(down, along, old[turn]);
+            }
+        }
+    }
+
+    fn store(&self, out: &mut Tensor<Line<O>>) {
+        let (rounds, together) = self.rounds();
+        for round in 0..rounds {
+            #[unroll]
+            for turn in 0..together {
+                let (down, along, index, exists) = self.place(round * together + turn);
+                let line = self.slab.get_line(down, along, self.width);
+                if exists & (index < out.len()) {
+                    out[index] = line;
+                }
             }
         }
     }

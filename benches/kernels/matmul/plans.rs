@@ -21,14 +21,16 @@ pub fn named(
                 None => eprintln!("{product} / {word}: skipped: it is not offered"),
             },
             Some((kernel, settings)) => {
-                let texts =
-                    settings.split(',').fold(vec![format!("{kernel}:")], |texts, setting| {
+                let texts = settings.split_terminator(',').fold(
+                    vec![format!("{kernel}:")],
+                    |texts, setting| {
                         let (key, values) = setting.split_once('=').unwrap_or((setting, ""));
                         let each = |text| {
                             values.split('|').map(move |value| format!("{text}{key}={value},"))
                         };
                         texts.into_iter().flat_map(each).collect()
-                    });
+                    },
+                );
                 for text in texts {
                     plans.push(named(text.parse()?));
                 }

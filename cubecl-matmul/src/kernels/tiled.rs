@@ -299,15 +299,26 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
         }
     }
 
-    /// A line of a tile, at the `term`th term of the `run`th `len`.
-    fn line(&self, buffer: usize, line: usize, (run, len, term): (usize, usize, usize)) -> Line<A> {
+    /// The values of unit `own` among `units`, at the `term`th term of the `run`th `len` of a tile.
+    fn read(
+        &self,
+        buffer: usize,
+        (own, units): (usize, usize),
+        (run, len, term): (usize, usize, usize),
+    ) -> Line<A> {
         let staging = self.staging;
         // Whole blocks lie evenly apart, which leaves one index to compute for all terms of a run.
         let start = match len.is_multiple_of(staging.depth) {
             true => run * staging.slot(0, len) + staging.slot(0, term),
             false => staging.slot(0, run * len + term),
         };
-        self.tiles[buffer * staging.tile_len() + line + start]
+        let start = buffer * staging.tile_len() + own + start;
+        let mut lines = Array::<A>::new_lined(staging.side / SIDE / units, SIDE);
+        #[unroll]
+        for index in 0..lines.len() {
+            lines[index] = self.tiles[start + index * units];
+        }
+        Line::from_fn(lines.len() * SIDE, |lane| lines[lane / SIDE][lane % SIDE])
     }
 }
 
@@ -358,45 +369,51 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     let (units_m, units_n) = (plan.m / plan.unit_m, plan.n / plan.unit_n);
     let (unit, run) = (UNIT_POS as usize, units_n.min(8));
     let (own_m, own_n) = (unit / run % units_m, unit / run / units_m * run + unit % run);
-    let squares_n = plan.unit_n / SIDE;
-    let mut sums = Array::<A>::new_lined(plan.unit_m * squares_n, SIDE);
+    let mut sums = Array::<A>::new_lined(plan.unit_m, plan.unit_n);
     #[unroll]
-    for index in 0..plan.unit_m * squares_n {
-        sums[index] = Line::splat(A::ZERO, SIDE);
+    for row in 0..plan.unit_m {
+        sums[row] = Line::splat(A::ZERO, plan.unit_n);
     }
 
-    a.fetch(0);
-    b.fetch(0);
-    for step in 0..a.staging.fit(terms.div_ceil(plan.k)) {
-        let buffer = step % plan.buffers;
-        a.stash(buffer, step * plan.k);
-        b.stash(buffer, step * plan.k);
+    // While a term is multiplied the next is read, the next step's tiles are in registers, and for the
+    // last term of a step those are stored.
+    let advance = |a: &mut Feed<'_, L, A>, b: &mut Feed<'_, R, A>, step: usize| {
+        a.stash(step % plan.buffers, step * plan.k);
+        b.stash(step % plan.buffers, step * plan.k);
         // After the barrier, the compiler would put off these loads until they are nearly due.
         a.fetch(step + 1);
         b.fetch(step + 1);
         sync_cube();
-        for run in 0..plan.k as u32 / plan.unroll as u32 {
-            #[unroll]
-            for term in 0..plan.unroll {
-                let k = (run as usize, plan.unroll, term);
-                let mut right = Array::<A>::new_lined(squares_n, SIDE);
-                #[unroll]
-                for j in 0..squares_n {
-                    right[j] = b.line(buffer, own_n + j * units_n, k);
-                }
-                #[unroll]
-                for i in 0..plan.unit_m / SIDE {
-                    let left = a.line(buffer, own_m + i * units_m, k);
-                    #[unroll]
-                    for index in 0..SIDE * squares_n {
-                        let (row, j) = (index / squares_n, index % squares_n);
-                        sums[i * SIDE * squares_n + index] += right[j] * left[row];
+    };
+    let read = |a: &Feed<'_, L, A>, b: &Feed<'_, R, A>, step: usize, run: u32, term: usize| {
+        let (buffer, k) = (step % plan.buffers, (run as usize, plan.unroll, term));
+        (a.read(buffer, (own_m, units_m), k), b.read(buffer, (own_n, units_n), k))
+    };
+    a.fetch(0);
+    b.fetch(0);
+    advance(&mut a, &mut b, 0);
+    let mut next = read(&a, &b, 0, 0, 0);
+    let (runs, steps) = ((plan.k / plan.unroll) as u32, a.staging.fit(terms.div_ceil(plan.k)));
+    let (mut step, mut run) = (0, 0);
+    while step < steps {
+        #[unroll]
+        for term in 0..plan.unroll {
+            let (left, right) = next;
+            if term + 1 == plan.unroll {
+                run = (run + 1) % runs;
+                if run == 0 {
+                    if plan.buffers == 1 {
+                        sync_cube();
                     }
+                    step += 1;
+                    advance(&mut a, &mut b, step);
                 }
             }
-        }
-        if plan.buffers == 1 {
-            sync_cube();
+            next = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
+            #[unroll]
+            for row in 0..plan.unit_m {
+                sums[row] += right * left[row];
+            }
         }
     }
 
@@ -404,9 +421,14 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     for i in 0..plan.unit_m {
         let row = at.row + (own_m + i / SIDE * units_m) * SIDE + i % SIDE;
         #[unroll]
-        for j in 0..squares_n {
+        for j in 0..plan.unit_n / SIDE {
             let at = Position::new(at.batch, row, at.column + (own_n + j * units_n) * SIDE);
-            finish.store(&epilogue, (out, matrix), at, sums[i * squares_n + j]);
+            finish.store(
+                &epilogue,
+                (out, matrix),
+                at,
+                Line::from_fn(SIDE, |lane| sums[i][j * SIDE + lane]),
+            );
         }
     }
 }

@@ -3,7 +3,7 @@
 //! One unit fills a ring of stages through tensor maps, and a warpgroup for each 64 rows empties it.
 
 use cubecl::barrier::Ring;
-use cubecl::mma::{self, Fragment, Left};
+use cubecl::mma::{self, Fragment, Left, Pair};
 use cubecl::prelude::*;
 use cubecl::tile::Tile;
 use cubecl::tma::TensorMap;
@@ -11,13 +11,16 @@ use cubecl::wgmma::{self, Accumulator};
 use cubecl_tiles::{Corner, Mapped, Output, Partials, Schedule, Writer, pipeline, rows};
 
 use super::Method;
-use crate::epilogue::{Epilogue, Position};
+use crate::epilogue::Epilogue;
 use crate::finish::Finish;
 use crate::packed;
 use crate::scales::{self, Scales, Staged};
 
 /// What the warpgroup that only loads keeps.
 const PRODUCER_REGISTERS: usize = 40;
+
+/// The most operands of halves, and the most groups, in a stage of packed weights.
+const MOST_LOADS: usize = 8;
 
 /// A and B on their way through shared memory.
 #[cube]
@@ -47,7 +50,7 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
     let (planes, sides) = (tiling.m / 16, [tiling.m, tiling.n]);
     let (a, b) =
         (Mapped::left(a, tiling, count, depths[0]), Mapped::right(b, tiling, count, depths[1]));
-    let mut writer = Writer::<S, O>::new(out, tiling);
+    let mut writer = Writer::new(out, tiling);
     let scales =
         [0, 1].map(|side| Some(Staged::new(scales[side]?, count, (sides[side], depths[1]), 32)));
     let gathers = scales[0].is_some() || scales[1].is_some();
@@ -65,6 +68,9 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
         |plane| {
             let (mut stages, mut sums) = (stages, Accumulator::<S>::new(tiling.n));
             schedule.for_each(|task| {
+                if task.corner.moved(plane / 4 * wgmma::ROWS, 0).is_past_group() {
+                    return pipeline::skip(&mut stages.ring, task.steps);
+                }
                 let corner = task.corner.moved(16 * plane, 0);
                 let ahead = finish.fetch_ahead(corner, tiling.n);
                 match method {
@@ -74,16 +80,15 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
                     Method::Expanding => stages.expand(task.steps, plane, &mut sums),
                 }
                 if partials.as_mut().is_none_or(|it| it.combine(task, (plane, planes), &mut sums)) {
-                    let at = |row, column| Position::new(corner.batch as usize, row, column);
-                    writer.write(
-                        &sums,
-                        plane,
-                        corner,
-                        |index, sums| finish.fragment(&epilogue, &ahead, (index, sums)),
-                        |row, column, sum, old| {
-                            finish.element(&epilogue, at(row, column), sum, old)
-                        },
-                    );
+                    let fragment = |index, old| {
+                        finish.fragment(&epilogue, &ahead, (index, sums.fragment(index)), old)
+                    };
+                    match finish.coefficients.has_beta() {
+                        true => writer.update(plane, corner, tiling.n, fragment),
+                        false => writer.write(plane, corner, tiling.n, |index| {
+                            fragment(index, Fragment::new(O::ZERO))
+                        }),
+                    }
                 }
             });
             writer.drain();
@@ -138,30 +143,31 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
     /// A is packed, and becomes weights in registers, 64 terms at a time.
     fn expand<S: Numeric>(&mut self, steps: u32, plane: usize, sums: &mut Accumulator<S>) {
         let (a, b, scales) = (self.a, self.b, self.scales[0].unwrap());
-        let bits = scales.bits().unwrap();
+        let (bits, depth) = (scales.bits().unwrap(), b.tile(0).rows());
         let slices = packed::codes_per_half(bits);
-        pipeline::consume(
-            &mut self.ring,
-            steps,
-            b.tile(0).rows() / 64,
-            |stage, chunk, accumulate| {
-                let load =
-                    |slice: usize| Left::load(a.tile(stage).block(plane, slice / slices, 16, 16));
-                let mut halves = load(4 * chunk);
-                let left: [_; 4] = core::array::from_fn(|own| {
-                    if own > 0 && own % slices == 0 {
-                        halves = load(4 * chunk + own);
-                    }
-                    let scales = scales.get(stage, plane, rows::own_rows(), 64 * chunk + 16 * own);
-                    packed::expand(halves, own % slices, scales, bits).reinterpret::<R>()
-                });
-                sums.multiply_registers(
-                    left,
-                    b.tile(stage).block(chunk, 0, 64, sums.columns()),
-                    accumulate,
-                );
-            },
-        );
+        // All of a stage is read at once, so that a plane waits for shared memory only once.
+        let mut halves = [Left::from_pairs([Pair::from_bits(0); 4]); MOST_LOADS];
+        let mut words = [[0; 2]; MOST_LOADS];
+        pipeline::consume(&mut self.ring, steps, depth / 64, |stage, chunk, accumulate| {
+            #[unroll]
+            for index in 0..if chunk == 0 { MOST_LOADS } else { 0 } {
+                if index < depth / 16 / slices {
+                    halves[index] = Left::load(a.tile(stage).block(plane, index, 16, 16));
+                }
+                if index < depth / scales.terms() {
+                    words[index] =
+                        scales.get(stage, plane, rows::own_rows(), index * scales.terms());
+                }
+            }
+            let left: [_; 4] = core::array::from_fn(|own| {
+                let slice = 4 * chunk + own;
+                let words = words[16 * slice / scales.terms()];
+                packed::expand(halves[slice / slices], slice % slices, words, bits)
+                    .reinterpret::<R>()
+            });
+            let right = b.tile(stage).block(chunk, 0, 64, sums.columns());
+            sums.multiply_registers(left, right, accumulate);
+        });
     }
 
     /// The matrix unit sums one stage at a time, and ordinary instructions add those sums up, each

@@ -35,6 +35,7 @@ numbers! {
         swap = 0,
         /// Into how many pieces at most each tile of a ragged last round is cut along K.
         pieces = 1,
+        lead = 0,
     }
 }
 
@@ -101,7 +102,7 @@ impl Hopper {
             sides[side] * depths[side] * problem.input().size()
                 + scales.map_or(0, Table::<u32>::bytes)
         };
-        stages * (stage(0) + stage(1)) + slab_bytes(self.tiling()) + OVERHEAD_BYTES
+        stages * (stage(0) + stage(1)) + slab_bytes(self.tiling(), problem.output) + OVERHEAD_BYTES
     }
 
     fn stages(self, problem: &Problem, device: &DeviceInfo) -> usize {
@@ -113,7 +114,8 @@ impl Hopper {
 
     fn cut(self, problem: &Problem, device: &DeviceInfo) -> Option<Cut> {
         let work = choice::work(self, problem);
-        cost::cut(device, self.tiling(), &work, self.pieces).filter(|_| problem.grouped.is_none())
+        cost::cut(device, self.tiling(), &work, self.pieces, self.lead)
+            .filter(|_| problem.grouped.is_none())
     }
 
     /// Whether the numbers make a kernel of some kind.
@@ -123,8 +125,9 @@ impl Hopper {
         require((16..=256).contains(&n) && n.is_multiple_of(16), "n must be 16, 32, … or 256")?;
         require(m * n <= 192 * 192 && (m < 256 || n <= 128), "its sums do not fit the registers")?;
         require(matches!(depth, 1 | 2 | 4), "depth must be 1, 2 or 4")?;
-        let is_cluster = [down, across, down * across].iter().all(|size| matches!(size, 1 | 2 | 4));
-        require(is_cluster, "a cluster must have 1, 2 or 4 cubes")?;
+        let is_cluster =
+            [down, across, down * across].iter().all(|size| matches!(size, 1 | 2 | 4 | 8));
+        require(is_cluster, "a cluster must have 1, 2, 4 or 8 cubes")?;
         require(n.is_multiple_of(8 * down), "down must divide n / 8")?;
         require(self.swap <= 1, "swap must be 0 or 1")?;
         require(self.pieces >= 1, "pieces must be at least 1")
@@ -204,7 +207,7 @@ impl Kernel for Hopper {
             true => OutputLaunch { mapped: Some(&mut out), lined: None, is_transposed },
             false => OutputLaunch {
                 mapped: None,
-                lined: Some(out.lines_mut(problem.out.width.min(4))),
+                lined: Some(out.lines_mut(problem.out.width)),
                 is_transposed,
             },
         };
