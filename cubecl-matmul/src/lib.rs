@@ -36,4 +36,4 @@ mod split;
 pub use epilogue::{Epilogue, NoEpilogue, Position};
 pub use options::{Matmul, matmul};
 pub use plan::Plan;
-pub use quantize::QuantizedWeights;
+pub use quantize::{QuantizedWeights, Span, quantize_fp8};

@@ -7,6 +7,7 @@ mod faults;
 mod fp8;
 mod pairs;
 mod products;
+mod rings;
 mod transfers;
 
 use cubecl::prelude::*;

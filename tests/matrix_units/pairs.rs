@@ -111,6 +111,46 @@ fn weights_of_four_bits_expand_into_a_left_operand() {
     });
 }
 
+/// Takes a matrix of 16 by 16 halves through a left operand of `f16`, and writes it as that holds it.
+/// It then multiplies the same bits, as `bf16`, by the identity.
+#[cube(launch)]
+fn take_apart(halves: &[f16], held: &mut [f16], products: &mut [f32], #[comptime] from_rows: bool) {
+    let (tile, identity) = (Tile::<f16>::new(16, 16), Tile::<bf16>::new(16, 16));
+    let unit = UNIT_POS as usize;
+    for at in (unit..256).step_by(32) {
+        tile.set(at / 16, at % 16, halves[at]);
+        identity.set(at / 16, at % 16, bf16::cast_from(u32::from(at / 16 == at % 16)));
+    }
+    sync_cube();
+    let quarter = |first: usize| Line::from_fn(4, |lane| halves[first + 4 * unit + lane]);
+    let left = if from_rows { Left::from_rows(quarter(0), quarter(128)) } else { Left::load(tile) };
+    let (pairs, mut sums) = (left.pairs(), Fragment::new(0.0f32));
+    sums.multiply_add(left.reinterpret::<bf16>(), Right::load(identity));
+    #[unroll]
+    for index in 0..8 {
+        let ((row, column), pair) = (Fragment::<f32>::position(index), pairs[index / 2]);
+        held[16 * row + column] = if index % 2 == 0 { pair.low() } else { pair.high() };
+        products[16 * row + column] = sums.values[index];
+    }
+}
+
+#[test]
+fn a_left_operand_gives_its_bits_as_pairs_or_as_another_type() {
+    let numbers = Vec::from_iter((-128..128).map(|it| it as f32));
+    let halves =
+        Vec::from_iter(numbers.iter().map(|&it| f16::from_bits(bf16::from_f32(it).to_bits())));
+    each_device_with(Feature::Mma, |client| {
+        for from_rows in [false, true] {
+            let (input, mut held, mut products) =
+                (client.upload(&halves)?, client.zeros(256)?, client.zeros(256)?);
+            take_apart::launch(client, one_cube(32), &input, &mut held, &mut products, from_rows)?;
+            assert_eq!(client.download(&held)?, halves, "{from_rows}");
+            assert_eq!(client.download(&products)?, numbers, "{from_rows}");
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn the_assembler_takes_pairs_from_ampere_on() {
     for (target, dtype) in [("cuda:sm_80", DType::BF16), ("cuda:sm_90", DType::F16)] {

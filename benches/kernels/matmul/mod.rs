@@ -18,6 +18,7 @@ mod cublas;
 mod layers;
 mod plans;
 mod product;
+mod quantize;
 mod torch;
 mod turns;
 
@@ -128,6 +129,7 @@ pub fn rows(suite: &mut Suite) {
     arena.compile(&products);
     products.iter().for_each(|(product, plans)| arena.run(suite, product, plans));
     if custom.is_none() {
+        quantize::rows(suite);
         FIRST.into_iter().for_each(|(name, _)| suite.row(name, |_| in_new_process(name)));
     }
 }

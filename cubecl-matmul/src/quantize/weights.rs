@@ -1,15 +1,14 @@
 //! Weights of 4 or 8 bits.
 
 use cubecl::prelude::*;
-use cubecl_runtime::{Error, Result};
-use cubecl_tiles::Matrix;
+use cubecl_runtime::{Error, Result, TensorLinesMut};
 
-use crate::matrices::{Axes, sides, transposed};
-use crate::packed::{self, codes_per_half};
+use super::codes::{GRAIN, TargetLaunch, expand, pack, round, split};
+use super::runs::RUN;
+use super::team;
+use crate::matrices::{Axes, Layout, Major, sides, transposed, view};
+use crate::packed::codes_per_half;
 use crate::scales::{Encoding, ScaleTensor};
-
-/// A group's size is a multiple of this, so that no line of codes spans two.
-const GRAIN: usize = 32;
 
 /// Weights of shape `[…, k, n]` as codes of 4 or 8 bits, for
 /// [`Matmul::quantized`](crate::Matmul::quantized).
@@ -25,10 +24,24 @@ pub struct QuantizedWeights {
     dtype: DType,
     bits: usize,
     group: usize,
-    /// `[matrices, n, halves]`, as [`packed`] describes.
+    /// `[matrices, n, halves]`, as [`packed`](crate::packed) describes.
     halves: TensorHandle,
     /// `[matrices, groups, n]`
     words: TensorHandle,
+}
+
+type TargetArgument<'a> =
+    TargetLaunch<TensorLinesMut<'a>, &'a mut TensorHandle, usize, usize, Option<usize>>;
+
+fn describe(tensor: &TensorHandle) -> String {
+    format!("{} {:?}", tensor.dtype(), tensor.shape())
+}
+
+fn refusal(name: &'static str, bits: usize, inputs: &str, why: &str) -> Error {
+    Error::invalid_argument(
+        name,
+        format!("cannot make weights of {bits} bits from {inputs}: {why}"),
+    )
 }
 
 /// The tensor as `[matrices, rows, columns]`. It is copied only if its batch axes do not merge.
@@ -36,6 +49,14 @@ fn as_matrices(client: &ComputeClient, tensor: &TensorHandle) -> Result<TensorHa
     let [rows, columns] = sides(tensor);
     let shape = [tensor.shape()[..tensor.rank() - 2].iter().product(), rows, columns];
     tensor.reshape(&shape).or_else(|_| cubecl_std::copy(client, tensor)?.reshape(&shape))
+}
+
+/// The tensor as `[matrices, columns, rows]`, and the layout of that.
+fn as_columns(client: &ComputeClient, tensor: &TensorHandle) -> Result<(TensorHandle, Layout)> {
+    let columns = transposed(&as_matrices(client, tensor)?)?;
+    let columns = view(&columns, columns.shape(), columns.strides())?;
+    let layout = Layout::of(&columns);
+    Ok((columns, layout))
 }
 
 impl QuantizedWeights {
@@ -51,14 +72,14 @@ impl QuantizedWeights {
         group: usize,
         dtype: DType,
     ) -> Result<Self> {
-        let mut all = Self::empty(client, ("weights", weights), bits, group, dtype)?;
+        let inputs = || describe(weights);
         if !weights.dtype().is_float() {
-            let message = format!("{} {:?} are not floats", weights.dtype(), weights.shape());
-            return Err(Error::invalid_argument("weights", message));
+            return Err(refusal("weights", bits, &inputs(), "they are not floats"));
         }
-        let (grid, weights) = (Grid::linear(all.words.len()), as_matrices(client, weights)?);
-        let (dtypes, out) = ([weights.dtype(), dtype], all.target());
-        round::launch(client, grid, &weights, out, dtypes)?;
+        let mut all = Self::empty(client, ("weights", weights), &inputs, bits, group, dtype)?;
+        let (weights, layout) = as_columns(client, weights)?;
+        let ((grid, out), lines) = (all.target(layout), weights.lines(layout.row_width().min(RUN)));
+        round::launch(client, grid, lines, out, [weights.dtype(), dtype])?;
         Ok(all)
     }
 
@@ -73,14 +94,11 @@ impl QuantizedWeights {
         zeros: &TensorHandle,
         bits: usize,
     ) -> Result<Self> {
-        let refuse = |name, why: &str| {
-            let [codes, scales, zeros] =
-                [codes, scales, zeros].map(|it| format!("{} {:?}", it.dtype(), it.shape()));
-            let message = format!(
-                "cannot pack codes of {codes} with scales of {scales} and zeros of {zeros}: {why}"
-            );
-            Err(Error::invalid_argument(name, message))
+        let inputs = || {
+            let [codes, scales, zeros] = [codes, scales, zeros].map(describe);
+            format!("codes of {codes}, scales of {scales} and zeros of {zeros}")
         };
+        let refuse = |name, why| Err(refusal(name, bits, &inputs(), why));
         let group = match (codes.shape(), scales.shape()) {
             _ if codes.dtype() != DType::I8 => return refuse("codes", "the codes must be i8"),
             _ if (scales.dtype(), scales.shape()) != (zeros.dtype(), zeros.shape()) => {
@@ -93,10 +111,11 @@ impl QuantizedWeights {
             }
             _ => return refuse("scales", "they must be […, k, n] and […, k / group, n]"),
         };
-        let mut all = Self::empty(client, ("codes", codes), bits, group, scales.dtype())?;
-        let [codes, scales, zeros] = [codes, scales, zeros].map(|it| as_matrices(client, it));
-        let (grid, dtype) = (Grid::linear(all.words.len()), all.dtype);
-        pack::launch(client, grid, &codes?, &scales?, &zeros?, all.target(), dtype)?;
+        let mut all = Self::empty(client, ("codes", codes), &inputs, bits, group, scales.dtype())?;
+        let (codes, layout) = as_columns(client, codes)?;
+        let (scales, zeros) = (as_matrices(client, scales)?, as_matrices(client, zeros)?);
+        let ((grid, out), lines) = (all.target(layout), codes.lines(layout.row_width().min(RUN)));
+        pack::launch(client, grid, lines, &scales, &zeros, out, scales.dtype())?;
         Ok(all)
     }
 
@@ -153,22 +172,16 @@ impl QuantizedWeights {
         ))
     }
 
-    /// Room for weights of the shape of an argument.
+    /// Room for weights of the shape of an argument. An error shows the `inputs`.
     fn empty(
         client: &ComputeClient,
         (name, like): (&'static str, &TensorHandle),
+        inputs: &dyn Fn() -> String,
         bits: usize,
         group: usize,
         dtype: DType,
     ) -> Result<Self> {
-        let refuse = |name, why: String| {
-            let message = format!(
-                "cannot make weights of {bits} bits from {} {:?}: {why}",
-                like.dtype(),
-                like.shape()
-            );
-            Err(Error::invalid_argument(name, message))
-        };
+        let refuse = |name, why: String| Err(refusal(name, bits, &inputs(), &why));
         let [batch @ .., k, n] = like.shape() else {
             return refuse(name, "they need the axes […, k, n]".into());
         };
@@ -191,15 +204,16 @@ impl QuantizedWeights {
         Ok(Self { shape: like.shape().into(), dtype, bits, group, halves, words })
     }
 
-    fn target(
-        &mut self,
-    ) -> TargetLaunch<cubecl_runtime::TensorLinesMut<'_>, &mut TensorHandle, usize, usize> {
-        TargetLaunch {
-            runs: self.halves.lines_mut(8),
-            words: &mut self.words,
-            group: self.group,
-            bits: self.bits,
-        }
+    /// What writes the weights, from an input whose transpose has this layout.
+    fn target(&mut self, layout: Layout) -> (Grid, TargetArgument<'_>) {
+        let (units, group) = (team::units(self.words.device(), 256), self.group);
+        // More than a plane would cost a barrier.
+        let team = (1 << (group / GRAIN).trailing_zeros()).min(32).min(units);
+        let team = (layout.major == Major::Row).then_some(team);
+        let cubes = self.words.len().div_ceil(units / team.unwrap_or(1));
+        let (halves, words) = (self.halves.lines_mut(RUN), &mut self.words);
+        let target = TargetLaunch { halves, words, group, bits: self.bits, team };
+        (Grid::linear_cubes(cubes, CubeDim::new_1d(units as u32)), target)
     }
 
     /// The codes if `dtype` is `i8`, and else the weights.
@@ -217,129 +231,5 @@ impl QuantizedWeights {
             [self.dtype, dtype],
         )?;
         Ok(out)
-    }
-}
-
-/// Packed weights that are being written, one group by each unit.
-#[cube(launch)]
-struct Target<'a> {
-    runs: &'a mut Tensor<Line<u16>>,
-    words: &'a mut Tensor<u32>,
-    group: usize,
-    #[comptime]
-    bits: usize,
-}
-
-#[cube]
-impl Target<'_> {
-    /// This unit's matrix, group and column. A unit without one ends here.
-    fn place(&self) -> [usize; 3] {
-        if ABSOLUTE_POS >= self.words.len() {
-            terminate!();
-        }
-        let (groups, columns) = (self.words.shape(1), self.words.shape(2));
-        [ABSOLUTE_POS / columns / groups, ABSOLUTE_POS / columns % groups, ABSOLUTE_POS % columns]
-    }
-
-    /// `code` gives that of a term of the column.
-    fn write<T: Float>(
-        &mut self,
-        [batch, group, column]: [usize; 3],
-        scale_and_zero: [T; 2],
-        code: impl Fn(usize) -> i32,
-    ) {
-        self.words[ABSOLUTE_POS] = Line::from(scale_and_zero).reinterpret::<u32>()[0];
-        let (codes, row) =
-            (codes_per_half(self.bits), Matrix::of(self.runs, batch).index(column, 0));
-        for first in (group * self.group..(group + 1) * self.group).step_by(8 * codes) {
-            let mut halves = [0u32; 8];
-            #[unroll]
-            for term in 0..8 * codes {
-                let (half, shift) = packed::locate(term, self.bits);
-                halves[half] |= packed::encode(code(first + term), self.bits) << shift;
-            }
-            self.runs[(row + first / codes) / 8] = Line::from(halves.map(|half| half as u16));
-        }
-    }
-}
-
-#[cube(launch)]
-fn round<W: Float, T: Float>(
-    weights: &Tensor<W>,
-    mut out: Target<'_>,
-    #[define(W, T)] _dtypes: [DType; 2],
-) {
-    let (place, size, half) = (out.place(), out.group, (1i32 << (out.bits - 1)) as f32);
-    let weight = |term: usize| f32::cast_from(weights[[place[0], term, place[2]]]);
-    let (mut least, mut greatest) = (f32::INFINITY, f32::NEG_INFINITY);
-    for term in place[1] * size..(place[1] + 1) * size {
-        let value = weight(term);
-        assert!(
-            T::cast_from(value).is_finite(),
-            "cannot quantize {value}, in row {term} and column {}",
-            place[2]
-        );
-        (least, greatest) = (least.min(value), greatest.max(value));
-    }
-    // The codes are chosen for the scale and the zero as they are stored.
-    let steps = 2.0 * half - 1.0;
-    let scale = T::cast_from(greatest / steps - least / steps);
-    let zero = T::cast_from(least / 2.0 + greatest / 2.0 + f32::cast_from(scale) / 2.0);
-    out.write(place, [scale, zero], |term| {
-        let (scale, zero) = (f32::cast_from(scale), f32::cast_from(zero));
-        let code = if scale == 0.0 { 0.0 } else { (weight(term) - zero) / scale };
-        code.round_ties_even().clamp(-half, half - 1.0) as i32
-    });
-}
-
-#[cube(launch)]
-fn pack<T: Float>(
-    codes: &Tensor<i8>,
-    scales: &Tensor<T>,
-    zeros: &Tensor<T>,
-    mut out: Target<'_>,
-    #[define(T)] _dtype: DType,
-) {
-    let (place, half) = (out.place(), 1i32 << (out.bits - 1));
-    out.write(place, [scales[place], zeros[place]], |term| {
-        let code = i32::from(codes[[place[0], term, place[2]]]);
-        assert!(
-            (-half..half).contains(&code),
-            "the code {code}, in row {term} and column {}, is not from {} to {}",
-            place[2],
-            -half,
-            half - 1
-        );
-        code
-    });
-}
-
-#[cube(launch)]
-fn split<T: Float>(words: &[u32], scales: &mut [T], zeros: &mut [T], #[define(T)] _dtype: DType) {
-    if ABSOLUTE_POS < words.len() {
-        [scales[ABSOLUTE_POS], zeros[ABSOLUTE_POS]] =
-            Line::splat(words[ABSOLUTE_POS], 1).reinterpret::<T>().to_array();
-    }
-}
-
-#[cube(launch)]
-fn expand<T: Float, O: Numeric>(
-    halves: &Tensor<u16>,
-    words: &Tensor<u32>,
-    out: &mut [O],
-    group: usize,
-    #[comptime] numbers: (usize, bool),
-    #[define(T, O)] _dtypes: [DType; 2],
-) {
-    let (bits, wants_codes) = numbers;
-    if ABSOLUTE_POS < out.len() {
-        let (k, n) = (words.shape(1) * group, words.shape(2));
-        let [batch, term, column] = [ABSOLUTE_POS / n / k, ABSOLUTE_POS / n % k, ABSOLUTE_POS % n];
-        let code =
-            packed::code(halves[[batch, column, packed::locate(term, bits).0]].into(), term, bits);
-        out[ABSOLUTE_POS] = match wants_codes {
-            true => O::cast_from(code),
-            false => O::cast_from(packed::weight::<T>(code, words[[batch, term / group, column]])),
-        };
     }
 }

@@ -1,8 +1,11 @@
 //! What is refused, and how it is said.
 
-use cubecl::DType::{self, BF16, F16, F32, F64, I8, I64};
-use cubecl::matmul::{Matmul, NoEpilogue, Plan, matmul};
-use cubecl::{Result, TensorHandle};
+use cubecl::DType::{BF16, Bool, E4M3, F16, F32, F64, I8, I32, I64, U8};
+use cubecl::matmul::{
+    Epilogue, Matmul, NoEpilogue, Plan, Position, QuantizedWeights, Span, matmul, quantize_fp8,
+};
+use cubecl::prelude::*;
+use cubecl::{Error, Feature, Result};
 use cubecl_std::testing::{Rng, download_f64};
 
 use crate::cases::assert_refused;
@@ -86,6 +89,187 @@ fn any_numbers_are_refused_or_right() -> Result<()> {
                     refused => assert_refused(refused, &["cannot multiply"]),
                 }
             }
+        }
+    }
+    Ok(())
+}
+
+/// Asserts that a product is refused with these words, and leaves an output of this kind as it was.
+#[track_caller]
+fn assert_untouched(
+    client: &ComputeClient,
+    product: Matmul<'_>,
+    (dtype, shape): (DType, &[usize]),
+    parts: &[&str],
+) {
+    let mut out = cubecl::std::full(client, dtype, shape, 7).unwrap();
+    assert_refused(product.run_into(client, &mut out), parts);
+    assert_refused(product.dtype(dtype).run(client), parts);
+    assert_eq!(download_f64(client, &out).unwrap(), vec![7.0; out.len()]);
+}
+
+#[test]
+fn unfit_scales_are_shown() -> Result<()> {
+    let client = &cubecl::client("cpu")?;
+    let zeros = |dtype: DType, shape: &[usize]| TensorHandle::zeros(client, dtype, shape).unwrap();
+    let (a, b, one) = (zeros(E4M3, &[2, 3, 300]), zeros(E4M3, &[300, 130]), zeros(F32, &[]));
+    let out = (F32, &[2, 3, 130][..]);
+    for (is_right, dtype, shape, why) in [
+        (false, F16, &[3, 1][..], "scales are f32"),
+        (true, I32, &[], "scales are f32"),
+        (false, F32, &[2, 1], "along M there must be 1, 3"),
+        (false, F32, &[0, 1], "along M"),
+        (true, F32, &[1, 3], "along N there must be 1, 130, or 2"),
+        (false, F32, &[3, 2], "along K there must be 1, or 3"),
+        (false, F32, &[3, 300], "along K"),
+        (true, F32, &[130, 1], "along K"),
+        (false, F32, &[3, 3, 1], "batch axes"),
+        (true, F32, &[2, 2, 1, 1], "batch axes"),
+    ] {
+        let scales = zeros(dtype, shape);
+        let (left, right) = if is_right { (&one, &scales) } else { (&scales, &one) };
+        let parts =
+            [&*format!("{dtype} {shape:?}"), if is_right { "300, 130]" } else { "3, 300]" }, why];
+        assert_untouched(client, Matmul::new(&a, &b).scales(left, right), out, &parts);
+    }
+    let blocks = zeros(F32, &[3, 3]);
+    for dtype in [BF16, I8] {
+        let (a, b) = (zeros(dtype, a.shape()), zeros(dtype, b.shape()));
+        let product = Matmul::new(&a, &b).scales(&blocks, &one);
+        assert_untouched(client, product, out, &["[3, 3]", "[2, 3, 300]", "only those of e4m3"]);
+    }
+    let small = zeros(I8, &[3, 3]);
+    let product = Matmul::new(&small, &small).scales(&one, &one);
+    assert_untouched(client, product, (I32, &[3, 3]), &["i8 [3, 3]", "output of floats"]);
+
+    let mut out = zeros(F32, &[3, 3]);
+    let column = out.slice(1, ..1)?;
+    let product = Matmul::new(&small, &small).scales(&column, &one);
+    assert_refused(product.run_into(client, &mut out), &["overlaps `scales` [3, 1]"]);
+    Ok(())
+}
+
+#[test]
+fn what_cannot_be_quantized_is_shown() -> Result<()> {
+    let client = &cubecl::client("cpu")?;
+    let zeros = |dtype: DType, shape: &[usize]| TensorHandle::zeros(client, dtype, shape).unwrap();
+    for (from, shape, dtype, span, why) in [
+        (F32, &[4][..], E4M3, Span::All, "[…, rows, columns]"),
+        (I8, &[4, 5], E4M3, Span::All, "floats"),
+        (F32, &[4, 5], BF16, Span::All, "e4m3 and e5m2"),
+        (F32, &[4, 5], E4M3, Span::One, "each element"),
+    ] {
+        let outcome = quantize_fp8(client, &zeros(from, shape), dtype, [span; 2]);
+        assert_refused(outcome, &[&format!("{from} {shape:?}"), why]);
+    }
+    for (from, shape, bits, group, dtype, why) in [
+        (F32, &[64][..], 4, 32, F16, "[…, k, n]"),
+        (I8, &[64, 3], 4, 32, F16, "not floats"),
+        (F32, &[64, 3], 0, 32, F16, "4 or 8"),
+        (F32, &[64, 3], 16, 32, F16, "4 or 8"),
+        (F32, &[64, 3], 4, 0, F16, "and is 0"),
+        (F32, &[64, 3], 4, 16, F16, "multiple of 32"),
+        (F32, &[96, 3], 8, 64, F16, "divides 96"),
+        (F32, &[64, 3], 8, 128, F16, "and is 128"),
+        (F32, &[64, 3], 8, 32, F32, "f16 or bf16, not f32"),
+    ] {
+        let outcome = QuantizedWeights::quantize(client, &zeros(from, shape), bits, group, dtype);
+        assert_refused(outcome, &[&format!("{from} {shape:?}"), why]);
+    }
+    Ok(())
+}
+
+#[test]
+fn what_cannot_be_packed_is_shown() -> Result<()> {
+    let client = &cubecl::client("cpu")?;
+    let zeros = |dtype: DType, shape: &[usize]| TensorHandle::zeros(client, dtype, shape).unwrap();
+    let (codes, fit) = (zeros(I8, &[64, 3]), zeros(F16, &[2, 3]));
+    let refused = |codes: &_, scales: &_, zeros: &_, bits, parts: &[&str]| {
+        assert_refused(QuantizedWeights::pack(client, codes, scales, zeros, bits), parts);
+    };
+    refused(&zeros(U8, &[64, 3]), &fit, &fit, 4, &["u8 [64, 3]", "must be i8"]);
+    refused(&zeros(I8, &[64]), &fit, &fit, 4, &["[64]", "[2, 3]"]);
+    refused(&codes, &fit, &zeros(BF16, &[2, 3]), 4, &["f16 [2, 3]", "bf16 [2, 3]", "one type"]);
+    refused(&codes, &fit, &zeros(F16, &[1, 3]), 4, &["[2, 3]", "[1, 3]", "shape"]);
+    refused(&codes, &fit, &fit, 3, &["[64, 3]", "4 or 8"]);
+    for shape in [&[3][..], &[2, 4], &[3, 3], &[0, 3], &[1, 2, 3], &[4, 3]] {
+        let scales = zeros(F16, shape);
+        refused(&codes, &scales, &scales, 4, &["[64, 3]", &format!("{shape:?}")]);
+    }
+    let wide = zeros(F32, &[2, 3]);
+    refused(&codes, &wide, &wide, 4, &["[64, 3]", "f32 [2, 3]", "f16 or bf16"]);
+    Ok(())
+}
+
+#[test]
+fn activations_that_do_not_suit_the_weights_are_shown() -> Result<()> {
+    let client = &cubecl::client("cpu")?;
+    let zeros = |dtype: DType, shape: &[usize]| TensorHandle::zeros(client, dtype, shape).unwrap();
+    let weights = QuantizedWeights::quantize(client, &zeros(F32, &[2, 64, 3]), 4, 32, F16)?;
+    let out = (F32, &[2, 5, 3][..]);
+    for (dtype, shape, why) in [
+        (BF16, &[5, 64][..], "types differ"),
+        (F32, &[5, 64], "types differ"),
+        (E4M3, &[5, 64], "types differ"),
+        (F16, &[5, 16], "16 columns"),
+        (F16, &[3, 5, 64], "batch"),
+    ] {
+        let parts = [&format!("{dtype} {shape:?}"), "f16 [2, 64, 3]", why];
+        assert_untouched(client, Matmul::quantized(&zeros(dtype, shape), &weights), out, &parts);
+    }
+    let (a, one) = (zeros(F16, &[5, 64]), zeros(F32, &[]));
+    let product = Matmul::quantized(&a, &weights);
+    assert_untouched(client, product.clone(), (I32, out.1), &["[2, 64, 3]", "as i32"]);
+    assert_untouched(client, product.scales(&one, &one), out, &["[2, 64, 3]", "their own"]);
+    Ok(())
+}
+
+#[test]
+fn unfit_groups_are_shown() -> Result<()> {
+    let client = &cubecl::client("cpu")?;
+    let zeros = |dtype: DType, shape: &[usize]| TensorHandle::zeros(client, dtype, shape).unwrap();
+    let (a, b, out) = (zeros(E4M3, &[130, 8]), zeros(E4M3, &[3, 8, 5]), (F32, &[130, 5][..]));
+    for (dtype, shape) in [(F32, &[3][..]), (Bool, &[3]), (I32, &[2]), (I32, &[3, 1]), (I32, &[])] {
+        let parts = ["[3, 8, 5]", "[3] integers", &format!("{dtype} {shape:?}")];
+        assert_untouched(client, Matmul::new(&a, &b).groups(&zeros(dtype, shape)), out, &parts);
+    }
+    let sizes = zeros(I32, &[3]);
+    let (batched, single) = (zeros(E4M3, &[3, 130, 8]), zeros(E4M3, &[8, 5]));
+    for (a, b) in [(&batched, &b), (&a, &single)] {
+        let shapes = [a, b].map(|it| format!("{:?}", it.shape()));
+        let parts = [&shapes[0], &shapes[1], "[groups, k, n]"];
+        assert_untouched(client, Matmul::new(a, b).groups(&sizes), out, &parts);
+    }
+    let (blocks, one) = (zeros(F32, &[2, 1]), zeros(F32, &[]));
+    let product = Matmul::new(&a, &b).groups(&sizes).scales(&blocks, &one);
+    assert_untouched(client, product, out, &["[130, 8]", "in blocks"]);
+    Ok(())
+}
+
+#[cube(operation(NotNegative: Epilogue))]
+fn not_negative<F: Float>(value: F, _at: Position) -> F {
+    assert!(value >= F::ZERO, "a sum is negative");
+    value
+}
+
+#[test]
+fn a_panic_among_the_pieces_of_a_tile_does_not_harm_the_next_product() -> Result<()> {
+    let mut clients = common::clients();
+    clients.retain(|client| client.supports(Feature::Wgmma));
+    clients.push(cubecl::client("cpu-check:hopper")?.new_stream()?);
+    let plan = "hopper:m=64,n=32,down=1,pieces=3".parse()?;
+    for client in &clients {
+        let b = cubecl::std::full(client, BF16, &[2568, 24], 1)?;
+        let sums = |value: i32| {
+            let a = cubecl::std::full(client, BF16, &[40, 2568], value)?;
+            let out =
+                Matmul::new(&a, &b).plan(plan).dtype(F32).epilogue(NotNegative).run(client)?;
+            download_f64(client, &out)
+        };
+        for value in [1, 2] {
+            let Err(error @ Error::KernelPanic(_)) = sums(-1) else { panic!("on {client:?}") };
+            assert!(error.to_string().contains("is negative"), "{error}");
+            assert_eq!(sums(value)?, [f64::from(2568 * value); 40 * 24], "on {client:?}");
         }
     }
     Ok(())

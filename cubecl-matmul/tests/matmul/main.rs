@@ -11,4 +11,5 @@ mod groups;
 mod hopper;
 mod narrow;
 mod plans;
+mod quantize;
 mod targets;
