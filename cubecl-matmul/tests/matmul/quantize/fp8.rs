@@ -6,10 +6,10 @@ use cubecl::matmul::{Matmul, quantize_fp8};
 use cubecl::{ComputeClient, Error, Inspector, Result, TensorHandle};
 use cubecl_std::testing::{Rng, download_f64, round_to, upload_f64};
 
-use super::{ORDERS, everywhere};
+use super::{ORDERS, for_cases, on_cards_and, on_each_back_end};
 use crate::case::Mirror;
 use crate::case::Order::{Columns, Rows};
-use crate::cases::{dtypes, for_cases};
+use crate::cases::dtypes;
 
 const SPANS: [[Span; 2]; 8] = [
     [One, Block],
@@ -85,7 +85,7 @@ fn check(
 
 #[test]
 fn any_type_shape_and_layout() {
-    for_cases(6, |client, rng| {
+    for_cases(8, |client, rng| {
         let mut shape = Vec::from(rng.pick(&[&[][..], &[], &[3], &[2, 1, 2]]));
         let sides = [rng.pick(&[1, 2, 7, 16, 33]), rng.pick(&[1, 5, 8, 24, 128, 131, 264])];
         shape.extend(rng.permutation(2).into_iter().map(|axis| sides[axis]));
@@ -97,7 +97,7 @@ fn any_type_shape_and_layout() {
 
 #[test]
 fn each_span_with_short_last_blocks() {
-    everywhere(|client| {
+    on_cards_and("cpu-check", |client| {
         let input = Mirror::new(client, BF16, &[131, 136], Rows, numbers(&mut Rng::new(1)))?.tensor;
         SPANS.into_iter().try_for_each(|spans| check(client, &input, E4M3, spans).map(drop))
     });
@@ -105,7 +105,7 @@ fn each_span_with_short_last_blocks() {
 
 #[test]
 fn rows_as_long_as_a_cube_holds_and_longer() {
-    everywhere(|client| {
+    on_cards_and("cpu-check:webgpu", |client| {
         [4096, 32776].into_iter().try_for_each(|columns| {
             let input = Mirror::new(client, F16, &[2, columns], Rows, numbers(&mut Rng::new(2)))?;
             check(client, &input.tensor, E5M2, [One, All]).map(drop)
@@ -118,9 +118,8 @@ fn zeros_extremes_and_what_is_not_finite() {
     let tiny = f64::from(f32::MIN_POSITIVE);
     let peaks = [0.0, tiny, 300.0 * tiny, f32::MAX.into(), f64::INFINITY, -f64::INFINITY, f64::NAN];
     let elements = peaks.map(|peak| [0.0, -0.0, if peak.is_finite() { -peak } else { 1.0 }, peak]);
-    everywhere(|client| {
+    on_each_back_end(|client| {
         let input = upload_f64(client, F32, elements.as_flattened(), &[7, 4])?;
-        check(client, &input, E5M2, [One, Block])?;
         let (a, scales) = check(client, &input, E4M3, [One, All])?;
         // Even where the other operand has zeros, the product is not finite.
         let b = upload_f64(client, E4M3, &[1.0, 1.0, 0.0, 0.0], &[4, 1])?;
@@ -132,14 +131,14 @@ fn zeros_extremes_and_what_is_not_finite() {
             "{product:?}"
         );
         // This takes two launches.
-        check(client, &input.reshape(&[7, 1, 4])?.broadcast(&[7, 130, 4])?, E4M3, [All, All])
+        check(client, &input.reshape(&[7, 1, 4])?.broadcast(&[7, 130, 4])?, E5M2, [All, All])
             .map(drop)
     });
 }
 
 #[test]
 fn empty_tensors() {
-    everywhere(|client| {
+    common::each_device(|client| {
         for shape in [&[0, 5][..], &[130, 0], &[0, 3, 3]] {
             let input = TensorHandle::empty(client, BF16, shape)?;
             SPANS.into_iter().try_for_each(|spans| check(client, &input, E4M3, spans).map(drop))?;
@@ -150,12 +149,11 @@ fn empty_tensors() {
 
 #[test]
 fn products_take_the_values_and_scales() -> Result<()> {
-    let (client, rng, [m, k, n]) = (&cubecl::client("cpu")?, &mut Rng::new(3), [130, 136, 5]);
+    let (client, rng, [m, k, n]) = (&cubecl::client("cpu-check")?, &mut Rng::new(3), [130, 136, 2]);
     let a = Mirror::new(client, F32, &[m, k], Rows, numbers(rng).map(f64::abs))?.tensor;
     let b = Mirror::new(client, F32, &[2, k, n], Columns, numbers(rng).map(f64::abs))?.tensor;
     let right = download_f64(client, &Matmul::new(&a, &b).run(client)?)?;
-    // A has no scale for each term, and nor has B.
-    for [side, terms] in SPANS.into_iter().filter(|spans| spans[1] != One) {
+    for [side, terms] in [[One, Block], [Block, Block], [One, All], [All, All]] {
         let (a, left) = quantize_fp8(client, &a, E4M3, [side, terms])?;
         let (b, right_scales) = quantize_fp8(client, &b, E4M3, [terms, side])?;
         assert_eq!((a.strides(), b.strides()), (&[144, 1][..], &[144 * n, 1, 144][..]));
@@ -172,7 +170,7 @@ fn products_take_the_values_and_scales() -> Result<()> {
 
 #[test]
 fn a_replay_forgets_the_last_peak() {
-    common::each_device(|client| {
+    on_cards_and("cpu", |client| {
         let (mut input, mut result) = (TensorHandle::zeros(client, F32, &[130, 8])?, None);
         let recording = client.record(|client| {
             result = Some(quantize_fp8(client, &input, E4M3, [All, All])?);

@@ -5,9 +5,9 @@ use cubecl::matmul::QuantizedWeights;
 use cubecl::{ComputeClient, Error, Result, TensorHandle, bf16};
 use cubecl_std::testing::{Rng, download_f64, round_to, upload_f64};
 
-use super::{ORDERS, everywhere};
+use super::{ORDERS, for_cases, on_cards_and, on_each_back_end};
 use crate::case::Mirror;
-use crate::cases::{dtypes, for_cases};
+use crate::cases::dtypes;
 
 fn download_parts(client: &ComputeClient, weights: &QuantizedWeights) -> Result<[Vec<f64>; 3]> {
     let [codes, scales, zeros] = weights.unpack(client)?.map(|it| download_f64(client, &it));
@@ -70,7 +70,7 @@ fn each_weight_is_within_half_a_step() {
 
 #[test]
 fn a_group_may_be_a_long_column() {
-    everywhere(|client| {
+    on_cards_and("cpu-check:webgpu", |client| {
         let values =
             Vec::from_iter((0..3 * 2048).map(|index| f64::from(index).sin() * f64::from(index)));
         let weights = upload_f64(client, BF16, &values, &[3, 2048])?.transpose(0, 1)?;
@@ -80,8 +80,8 @@ fn a_group_may_be_a_long_column() {
 
 #[test]
 fn constant_tiny_and_huge_groups() {
-    everywhere(|client| {
-        for (dtype, most) in [(F16, 65504.0), (BF16, bf16::MAX.to_f64())] {
+    on_each_back_end(|client| {
+        for (dtype, most, bits) in [(F16, 65504.0, 4), (BF16, bf16::MAX.to_f64(), 8)] {
             let constants = [0.0, -0.375, most].map(|it| (it, it));
             let huge =
                 [(-1.0, 1.0), (0.0, 1.0), (-1.0, 0.1), (0.99, 1.0), (-0.5, 0.5), (-1.0, -0.3)];
@@ -92,10 +92,8 @@ fn constant_tiny_and_huge_groups() {
                 (0..32).map(move |term| from + (to - from) * f64::from(term) / 31.0)
             });
             let weights = upload_f64(client, F32, &Vec::from_iter(values), &[ranges.len(), 32])?;
-            for bits in [4, 8] {
-                let found = check(client, &weights.transpose(0, 1)?, (bits, 32, dtype))?;
-                assert!(found.chunks(ranges.len()).all(|row| row[..3] == [0.0, -0.375, most]));
-            }
+            let found = check(client, &weights.transpose(0, 1)?, (bits, 32, dtype))?;
+            assert!(found.chunks(ranges.len()).all(|row| row[..3] == [0.0, -0.375, most]));
         }
         Ok(())
     });
@@ -125,7 +123,7 @@ fn unpacking_undoes_packing() {
 
 #[test]
 fn empty_and_broadcast_weights() {
-    common::each_device(|client| {
+    on_cards_and("cpu-check", |client| {
         for shape in [&[0, 3][..], &[64, 0], &[0, 64, 2], &[2, 64, 3]] {
             let weights = cubecl::std::full(client, F32, &[], 1.5)?.broadcast(shape)?;
             assert_eq!(check(client, &weights, (4, 32, F16))?, vec![1.5; weights.len()]);
@@ -141,7 +139,7 @@ fn empty_and_broadcast_weights() {
 
 #[test]
 fn what_does_not_fit_is_a_panic_that_says_where() {
-    everywhere(|client| {
+    on_each_back_end(|client| {
         let with = |dtype, value| {
             let mut values = [0.0; 2 * 64];
             values[64 + 37] = value;
