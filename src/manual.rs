@@ -59,6 +59,10 @@ mod tensor {}
 #[doc = include_str!("../docs/runtime.md")]
 mod runtime {}
 
+#[cfg(all(feature = "cpu", feature = "tiles"))]
+#[doc = include_str!("../docs/tiles.md")]
+mod tiles {}
+
 #[cfg(feature = "cpu")]
 #[doc = include_str!("../docs/tutorial.md")]
 mod tutorial {}

@@ -94,9 +94,7 @@ impl Description {
                     [1; MAX_RANK].as_ptr(),
                     CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
                     swizzle,
-                    core::mem::transmute::<u32, CUtensorMapL2promotion>(
-                        std::env::var("PROMO").map_or(2, |it| it.parse().unwrap())
-                    ), // TEMP
+                    CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
                     CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE
                 )
             )?;

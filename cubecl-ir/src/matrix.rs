@@ -45,6 +45,9 @@ pub enum Matrix {
         transposed: bool,
     },
 
+    /// `(is_first: bool) -> bool`: true in one unit of the plane, and always in the same (`elect.sync`).
+    /// The operand is true in the first unit alone, which is the one that an emulation elects.
+    Elect,
     /// `(u32) -> u32`: the same word, computed by now and held in a register for a
     /// [`Matrix::WarpgroupMultiply`]. Only legalising adds it.
     Pin {

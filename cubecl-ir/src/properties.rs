@@ -282,6 +282,7 @@ const fn matrix(op: Matrix) -> Properties {
         Matrix::Multiply(_) => of_plane("matrix.multiply", Feature::Mma),
         Matrix::Load { .. } => of_plane("matrix.load", Feature::Mma),
         Matrix::Store { .. } => of_plane("matrix.store", Feature::StoreMatrix),
+        Matrix::Elect => of_plane("matrix.elect", Feature::TensorMaps),
         Matrix::Pin { .. } => of_plane("matrix.pin", Feature::Wgmma),
         Matrix::WarpgroupFence => of_warpgroup("matrix.warpgroup_fence"),
         Matrix::WarpgroupMultiply { .. } => of_warpgroup("matrix.warpgroup_multiply"),

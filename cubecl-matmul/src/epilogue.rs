@@ -12,8 +12,8 @@ use cubecl_std::FloatUnary;
 pub trait Epilogue {
     /// The element to store. `value` already includes alpha, beta and the bias.
     ///
-    /// `F` is `f64` in a product of `f64`, and otherwise `f32`. `at` is always within the output,
-    /// but may come up more than once.
+    /// `F` is `f64` in a product of `f64`, and otherwise `f32`. It is called once for each element
+    /// of the output, and for nothing else.
     fn apply<F: Float>(&self, value: F, at: Position) -> F;
 }
 

@@ -58,6 +58,8 @@ pub(crate) struct Finish<'a, B: Numeric> {
     #[comptime]
     pub bias_varies: (bool, bool),
     pub origin: Origin,
+    #[comptime]
+    pub has_epilogue: bool,
 }
 
 /// What one element of the output takes from memory.
@@ -127,7 +129,7 @@ impl<B: Numeric> Finish<'_, B> {
         old: O,
     ) -> O {
         let scales = [self.scale_at(0, at), self.scale_at(1, at)];
-        self.apply(epilogue, at, sum, Fetched { old, scales, bias: self.bias_at(at) })
+        self.apply(epilogue, (at, true), sum, Fetched { old, scales, bias: self.bias_at(at) })
     }
 
     /// Starts to fetch what [`Finish::fragment`] needs, for the 16 rows and `columns` from a corner on.
@@ -152,32 +154,34 @@ impl<B: Numeric> Finish<'_, B> {
     ) -> Fragment<O> {
         let scales = [0, 1].map(|side| ahead.scales[side].as_ref().map(|it| it.fragment(index)));
         let bias = ahead.bias.as_ref().map(|it| it.fragment(index));
-        let values = core::array::from_fn(|own| {
-            let (row, column) = Fragment::<A>::position(own);
-            let at = position(ahead.corner, row, 16 * index + column);
-            let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
-            let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
-            self.apply(
-                epilogue,
-                at,
-                sums.values[own],
-                Fetched { old: old.values[own], scales, bias },
-            )
-        });
-        Fragment { values }
+        let (corner, (rows, columns)) =
+            (ahead.corner.moved(0, 16 * index), ahead.corner.limits(self.sides));
+        let is_inside = |at: Position| (at.row < rows) & (at.column < columns);
+        let finish = |is_whole: bool| {
+            core::array::from_fn(|own| {
+                let (row, column) = Fragment::<A>::position(own);
+                let at = position(corner, row, column);
+                let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
+                let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
+                let fetched = Fetched { old: old.values[own], scales, bias };
+                self.apply(epilogue, (at, is_whole || is_inside(at)), sums.values[own], fetched)
+            })
+        };
+        // The epilogue must not see what lies past an edge, but a branch for each element is slow.
+        let is_whole = !self.has_epilogue || is_inside(position(corner, 15, 15));
+        Fragment { values: if is_whole { finish(true) } else { finish(false) } }
     }
 
     fn apply<A: Numeric, O: Numeric, E: Epilogue>(
         &self,
         epilogue: &E,
-        at: Position,
+        (at, is_inside): (Position, bool),
         sum: A,
         fetched: Fetched<O, B>,
     ) -> O {
-        let (rows, columns) = self.sides;
-        let inside = Position::new(at.batch, at.row.min(rows - 1), at.column.min(columns - 1));
-        let seen = self.as_caller_sees(inside);
+        let seen = self.as_caller_sees(at);
         match self.coefficients {
+            _ if !is_inside => O::ZERO,
             Coefficients::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, fetched)),
             Coefficients::F32(alpha, beta) => {
                 O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, fetched), seen))

@@ -1,11 +1,13 @@
 //! One product on its way to a kernel.
 
+use core::any::TypeId;
+
 use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::Result;
 use cubecl_tiles::{Axis, TileOrder, Tiling};
 
-use crate::epilogue::Epilogue;
+use crate::epilogue::{Epilogue, NoEpilogue};
 use crate::finish::{Coefficients, FinishLaunch, Origin};
 use crate::matrices::{Layout, Major, sides};
 use crate::operands::Operands;
@@ -40,6 +42,7 @@ type FinishArgument<'a> = FinishLaunch<
     Option<&'a TensorHandle>,
     (bool, bool),
     Origin,
+    bool,
 >;
 
 impl Job {
@@ -97,7 +100,7 @@ impl Job {
     }
 
     /// The argument for a kernel's `Finish<B>`.
-    pub fn finish(&self) -> FinishArgument<'_> {
+    pub fn finish<E: 'static>(&self) -> FinishArgument<'_> {
         let bias = self.operands.bias.as_ref();
         let varies = |back: usize| bias.is_some_and(|it| it.strides()[it.rank() - back] != 0);
         FinishLaunch {
@@ -107,6 +110,7 @@ impl Job {
             bias,
             bias_varies: (varies(2), varies(1)),
             origin: self.operands.origin,
+            has_epilogue: TypeId::of::<E>() != TypeId::of::<NoEpilogue>(),
         }
     }
 

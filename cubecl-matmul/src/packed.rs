@@ -5,7 +5,7 @@
 //! each word that a unit loads as a part of a left operand holds its own pairs of several such operands.
 //!
 //! A code of 4 bits is stored plus 8, and one of 8 bits in two's complement. Its weight is
-//! `code × scale + zero`, rounded once to the activations' type. The scale and the zero are of that
+//! `code × scale + zero`, rounded to the activations' type. The scale and the zero are of that
 //! type too, and are the low and the high half of one word.
 
 use cubecl::mma::{Left, Pair};
@@ -42,6 +42,14 @@ pub(crate) fn code(half: u32, term: usize, bits: usize) -> i32 {
 pub(crate) fn weight<T: Float>(code: i32, scale_and_zero: u32) -> T {
     let pair = Line::splat(scale_and_zero, 1).reinterpret::<T>();
     T::cast_from(code).mul_add(pair[0], pair[1])
+}
+
+/// As [`weight()`], in far fewer instructions where a device must emulate `T`. If the sum has more
+/// than 24 digits, it is rounded twice.
+#[cube(fused_math)]
+pub(crate) fn weight_through_f32<T: Float>(code: i32, scale_and_zero: u32) -> f32 {
+    let pair = Line::splat(scale_and_zero, 1).reinterpret::<T>();
+    f32::cast_from(T::cast_from(code as f32 * f32::cast_from(pair[0]) + f32::cast_from(pair[1])))
 }
 
 /// The weights of 16 rows by 16 terms. `halves` is 16 rows by 16 halves, loaded as if they were

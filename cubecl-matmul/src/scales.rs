@@ -5,7 +5,7 @@ use cubecl::prelude::*;
 use cubecl_runtime::{Error, Result};
 use cubecl_tiles::{Matrix, Table, rows};
 
-use crate::matrices::{Axes, sides, transposed};
+use crate::matrices::{Axes, fit, is_narrow, sides, transposed};
 use crate::packed;
 
 /// The side of a block that shares a scale.
@@ -36,10 +36,9 @@ impl Encoding {
     pub fn decode<T: Numeric>(self, stored: T, term: usize, word: u32, is_f16: bool) -> f32 {
         let Some(bits) = self.bits else { return f32::cast_from(stored) * f32::from_bits(word) };
         let code = packed::code(u32::cast_from(stored), term, bits);
-        if is_f16 {
-            packed::weight::<f16>(code, word).to_f32()
-        } else {
-            packed::weight::<bf16>(code, word).to_f32()
+        match is_f16 {
+            true => packed::weight_through_f32::<f16>(code, word),
+            false => packed::weight_through_f32::<bf16>(code, word),
         }
     }
 
@@ -126,11 +125,15 @@ impl ScaleTensor {
 
     /// The argument for a kernel's [`Scales`].
     pub fn argument(&self) -> ScalesArgument<'_> {
-        ScalesLaunch { words: &self.words, encoding: self.encoding }
+        ScalesLaunch {
+            words: &self.words,
+            encoding: self.encoding,
+            is_narrow: is_narrow(&self.words),
+        }
     }
 }
 
-pub(crate) type ScalesArgument<'a> = ScalesLaunch<&'a TensorHandle, Encoding>;
+pub(crate) type ScalesArgument<'a> = ScalesLaunch<&'a TensorHandle, Encoding, bool>;
 
 /// A [`ScaleTensor`] as a kernel's parameter.
 #[cube(launch)]
@@ -139,6 +142,8 @@ pub(crate) struct Scales<'a> {
     pub words: &'a Tensor<u32>,
     #[comptime]
     pub encoding: Encoding,
+    #[comptime]
+    pub is_narrow: bool,
 }
 
 #[cube]
@@ -148,12 +153,11 @@ impl Scales<'_> {
         let matrix = Matrix::of(self.words, batch);
         let row = row.checked_div(self.encoding.rows).unwrap_or(0);
         let column = term.checked_div(self.encoding.terms).unwrap_or(0);
-        let index = matrix.index(row, column);
-        if matrix.contains(row, column) & (index < self.words.len()) {
-            self.words[index]
-        } else {
-            0
-        }
+        let narrow = |index: usize| fit(index, self.is_narrow);
+        let is_inside =
+            (narrow(row) < narrow(matrix.rows)) & (narrow(column) < narrow(matrix.columns));
+        let index = narrow(matrix.index(row, column));
+        if is_inside & (index < self.words.len()) { self.words[index] } else { 0 }
     }
 }
 
@@ -219,7 +223,7 @@ impl<'a> Staged<'a> {
     ) -> [u32; N] {
         let start = term / self.terms * (self.side / self.rows);
         match self.is_per_row() {
-            true => rows.map(|row| self.table.get_after(stage, start + 16 * fragment, row)),
+            true => rows.map(|row| self.table.get(stage, start + 16 * fragment + row)),
             false => [self.table.get(stage, start + 16 * fragment / self.rows); N],
         }
     }

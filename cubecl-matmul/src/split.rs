@@ -73,7 +73,7 @@ pub(crate) fn run<E: Epilogue + 'static>(
             .with_dependent_launch(),
         partials.lines(width),
         out.lines_mut(width),
-        job.finish(),
+        job.finish::<E>(),
         epilogue,
         [accumulator, output, bias],
     )

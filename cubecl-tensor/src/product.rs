@@ -7,7 +7,7 @@ use crate::tensor::require;
 use crate::{Axes, Tensor};
 
 impl Tensor {
-    /// `[…, m, k]` times `[…, k, n]`, of floats or of `i8`, which gives `i32`. As in NumPy, batch axes
+    /// `[…, m, k]` times `[…, k, n]`, of floats or of `i32`. `i8` gives `i32`, and 8-bit floats give `bf16`. As in NumPy, batch axes
     /// broadcast, and a tensor of one axis is a vector. Views are read in place.
     pub fn matmul(&self, other: &Self) -> Result<Self> {
         self.check_device("other", other)?;
@@ -20,10 +20,10 @@ impl Tensor {
             move |x: &Self| if is_column { x.unsqueeze(x.rank()) } else { Ok(x.clone()) };
         let as_row = move |x: Self| if is_row { x.unsqueeze(x.rank() - 1) } else { Ok(x) };
         let output = self.sibling(product).with_rule(self, [other], move |g, [b]| {
-            as_row(as_column(g)?)?.matmul(&as_column(b)?.transposed()?)
+            as_row(as_column(g)?)?.matmul(&as_column(&b.cast(g.dtype())?)?.transposed()?)
         });
         Ok(output.with_rule(other, [self], move |g, [a]| {
-            let (a, g) = (as_row(a.clone())?, as_row(as_column(g)?)?);
+            let (a, g) = (as_row(a.cast(g.dtype())?)?, as_row(as_column(g)?)?);
             if right.len() <= 2 {
                 // One product sums over the batch too.
                 return a.rows()?.transposed()?.matmul(&g.rows()?)?.reshape(&right);
@@ -48,8 +48,10 @@ impl Tensor {
             product = product.bias(bias.handle()?);
         }
         let output = (self.sibling(product.run(self.client())?))
-            .with_rule(self, [weight], |g, [weight]| g.matmul(weight))
-            .with_rule(weight, [self], |g, [x]| g.rows()?.transposed()?.matmul(&x.rows()?));
+            .with_rule(self, [weight], |g, [weight]| g.matmul(&weight.cast(g.dtype())?))
+            .with_rule(weight, [self], |g, [x]| {
+                g.rows()?.transposed()?.matmul(&x.cast(g.dtype())?.rows()?)
+            });
         Ok(match bias {
             None => output,
             Some(bias) => output.with_rule(bias, [], |g, []| Ok(g.clone())),

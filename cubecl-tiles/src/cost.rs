@@ -29,7 +29,7 @@ pub fn cut(
     pieces: usize,
     l: usize,
 ) -> Option<Cut> {
-    let lead = (if l == 0 { 1.0 } else { l as f32 / 10.0 })
+    let lead = (if l == 0 { 2.0 } else { l as f32 / 10.0 })
         * (0.8 + (tiling.m * tiling.n) as f32 / 32768.0)
         / step(tiling, work);
     Cut::new(work.tiles, work.steps, clusters(device, tiling), pieces, lead as usize)

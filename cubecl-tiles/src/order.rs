@@ -103,7 +103,10 @@ impl TileOrder {
             ))
         };
         let [batch_axes @ .., m, n] = shape else { return refuse("it needs two axes") };
-        let ([rows, columns], batch) = (tiling.span(), batch_axes.iter().product());
+        let ([rows, columns], batch) = (
+            tiling.span(),
+            batch_axes.iter().fold(1, |all: usize, &size| all.saturating_mul(size)),
+        );
         if rows == 0 || columns == 0 {
             return refuse("a tile is empty");
         }
@@ -118,7 +121,7 @@ impl TileOrder {
         let size = |back: usize| {
             (batch_axes.len() > back).then(|| batch_axes[batch_axes.len() - back] as u32)
         };
-        let count = batch as u32 * bands.rows * bands.columns;
+        let count = (batch * bands.rows as usize * bands.columns as usize) as u32;
         Ok(Self { tiling, bands, batch_sizes: [size(2), size(1)], count, table: None })
     }
 
@@ -137,7 +140,9 @@ impl TileOrder {
         // Each group may end inside a tile.
         let (along, span) = (axis as usize, tiling.span());
         let mut padded = sides;
-        padded[along] += sizes.len().min(sides[along]) * span[along].saturating_sub(1);
+        padded[along] = sides[along].saturating_add(
+            sizes.len().min(sides[along]).saturating_mul(span[along].saturating_sub(1)),
+        );
         let order = Self::new(tiling, &padded)?;
         let others = [order.bands.columns, order.bands.rows][along];
         let numbers = groups::Numbers {
@@ -286,11 +291,16 @@ impl Corner {
             || self.ends.1.is_some_and(|end| self.column >= end)
     }
 
+    /// The row and the column before which its group ends, in an output with these sides.
+    pub fn limits(self, sides: (usize, usize)) -> (usize, usize) {
+        let clip = |len: usize, end: Option<u32>| end.map_or(len, |end| len.min(end as usize));
+        (clip(sides.0, self.ends.0), clip(sides.1, self.ends.1))
+    }
+
     /// This tile's matrix of an output, without what follows the tile's group.
     pub fn matrix<T>(self, out: &Tensor<T>) -> Matrix {
         let matrix = Matrix::of(out, self.batch as usize);
-        let clip = |len: usize, end: Option<u32>| end.map_or(len, |end| len.min(end as usize));
-        let (rows, columns) = (clip(matrix.rows, self.ends.0), clip(matrix.columns, self.ends.1));
+        let (rows, columns) = self.limits((matrix.rows, matrix.columns));
         Matrix { rows, columns, ..matrix }
     }
 

@@ -35,8 +35,10 @@ impl Workspace {
     /// Room for the pieces of a cut, whose sums are of a 32-bit type.
     pub fn new(client: &ComputeClient, cut: Cut, tiling: Tiling, sums: DType) -> Result<Self> {
         let tiles = cut.tiles() * tiling.cluster();
+        // The last piece too is read as a part of a whole batch of lines.
+        let len = tiles * cut.pieces() * tiling.m * tiling.n + IN_FLIGHT * 32 * WIDTH;
         Ok(Self {
-            sums: TensorHandle::empty(client, sums, &[tiles * cut.pieces() * tiling.m * tiling.n])?,
+            sums: TensorHandle::empty(client, sums, &[len])?,
             counters: client.counters("cubecl-tiles", tiles * tiling.m / 16)?,
         })
     }
@@ -74,8 +76,7 @@ impl<S: Numeric> Partials<'_, S> {
             return true;
         }
         let Some(counter) = self.counters.get(slot) else { return false };
-        let start = slot * task.pieces as usize * lines * 32 + UNIT_POS as usize % 32;
-        let index = |piece: u32, line: usize| start + (piece as usize * lines + line) * 32;
+        let start = |piece: u32| (slot * task.pieces as usize + piece as usize) * lines * 32;
         let (leads, others) = (UNIT_POS % 32 == 0, task.pieces - 1);
         let all_came = |count: u32| plane_broadcast(count, 0) == others;
 
@@ -85,11 +86,13 @@ impl<S: Numeric> Partials<'_, S> {
             (stays, looks) = (all_came(if leads { counter.load() } else { 0 }), looks - 1);
         }
         if !stays {
-            #[unroll]
-            for line in 0..lines {
-                let values = sums.fragment(line / 2).values;
-                if let Some(place) = self.sums.get_mut(index(task.piece, line)) {
-                    *place = Line::from_fn(WIDTH, |lane| values[line % 2 * WIDTH + lane]);
+            if let Some(own) =
+                self.sums.get_mut(start(task.piece)..).and_then(|it| it.get_mut(..lines * 32))
+            {
+                #[unroll]
+                for line in 0..lines {
+                    let values = sums.fragment(line / 2).values;
+                    own[place(line)] = Line::from_fn(WIDTH, |lane| values[line % 2 * WIDTH + lane]);
                 }
             }
             sync_plane();
@@ -107,7 +110,7 @@ impl<S: Numeric> Partials<'_, S> {
             counter.store(0);
         }
         sync_plane();
-        self.add(sums, u32::from(stays), task.pieces, index);
+        self.add(sums, u32::from(stays), task.pieces, start);
         true
     }
 
@@ -117,7 +120,7 @@ impl<S: Numeric> Partials<'_, S> {
         sums: &mut Accumulator<S>,
         first: u32,
         pieces: u32,
-        index: impl Fn(u32, usize) -> usize,
+        start: impl Fn(u32) -> usize,
     ) {
         // Only -0 leaves every number as it is.
         let (fragments, nothing) = (sums.columns() / 16, S::cast_from(-0.0f32));
@@ -126,25 +129,33 @@ impl<S: Numeric> Partials<'_, S> {
             let values = sums.fragment(fragment).values.map(|it| select(first == 0, nothing, it));
             sums.set_fragment(fragment, Fragment { values });
         }
-        let together = (IN_FLIGHT / (2 * fragments)).max(1) as u32;
-        let mut piece = first;
-        while piece < pieces {
+        let (together, mut piece) = ((IN_FLIGHT / (2 * fragments)).max(1), first);
+        // Loads without a condition of their own are all under way at once.
+        while piece < pieces
+            && let Some(batch) =
+                self.sums.get(start(piece)..).and_then(|it| it.get(..together * 2 * fragments * 32))
+        {
             #[unroll]
-            for ahead in 0..together {
-                #[unroll]
-                for fragment in 0..fragments {
-                    let halves = [0, 1].map(|half| {
-                        let index = index(piece + ahead, 2 * fragment + half);
-                        let exists = (piece + ahead < pieces) & (index < self.sums.len());
-                        if exists { self.sums[index] } else { Line::splat(nothing, WIDTH) }
-                    });
-                    let own = sums.fragment(fragment).values;
-                    let values =
-                        core::array::from_fn(|at| own[at] + halves[at / WIDTH][at % WIDTH]);
-                    sums.set_fragment(fragment, Fragment { values });
-                }
+            for index in 0..together * fragments {
+                let exists = index < fragments || piece + ((index / fragments) as u32) < pieces;
+                // In place of a piece that does not exist, the batch's first is read again.
+                let line = 2 * select(exists, index, index % fragments);
+                let (halves, own) = (
+                    [0, 1].map(|half| batch[place(line + half)]),
+                    sums.fragment(index % fragments),
+                );
+                let values = core::array::from_fn(|at| {
+                    own.values[at] + select(exists, halves[at / WIDTH][at % WIDTH], nothing)
+                });
+                sums.set_fragment(index % fragments, Fragment { values });
             }
-            piece += together;
+            piece += together as u32;
         }
     }
+}
+
+/// Where a unit's line of this number is, among those of its plane.
+#[cube]
+fn place(line: usize) -> usize {
+    32 * line + UNIT_POS as usize % 32
 }

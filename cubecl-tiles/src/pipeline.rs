@@ -6,7 +6,7 @@
 use cubecl::barrier::Ring;
 use cubecl::prelude::*;
 use cubecl::tile::{commit_copies, wait_copies};
-use cubecl::wgmma;
+use cubecl::{tma, wgmma};
 
 use crate::order::Corner;
 use crate::schedule::Schedule;
@@ -15,10 +15,10 @@ use crate::source::Source;
 /// The planes that [`gather()`]. Its ring needs at least as many stages.
 pub const GATHERERS: usize = 3;
 
-/// Fills a stage for each step of each task. The cube's first unit does it, and others return.
+/// Fills a stage for each step of each task. A unit of the first plane does it, and others return.
 #[cube]
 pub fn produce(mut ring: Ring, schedule: &Schedule<'_>, source: &impl Source) {
-    if UNIT_POS != 0 {
+    if wgmma::plane() != 0 || !tma::elect() {
         return;
     }
     schedule.for_each(|task| {

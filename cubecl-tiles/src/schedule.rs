@@ -19,6 +19,8 @@ pub struct Cut {
     tiles: u32,
     long_pieces: u32,
     helpers: u32,
+    /// The tasks in a round.
+    width: u32,
     /// The steps of a tile's first piece, and of each other long one.
     first: u32,
     rest: u32,
@@ -53,6 +55,7 @@ impl Cut {
             tiles: ragged as u32,
             long_pieces: long_pieces as u32,
             helpers: if short > 0 { clusters - long_pieces * ragged } else { 0 } as u32,
+            width: if short > 0 || tiles > ragged { clusters } else { long_pieces * ragged } as u32,
             first: (left - (long_pieces - 1) * rest) as u32,
             rest: rest as u32,
         })
@@ -75,13 +78,13 @@ impl Cut {
 
     /// How many clusters have a piece.
     pub fn clusters(&self) -> usize {
-        self.width() as usize
+        (self.long_pieces * self.tiles + self.helpers) as usize
     }
 
     /// The number of tasks, of which each cluster takes one in each round. Some are empty.
     fn tasks(&self) -> u32 {
         let rounds = if self.helpers == 0 { 1 } else { self.tiles.div_ceil(self.helpers) };
-        self.whole + rounds * self.width()
+        self.whole + rounds * self.width
     }
 }
 
@@ -91,15 +94,12 @@ impl Cut {
         self.long_pieces + u32::from(self.helpers > 0)
     }
 
-    fn width(self) -> u32 {
-        self.long_pieces * self.tiles + self.helpers
-    }
-
     /// The cut tile and the piece of it that a task after the whole tiles stands for. The tile is
     /// past the last if the task is empty.
     fn locate(self, task: u32) -> (u32, u32) {
-        let (round, place) = div_rem(task, self.width());
+        let (round, place) = div_rem(task, self.width);
         match place.checked_sub(self.long_pieces * self.tiles) {
+            Some(_) if self.helpers == 0 => (self.tiles, 0),
             Some(helper) => (round * self.helpers + helper, self.long_pieces),
             None => {
                 let (piece, tile) = div_rem(place, self.tiles);
@@ -144,7 +144,7 @@ impl TileOrder {
     ///
     /// # Panics
     ///
-    /// If `cut` was made for another number of tiles, or if there are groups, which cannot be cut.
+    /// If `steps` is 0, if `cut` was made for another number of tiles, or if there are groups, which cannot be cut.
     pub fn schedule(
         &self,
         steps: u32,
@@ -153,6 +153,7 @@ impl TileOrder {
     ) -> (Grid, ScheduleArgument<'_>) {
         let suits =
             |cut: Cut| (cut.whole + cut.tiles) as usize == self.count() && !self.has_groups();
+        assert!(steps > 0, "a tile needs at least one step");
         assert!(cut.is_none_or(suits), "{cut:?} does not suit {self:?}");
         let (tasks, cluster) =
             (cut.map_or(self.count() as u32, |it| it.tasks()), self.tiling().cluster());

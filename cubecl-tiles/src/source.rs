@@ -1,12 +1,16 @@
 //! Operands that the hardware copies into the stages of a ring.
 
 use cubecl::barrier::Barrier;
+use cubecl::mma::depth;
 use cubecl::prelude::*;
 use cubecl::schedule::{cluster_rank, cluster_size};
 use cubecl::tile::{Tile, Tiles};
 use cubecl::tma::TensorMap;
 
 use crate::order::{Corner, Tiling};
+
+/// More pieces of a slice take longer to ask for than they save.
+const MOST_PIECES: usize = 6;
 
 /// What [`pipeline::produce`](crate::pipeline::produce()) loads in each step. A pair of sources is one.
 #[cube]
@@ -32,8 +36,8 @@ impl<A: Source, B: Source> Source for (A, B) {
 
 /// An operand of a product that a tensor map loads, with its stages.
 ///
-/// The cubes of a cluster that need the same tile each load a slice of it for all of them. Past an
-/// edge it is zeros, so any shape will do.
+/// The cubes of a cluster that need the same tile each load a slice of it for all of them. Any shape
+/// will do: past the end of the sum it is zeros, and past the output's edge it is unspecified.
 #[cube]
 #[derive(Clone, Copy)]
 pub struct Mapped<'a, T: Element> {
@@ -73,6 +77,23 @@ impl<'a, T: Element> Mapped<'a, T> {
         self
     }
 
+    /// Loads a piece of this cube's slice for all that need it.
+    fn share(&self, piece: Tile<T>, at: [u32; 5], landed: Barrier) {
+        let at = at.map(|it| it as i32);
+        if self.sharers == 1 {
+            return self.map.load(piece, at, landed);
+        }
+        let ranks = ((1u32 << (self.sharers * self.apart)) - 1) / ((1u32 << self.apart) - 1);
+        #[unroll]
+        for first in 0..cluster_size() {
+            let is_own =
+                self.sharers == cluster_size() || cluster_rank() - self.own * self.apart == first;
+            if (first / self.apart).is_multiple_of(self.sharers) && is_own {
+                self.map.load_multicast_to(piece, at, landed, ranks << first);
+            }
+        }
+    }
+
     /// The slice that this cube loads, and its first row and column in the tile.
     fn slice(&self, stage: usize) -> (Tile<T>, u32, u32) {
         // The cut leaves the rows in memory whole.
@@ -92,23 +113,47 @@ impl<T: Element> Source for Mapped<'_, T> {
     }
 
     fn load(&self, stage: usize, corner: Corner, step: u32, landed: Barrier) {
-        let (tile, (slice, down, across)) = (self.tile(stage), self.slice(stage));
-        let (row, column) = match self.is_left {
-            true => (corner.row, step * tile.columns() as u32),
-            false => (step * tile.rows() as u32, corner.column),
+        // From here on both operands have the sum along their columns.
+        let turned = |tile: Tile<T>| if self.is_left { tile } else { tile.transposed() };
+        let (tile, (slice, down, across)) = (turned(self.tile(stage)), self.slice(stage));
+        let (slice, first, term, axis) = match self.is_left {
+            true => (slice, corner.row + down, across, self.map.rank() - 2),
+            false => (slice.transposed(), corner.column + across, down, self.map.rank() - 1),
         };
-        let at = corner.coordinates(self.map, row + down, column + across).map(|it| it as i32);
-        if self.sharers == 1 {
-            return self.map.load(slice, at, landed);
-        }
-        let ranks = ((1u32 << (self.sharers * self.apart)) - 1) / ((1u32 << self.apart) - 1);
-        #[unroll]
-        for first in 0..cluster_size() {
-            if (first / self.apart).is_multiple_of(self.sharers)
-                && cluster_rank() - self.own * self.apart == first
-            {
-                self.map.load_multicast_to(slice, at, landed, ranks << first);
+        let (term, len) = (step * tile.columns() as u32 + term, self.map.shape(axis) as u32);
+        let load = |piece: Tile<T>, first: u32| {
+            let (row, column) = if self.is_left { (first, term) } else { (term, first) };
+            self.share(turned(piece), corner.coordinates(self.map, row, column), landed);
+        };
+        let rows = piece_rows(slice.rows(), 32 / depth::<T>(), !slice.is_transposed());
+        let is_past = first + (slice.rows() - rows) as u32 >= len;
+        if rows == slice.rows() || slice.is_transposed() || is_past {
+            // The hardware takes four times as long to fill in zeros as to load. So a piece that lies
+            // wholly past the edge gets the operand's first rows.
+            #[unroll]
+            for piece in 0..slice.rows() / rows {
+                let own = first + (piece * rows) as u32;
+                load(slice.block(piece, 0, rows, slice.columns()), own * u32::from(own < len));
             }
+        } else {
+            load(slice, first);
         }
     }
+}
+
+/// The rows of the pieces in which a slice of `rows` is loaded if it hangs over an edge.
+#[cube]
+pub(crate) fn piece_rows(rows: usize, element_bytes: usize, is_along_k: bool) -> usize {
+    if !is_along_k {
+        // The hardware loads such a slice a panel at a time in any case.
+        return (128 / element_bytes).min(1 << rows.trailing_zeros());
+    }
+    let mut best = rows;
+    #[unroll]
+    for pieces in 2..=MOST_PIECES {
+        if rows.is_multiple_of(8 * pieces) && rows / pieces >= 16 {
+            best = rows / pieces;
+        }
+    }
+    best
 }

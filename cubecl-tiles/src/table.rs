@@ -45,20 +45,14 @@ impl<T: Numeric> Table<T> {
         for turn in 0..fetched.len() {
             let index = self.index(turn);
             if index < self.len {
-                self.tiles.get(stage).set(index / ROW, index % ROW, fetched[turn]);
+                self.tiles.get(stage).set_nth(index, fetched[turn]);
             }
         }
     }
 
     /// One of a stage's values.
     pub fn get(&self, stage: usize, index: usize) -> T {
-        self.tiles.get(stage).get(index / ROW, index % ROW)
-    }
-
-    /// The value at `start + offset`, where `start` is a multiple of 4. Reads that differ only in a
-    /// comptime `start` then share the work on their address.
-    pub fn get_after(&self, stage: usize, start: usize, offset: usize) -> T {
-        self.tiles.get(stage).get(start / ROW + offset / ROW, offset % ROW)
+        self.tiles.get(stage).get_nth(index)
     }
 
     fn index(&self, turn: usize) -> usize {

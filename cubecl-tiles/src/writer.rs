@@ -10,15 +10,17 @@ use cubecl::tma::{self, TensorMap};
 use crate::matrix::{Matrix, load_or_zero};
 use crate::order::{Corner, Tiling};
 
-/// The shared memory that a [`Writer`] takes for an output of this type.
-pub fn slab_bytes(tiling: Tiling, output: DType) -> usize {
-    2 * tiling.m * slab_width(tiling.n, output.size()) * output.size()
+/// The fragments in the widest slab.
+const MOST_FRAGMENTS: usize = 4;
+
+/// The shared memory that a [`Writer`] takes, for slabs of up to `width` columns of this type.
+pub fn slab_bytes(tiling: Tiling, width: usize, output: DType) -> usize {
+    2 * tiling.m * slab_width(tiling, width) * output.size()
 }
 
-/// The columns of the widest slabs that make up a tile, with rows of up to 128 bytes.
 #[cube]
-fn slab_width(columns: usize, element_bytes: usize) -> usize {
-    (128 / element_bytes).min(1 << columns.trailing_zeros())
+fn slab_width(tiling: Tiling, most: usize) -> usize {
+    1 << tiling.n.min(most).min(16 * MOST_FRAGMENTS).ilog2()
 }
 
 /// An output of shape `[batch axes…, m, n]` as a kernel's parameter. Exactly one form is given.
@@ -43,11 +45,12 @@ pub struct Writer<'a, O: Numeric> {
 
 #[cube]
 impl<'a, O: Numeric> Writer<'a, O> {
-    /// Allocates the slabs for a cube's tiles. An element of the output has 2 or 4 bytes.
-    pub fn new(out: Output<'a, O>, tiling: Tiling) -> Self {
+    /// Allocates slabs of up to `width` columns, from 16 to 64, for a cube's tiles. Those with rows of 128
+    /// bytes are the fastest, and narrower ones leave more room for stages.
+    pub fn new(out: Output<'a, O>, tiling: Tiling, width: usize) -> Self {
         let is_transposed =
             out.mapped.as_ref().map_or(out.is_transposed, |map| map.is_transposed());
-        let width = slab_width(tiling.n, 32 / cubecl::mma::depth::<O>());
+        let width = slab_width(tiling, width);
         let slabs = Tiles::<O>::with_layout(tiling.m / 8, 16, width, is_transposed);
         if let Some(map) = &out.mapped
             && UNIT_POS == 32
@@ -59,7 +62,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
 
     /// Writes a plane's 16 rows, which start at `corner` and have a comptime number of `columns`.
     ///
-    /// `fragment(index)` gives the 16 columns from `16 * index` on.
+    /// `fragment(index)` gives the 16 columns from `16 * index` on, and is called once for each.
     pub fn write(
         &mut self,
         plane: usize,
@@ -86,7 +89,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
 
     /// Waits until the slabs are no longer read. Each plane that wrote calls it before it ends.
     pub fn drain(&self) {
-        if self.out.mapped.is_some() && plane_elect() {
+        if self.out.mapped.is_some() && tma::elect() {
             tma::wait_stores(0);
         }
     }
@@ -99,12 +102,15 @@ impl<'a, O: Numeric> Writer<'a, O> {
         fragment: impl Fn(usize, Tile<O>) -> Fragment<O>,
     ) {
         let width = self.slabs.get(0).columns();
-        let parts = columns / width;
+        let (parts, fragments) = (columns.div_ceil(width), width / 16);
+        let mut latest = [Fragment::new(O::ZERO); MOST_FRAGMENTS];
         #[unroll]
         for part in 0..parts {
+            // The last slab ends with the tile, so it may repeat some of the one before.
+            let first = (part * fragments).min(columns / 16 - fragments);
             let (slab, corner) =
-                (self.slabs.get(2 * plane + part % 2), corner.moved(0, part * width));
-            if self.out.mapped.is_some() && plane_elect() {
+                (self.slabs.get(2 * plane + part % 2), corner.moved(0, 16 * first));
+            if self.out.mapped.is_some() && tma::elect() {
                 // After an odd number of parts, the latest store is from the first slab.
                 tma::wait_stores(if part == 0 { 1 - parts % 2 } else { 1 });
             }
@@ -115,13 +121,15 @@ impl<'a, O: Numeric> Writer<'a, O> {
                 sync_plane();
             }
             #[unroll]
-            for within in 0..width / 16 {
-                let block = slab.block(0, within, 16, 16);
-                let finished = fragment(part * width / 16 + within, block);
+            for index in first..first + fragments {
+                let block = slab.block(0, index - first, 16, 16);
+                if index >= part * fragments {
+                    latest[index % fragments] = fragment(index, block);
+                }
                 if reads {
                     sync_plane();
                 }
-                finished.store(block);
+                latest[index % fragments].store(block);
             }
             self.store(slab, corner);
         }
@@ -131,7 +139,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
         if let Some(map) = &mut self.out.mapped {
             tma::fence();
             sync_plane();
-            if plane_elect() {
+            if tma::elect() {
                 map.store(slab, corner.coordinates(map, corner.row, corner.column));
                 tma::commit_stores();
             }

@@ -202,7 +202,7 @@ impl Arena {
             for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
                 // What is only recorded does not run.
                 let client = &self.client;
-                let record = move |row| client.record(|client| Ok(drop(compile(client, row))));
+                let record = move |row| client.record(|client| compile(client, row).or(Ok(())));
                 scope.spawn(move || std::iter::from_fn(next).for_each(|row| drop(record(row))));
             }
         });

@@ -5,7 +5,7 @@
 
 use core::marker::PhantomData;
 
-use cubecl_ir::{Binary, Compare, DType, MemoryId, Op, Operand, Space, Transfer};
+use cubecl_ir::{Binary, Compare, DType, MemoryId, Op, Operand, Space, Swizzle, Transfer};
 
 use super::view::{View, below, oriented};
 use super::{count, effect, element_size, memory};
@@ -90,6 +90,17 @@ fn element(cx: &mut Lowerer, args: &[Value]) -> Flow<(MemoryId, Operand)> {
     Ok((view.memory, view.run(cx, row, column, 1)))
 }
 
+/// The memory and index of the element that `args` name by tile and place in memory.
+fn nth_element(cx: &mut Lowerer, args: &[Value]) -> Flow<(MemoryId, Operand)> {
+    let view = View::of(cx, &args[0])?;
+    if view.columns != view.chunk() || view.swizzle != Swizzle::None {
+        return cx.refuse("only a tile whose rows in memory are 16 bytes can be used as a list");
+    }
+    let index = below(cx, &args[1], view.rows * view.columns, "element")?;
+    let (first, index) = (view.corner(cx, 0, 0), cx.ir.cast(index, cx.ir.kernel().address));
+    Ok((view.memory, cx.ir.binary(Binary::Add, first, index)))
+}
+
 /// As [`element`], for a line of this width.
 fn line(cx: &mut Lowerer, args: &[Value], width: usize) -> Flow<(MemoryId, Operand)> {
     let view = View::of(cx, &args[0])?;
@@ -162,6 +173,23 @@ impl<T: Element> Tile<T> {
     pub fn set(self, row: usize, column: usize, value: T) {
         intrinsic!(|cx, args| {
             let ((memory, index), value) = (element(cx, args)?, cx.scalar(&args[3])?);
+            effect(cx, Op::Store(memory), &[index, value])
+        })
+    }
+
+    /// Reads a tile as a list, in the order of memory. Its rows there must be 16 bytes, which are not
+    /// swizzled.
+    pub fn get_nth(self, index: usize) -> T {
+        intrinsic!(|cx, args| {
+            let (memory, index) = nth_element(cx, args)?;
+            Ok(cx.ir.load(memory, index, 1)[0].into())
+        })
+    }
+
+    /// Writes what [`Tile::get_nth`] reads.
+    pub fn set_nth(self, index: usize, value: T) {
+        intrinsic!(|cx, args| {
+            let ((memory, index), value) = (nth_element(cx, args)?, cx.scalar(&args[2])?);
             effect(cx, Op::Store(memory), &[index, value])
         })
     }

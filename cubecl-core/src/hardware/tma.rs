@@ -4,7 +4,8 @@
 use core::marker::PhantomData;
 
 use cubecl_ir::{
-    self as ir, Binary, Compare, DType, Memory, MemoryId, Op, Operand, Space, Transfer,
+    self as ir, Binary, Compare, DType, Matrix, Memory, MemoryId, Op, Operand, Position, Space,
+    Transfer,
 };
 use cubecl_runtime::{Error, TensorHandle};
 use smallvec::SmallVec;
@@ -13,7 +14,7 @@ use super::barrier::{self, Barrier};
 use super::mma::scalars;
 use super::tile::{Tile, Tiles, phantom};
 use super::view::{View, div_rem, oriented};
-use super::{count, effect, memory};
+use super::{count, effect, memory, require_whole};
 use crate::launch::{Argument, Launch, declare_size};
 use crate::lower::cube_type::Shaped;
 use crate::lower::{Flow, Kind, Lowerer, Value};
@@ -360,6 +361,20 @@ impl<T: Element> TensorMap<T> {
     pub fn store<const N: usize>(&mut self, tile: Tile<T>, at: [impl Coordinate; N]) {
         intrinsic!(|cx, args| transfer(cx, args, &[], |map, from| Transfer::StoreBox { map, from }))
     }
+}
+
+/// True in one unit of the plane, and always in the same. All 32 call it together.
+///
+/// The assembler knows such a unit to be alone, so it starts its copies in fewer instructions than
+/// after `plane_elect` or a test of `UNIT_POS`.
+#[cube(builtin)]
+pub fn elect() -> bool {
+    intrinsic!(|cx, _| {
+        require_whole(cx, "plane", 32)?;
+        let lane = cx.ir.position(Position::UnitInPlane);
+        let is_first = cx.ir.compare(Compare::Eq, lane, 0.into());
+        Ok(cx.ir.emit(Op::Matrix(Matrix::Elect), &[is_first], &[DType::Bool])[0].into())
+    })
 }
 
 /// Lets later stores and warpgroup products see what this unit has written to tiles.

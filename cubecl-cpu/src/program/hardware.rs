@@ -39,7 +39,7 @@ impl Lowering<'_> {
                 let a = if a.is_some() { vec![args[1]] } else { self.unpack(&args[1..5], input)? };
                 self.emit(Action::Matrix(op), &[&[accumulate], &a[..], &[b]].concat(), &[]);
             }
-            Matrix::Pin { .. } => self.define(inst.results[0], args[0]),
+            Matrix::Elect | Matrix::Pin { .. } => self.define(inst.results[0], args[0]),
             Matrix::WarpgroupFence => self.watch(Watch::Warpgroup(None), &[]),
             Matrix::WarpgroupCommit => self.direct(Action::Matrix(op), args, inst),
             Matrix::WarpgroupWait(_) => {

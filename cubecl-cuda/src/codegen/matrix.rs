@@ -52,6 +52,7 @@ impl Generator<'_> {
                 let name = blocks("stmatrix", inst.args.len() - 1, transposed);
                 self.line(inst, ptx.ordered(format_args!("{name} [{row}], {{{words}}};")));
             }
+            Matrix::Elect => self.bind(inst, inst.results[0], Expr::atom("elect()")),
             Matrix::Pin { is_invariant } => {
                 let pin = if is_invariant { "pinned_copy" } else { "pinned_word" };
                 self.bind(inst, inst.results[0], self.operand(inst.args[0]).apply(pin));

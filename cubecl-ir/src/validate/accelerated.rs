@@ -61,6 +61,7 @@ fn is_matrix(kernel: &Kernel, op: Matrix, args: &[DType], results: &[DType]) -> 
         (Matrix::Load { memory, .. }, &[chunk]) => {
             is_shared(kernel, memory, 16) && chunk == kernel.address && are_blocks(results)
         }
+        (Matrix::Elect, [DType::Bool]) => results == [DType::Bool],
         (Matrix::Pin { .. }, [U32]) => results == [U32],
         _ if !results.is_empty() => false,
         (Matrix::Store { memory, .. }, [chunk, words @ ..]) => {

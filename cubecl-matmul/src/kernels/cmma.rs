@@ -124,7 +124,7 @@ impl Kernel for Cmma {
             job.operands.a.lines(strip::width(problem)),
             job.operands.b.lines(strip::width(problem)),
             out.lines_mut(problem.out.width.min(SUMS)),
-            job.finish(),
+            job.finish::<E>(),
             epilogue,
             order.argument(),
             (*self, side(problem, device).unwrap_or(0), strip::are_along_k(problem)),

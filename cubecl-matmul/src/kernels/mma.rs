@@ -148,7 +148,7 @@ impl Kernel for Mma {
             job.operands.b.lines(strip::width(problem)),
             job.scales(true),
             out.lines_mut(problem.out.row_width().min(4)),
-            job.finish(),
+            job.finish::<E>(),
             epilogue,
             order.argument(),
             (*self, strip::are_along_k(problem), self.depths(problem)),

@@ -33,6 +33,7 @@ numbers! {
         buffers = 2,
         /// How many of the `k` terms are unrolled together.
         unroll = 4,
+        style = 0,
     }
 }
 
@@ -59,7 +60,8 @@ impl Tiled {
         // Elsewhere, unrolling costs more in compiling than it saves.
         let unroll = if device.is_gpu { 4 } else { 1 };
         large.iter().copied().chain(SMALL).filter_map(move |[m, n, k, unit_m, unit_n]| {
-            let plans = [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll });
+            let plans =
+                [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll, style: 0 });
             plans.into_iter().find(|plan| plan.check(problem, device).is_ok())
         })
     }
@@ -99,7 +101,7 @@ impl Kernel for Tiled {
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
-        let &Self { m, n, k, unit_m, unit_n, buffers, unroll } = self;
+        let &Self { m, n, k, unit_m, unit_n, buffers, unroll, .. } = self;
         let is_valid = |size: usize| size.is_power_of_two() && size >= SIDE;
         require(
             [m, n, k, unit_m, unit_n].into_iter().all(is_valid),
@@ -139,7 +141,7 @@ impl Kernel for Tiled {
             job.operands.b.lines(b.width),
             job.scales(true),
             out.lines_mut(problem.out.width.min(SIDE)),
-            job.finish(),
+            job.finish::<E>(),
             epilogue,
             (problem.batch, order.as_ref().map(|it| it.argument())),
             (*self, a, b),
@@ -398,7 +400,21 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     while step < steps {
         #[unroll]
         for term in 0..plan.unroll {
-            let (left, right) = next;
+            let (left, right) =
+                if plan.style & 4 == 0 { next } else { read(&a, &b, step, run % runs, term) };
+            let mut fma = || {
+                #[unroll]
+                for index in 0..plan.unit_m * plan.unit_n {
+                    let inner = if plan.style & 1 == 0 { plan.unit_n } else { plan.unit_m };
+                    let (o, i) = (index / inner, index % inner);
+                    let i = if plan.style & 2 != 0 && o % 2 == 1 { inner - 1 - i } else { i };
+                    let (row, column) = if plan.style & 1 == 0 { (o, i) } else { (i, o) };
+                    sums[row][column] += right[column] * left[row];
+                }
+            };
+            if plan.style & 4 != 0 {
+                fma();
+            }
             if term + 1 == plan.unroll {
                 run = (run + 1) % runs;
                 if run == 0 {
@@ -409,10 +425,9 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
                     advance(&mut a, &mut b, step);
                 }
             }
-            next = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
-            #[unroll]
-            for row in 0..plan.unit_m {
-                sums[row] += right * left[row];
+            if plan.style & 4 == 0 {
+                next = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
+                fma();
             }
         }
     }
@@ -427,7 +442,13 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
                 &epilogue,
                 (out, matrix),
                 at,
-                Line::from_fn(SIDE, |lane| sums[i][j * SIDE + lane]),
+                Line::from_fn(SIDE, |lane| {
+                    if plan.style & 8 != 0 {
+                        sums[i][j * SIDE + lane] + A::ZERO
+                    } else {
+                        sums[i][j * SIDE + lane]
+                    }
+                }),
             );
         }
     }

@@ -14,7 +14,7 @@ use crate::scales::{Encoding, ScaleTensor};
 /// [`Matmul::quantized`](crate::Matmul::quantized).
 ///
 /// Each column is cut into *groups* of consecutive terms, each with a scale and a zero. A weight is
-/// `code × scale + zero`, rounded once to [`QuantizedWeights::dtype`]. Codes are signed: -8 to 7, or
+/// `code × scale + zero`, rounded to [`QuantizedWeights::dtype`]. Codes are signed: -8 to 7, or
 /// -128 to 127. Clones share their memory.
 ///
 /// The packing may change in any release. To store weights, [`unpack`](QuantizedWeights::unpack) them.

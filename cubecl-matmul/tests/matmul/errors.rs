@@ -248,7 +248,7 @@ fn unfit_groups_are_shown() -> Result<()> {
 
 #[cube(operation(NotNegative: Epilogue))]
 fn not_negative<F: Float>(value: F, _at: Position) -> F {
-    assert!(value >= F::ZERO, "a sum is negative");
+    assert!(value > F::ZERO, "a sum is negative");
     value
 }
 

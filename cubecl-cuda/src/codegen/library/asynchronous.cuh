@@ -98,6 +98,13 @@ DEVICE void sync_cluster() {
 DEVICE f32 pinned(f32& sum) { asm volatile("" : "+f"(sum)); return sum; }
 DEVICE i32 pinned(i32& sum) { asm volatile("" : "+r"(sum)); return sum; }
 
+// elect
+DEVICE bool elect() {
+    u32 is_elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(is_elected));
+    return is_elected;
+}
+
 // pinned_word
 DEVICE u32 pinned_word(u32 word) { asm volatile("" : "+r"(word)); return word; }
 

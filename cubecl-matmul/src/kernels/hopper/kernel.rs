@@ -10,7 +10,7 @@ use cubecl::tma::TensorMap;
 use cubecl::wgmma::{self, Accumulator};
 use cubecl_tiles::{Corner, Mapped, Output, Partials, Schedule, Writer, pipeline, rows};
 
-use super::Method;
+use super::{Method, Room};
 use crate::epilogue::Epilogue;
 use crate::finish::Finish;
 use crate::packed;
@@ -43,14 +43,15 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
     epilogue: E,
     schedule: Schedule<'_>,
     mut partials: Option<Partials<'_, S>>,
-    #[comptime] numbers: (Method, usize, [usize; 2]),
+    #[comptime] numbers: (Method, Room, [usize; 2]),
     #[define(L, R, S, O, B)] _dtypes: [DType; 5],
 ) {
-    let ((method, count, depths), tiling) = (numbers, schedule.order().tiling());
+    let ((method, Room { stages: count, slab }, depths), tiling) =
+        (numbers, schedule.order().tiling());
     let (planes, sides) = (tiling.m / 16, [tiling.m, tiling.n]);
     let (a, b) =
         (Mapped::left(a, tiling, count, depths[0]), Mapped::right(b, tiling, count, depths[1]));
-    let mut writer = Writer::new(out, tiling);
+    let mut writer = Writer::new(out, tiling, slab);
     let scales =
         [0, 1].map(|side| Some(Staged::new(scales[side]?, count, (sides[side], depths[1]), 32)));
     let gathers = scales[0].is_some() || scales[1].is_some();
@@ -77,7 +78,10 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
                     Method::Direct => stages.multiply(task.steps, plane, &mut sums),
                     Method::Promoting => stages.promote(task.steps, plane, &mut sums),
                     Method::Transposing => stages.transpose(task.steps, plane, &mut sums),
-                    Method::Expanding => stages.expand(task.steps, plane, &mut sums),
+                    Method::Expanding if depths[1] > 128 => {
+                        stages.expand::<S, 8>(task.steps, plane, &mut sums)
+                    }
+                    Method::Expanding => stages.expand::<S, 4>(task.steps, plane, &mut sums),
                 }
                 if partials.as_mut().is_none_or(|it| it.combine(task, (plane, planes), &mut sums)) {
                     let fragment = |index, old| {
@@ -140,34 +144,44 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
         });
     }
 
-    /// A is packed, and becomes weights in registers, 64 terms at a time.
-    fn expand<S: Numeric>(&mut self, steps: u32, plane: usize, sums: &mut Accumulator<S>) {
+    /// A is packed, and becomes weights in registers, `SLICES` times 16 terms for each product.
+    fn expand<S: Numeric, const SLICES: usize>(
+        &mut self,
+        steps: u32,
+        plane: usize,
+        sums: &mut Accumulator<S>,
+    ) {
         let (a, b, scales) = (self.a, self.b, self.scales[0].unwrap());
         let (bits, depth) = (scales.bits().unwrap(), b.tile(0).rows());
         let slices = packed::codes_per_half(bits);
         // All of a stage is read at once, so that a plane waits for shared memory only once.
         let mut halves = [Left::from_pairs([Pair::from_bits(0); 4]); MOST_LOADS];
         let mut words = [[0; 2]; MOST_LOADS];
-        pipeline::consume(&mut self.ring, steps, depth / 64, |stage, chunk, accumulate| {
-            #[unroll]
-            for index in 0..if chunk == 0 { MOST_LOADS } else { 0 } {
-                if index < depth / 16 / slices {
-                    halves[index] = Left::load(a.tile(stage).block(plane, index, 16, 16));
+        pipeline::consume(
+            &mut self.ring,
+            steps,
+            depth / (16 * SLICES),
+            |stage, chunk, accumulate| {
+                #[unroll]
+                for index in 0..if chunk == 0 { MOST_LOADS } else { 0 } {
+                    if index < depth / 16 / slices {
+                        halves[index] = Left::load(a.tile(stage).block(plane, index, 16, 16));
+                    }
+                    if index < depth / scales.terms() {
+                        words[index] =
+                            scales.get(stage, plane, rows::own_rows(), index * scales.terms());
+                    }
                 }
-                if index < depth / scales.terms() {
-                    words[index] =
-                        scales.get(stage, plane, rows::own_rows(), index * scales.terms());
-                }
-            }
-            let left: [_; 4] = core::array::from_fn(|own| {
-                let slice = 4 * chunk + own;
-                let words = words[16 * slice / scales.terms()];
-                packed::expand(halves[slice / slices], slice % slices, words, bits)
-                    .reinterpret::<R>()
-            });
-            let right = b.tile(stage).block(chunk, 0, 64, sums.columns());
-            sums.multiply_registers(left, right, accumulate);
-        });
+                let left: [_; SLICES] = core::array::from_fn(|own| {
+                    let slice = SLICES * chunk + own;
+                    let words = words[16 * slice / scales.terms()];
+                    packed::expand(halves[slice / slices], slice % slices, words, bits)
+                        .reinterpret::<R>()
+                });
+                let right = b.tile(stage).block(chunk, 0, 16 * SLICES, sums.columns());
+                sums.multiply_registers(left, right, accumulate);
+            },
+        );
     }
 
     /// The matrix unit sums one stage at a time, and ordinary instructions add those sums up, each
@@ -186,23 +200,21 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
             self.ring.wait();
             let stage = self.ring.stage();
             let (a, b) = (warpgroup_rows(self.a.tile(stage), plane), self.b.tile(stage));
+            let factors = |index: usize| scales::factors::<S>(self.scales, stage, (plane, index));
+            let early: [_; 16] = core::array::from_fn(|index| {
+                (index < parts * fragments && !reads_late).then(|| factors(index))
+            });
             #[unroll]
             for part in 0..parts {
                 sums.multiply(a, b.block(0, part, b.rows(), sums.columns()), false);
-                let factors = |index: usize| {
-                    scales::factors::<S>(self.scales, stage, (plane, part * fragments + index))
-                };
-                let early: [_; 8] = core::array::from_fn(|index| {
-                    (index < fragments && !reads_late).then(|| factors(index))
-                });
                 wgmma::wait(0);
                 if part + 1 == parts && !reads_late {
                     self.ring.release();
                 }
                 #[unroll]
                 for index in 0..fragments {
-                    let (factors, own) =
-                        (early[index].unwrap_or_else(|| factors(index)), part * fragments + index);
+                    let own = part * fragments + index;
+                    let factors = early[own].unwrap_or_else(|| factors(own));
                     totals.set_fragment(
                         own,
                         scales::add_scaled(totals.fragment(own), sums.fragment(index), factors),

@@ -70,6 +70,15 @@ impl Method {
     }
 }
 
+/// How shared memory is shared out.
+#[cube]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Room {
+    stages: usize,
+    /// The columns of the slabs that the output goes through.
+    slab: usize,
+}
+
 /// The barriers, and the padding between allocations.
 const OVERHEAD_BYTES: usize = 512;
 
@@ -95,21 +104,34 @@ impl Hopper {
         problem.k.div_ceil(self.depths(problem)[1])
     }
 
-    fn shared_bytes(self, problem: &Problem, stages: usize) -> usize {
+    fn shared_bytes(self, problem: &Problem, Room { stages, slab }: Room) -> usize {
         let (depths, sides) = (self.depths(problem), [self.m, self.n]);
         let stage = |side: usize| {
             let scales = problem.stepwise[side].map(|it| it.table_len(sides[side], depths[1]));
             sides[side] * depths[side] * problem.input().size()
                 + scales.map_or(0, Table::<u32>::bytes)
         };
-        stages * (stage(0) + stage(1)) + slab_bytes(self.tiling(), problem.output) + OVERHEAD_BYTES
+        stages * (stage(0) + stage(1))
+            + slab_bytes(self.tiling(), slab, problem.output)
+            + OVERHEAD_BYTES
     }
 
-    fn stages(self, problem: &Problem, device: &DeviceInfo) -> usize {
-        let fits = |&stages: &usize| {
-            self.shared_bytes(problem, stages) as u64 <= device.limits.max_shared_bytes
+    fn room(self, problem: &Problem, device: &DeviceInfo) -> Room {
+        let [wide, narrow] = [128, 64].map(|bytes| {
+            let slab = bytes / problem.output.size();
+            let [fixed, one] =
+                [0, 1].map(|stages| self.shared_bytes(problem, Room { stages, slab }));
+            let fit =
+                (device.limits.max_shared_bytes as usize).saturating_sub(fixed) / (one - fixed);
+            Room { stages: fit.min(if self.stages == 0 { MOST_STAGES } else { self.stages }), slab }
+        });
+        // One of the first few stages is worth more than wide slabs.
+        let room = if narrow.stages > wide.stages && (wide.stages < 5 || self.stages != 0) {
+            narrow
+        } else {
+            wide
         };
-        if self.stages == 0 { (2..=MOST_STAGES).rfind(fits).unwrap_or(2) } else { self.stages }
+        Room { stages: room.stages.max(self.stages), ..room }
     }
 
     fn cut(self, problem: &Problem, device: &DeviceInfo) -> Option<Cut> {
@@ -125,9 +147,8 @@ impl Hopper {
         require((16..=256).contains(&n) && n.is_multiple_of(16), "n must be 16, 32, … or 256")?;
         require(m * n <= 192 * 192 && (m < 256 || n <= 128), "its sums do not fit the registers")?;
         require(matches!(depth, 1 | 2 | 4), "depth must be 1, 2 or 4")?;
-        let is_cluster =
-            [down, across, down * across].iter().all(|size| matches!(size, 1 | 2 | 4 | 8));
-        require(is_cluster, "a cluster must have 1, 2, 4 or 8 cubes")?;
+        let is_cluster = [down, across, down * across].iter().all(|size| matches!(size, 1 | 2 | 4));
+        require(is_cluster, "a cluster must have 1, 2 or 4 cubes")?;
         require(n.is_multiple_of(8 * down), "down must divide n / 8")?;
         require(self.swap <= 1, "swap must be 0 or 1")?;
         require(self.pieces >= 1, "pieces must be at least 1")
@@ -176,10 +197,10 @@ impl Kernel for Hopper {
             method == Method::Direct || m <= 128 || n <= 64,
             "its sums do not fit the registers",
         )?;
-        let stages = self.stages(problem, device);
+        let room = self.room(problem, device);
         let least = if problem.stepwise == [None; 2] { 2 } else { pipeline::GATHERERS };
-        require(stages >= least, "it needs at least 2 stages, or 3 with scales along K")?;
-        require_room(device, self.units(), self.shared_bytes(problem, stages))?;
+        require_room(device, self.units(), self.shared_bytes(problem, room))?;
+        require(room.stages >= least, "it needs room for 2 stages, or for 3 with scales along K")?;
         require(problem.batch_axes <= 3, "there are more than 3 batch axes")?;
         require_order(problem, self.tiling())?;
 
@@ -218,11 +239,11 @@ impl Kernel for Hopper {
             &unrepeated(&job.operands.b)?,
             job.scales(true),
             out,
-            job.finish(),
+            job.finish::<E>(),
             epilogue,
             schedule,
             workspace.as_mut().map(Workspace::argument),
-            (Method::of(problem), self.stages(problem, device), self.depths(problem)),
+            (Method::of(problem), self.room(problem, device), self.depths(problem)),
             job.dtypes(),
         )
     }

@@ -74,6 +74,7 @@ impl Skinny {
         let (unit_n, units_n) = match problem.b.major {
             // Four lines side by side are the least that memory delivers at full speed.
             Major::Row => (line, 4),
+            Major::Column if packed_run(problem).is_some() => (2, 4),
             Major::Column => (4, 2),
         };
         let unit_n = unit_n.min(problem.n.next_power_of_two());
@@ -198,7 +199,7 @@ impl Kernel for Skinny {
             b.lines(width(1, self.unit_n)),
             job.scales(true),
             out.lines_mut(problem.out.row_width().min(self.sums_n())),
-            job.finish(),
+            job.finish::<E>(),
             epilogue,
             problem.batch,
             (*self, form(0, a), form(1, b)),
