@@ -13,6 +13,9 @@ pub enum Packed {
     /// `(word: u32, mask: u32, base: u32) -> u32`: `word & mask | base`. With two constants, NVIDIA's
     /// assembler would make two instructions of that.
     Masked,
+    /// `(u32) -> u32`: the low 16 bits twice, or if true the high ones. As an operand of
+    /// [`Packed::MulAdd`], that costs no instruction.
+    Splat(bool),
     /// `(u16) -> u32`: a pair of this 8-bit float as a pair of `F16`, which is exact.
     Widen(DType),
     /// `(f32, f32) -> u16`: both converted to this 8-bit float, as a pair. Only legalising adds it.
@@ -28,6 +31,7 @@ impl Packed {
     pub(crate) fn accepts(self, args: &[DType]) -> bool {
         match self {
             Self::MulAdd(ty) => matches!(ty, F16 | BF16) && args == [U32; 3],
+            Self::Splat(_) => args == [U32],
             Self::Masked => args == [U32; 3],
             Self::Widen(ty) => ty.is_fp8() && args == [U16],
             Self::Narrow(ty) => ty.is_fp8() && args == [F32; 2],
@@ -47,6 +51,7 @@ impl Packed {
             Self::MulAdd(ty) => {
                 pair(&|at| eval::mul_add(half(ty, a, at), half(ty, b, at), half(ty, c, at)))
             }
+            Self::Splat(is_high) => (if is_high { a >> 16 } else { a & 0xFFFF }) * 0x1_0001,
             Self::Masked => a & b | c,
             Self::Widen(ty) => pair(&|at| eval::cast(half(ty, a, at), F16)),
             Self::Narrow(ty) => pair(&|at| eval::cast(half(F32, [a, b][at as usize], 0), ty)),

@@ -228,6 +228,7 @@ names! {
 const fn packed(op: Packed) -> &'static str {
     match op {
         Packed::MulAdd(_) => "packed.mul_add",
+        Packed::Splat(_) => "packed.splat",
         Packed::Masked => "packed.masked",
         Packed::Widen(_) => "packed.widen",
         Packed::Narrow(_) => "packed.narrow",

@@ -11,6 +11,8 @@ pub(crate) type Axes = SmallVec<[usize; 6]>;
 /// The most bytes that one instruction moves.
 pub(crate) const LINE_BYTES: usize = 16;
 
+pub(crate) const CACHE_LINE_BYTES: usize = 128;
+
 /// Which of a matrix's axes has its neighbours closest in memory.
 #[cube]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,8 +34,8 @@ pub(crate) struct Layout {
     pub width: usize,
     /// Whether some batch axis repeats one matrix.
     pub is_broadcast: bool,
-    /// Whether rows (or columns) start inside cache lines of 128 bytes.
-    pub straddles: bool,
+    /// As `alignment`, of the starts of one matrix's rows (or columns), up to a cache line.
+    pub pitch_alignment: usize,
 }
 
 impl Layout {
@@ -44,13 +46,25 @@ impl Layout {
         let (inner, outer) = if major == Major::Row { (columns, rows) } else { (rows, columns) };
         let is_broadcast = (0..rows).any(|axis| shape[axis] > 1 && strides[axis] == 0);
         if strides[inner] != 1 || strides[outer] < shape[inner] {
-            return Self { major, alignment: 0, width: 1, is_broadcast, straddles: false };
+            return Self { major, alignment: 0, width: 1, is_broadcast, pitch_alignment: 0 };
         }
         let bits = tensor.offset() | strides[outer] | (LINE_BYTES / size);
         let bits = strides[..rows].iter().fold(bits, |bits, stride| bits | stride);
-        let straddles = !(tensor.offset() | strides[outer]).is_multiple_of(128 / size);
+        let pitch = tensor.offset() | strides[outer] | (CACHE_LINE_BYTES / size);
         let width = 1 << (bits | shape[inner]).trailing_zeros();
-        Self { major, alignment: size << bits.trailing_zeros(), width, is_broadcast, straddles }
+        let [alignment, pitch_alignment] = [bits, pitch].map(|bits| size << bits.trailing_zeros());
+        Self { major, alignment, width, is_broadcast, pitch_alignment }
+    }
+
+    /// That of a temporary tensor with padded rows, whatever their length.
+    pub fn aligned(major: Major) -> Self {
+        Self {
+            major,
+            alignment: LINE_BYTES,
+            width: 1,
+            is_broadcast: false,
+            pitch_alignment: CACHE_LINE_BYTES,
+        }
     }
 
     /// The widest lines along a row.
@@ -118,6 +132,14 @@ impl<T: Numeric> Fetched<T> {
         } else {
             Line::splat(0, self.words.line_size())
         };
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn set(&mut self, slot: usize, line: Line<T>) {
+        self.words[slot] = Self::pack(line);
     }
 
     pub fn get(&self, slot: usize, lane: usize) -> T {

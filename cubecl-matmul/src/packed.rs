@@ -75,6 +75,6 @@ pub(crate) fn expand<T: Numeric>(
             _ => plus_base(0x0080_0080).mul_add(splat(-1.0), plus_base(0x007F_007F)),
         };
         let scale_and_zero = Pair::<T>::from_bits(scales[row]);
-        codes.mul_add(Pair::splat(scale_and_zero.low()), Pair::splat(scale_and_zero.high()))
+        codes.mul_add(scale_and_zero.splat_low(), scale_and_zero.splat_high())
     }))
 }

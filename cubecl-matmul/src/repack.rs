@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
 use cubecl_tiles::{Matrix, load_or_zero};
 
-use crate::matrices::{Axes, LINE_BYTES, Layout, Major, sides, transposed, view};
+use crate::matrices::{Axes, CACHE_LINE_BYTES, LINE_BYTES, Layout, Major, sides, transposed, view};
 
 /// What a kernel needs of one tensor. One that falls short is repacked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,8 +43,9 @@ impl Need {
         let columns = columns.next_multiple_of(self.multiples[0]);
         // Rows that start on a cache line are read with the fewest transactions.
         let size = tensor.dtype().size();
-        let pitch =
-            columns.next_multiple_of(if columns * size > 512 { 128 } else { LINE_BYTES } / size);
+        let pitch = columns.next_multiple_of(
+            if columns * size > 512 { CACHE_LINE_BYTES } else { LINE_BYTES } / size,
+        );
 
         let mut shape = Axes::from(source.shape());
         shape[axes..].copy_from_slice(&[rows, pitch]);

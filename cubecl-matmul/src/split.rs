@@ -34,13 +34,7 @@ pub(crate) fn parts(problem: &Problem, splits: usize) -> Problem {
         batch_axes: problem.batch_axes + usize::from(problem.batch > 1),
         k,
         output,
-        out: Layout {
-            major: Major::Row,
-            alignment: LINE_BYTES,
-            width,
-            is_broadcast: false,
-            straddles: false,
-        },
+        out: Layout { width, ..Layout::aligned(Major::Row) },
         reads_output: false,
         ..*problem
     }

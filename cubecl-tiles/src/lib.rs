@@ -35,4 +35,4 @@ pub use schedule::{Cut, Schedule, ScheduleArgument, Task};
 pub use source::{Mapped, Source};
 pub use strip::Strip;
 pub use table::Table;
-pub use writer::{Output, OutputLaunch, Writer, slab_bytes};
+pub use writer::{Output, OutputArgument, Writer, lined_output, mapped_output, slab_bytes};

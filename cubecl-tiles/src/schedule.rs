@@ -76,9 +76,9 @@ impl Cut {
         self.first.max(if self.long_pieces > 1 { self.rest } else { 0 }) as usize
     }
 
-    /// How many clusters have a piece.
-    pub fn clusters(&self) -> usize {
-        (self.long_pieces * self.tiles + self.helpers) as usize
+    /// Whether some clusters take short pieces of several tiles.
+    pub fn has_helpers(&self) -> bool {
+        self.helpers > 0
     }
 
     /// The number of tasks, of which each cluster takes one in each round. Some are empty.
@@ -157,7 +157,9 @@ impl TileOrder {
         assert!(cut.is_none_or(suits), "{cut:?} does not suit {self:?}");
         let (tasks, cluster) =
             (cut.map_or(self.count() as u32, |it| it.tasks()), self.tiling().cluster());
-        let grid = Grid::persistent(tasks as usize * cluster, CubeDim::new_1d(units));
+        // With groups only the device knows how many tasks there are, so all clusters start.
+        let shared_out = if self.has_groups() { 1 << 20 } else { tasks as usize };
+        let grid = Grid::persistent(shared_out * cluster, CubeDim::new_1d(units));
         let grid = grid.with_cluster_size(cluster as u32).with_dependent_launch();
         (grid, ScheduleLaunch { order: self.argument(), steps, cut, tasks })
     }

@@ -6,6 +6,7 @@ use cubecl::mma::Fragment;
 use cubecl::prelude::*;
 use cubecl::tile::{Tile, Tiles};
 use cubecl::tma::{self, TensorMap};
+use cubecl_runtime::TensorLinesMut;
 
 use crate::matrix::{Matrix, load_or_zero};
 use crate::order::{Corner, Tiling};
@@ -23,16 +24,31 @@ fn slab_width(tiling: Tiling, most: usize) -> usize {
     1 << tiling.n.min(most).min(16 * MOST_FRAGMENTS).ilog2()
 }
 
-/// An output of shape `[batch axes…, m, n]` as a kernel's parameter. Exactly one form is given.
+/// An output of shape `[batch axes…, m, n]` as a kernel's parameter. Pass [`mapped_output`] or
+/// [`lined_output`] for it.
 #[cube(launch)]
 pub struct Output<'a, O: Numeric> {
-    /// The faster form, for an output that is not read, has no groups, and can be a tensor map.
-    pub mapped: Option<&'a mut TensorMap<O>>,
-    /// Any other, in lines of up to 16 bytes.
-    pub lined: Option<&'a mut Tensor<Line<O>>>,
+    mapped: Option<&'a mut TensorMap<O>>,
+    lined: Option<&'a mut Tensor<Line<O>>>,
     /// Whether those lines run down the columns.
     #[comptime]
-    pub is_transposed: bool,
+    is_transposed: bool,
+}
+
+/// The launch argument for an [`Output`].
+pub type OutputArgument<'a> =
+    OutputLaunch<Option<&'a mut TensorHandle>, Option<TensorLinesMut<'a>>, bool>;
+
+/// The faster form, for an output that can be a tensor map, is not read, and has no groups.
+pub fn mapped_output(out: &mut TensorHandle) -> OutputArgument<'_> {
+    OutputLaunch { mapped: Some(out), lined: None, is_transposed: false }
+}
+
+/// The form for any output, in lines of up to 16 bytes along its contiguous axis. If groups lie along
+/// that axis, or if there is none, the width is 1.
+pub fn lined_output(out: &mut TensorHandle, width: usize) -> OutputArgument<'_> {
+    let is_transposed = matches!(out.strides(), [.., rows, columns] if rows < columns);
+    OutputLaunch { mapped: None, lined: Some(out.lines_mut(width)), is_transposed }
 }
 
 /// Finishes and stores the sums of a cube's warpgroups, leaving out what lies past an edge.
@@ -144,7 +160,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
                 tma::commit_stores();
             }
         } else {
-            let out = self.out.lined.as_mut().expect("an output needs one of its forms");
+            let out = self.out.lined.as_mut().unwrap();
             sync_plane();
             Lines::new(slab, corner, out).store(out);
         }

@@ -53,6 +53,17 @@ fn masked(word: u32, mask: u32, base: u32) -> u32 {
 }
 
 #[cube(builtin)]
+fn splat_half(pair: u32, is_high: bool) -> u32 {
+    intrinsic!(
+        |cx, args| {
+            let is_high = cx.known(&args[1], "")?.bits() != 0;
+            packed(cx, Packed::Splat(is_high), &args[..1])
+        },
+        Packed::Splat(is_high).evaluate([pair, 0, 0])
+    )
+}
+
+#[cube(builtin)]
 fn mul_add<T: Numeric>(a: u32, b: u32, c: u32) -> u32 {
     intrinsic!(
         |cx, args| packed(cx, Packed::MulAdd(half_type::<T>(cx)?), args),
@@ -98,6 +109,16 @@ impl<T: Numeric> Pair<T> {
     /// The second element.
     pub fn high(self) -> T {
         Line::from([self.bits]).reinterpret::<T>()[1]
+    }
+
+    /// The first element twice. As an operand of [`Pair::mul_add`], that costs no instruction.
+    pub fn splat_low(self) -> Self {
+        Self::from_bits(splat_half(self.bits, false))
+    }
+
+    /// The same for the second.
+    pub fn splat_high(self) -> Self {
+        Self::from_bits(splat_half(self.bits, true))
     }
 
     /// `self * factor + addend` in each half, rounded once.

@@ -257,6 +257,8 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
 fn packed(op: Packed) -> Function {
     match op {
         Packed::MulAdd(_) => map!(|a: u32, b: u32, c: u32| op.evaluate([a, b, c])),
+        Packed::Splat(false) => map!(|pair: u32| (pair & 0xFFFF) * 0x1_0001),
+        Packed::Splat(true) => map!(|pair: u32| (pair >> 16) * 0x1_0001),
         Packed::Masked => map!(|word: u32, mask: u32, base: u32| word & mask | base),
         Packed::Widen(_) => {
             let halves: [u32; 256] = core::array::from_fn(|byte| op.evaluate([byte as u32, 0, 0]));

@@ -124,6 +124,7 @@ fn is_zero(operand: Operand) -> bool {
 fn packed(op: Packed) -> String {
     match op {
         Packed::MulAdd(ty) => format!("fma_{ty}x2"),
+        Packed::Splat(is_high) => if is_high { "splat_high" } else { "splat_low" }.into(),
         Packed::Masked => "and_or".into(),
         Packed::Widen(ty) => format!("widen_{ty}"),
         Packed::Narrow(ty) => format!("narrow_{ty}"),

@@ -77,7 +77,16 @@ impl Tiled {
         let most = if is_along_k { side * self.k / (SIDE * self.units()) } else { SIDE };
         let width = layout.width.min(most.clamp(1, SIDE));
         let depth = if is_along_k { width } else { 1 };
-        Staging { side, k: self.k, width, depth, is_along_k, is_narrow: is_narrow(tensor), is_f16 }
+        Staging {
+            side,
+            k: self.k,
+            width,
+            depth,
+            is_along_k,
+            is_narrow: is_narrow(tensor),
+            fast: self.style & 16 != 0,
+            is_f16,
+        }
     }
 }
 
@@ -167,6 +176,7 @@ struct Staging {
     is_narrow: bool,
     /// Whether packed weights are `f16`, and not `bf16`.
     is_f16: bool,
+    fast: bool,
 }
 
 #[cube]
@@ -240,34 +250,48 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
 
     /// Starts to load the tile of a step. Past the last K it is zeros.
     fn fetch(&mut self, step: usize) {
-        let (staging, matrix) = (self.staging, self.matrix);
-        let rows_per_load = staging.width / staging.depth;
-        let stride = if staging.depth > 1 { 1 } else { matrix.column_stride };
-        let (loads, advance) = (SIDE / rows_per_load, step * (staging.k * stride / staging.width));
+        let (staging, loads) = (self.staging, self.fetched.len());
+        let mut is_whole = staging.fast && self.bits().is_none();
+        is_whole &= staging.fit((step + 1) * staging.k) <= staging.fit(self.matrix.columns);
         #[unroll]
-        for turn in 0..staging.blocks_per_unit() {
-            let (line, k) = staging.block(turn);
-            let (k, advance, column) = match self.bits() {
-                Some(bits) => {
-                    let (half, _) = packed::locate(step * staging.k + k, bits);
-                    (half, 0, half)
-                }
-                None => (k, advance, step * staging.k + k),
-            };
-            let is_inside = staging.fit(column) < staging.fit(matrix.columns);
+        for load in 0..loads {
+            is_whole &= self.source(step, load).0 < self.data.len();
+        }
+        // Loads without a condition of their own take half the instructions.
+        if is_whole {
             #[unroll]
             for load in 0..loads {
-                // Rows past the edge repeat the last, as their sums are never stored.
-                let row = self.first_row + line * SIDE + load * rows_per_load;
-                let index = matrix.index(row.min(matrix.rows - rows_per_load), k) / staging.width;
-                self.fetched.load(
-                    turn * loads + load,
-                    self.data,
-                    staging.fit(index + advance),
-                    is_inside,
-                );
+                self.fetched.set(load, self.data[self.source(step, load).0]);
+            }
+        } else {
+            #[unroll]
+            for load in 0..loads {
+                let (index, is_inside) = self.source(step, load);
+                self.fetched.load(load, self.data, index, is_inside);
             }
         }
+    }
+
+    /// The index of one of the unit's lines of a step, and whether that lies before the last K.
+    fn source(&self, step: usize, load: usize) -> (usize, bool) {
+        let (staging, matrix) = (self.staging, self.matrix);
+        let rows_per_load = staging.width / staging.depth;
+        let (line, k) = staging.block(load / (SIDE / rows_per_load));
+        // Rows past the edge repeat the last, as their sums are never stored.
+        let row = self.first_row + line * SIDE + load * rows_per_load % SIDE;
+        let (row, term) = (row.min(matrix.rows - rows_per_load), step * staging.k + k);
+        let stride = if staging.depth > 1 { 1 } else { matrix.column_stride };
+        let (index, column) = match self.bits() {
+            Some(bits) => {
+                let (half, _) = packed::locate(term, bits);
+                (matrix.index(row, half) / staging.width, half)
+            }
+            None => (
+                matrix.index(row, k) / staging.width + step * (staging.k * stride / staging.width),
+                term,
+            ),
+        };
+        (staging.fit(index), staging.fit(column) < staging.fit(matrix.columns))
     }
 
     /// Writes what was fetched for the step from the term `first` on into a tile.

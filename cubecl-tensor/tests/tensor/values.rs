@@ -37,6 +37,21 @@ fn casts_to_8_bit_floats_round_and_saturate_even_when_fused() {
 }
 
 #[test]
+fn a_product_of_8_bit_floats_has_gradients() {
+    each_device(|client| {
+        let (x, weight) =
+            (matrix(client, DType::E4M3)?.with_grad()?, matrix(client, DType::E4M3)?.with_grad()?);
+        for product in [x.linear(&weight, None)?, x.matmul(&weight.transpose(0, 1)?)?] {
+            let gradients = product.sum()?.backward()?;
+            assert_holds(gradients.get(&x), &[2, 3], &[7.0, 7.0, 9.0, 7.0, 7.0, 9.0]);
+            assert_holds(gradients.get(&weight), &[2, 3], &[7.0, 7.0, 9.0, 7.0, 7.0, 9.0]);
+            assert_holds(Ok(product), &[2, 2], &[35.0, 34.0, 34.0, 76.0]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn creation() {
     each_device(|client| {
         assert_holds(Tensor::upload(client, &[true, false], &[2, 1]), &[2, 1], &[1.0, 0.0]);

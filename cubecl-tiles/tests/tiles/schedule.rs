@@ -41,8 +41,8 @@ fn check(client: &ComputeClient, rng: &mut Rng) -> Result<Option<bool>> {
         assert_eq!(tasks.len(), cut.pieces(), "{context}");
         assert_eq!(tasks.iter().map(|it| it.steps).max(), Some(cut.longest()), "{context}");
     }
-    assert!(cut.pieces() <= pieces && cut.clusters() <= clusters, "{context}");
-    Ok(Some(cut.clusters() != cut.tiles() * cut.pieces()))
+    assert!(cut.pieces() <= pieces, "{context}");
+    Ok(Some(cut.has_helpers()))
 }
 
 #[test]

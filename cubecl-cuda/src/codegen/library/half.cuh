@@ -117,5 +117,17 @@ DEVICE u32 fma_f16x2(u32 a, u32 b, u32 c) { asm("fma.rn.f16x2 %0, %0, %1, %2;" :
 // fma_bf16x2
 DEVICE u32 fma_bf16x2(u32 a, u32 b, u32 c) { asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c)); return a; }
 
+// splat_low
+DEVICE u32 splat_low(u32 pair) {
+    asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {low, low}; }" : "+r"(pair));
+    return pair;
+}
+
+// splat_high
+DEVICE u32 splat_high(u32 pair) {
+    asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {high, high}; }" : "+r"(pair));
+    return pair;
+}
+
 // and_or
 DEVICE u32 and_or(u32 a, u32 b, u32 c) { asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(a) : "r"(b), "r"(c)); return a; }

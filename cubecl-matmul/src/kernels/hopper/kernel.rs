@@ -19,6 +19,9 @@ use crate::scales::{self, Scales, Staged};
 /// What the warpgroup that only loads keeps.
 const PRODUCER_REGISTERS: usize = 40;
 
+/// The operands of 16 terms in one product of packed weights.
+const SLICES: usize = 4;
+
 /// The most operands of halves, and the most groups, in a stage of packed weights.
 const MOST_LOADS: usize = 8;
 
@@ -78,10 +81,7 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
                     Method::Direct => stages.multiply(task.steps, plane, &mut sums),
                     Method::Promoting => stages.promote(task.steps, plane, &mut sums),
                     Method::Transposing => stages.transpose(task.steps, plane, &mut sums),
-                    Method::Expanding if depths[1] > 128 => {
-                        stages.expand::<S, 8>(task.steps, plane, &mut sums)
-                    }
-                    Method::Expanding => stages.expand::<S, 4>(task.steps, plane, &mut sums),
+                    Method::Expanding => stages.expand(task.steps, plane, &mut sums),
                 }
                 if partials.as_mut().is_none_or(|it| it.combine(task, (plane, planes), &mut sums)) {
                     let fragment = |index, old| {
@@ -144,13 +144,8 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
         });
     }
 
-    /// A is packed, and becomes weights in registers, `SLICES` times 16 terms for each product.
-    fn expand<S: Numeric, const SLICES: usize>(
-        &mut self,
-        steps: u32,
-        plane: usize,
-        sums: &mut Accumulator<S>,
-    ) {
+    /// A is packed, and becomes weights in registers.
+    fn expand<S: Numeric>(&mut self, steps: u32, plane: usize, sums: &mut Accumulator<S>) {
         let (a, b, scales) = (self.a, self.b, self.scales[0].unwrap());
         let (bits, depth) = (scales.bits().unwrap(), b.tile(0).rows());
         let slices = packed::codes_per_half(bits);

@@ -6,7 +6,9 @@ mod kernel;
 use cubecl::prelude::*;
 use cubecl::{Argument, tma, wgmma};
 use cubecl_runtime::{DeviceInfo, Feature, Result};
-use cubecl_tiles::{Cut, OutputLaunch, Table, Tiling, Workspace, cost, pipeline, slab_bytes};
+use cubecl_tiles::{
+    Cut, Table, Tiling, Workspace, lined_output, mapped_output, pipeline, slab_bytes,
+};
 
 use super::{Decline, Kernel, Needs, numbers, require, require_order, require_room};
 use crate::epilogue::Epilogue;
@@ -35,7 +37,6 @@ numbers! {
         swap = 0,
         /// Into how many pieces at most each tile of a ragged last round is cut along K.
         pieces = 1,
-        lead = 0,
     }
 }
 
@@ -135,9 +136,8 @@ impl Hopper {
     }
 
     fn cut(self, problem: &Problem, device: &DeviceInfo) -> Option<Cut> {
-        let work = choice::work(self, problem);
-        cost::cut(device, self.tiling(), &work, self.pieces, self.lead)
-            .filter(|_| problem.grouped.is_none())
+        let may_cut = self.pieces > 1 && problem.grouped.is_none();
+        may_cut.then(|| choice::work(self, problem, device).cut(device, self.pieces))?
     }
 
     /// Whether the numbers make a kernel of some kind.
@@ -172,7 +172,8 @@ impl Kernel for Hopper {
     }
 
     fn splits(&self, problem: &Problem, device: &DeviceInfo) -> usize {
-        choice::best_split(*self, problem, device).0
+        let needs = self.check(problem, device).unwrap_or(Needs::NOTHING);
+        choice::best_split(*self, &choice::repacked(problem, needs).0, device).0
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
@@ -223,14 +224,9 @@ impl Kernel for Hopper {
             cut.map(|cut| Workspace::new(client, cut, self.tiling(), problem.accumulator()));
         let mut workspace = workspace.transpose()?;
 
-        let is_transposed = problem.out.major == Major::Column;
         let out = match can_map_output(problem) && tma::is_transposed(&out, true).is_ok() {
-            true => OutputLaunch { mapped: Some(&mut out), lined: None, is_transposed },
-            false => OutputLaunch {
-                mapped: None,
-                lined: Some(out.lines_mut(problem.out.width)),
-                is_transposed,
-            },
+            true => mapped_output(&mut out),
+            false => lined_output(&mut out, problem.out.width),
         };
         kernel::hopper::launch::<E>(
             client,

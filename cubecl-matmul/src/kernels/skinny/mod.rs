@@ -110,7 +110,14 @@ impl Skinny {
 impl Kernel for Skinny {
     fn choose(problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let problem = &upright(problem);
-        if packed_run(problem).is_some() && device.supports(Feature::Mma) {
+        // Tensor maps stream a large operand faster, if they can take it as it is.
+        let is_mappable = problem.b.alignment == LINE_BYTES
+            && (problem.input().size() == 2 || problem.b.major == Major::Column);
+        let is_hoppers = device.supports(Feature::Wgmma)
+            && problem.suits_matrix_units()
+            && is_mappable
+            && problem.n >= 64;
+        if is_hoppers || packed_run(problem).is_some() && device.supports(Feature::Mma) {
             return None;
         }
         let with_mma =
