@@ -65,7 +65,7 @@ pub(crate) struct Finish<'a, B: Numeric> {
 /// What one element of the output takes from memory.
 #[cube]
 #[derive(Clone, Copy)]
-struct Fetched<O: Numeric, B: Numeric> {
+struct Inputs<O: Numeric, B: Numeric> {
     old: O,
     scales: [f32; 2],
     bias: B,
@@ -129,7 +129,7 @@ impl<B: Numeric> Finish<'_, B> {
         old: O,
     ) -> O {
         let scales = [self.scale_at(0, at), self.scale_at(1, at)];
-        self.apply(epilogue, (at, true), sum, Fetched { old, scales, bias: self.bias_at(at) })
+        self.apply(epilogue, (at, true), sum, Inputs { old, scales, bias: self.bias_at(at) })
     }
 
     /// Starts to fetch what [`Finish::fragment`] needs, for the 16 rows and `columns` from a corner on.
@@ -163,8 +163,8 @@ impl<B: Numeric> Finish<'_, B> {
                 let at = position(corner, row, column);
                 let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
                 let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
-                let fetched = Fetched { old: old.values[own], scales, bias };
-                self.apply(epilogue, (at, is_whole || is_inside(at)), sums.values[own], fetched)
+                let inputs = Inputs { old: old.values[own], scales, bias };
+                self.apply(epilogue, (at, is_whole || is_inside(at)), sums.values[own], inputs)
             })
         };
         // The epilogue must not see what lies past an edge, but a branch for each element is slow.
@@ -177,17 +177,17 @@ impl<B: Numeric> Finish<'_, B> {
         epilogue: &E,
         (at, is_inside): (Position, bool),
         sum: A,
-        fetched: Fetched<O, B>,
+        inputs: Inputs<O, B>,
     ) -> O {
         let seen = self.as_caller_sees(at);
         match self.coefficients {
             _ if !is_inside => O::ZERO,
-            Coefficients::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, fetched)),
+            Coefficients::I32(alpha, beta) => O::cast_from(self.combine(alpha, sum, beta, inputs)),
             Coefficients::F32(alpha, beta) => {
-                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, fetched), seen))
+                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, inputs), seen))
             }
             Coefficients::F64(alpha, beta) => {
-                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, fetched), seen))
+                O::cast_from(strictly(epilogue, self.combine(alpha, sum, beta, inputs), seen))
             }
         }
     }
@@ -197,13 +197,13 @@ impl<B: Numeric> Finish<'_, B> {
         alpha: Option<S>,
         sum: A,
         beta: Option<S>,
-        fetched: Fetched<O, B>,
+        inputs: Inputs<O, B>,
     ) -> S {
         let mut value = S::cast_from(sum);
         #[unroll]
         for side in 0..2 {
             if self.scales[side].is_some() {
-                value *= S::cast_from(fetched.scales[side]);
+                value *= S::cast_from(inputs.scales[side]);
             }
         }
         if let Some(alpha) = alpha {
@@ -211,10 +211,10 @@ impl<B: Numeric> Finish<'_, B> {
             value = select(alpha == S::ZERO, S::ZERO, value) * alpha;
         }
         if let Some(beta) = beta {
-            value += beta * S::cast_from(fetched.old);
+            value += beta * S::cast_from(inputs.old);
         }
         if self.bias.is_some() {
-            value += S::cast_from(fetched.bias);
+            value += S::cast_from(inputs.bias);
         }
         value
     }

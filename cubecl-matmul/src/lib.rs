@@ -9,7 +9,7 @@
 // - `problem` describes that form without its memory;
 // - `plan` picks one of the `kernels` and its numbers;
 // - `job` launches it, with the help of `split` and `repack` if the plan asks;
-// - `scales` and `packed` are how kernels read narrow operands;
+// - `scales`, `staged` and `packed` are how kernels read narrow operands;
 // - `finish` is how every kernel turns its sums into output.
 
 #![forbid(unsafe_code)]
@@ -32,6 +32,7 @@ mod repack;
 mod request;
 mod scales;
 mod split;
+mod staged;
 
 pub use epilogue::{Epilogue, NoEpilogue, Position};
 pub use options::{Matmul, matmul};

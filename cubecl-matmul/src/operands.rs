@@ -80,7 +80,7 @@ impl Operands {
             }
         };
         if let Some([left, right]) = request.scales {
-            let right = with_column(right.clone())?;
+            let right = if right.rank() < 2 { with_column(right.clone())? } else { right.clone() };
             scales =
                 [ScaleTensor::new(left, &a, false)?, ScaleTensor::new(&right, &b, true)?].map(Some);
         }
@@ -107,12 +107,13 @@ impl Operands {
         if is_upright { Ok(Some(operands)) } else { operands.transposed().map(Some) }
     }
 
-    /// The same product with the fewest batch axes. One that B does not vary along joins M.
-    fn merged(&self) -> Result<Self> {
+    /// From M outwards, the size of each of the fewest axes that can stand for M and the batch axes, and
+    /// the axis whose strides it has. A batch axis that only A varies along joins M.
+    fn merged_axes(&self) -> (Axes, Axes) {
         let (shape, rows) = (self.out.shape(), self.out.rank() - 2);
         let rows_per_scale = self.scales[0].as_ref().map(|it| it.encoding.rows);
-        // Each tensor, and whether it has a row for each of M's.
         let [left, right] = [0, 1].map(|side| self.scales[side].as_ref().map(|it| &it.words));
+        // Each tensor, and whether it has a row for each of M's.
         let tensors = [
             (Some(&self.a), true),
             (Some(&self.b), false),
@@ -126,7 +127,6 @@ impl Operands {
                 tensor.filter(|_| has_m || axis != rows).map_or(0, |it| it.strides()[axis])
             })
         };
-        // From M outwards: each merged axis's size, and the axis whose strides it has.
         let (mut sizes, mut axes) = (Axes::from_elem(shape[rows], 1), Axes::from_elem(rows, 1));
         for axis in (0..rows).rev().filter(|&axis| shape[axis] > 1) {
             let (last, own) = (sizes.len() - 1, strides(axis));
@@ -148,6 +148,12 @@ impl Operands {
             sizes.push(1);
             axes.push(rows);
         }
+        (sizes, axes)
+    }
+
+    /// The same product with the fewest batch axes.
+    fn merged(&self) -> Result<Self> {
+        let ((sizes, axes), rows) = (self.merged_axes(), self.out.rank() - 2);
         let merge = |tensor: &TensorHandle, has_m: bool| {
             let mut shape = Axes::from_iter(sizes.iter().rev().copied());
             let mut strides = Axes::from_iter(axes.iter().rev().map(|&it| tensor.strides()[it]));
@@ -162,7 +168,7 @@ impl Operands {
         let scales = |side: usize| {
             let merged = |it: &ScaleTensor| {
                 Result::<_>::Ok(ScaleTensor {
-                    words: merge(&it.words, tensors[4 + side].1)?,
+                    words: merge(&it.words, side == 0 && it.encoding.rows == 1)?,
                     ..*it
                 })
             };

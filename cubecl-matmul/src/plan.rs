@@ -103,21 +103,23 @@ impl Plan {
     /// The plan to run untuned. Each thread remembers the latest, as choosing takes longer than a launch.
     pub(crate) fn usual(problem: &Problem, device: &DeviceInfo) -> Result<Self> {
         thread_local! {
-            static KNOWN: RefCell<HashMap<String, HashMap<Problem, Plan>>> = RefCell::default();
+            static KNOWN: RefCell<Vec<(DeviceInfo, HashMap<Problem, Plan>)>> = RefCell::default();
         }
-        if let Some(plan) = KNOWN.with_borrow(|known| known.get(&device.id)?.get(problem).copied())
-        {
-            return Ok(plan);
-        }
-        let plan = Self::choose(problem, device)?;
         KNOWN.with_borrow_mut(|known| {
-            let plans = known.entry(device.id.clone()).or_default();
+            // An id alone does not tell adopted devices apart.
+            let index = known.iter().position(|(other, _)| other == device).unwrap_or(known.len());
+            if index == known.len() {
+                known.push((device.clone(), HashMap::new()));
+            }
+            let plans = &mut known[index].1;
+            if let Some(&plan) = plans.get(problem) {
+                return Ok(plan);
+            }
             if plans.len() == REMEMBERED {
                 plans.clear();
             }
-            plans.insert(*problem, plan);
-        });
-        Ok(plan)
+            Ok(*plans.entry(*problem).or_insert(Self::choose(problem, device)?))
+        })
     }
 
     fn choose(problem: &Problem, device: &DeviceInfo) -> Result<Self> {

@@ -3,9 +3,10 @@
 use core::fmt;
 
 use cubecl_runtime::DType;
-use cubecl_tiles::Axis;
+use cubecl_tiles::{Axis, Table};
 
 use crate::matrices::Layout;
+use crate::packed::codes_per_half;
 use crate::scales::Encoding;
 
 /// `batch` products of `m × k` by `k × n`. Only `k` can be 0.
@@ -59,6 +60,22 @@ impl Problem {
     /// The bits of a code of A, and of B, if that is packed.
     pub fn bits(&self) -> [Option<usize>; 2] {
         self.stepwise.map(|encoding| encoding?.bits)
+    }
+
+    /// The stored elements of a row of A, and of a column of B, in a stage with these bytes of the latter.
+    /// B is not packed.
+    pub fn depths(&self, bytes: usize) -> [usize; 2] {
+        let terms = bytes / self.input().size();
+        [terms / self.bits()[0].map_or(1, codes_per_half), terms]
+    }
+
+    /// The shared memory of such a stage, with its scales, for a tile with these sides.
+    pub fn stage_bytes(&self, sides: [usize; 2], depths: [usize; 2]) -> usize {
+        let bytes = |side: usize| {
+            let scales = self.stepwise[side].map(|it| it.table_len(sides[side], depths[1]));
+            sides[side] * depths[side] * self.input().size() + scales.map_or(0, Table::<u32>::bytes)
+        };
+        bytes(0) + bytes(1)
     }
 
     /// Whether it is only a sum of products of elements, for each matrix of the batch.

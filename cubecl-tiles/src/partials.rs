@@ -32,7 +32,8 @@ pub struct Workspace {
 pub type PartialsArgument<'a> = PartialsLaunch<TensorLinesMut<'a>, &'a mut TensorHandle>;
 
 impl Workspace {
-    /// Room for the pieces of a cut, whose sums are of a 32-bit type.
+    /// Room for the pieces of a cut, whose sums are of a 32-bit type. The cut and the tiling must be
+    /// those of the launch's schedule.
     pub fn new(client: &ComputeClient, cut: Cut, tiling: Tiling, sums: DType) -> Result<Self> {
         let tiles = cut.tiles() * tiling.cluster();
         // The last piece too is read as a part of a whole batch of lines.

@@ -124,6 +124,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
         for part in 0..parts {
             // The last slab ends with the tile, so it may repeat some of the one before.
             let first = (part * fragments).min(columns / 16 - fragments);
+            let repeated = 16 * (part * fragments - first);
             let (slab, corner) =
                 (self.slabs.get(2 * plane + part % 2), corner.moved(0, 16 * first));
             if self.out.mapped.is_some() && tma::elect() {
@@ -133,7 +134,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
             sync_plane();
             if reads {
                 let out = self.out.lined.as_ref().expect("only a lined output can be updated");
-                Lines::new(slab, corner, out).load(out);
+                Lines::new(slab, corner, repeated, out).load(out);
                 sync_plane();
             }
             #[unroll]
@@ -147,11 +148,11 @@ impl<'a, O: Numeric> Writer<'a, O> {
                 }
                 latest[index % fragments].store(block);
             }
-            self.store(slab, corner);
+            self.store(slab, corner, repeated);
         }
     }
 
-    fn store(&mut self, slab: Tile<O>, corner: Corner) {
+    fn store(&mut self, slab: Tile<O>, corner: Corner, repeated: usize) {
         if let Some(map) = &mut self.out.mapped {
             tma::fence();
             sync_plane();
@@ -162,7 +163,7 @@ impl<'a, O: Numeric> Writer<'a, O> {
         } else {
             let out = self.out.lined.as_mut().unwrap();
             sync_plane();
-            Lines::new(slab, corner, out).store(out);
+            Lines::new(slab, corner, repeated, out).store(out);
         }
     }
 }
@@ -174,23 +175,21 @@ struct Lines<O: Numeric> {
     slab: Tile<O>,
     matrix: Matrix,
     corner: (usize, usize),
+    /// The first rows and columns of the slab, which the one before has moved.
+    repeated: (usize, usize),
     width: usize,
 }
 
 #[cube]
 impl<O: Numeric> Lines<O> {
-    fn new(slab: Tile<O>, corner: Corner, out: &Tensor<Line<O>>) -> Self {
+    fn new(slab: Tile<O>, corner: Corner, repeated: usize, out: &Tensor<Line<O>>) -> Self {
         let (matrix, width) = (corner.matrix(out), out.line_size());
         let (row, column) = (corner.row as usize, corner.column as usize);
-        match slab.is_transposed() {
-            true => Self {
-                slab: slab.transposed(),
-                matrix: matrix.transposed(),
-                corner: (column, row),
-                width,
-            },
-            false => Self { slab, matrix, corner: (row, column), width },
+        if slab.is_transposed() {
+            let (slab, matrix) = (slab.transposed(), matrix.transposed());
+            return Self { slab, matrix, corner: (column, row), repeated: (repeated, 0), width };
         }
+        Self { slab, matrix, corner: (row, column), repeated: (0, repeated), width }
     }
 
     /// How many rounds a unit takes, and how many lines it has under way in each.
@@ -200,16 +199,17 @@ impl<O: Numeric> Lines<O> {
     }
 
     /// The row and the line in the slab of a unit's `turn`th line, its index in the output, and
-    /// whether the output has it.
+    /// whether it is to be moved.
     fn place(&self, turn: usize) -> (usize, usize, usize, bool) {
         let (across, line) = (self.slab.columns() / self.width, turn * 32 + UNIT_POS as usize % 32);
         let (down, along) = (line / across % self.slab.rows(), line % across);
         let (row, column) = (self.corner.0 + down, self.corner.1 + along * self.width);
+        let is_new = (down >= self.repeated.0) & (along * self.width >= self.repeated.1);
         (
             down,
             along,
             self.matrix.index(row, column) / self.width,
-            self.matrix.contains(row, column),
+            is_new & self.matrix.contains(row, column),
         )
     }
 

@@ -11,10 +11,11 @@ use crate::faults::fails_with;
 use crate::{each_device_with, one_cube, product, small_numbers};
 
 #[cube]
-fn results<T: Numeric>(words: [u32; 3]) -> [u32; 4] {
+fn results<T: Numeric>(words: [u32; 3]) -> [u32; 5] {
     let [a, b, c] = words.map(|word| Pair::<T>::from_bits(word));
     let masked = Pair::<T>::from_masked(words[0], words[1], words[2]);
-    [a.mul_add(b, c), Pair::new(a.high(), b.low()), Pair::splat(c.high()), masked]
+    let splats = Pair::new(b.splat_low().high(), c.splat_high().low());
+    [a.mul_add(b, c), Pair::new(a.high(), b.low()), Pair::splat(c.high()), masked, splats]
         .map(|pair| pair.to_bits())
 }
 
@@ -23,7 +24,7 @@ fn results<T: Numeric>(words: [u32; 3]) -> [u32; 4] {
 fn compute<T: Numeric>(words: &[u32], output: &mut [u32], #[define(T)] _dtype: DType) {
     if ABSOLUTE_POS >= 3 {
         let results = results::<T>([0, 1, 2].map(|at| words[3 * ABSOLUTE_POS + at]));
-        output[4 * ABSOLUTE_POS..][..4].copy_from_slice(&results);
+        output[5 * ABSOLUTE_POS..][..5].copy_from_slice(&results);
     }
 }
 
@@ -34,17 +35,18 @@ fn check_pairs<T: Float<Bits = u16> + TensorElement>(client: &ComputeClient) -> 
     let (factor, tiny) = (T::ONE + T::EPSILON, T::from_bits(1));
     let tie = [Pair::splat(factor), Pair::splat(T::new(1536.0)), Pair::new(tiny, -tiny)];
     words[9..12].copy_from_slice(&tie.map(Pair::to_bits));
-    let mut output = client.zeros(4 * 1024)?;
+    let mut output = client.zeros(5 * 1024)?;
     compute::launch(client, Grid::linear(1024), &client.upload(&words)?, &mut output, T::DTYPE)?;
     let found = client.download(&output)?;
-    assert_ne!(found[12] >> 16, found[12] & 0xffff);
+    assert_ne!(found[15] >> 16, found[15] & 0xffff);
     let halves = |word: u32| [word as u16, (word >> 16) as u16].map(T::from_bits);
-    for (&words, found) in words.as_chunks::<3>().0.iter().zip(found.chunks(4)).skip(3) {
+    for (&words, found) in words.as_chunks::<3>().0.iter().zip(found.chunks(5)).skip(3) {
         let ([a, b, c], [x, y, z]) = (words.map(halves), words);
         let expected = [0, 1].map(|at| a[at].mul_add(b[at], c[at]));
         for found in [found, &results::<T>(words)] {
             assert_eq!(format!("{:?}", halves(found[0])), format!("{expected:?}"), "{words:x?}");
-            assert_eq!(found[1..], [x >> 16 | y << 16, (z >> 16) * 0x1_0001, x & y | z]);
+            assert_eq!(found[1..4], [x >> 16 | y << 16, (z >> 16) * 0x1_0001, x & y | z]);
+            assert_eq!(found[4], y & 0xffff | z & 0xffff_0000);
         }
     }
     Ok(())

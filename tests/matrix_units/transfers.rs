@@ -240,3 +240,35 @@ fn a_ring_feeds_every_cube_of_a_cluster() {
         [1, 2, 4].into_iter().try_for_each(|size| sum_in_clusters(client, size))
     });
 }
+
+/// Each unit counts how often it is elected, in the second of two lists.
+#[cube(launch)]
+fn elections(output: &mut [u32], #[comptime] columns: usize) {
+    let (list, unit) = (cubecl::tile::Tiles::<u32>::new(2, 16, columns).get(1), UNIT_POS as usize);
+    list.set_nth(unit, u32::from(tma::elect()) + u32::from(tma::elect()) + 4 * UNIT_POS);
+    sync_cube();
+    output[unit] = list.get_nth(63 - unit) + 1000 * list.get(unit / 4, unit % 4);
+}
+
+#[test]
+fn a_plane_elects_one_unit_and_a_tile_serves_as_a_list() {
+    each_device_with(Feature::TensorMaps, |client| {
+        let mut output = client.zeros(64)?;
+        elections::launch(client, one_cube(64), &mut output, 4)?;
+        let found = client.download(&output)?;
+        let own = Vec::from_iter(found.iter().map(|value| value / 1000));
+        assert!(
+            (0..64)
+                .all(|unit| own[unit] / 4 == unit as u32 && found[unit] % 1000 == own[63 - unit])
+        );
+        for plane in own.chunks(32) {
+            assert!(
+                plane.iter().map(|value| value % 4).filter(|&times| times > 0).eq([2]),
+                "{plane:?}"
+            );
+        }
+        let swizzled = elections::launch(client, one_cube(64), &mut output, 8).unwrap_err();
+        assert!(swizzled.to_string().contains("16 bytes"), "{swizzled}");
+        Ok(())
+    });
+}

@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl::tile::Tiles;
 use cubecl_runtime::{DeviceInfo, Feature, Result};
-use cubecl_tiles::{Matrix, Order, Strip, Table, Tiling, pipeline, rows};
+use cubecl_tiles::{Matrix, Order, Strip, Tiling, pipeline, rows};
 
 use super::{Decline, Kernel, Needs, numbers, require, require_order, require_room, strip};
 use crate::epilogue::Epilogue;
@@ -15,7 +15,8 @@ use crate::finish::{Finish, position};
 use crate::job::Job;
 use crate::packed::{self, codes_per_half};
 use crate::problem::Problem;
-use crate::scales::{self, Scales, Staged};
+use crate::scales::Scales;
+use crate::staged::{self, Staged};
 
 const PLANE: usize = 32;
 /// The side of a fragment of sums, and the bytes of K that one product of fragments takes.
@@ -43,10 +44,8 @@ impl Mma {
         PLANE * (self.m / self.plane_m) * (self.n / self.plane_n)
     }
 
-    /// The stored elements of a row of A, and of a column of B, that a stage holds.
     fn depths(&self, problem: &Problem) -> [usize; 2] {
-        let terms = self.steps * STEP_BYTES / problem.input().size();
-        [terms / problem.bits()[0].map_or(1, codes_per_half), terms]
+        problem.depths(self.steps * STEP_BYTES)
     }
 
     /// From the fastest on a large problem to the smallest. The problem is as the kernel takes it.
@@ -112,7 +111,7 @@ impl Kernel for Mma {
         )?;
         require(matches!(steps, 2 | 4 | 8), "it takes 2, 4 or 8 steps")?;
         require((2..=8).contains(&stages), "it takes 2 to 8 stages")?;
-        let (depths, sides) = (self.depths(problem), [m, n]);
+        let depths = self.depths(problem);
         require(
             depths[0] * problem.input().size() >= STEP_BYTES,
             "packed weights need more steps",
@@ -121,12 +120,7 @@ impl Kernel for Mma {
             require(steps <= 4, "with scales along K, it takes 2 or 4 steps")?;
             require(plane_m * plane_n <= 64 * 32, "its sums do not fit the registers")?;
         }
-        let stage = |side: usize| {
-            let scales = problem.stepwise[side].map(|it| it.table_len(sides[side], depths[1]));
-            sides[side] * depths[side] * problem.input().size()
-                + scales.map_or(0, Table::<u32>::bytes)
-        };
-        require_room(device, self.units(), stages * (stage(0) + stage(1)))?;
+        require_room(device, self.units(), stages * problem.stage_bytes([m, n], depths))?;
         require_order(problem, Tiling::new(m, n))?;
         // Fragments of bytes cannot be transposed as they are loaded.
         Ok(strip::needs(problem, problem.input().size() == 1))
@@ -221,7 +215,7 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
         let factors = (self.promotes() && slice + 1 == steps).then(|| {
             core::array::from_fn(|i| {
                 let factors = |j| {
-                    scales::factors::<S>(self.scales, stage, (down * tall + i, across * wide + j))
+                    staged::factors::<S>(self.scales, stage, (down * tall + i, across * wide + j))
                 };
                 first(if i < tall { wide } else { 0 }, factors)
             })
@@ -251,11 +245,11 @@ fn mma<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
     let mut a = Strip::new(a, left, at.row, (plan.m, depths[0]), are_along_k[0]);
     let mut b = Strip::new(b, right, at.column, (plan.n, depths[1]), are_along_k[1]);
     let (sides, firsts) = ([plan.m, plan.n], [corner.row, corner.column]);
-    let staged = |side: usize| {
+    let stage = |side: usize| {
         Some(Staged::new(scales[side]?, plan.stages, (sides[side], depths[1]), CUBE_DIM as usize))
     };
     let (plane, planes_m) = (UNIT_POS as usize / PLANE, plan.m / plan.plane_m);
-    let (scales, place) = ([0, 1].map(staged), (plane % planes_m, plane / planes_m));
+    let (scales, place) = ([0, 1].map(stage), (plane % planes_m, plane / planes_m));
     let stages = Stages { a: a.tiles(plan.stages), b: b.tiles(plan.stages), scales, place, plan };
 
     let mut step = 0;
@@ -282,7 +276,7 @@ fn mma<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric, E: Epilogue>(
                 sums[i][j].multiply_add(left, right);
             }
             if let Some(factors) = slice.factors.and_then(|factors| factors[i][j]) {
-                totals[i][j] = scales::add_scaled(totals[i][j], sums[i][j], factors);
+                totals[i][j] = staged::add_scaled(totals[i][j], sums[i][j], factors);
                 sums[i][j] = zeros[i][j];
             }
         }

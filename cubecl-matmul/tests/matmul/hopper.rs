@@ -42,6 +42,13 @@ fn wide_tiles_finish_each_type() {
         Case { output: F32, bias: Some((F16, vec![72, 1])), ..fused.clone() },
     );
     force("hopper:m=64,n=128,down=2", Case { beta: 0.5, ..fused });
+    for orders in [[Rows; 3], [Rows, Rows, PaddedColumns]] {
+        // The second slab repeats a part of the first.
+        force(
+            "hopper:m=64,n=48,down=1",
+            Case { beta: 2.0, orders, ..Case::new(F16, [72, 40, 72]) },
+        );
+    }
     force("hopper:m=256,n=32,down=1", Case { tf32: true, ..Case::new(F32, [200, 40, 35]) });
     force("hopper:m=64,n=96,down=2", Case { output: I32, ..Case::new(I8, [72, 144, 104]) });
 }

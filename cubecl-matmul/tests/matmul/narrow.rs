@@ -71,3 +71,23 @@ fn weights_of_4_and_8_bits() {
     .sample();
     Case { narrow: quantized(4, 32), k: 0, ..case }.sample();
 }
+
+#[test]
+fn a_vector_takes_scales_of_any_rank() -> cubecl::Result<()> {
+    let client = &cubecl::client("cpu-check")?;
+    let ones = cubecl::std::full(client, E4M3, &[256], 1)?;
+    for (scales, shape, right) in [
+        (&[2f32][..], &[][..], 512.0),
+        (&[2.0], &[1, 1], 512.0),
+        (&[2.0, 4.0], &[2], 768.0),
+        (&[2.0, 4.0], &[2, 1], 768.0),
+    ] {
+        let (one, scales) = (
+            cubecl::std::full(client, F32, &[], 1)?,
+            cubecl::TensorHandle::upload(client, scales, shape)?,
+        );
+        let dot = cubecl::matmul::Matmul::new(&ones, &ones).scales(&one, &scales).run(client)?;
+        assert_eq!(cubecl_std::testing::download_f64(client, &dot)?, [right]);
+    }
+    Ok(())
+}

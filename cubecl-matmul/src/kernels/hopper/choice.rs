@@ -3,7 +3,7 @@
 use cubecl_runtime::{DeviceInfo, Feature};
 use cubecl_tiles::cost::{Operand, Work, Written};
 
-use super::{Hopper, Method};
+use super::{Hopper, MOST_BATCH_AXES, Method};
 use crate::kernels::{Kernel, Needs};
 use crate::matrices::{Layout, Major};
 use crate::packed::codes_per_half;
@@ -52,6 +52,9 @@ const LEAST_PART: usize = 512;
 /// The microseconds of a short launch, and those of each megabyte that it reads or writes.
 const LAUNCH: f32 = 1.8;
 const MEGABYTE: f32 = 0.38;
+
+/// The microseconds in which a megabyte of the parts' sums is added up, from the L2 cache.
+const ADDING: f32 = 0.2;
 
 pub(super) struct Estimate {
     pub plan: Hopper,
@@ -121,10 +124,10 @@ pub(super) fn best_split(plan: Hopper, problem: &Problem, device: &DeviceInfo) -
     let whole = work(plan, problem, device);
     let time = whole.microseconds(device, None);
     let splits = split::even(problem, whole.clusters(device) / whole.tiles, LEAST_PART);
-    if splits == 1 || plan.pieces > 1 {
+    let parts = split::parts(problem, splits);
+    if splits == 1 || plan.pieces > 1 || parts.batch_axes > MOST_BATCH_AXES {
         return (1, time);
     }
-    let parts = split::parts(problem, splits);
     let work = work(plan, &parts, device);
     // A shorter last part is a launch of its own.
     let launches = if problem.k.is_multiple_of(parts.k) { 1.0 } else { 2.0 };
@@ -132,9 +135,6 @@ pub(super) fn best_split(plan: Hopper, problem: &Problem, device: &DeviceInfo) -
     let split_time = launches * work.microseconds(device, None) + adding;
     if split_time < time { (splits, split_time) } else { (1, time) }
 }
-
-/// The microseconds in which a megabyte of the parts' sums is added up, from the L2 cache.
-const ADDING: f32 = 0.2;
 
 /// The size of A or of B in memory.
 fn bytes(problem: &Problem, side: usize) -> f32 {

@@ -14,7 +14,8 @@ use super::{Method, Room};
 use crate::epilogue::Epilogue;
 use crate::finish::Finish;
 use crate::packed;
-use crate::scales::{self, Scales, Staged};
+use crate::scales::Scales;
+use crate::staged::{self, Staged};
 
 /// What the warpgroup that only loads keeps.
 const PRODUCER_REGISTERS: usize = 40;
@@ -106,7 +107,7 @@ fn warpgroup_rows<T: Numeric>(tile: Tile<T>, plane: usize) -> Tile<T> {
     tile.block(plane / 4, 0, wgmma::ROWS, tile.columns())
 }
 
-/// Each method but the first replaces the sums by the product of the next `steps` stages.
+/// Those that take `steps` replace the sums by the product of that many stages.
 #[cube]
 impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
     fn gather_scales(&self, schedule: &Schedule<'_>) {
@@ -195,7 +196,7 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
             self.ring.wait();
             let stage = self.ring.stage();
             let (a, b) = (warpgroup_rows(self.a.tile(stage), plane), self.b.tile(stage));
-            let factors = |index: usize| scales::factors::<S>(self.scales, stage, (plane, index));
+            let factors = |index: usize| staged::factors::<S>(self.scales, stage, (plane, index));
             let early: [_; 16] = core::array::from_fn(|index| {
                 (index < parts * fragments && !reads_late).then(|| factors(index))
             });
@@ -212,7 +213,7 @@ impl<L: Numeric, R: Numeric> Stages<'_, L, R> {
                     let factors = early[own].unwrap_or_else(|| factors(own));
                     totals.set_fragment(
                         own,
-                        scales::add_scaled(totals.fragment(own), sums.fragment(index), factors),
+                        staged::add_scaled(totals.fragment(own), sums.fragment(index), factors),
                     );
                 }
             }

@@ -6,15 +6,12 @@ mod kernel;
 use cubecl::prelude::*;
 use cubecl::{Argument, tma, wgmma};
 use cubecl_runtime::{DeviceInfo, Feature, Result};
-use cubecl_tiles::{
-    Cut, Table, Tiling, Workspace, lined_output, mapped_output, pipeline, slab_bytes,
-};
+use cubecl_tiles::{Cut, Tiling, Workspace, lined_output, mapped_output, pipeline, slab_bytes};
 
 use super::{Decline, Kernel, Needs, numbers, require, require_order, require_room};
 use crate::epilogue::Epilogue;
 use crate::job::Job;
 use crate::matrices::{LINE_BYTES, Major};
-use crate::packed::codes_per_half;
 use crate::problem::Problem;
 use crate::repack::Need;
 
@@ -61,6 +58,7 @@ impl Method {
         {
             Self::Promoting
         } else if problem.tf32
+            && problem.k > 1
             && problem.a.major == Major::Column
             && problem.a.alignment == LINE_BYTES
         {
@@ -83,6 +81,9 @@ struct Room {
 /// The barriers, and the padding between allocations.
 const OVERHEAD_BYTES: usize = 512;
 
+/// A tensor map has five axes.
+pub(super) const MOST_BATCH_AXES: usize = 3;
+
 /// More hide no more latency.
 const MOST_STAGES: usize = 16;
 
@@ -95,10 +96,8 @@ impl Hopper {
         (1 + self.m / wgmma::ROWS) * wgmma::UNITS as usize
     }
 
-    /// The stored elements of a row of A, and of a column of B, that a stage holds.
     fn depths(self, problem: &Problem) -> [usize; 2] {
-        let terms = 128 * self.depth / problem.input().size();
-        [terms / problem.bits()[0].map_or(1, codes_per_half), terms]
+        problem.depths(128 * self.depth)
     }
 
     fn steps(self, problem: &Problem) -> usize {
@@ -106,15 +105,8 @@ impl Hopper {
     }
 
     fn shared_bytes(self, problem: &Problem, Room { stages, slab }: Room) -> usize {
-        let (depths, sides) = (self.depths(problem), [self.m, self.n]);
-        let stage = |side: usize| {
-            let scales = problem.stepwise[side].map(|it| it.table_len(sides[side], depths[1]));
-            sides[side] * depths[side] * problem.input().size()
-                + scales.map_or(0, Table::<u32>::bytes)
-        };
-        stages * (stage(0) + stage(1))
-            + slab_bytes(self.tiling(), slab, problem.output)
-            + OVERHEAD_BYTES
+        let stage = problem.stage_bytes([self.m, self.n], self.depths(problem));
+        stages * stage + slab_bytes(self.tiling(), slab, problem.output) + OVERHEAD_BYTES
     }
 
     fn room(self, problem: &Problem, device: &DeviceInfo) -> Room {
@@ -183,7 +175,7 @@ impl Kernel for Hopper {
         let (Self { m, n, depth, .. }, method) = (*self, Method::of(problem));
         require(
             problem.bits()[1].is_none(),
-            "packed weights must be on the left, so swap must be the other",
+            "packed weights need swap=1, or 0 with a column-major output",
         )?;
         require(
             method != Method::Expanding || depth > 1,
@@ -202,7 +194,7 @@ impl Kernel for Hopper {
         let least = if problem.stepwise == [None; 2] { 2 } else { pipeline::GATHERERS };
         require_room(device, self.units(), self.shared_bytes(problem, room))?;
         require(room.stages >= least, "it needs room for 2 stages, or for 3 with scales along K")?;
-        require(problem.batch_axes <= 3, "there are more than 3 batch axes")?;
+        require(problem.batch_axes <= MOST_BATCH_AXES, "there are more than 3 batch axes")?;
         require_order(problem, self.tiling())?;
 
         // The hardware transposes only 16-bit elements.

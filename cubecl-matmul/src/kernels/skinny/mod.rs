@@ -116,7 +116,8 @@ impl Kernel for Skinny {
         let is_hoppers = device.supports(Feature::Wgmma)
             && problem.suits_matrix_units()
             && is_mappable
-            && problem.n >= 64;
+            && problem.n >= 64
+            && problem.batch_axes <= super::hopper::MOST_BATCH_AXES;
         if is_hoppers || packed_run(problem).is_some() && device.supports(Feature::Mma) {
             return None;
         }
