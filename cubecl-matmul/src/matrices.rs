@@ -134,14 +134,6 @@ impl<T: Numeric> Fetched<T> {
         };
     }
 
-    pub fn len(&self) -> usize {
-        self.words.len()
-    }
-
-    pub fn set(&mut self, slot: usize, line: Line<T>) {
-        self.words[slot] = Self::pack(line);
-    }
-
     pub fn get(&self, slot: usize, lane: usize) -> T {
         self.words[slot].reinterpret::<T>()[lane]
     }

@@ -2,7 +2,8 @@
 //!
 //! A step takes as long as the slowest of its products, its loads from the L2 cache, and the wait for
 //! its stage. All steps and write-outs overlap with the traffic to memory. The constants, in
-//! microseconds, are fitted to products of seeded random shapes.
+//! microseconds, are fitted by least squares to about 7,000 timings of 450 products of seeded random
+//! shapes, none of which is a benchmark's. A typical estimate is 5% off.
 
 use cubecl_runtime::DeviceInfo;
 
@@ -59,56 +60,63 @@ pub struct Work {
 }
 
 /// From the end of one launch until the next one's first stage is full, and more with clusters.
-const START: f32 = 1.81;
-const CLUSTER_START: f32 = 0.167;
+const START: f32 = 1.83;
+const CLUSTER_START: f32 = 0.164;
 
 /// The products of a tile of 128 × 256 with 128 bytes of each row, on an idle card, and more on a full
 /// one, which lowers its clock.
-const PRODUCTS: [f32; 2] = [0.514, 0.135];
+const PRODUCTS: [f32; 2] = [0.5, 0.157];
 
 /// Reading a left operand from shared memory takes as long as this many columns of products, and
 /// reading a column as long as this share of one.
-const SHARED_READS: [f32; 2] = [39.0, 0.41];
+const SHARED_READS: [f32; 2] = [36.3, 0.524];
 
 /// What a warpgroup loses in a step when no other fills its gaps.
-const ALONE: f32 = 0.0147;
+const ALONE: f32 = 0.0131;
 
 /// A thousand rows of 128 bytes from the L2 cache, when all multiprocessors ask. The right operand's
 /// are cheaper, as neighbouring cubes ask for the same ones.
-const LOADS: [f32; 2] = [1.57, 1.1];
+const LOADS: [f32; 2] = [1.54, 1.08];
+
+/// A thousand such rows on an idle card, where only the multiprocessor limits them.
+const OWN_LOADS: f32 = 0.57;
 
 /// What rows cost more that straddle cache lines, and more again if they straddle sectors.
-const STRADDLING: [f32; 2] = [0.263, 0.501];
+const STRADDLING: [f32; 2] = [0.301, 0.588];
 
 /// What the cubes of a cluster lose in a step by waiting for each other, and more if they share both
 /// operands.
-const LOCKSTEP: [f32; 2] = [0.0639, 0.0242];
+const LOCKSTEP: [f32; 2] = [0.0587, 0.025];
 
 /// From asking for a stage until it is full, on an idle card, and more on a full one.
-const LATENCY: [f32; 2] = [0.834, 0.408];
+const LATENCY: [f32; 2] = [0.668, 0.508];
 
 /// Writing out 64 KiB from a cube; more for a column-major output; more for each halving of the slabs.
-const WRITE_OUT: [f32; 3] = [1.51, 0.498, 0.121];
+const WRITE_OUT: [f32; 3] = [1.43, 0.363, 0.143];
 
 /// A megabyte from memory, and to it.
-const READ: f32 = 0.331;
-const WRITE: f32 = 0.319;
+const READ: f32 = 0.326;
+const WRITE: f32 = 0.325;
 
 /// Until memory is at full speed.
-const RAMP: f32 = 0.243;
+const RAMP: f32 = 0.294;
 
 /// What the left and the right operand cost more to read each time that their readers double, up to 8.
-const REREAD: [f32; 2] = [0.159, 0.113];
+const REREAD: [f32; 2] = [0.184, 0.123];
 
 /// What reading costs more for each megabyte that is under way at once.
-const CROWDING: f32 = 0.00209;
+const CROWDING: f32 = 0.00256;
 
 /// What writing costs more for rows that straddle cache lines; for those that straddle sectors; and for
 /// the latter in a column-major output.
-const PARTIAL_WRITES: [f32; 3] = [0.175, 0.723, 0.981];
+const PARTIAL_WRITES: [f32; 3] = [0.152, 0.729, 0.935];
+
+/// A last round that is nearly empty cannot keep memory busy. This share of it is then added, in work
+/// that memory limits.
+const TAIL: f32 = 0.525;
 
 /// Adding up a cut tile; more for each further piece of 128 × 256 sums; more with helpers.
-const HANDOVER: [f32; 3] = [1.9, 2.16, 1.79];
+const HANDOVER: [f32; 3] = [1.71, 1.76, 1.64];
 
 /// How far a tile's first piece should trail the others, and more for 128 × 256 sums.
 const LEAD: [f32; 2] = [2.4, 3.0];
@@ -151,20 +159,22 @@ impl Work {
     /// How long it takes when it directly follows another launch.
     pub fn microseconds(&self, device: &DeviceInfo, cut: Option<Cut>) -> f32 {
         let (cluster, all) = (self.tiling.cluster(), multiprocessors(device) as f32);
-        let (rounds, steps) =
-            (self.tiles.div_ceil(self.clusters(device)) as f32, self.steps as f32);
-        let path = (rounds - 1.0) * steps + cut.map_or(steps, |cut| cut.longest() as f32);
+        let (clusters, steps) = (self.clusters(device), self.steps as f32);
+        let rounds = self.tiles.div_ceil(clusters);
+        let path = (rounds as f32 - 1.0) * steps + cut.map_or(steps, |cut| cut.longest() as f32);
         // The multiprocessors that are at work on average.
         let busy = (self.tiles as f32 * cluster as f32 * steps / path.max(1.0)).min(all);
-        let computing = path * self.step(busy / all) + rounds * self.write_out();
+        let (step, traffic) = (self.step(busy / all), self.traffic(busy));
+        let computing = path * step + rounds as f32 * self.write_out();
+        let last_round = (self.tiles + clusters - rounds * clusters) as f32 / clusters as f32;
+        let emptiness = when(rounds > 1 && cut.is_none(), (1.0 - 2.0 * last_round).max(0.0));
+        let tail = TAIL * emptiness * steps * step * (traffic / computing).min(1.0).powi(2);
         let handover = cut.map_or(0.0, |cut| {
             let further = self.area() * (cut.pieces() - 1) as f32;
             HANDOVER[0] + HANDOVER[1] * further + when(cut.has_helpers(), HANDOVER[2])
         });
-        START
-            + when(cluster > 1, CLUSTER_START)
-            + overlapped([computing, self.traffic(busy)], 4)
-            + handover
+        let start = START + when(cluster > 1, CLUSTER_START);
+        start + overlapped([computing, traffic], 4) + tail + handover
     }
 
     /// A cube's tile as a share of 128 × 256.
@@ -187,7 +197,7 @@ impl Work {
             + when(m == 64, ALONE);
         let products = products * self.slowdown * self.operands[1].step_bytes as f32 / 128.0;
 
-        let loads = [(0, m), (1, n)].map(|(side, rows)| {
+        let [left, right] = [(0, m), (1, n)].map(|(side, rows)| {
             let Operand { alignment, is_along_sum, .. } = self.operands[side];
             // Across the sum, a side that is no multiple of 64 is loaded in short rows.
             let short = when(!is_along_sum, (64 >> rows.trailing_zeros().min(6)) as f32 - 1.0);
@@ -195,19 +205,21 @@ impl Work {
                 + when(alignment < 128, STRADDLING[0])
                 + when(alignment < 32, STRADDLING[1])
                 + short;
-            self.requested()[side] / 128e3 * factor * LOADS[side] * load
+            self.requested()[side] / 128e3 * factor
         });
         let lockstep =
             when(down * across > 1, LOCKSTEP[0]) + when(down > 1 && across > 1, LOCKSTEP[1]);
         let latency = (LATENCY[0] + LATENCY[1] * load) / (self.stages.max(2) - 1) as f32;
-        overlapped([products, loads[0] + loads[1] + lockstep, latency], 6)
+        let shared_loads = (LOADS[0] * left + LOADS[1] * right) * load + lockstep;
+        overlapped([products, shared_loads, OWN_LOADS * (left + right), latency], 6)
     }
 
     fn write_out(&self) -> f32 {
         let Written { element_bytes, is_transposed, slab, .. } = self.written;
         let narrowing = 128.0 / (element_bytes * slab) as f32 - 1.0;
         let each = WRITE_OUT[0] + when(is_transposed, WRITE_OUT[1]) + WRITE_OUT[2] * narrowing;
-        self.area() * element_bytes as f32 / 2.0 * each
+        (self.tiling.m * self.tiling.n.next_multiple_of(slab) * element_bytes) as f32 / 65536.0
+            * each
     }
 
     /// The time that memory takes, with this many multiprocessors at work.

@@ -31,9 +31,8 @@ numbers! {
         unit_n = 8,
         /// With 2, the next tiles are stored while these are read, which saves a barrier.
         buffers = 2,
-        /// How many of the `k` terms are unrolled together.
-        unroll = 4,
-        style = 0,
+        /// How many terms at most are unrolled together.
+        unroll = 8,
     }
 }
 
@@ -58,10 +57,9 @@ impl Tiled {
             (false, _) => &[[64, 64, 16, 8, 8]],
         };
         // Elsewhere, unrolling costs more in compiling than it saves.
-        let unroll = if device.is_gpu { 4 } else { 1 };
+        let unroll = if device.is_gpu { 8 } else { 1 };
         large.iter().copied().chain(SMALL).filter_map(move |[m, n, k, unit_m, unit_n]| {
-            let plans =
-                [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll, style: 0 });
+            let plans = [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll });
             plans.into_iter().find(|plan| plan.check(problem, device).is_ok())
         })
     }
@@ -77,16 +75,7 @@ impl Tiled {
         let most = if is_along_k { side * self.k / (SIDE * self.units()) } else { SIDE };
         let width = layout.width.min(most.clamp(1, SIDE));
         let depth = if is_along_k { width } else { 1 };
-        Staging {
-            side,
-            k: self.k,
-            width,
-            depth,
-            is_along_k,
-            is_narrow: is_narrow(tensor),
-            fast: self.style & 16 != 0,
-            is_f16,
-        }
+        Staging { side, k: self.k, width, depth, is_along_k, is_narrow: is_narrow(tensor), is_f16 }
     }
 }
 
@@ -110,7 +99,7 @@ impl Kernel for Tiled {
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
-        let &Self { m, n, k, unit_m, unit_n, buffers, unroll, .. } = self;
+        let &Self { m, n, k, unit_m, unit_n, buffers, unroll } = self;
         let is_valid = |size: usize| size.is_power_of_two() && size >= SIDE;
         require(
             [m, n, k, unit_m, unit_n].into_iter().all(is_valid),
@@ -121,7 +110,7 @@ impl Kernel for Tiled {
             "a unit's sides must fit the cube's, and 16",
         )?;
         require(k <= 64, "k must be at most 64")?;
-        require(unroll.is_power_of_two() && unroll <= k, "unroll must divide k")?;
+        require(unroll.is_power_of_two(), "unroll must be a power of two")?;
         require(matches!(buffers, 1 | 2), "it takes 1 or 2 buffers")?;
         let lines = buffers * k * ((m + n) / SIDE + 2);
         require_room(device, self.units(), lines * SIDE * problem.accumulator().size())?;
@@ -153,7 +142,7 @@ impl Kernel for Tiled {
             job.finish::<E>(),
             epilogue,
             (problem.batch, order.as_ref().map(|it| it.argument())),
-            (*self, a, b),
+            (Self { unroll: self.unroll.min(self.k), ..*self }, a, b),
             job.stored_dtypes(),
         )
     }
@@ -176,7 +165,6 @@ struct Staging {
     is_narrow: bool,
     /// Whether packed weights are `f16`, and not `bf16`.
     is_f16: bool,
-    fast: bool,
 }
 
 #[cube]
@@ -250,48 +238,34 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
 
     /// Starts to load the tile of a step. Past the last K it is zeros.
     fn fetch(&mut self, step: usize) {
-        let (staging, loads) = (self.staging, self.fetched.len());
-        let mut is_whole = staging.fast && self.bits().is_none();
-        is_whole &= staging.fit((step + 1) * staging.k) <= staging.fit(self.matrix.columns);
-        #[unroll]
-        for load in 0..loads {
-            is_whole &= self.source(step, load).0 < self.data.len();
-        }
-        // Loads without a condition of their own take half the instructions.
-        if is_whole {
-            #[unroll]
-            for load in 0..loads {
-                self.fetched.set(load, self.data[self.source(step, load).0]);
-            }
-        } else {
-            #[unroll]
-            for load in 0..loads {
-                let (index, is_inside) = self.source(step, load);
-                self.fetched.load(load, self.data, index, is_inside);
-            }
-        }
-    }
-
-    /// The index of one of the unit's lines of a step, and whether that lies before the last K.
-    fn source(&self, step: usize, load: usize) -> (usize, bool) {
         let (staging, matrix) = (self.staging, self.matrix);
         let rows_per_load = staging.width / staging.depth;
-        let (line, k) = staging.block(load / (SIDE / rows_per_load));
-        // Rows past the edge repeat the last, as their sums are never stored.
-        let row = self.first_row + line * SIDE + load * rows_per_load % SIDE;
-        let (row, term) = (row.min(matrix.rows - rows_per_load), step * staging.k + k);
         let stride = if staging.depth > 1 { 1 } else { matrix.column_stride };
-        let (index, column) = match self.bits() {
-            Some(bits) => {
-                let (half, _) = packed::locate(term, bits);
-                (matrix.index(row, half) / staging.width, half)
+        let (loads, advance) = (SIDE / rows_per_load, step * (staging.k * stride / staging.width));
+        #[unroll]
+        for turn in 0..staging.blocks_per_unit() {
+            let (line, k) = staging.block(turn);
+            let (k, advance, column) = match self.bits() {
+                Some(bits) => {
+                    let (half, _) = packed::locate(step * staging.k + k, bits);
+                    (half, 0, half)
+                }
+                None => (k, advance, step * staging.k + k),
+            };
+            let is_inside = staging.fit(column) < staging.fit(matrix.columns);
+            #[unroll]
+            for load in 0..loads {
+                // Rows past the edge repeat the last, as their sums are never stored.
+                let row = self.first_row + line * SIDE + load * rows_per_load;
+                let index = matrix.index(row.min(matrix.rows - rows_per_load), k) / staging.width;
+                self.fetched.load(
+                    turn * loads + load,
+                    self.data,
+                    staging.fit(index + advance),
+                    is_inside,
+                );
             }
-            None => (
-                matrix.index(row, k) / staging.width + step * (staging.k * stride / staging.width),
-                term,
-            ),
-        };
-        (staging.fit(index), staging.fit(column) < staging.fit(matrix.columns))
+        }
     }
 
     /// Writes what was fetched for the step from the term `first` on into a tile.
@@ -424,21 +398,7 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     while step < steps {
         #[unroll]
         for term in 0..plan.unroll {
-            let (left, right) =
-                if plan.style & 4 == 0 { next } else { read(&a, &b, step, run % runs, term) };
-            let mut fma = || {
-                #[unroll]
-                for index in 0..plan.unit_m * plan.unit_n {
-                    let inner = if plan.style & 1 == 0 { plan.unit_n } else { plan.unit_m };
-                    let (o, i) = (index / inner, index % inner);
-                    let i = if plan.style & 2 != 0 && o % 2 == 1 { inner - 1 - i } else { i };
-                    let (row, column) = if plan.style & 1 == 0 { (o, i) } else { (i, o) };
-                    sums[row][column] += right[column] * left[row];
-                }
-            };
-            if plan.style & 4 != 0 {
-                fma();
-            }
+            let (left, right) = next;
             if term + 1 == plan.unroll {
                 run = (run + 1) % runs;
                 if run == 0 {
@@ -449,9 +409,13 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
                     advance(&mut a, &mut b, step);
                 }
             }
-            if plan.style & 4 == 0 {
-                next = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
-                fma();
+            next = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
+            // Down one column and up the next, each product shares a factor with the one before.
+            #[unroll]
+            for index in 0..plan.unit_m * plan.unit_n {
+                let (column, down) = (index / plan.unit_m, index % plan.unit_m);
+                let row = if column % 2 == 0 { down } else { plan.unit_m - 1 - down };
+                sums[row][column] += right[column] * left[row];
             }
         }
     }
@@ -462,18 +426,10 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
         #[unroll]
         for j in 0..plan.unit_n / SIDE {
             let at = Position::new(at.batch, row, at.column + (own_n + j * units_n) * SIDE);
-            finish.store(
-                &epilogue,
-                (out, matrix),
-                at,
-                Line::from_fn(SIDE, |lane| {
-                    if plan.style & 8 != 0 {
-                        sums[i][j * SIDE + lane] + A::ZERO
-                    } else {
-                        sums[i][j * SIDE + lane]
-                    }
-                }),
-            );
+            // Adding zero frees the sums from a line's neighbouring registers, whose banks would clash
+            // with the operands' in the loop.
+            let line = Line::from_fn(SIDE, |lane| sums[i][j * SIDE + lane] + A::ZERO);
+            finish.store(&epilogue, (out, matrix), at, line);
         }
     }
 }

@@ -14,22 +14,27 @@ use crate::split;
 type Shape = [usize; 6];
 
 /// The variants that a default plan may be, each of which wins somewhere. More would fit some
-/// sizes better, but each is a kernel to compile.
+/// sizes better, but each is a kernel to compile. Those for few rows have few stages, since memory is
+/// slower with more loads under way.
 #[rustfmt::skip]
 const SHAPES: &[Shape] = &[
-    [128, 256, 2, 1, 1, 0], [128, 256, 1, 2, 1, 0], [128, 256, 1, 1, 1, 0], [128, 256, 2, 2, 1, 0],
-    [128, 240, 1, 2, 1, 0], [128, 224, 2, 1, 1, 0], [128, 224, 1, 2, 1, 0], [128, 208, 2, 1, 1, 0],
-    [128, 192, 2, 1, 1, 0], [128, 192, 1, 2, 1, 0], [128, 192, 1, 1, 1, 0], [128, 176, 1, 2, 1, 0],
-    [128, 160, 1, 2, 1, 0], [128, 160, 2, 2, 1, 0], [128, 144, 1, 2, 1, 0], [128, 144, 1, 1, 1, 0],
-    [128, 128, 1, 1, 1, 0], [128, 128, 1, 2, 1, 0], [128, 128, 1, 4, 1, 0], [128, 128, 2, 2, 1, 0],
-    [128, 112, 1, 2, 1, 0], [128, 96, 1, 1, 1, 0], [128, 96, 1, 4, 1, 0], [128, 80, 1, 4, 1, 0],
-    [128, 64, 1, 4, 1, 0], [128, 64, 1, 1, 1, 0], [128, 48, 1, 4, 1, 0], [192, 192, 1, 2, 1, 0],
-    [192, 192, 1, 1, 1, 0], [192, 176, 1, 2, 1, 0], [192, 160, 1, 2, 1, 0], [192, 144, 1, 2, 1, 0],
-    [192, 128, 1, 2, 1, 0], [192, 128, 1, 4, 1, 0], [192, 112, 1, 2, 1, 0], [192, 112, 1, 4, 1, 0],
-    [64, 192, 1, 1, 1, 0], [64, 192, 4, 1, 1, 0], [64, 160, 1, 2, 1, 0], [64, 128, 1, 1, 1, 0],
-    [64, 128, 4, 1, 1, 0], [64, 96, 1, 1, 1, 0], [64, 96, 1, 4, 1, 0], [64, 64, 1, 1, 2, 0],
-    [64, 64, 1, 4, 2, 0], [64, 48, 1, 1, 2, 0], [64, 32, 1, 1, 2, 0], [64, 16, 1, 1, 2, 0],
-    [64, 16, 1, 1, 2, 5], [128, 16, 1, 1, 1, 5], [128, 32, 1, 1, 1, 5], [128, 48, 1, 1, 1, 6],
+    [128, 256, 2, 1, 1, 0], [128, 256, 1, 2, 1, 0], [128, 256, 1, 1, 1, 0],
+    [128, 256, 2, 2, 1, 0], [128, 240, 1, 2, 1, 0], [128, 224, 2, 1, 1, 0],
+    [128, 224, 1, 2, 1, 0], [128, 208, 2, 1, 1, 0], [128, 192, 2, 1, 1, 0],
+    [128, 192, 1, 2, 1, 0], [128, 192, 1, 1, 1, 0], [128, 176, 1, 2, 1, 0],
+    [128, 160, 1, 2, 1, 0], [128, 160, 2, 2, 1, 0], [128, 144, 1, 2, 1, 0],
+    [128, 144, 1, 1, 1, 0], [128, 128, 1, 1, 1, 0], [128, 128, 1, 2, 1, 0],
+    [128, 128, 1, 4, 1, 0], [128, 128, 2, 2, 1, 0], [128, 112, 1, 2, 1, 0],
+    [128, 96, 1, 1, 1, 0], [128, 96, 1, 4, 1, 0], [128, 80, 1, 4, 1, 0],
+    [128, 64, 1, 4, 1, 0], [128, 64, 1, 1, 1, 0], [128, 48, 1, 4, 1, 0],
+    [192, 192, 1, 2, 1, 0], [192, 192, 1, 1, 1, 0], [192, 176, 1, 2, 1, 0],
+    [192, 160, 1, 2, 1, 0], [192, 144, 1, 2, 1, 0], [192, 128, 1, 2, 1, 0],
+    [192, 128, 1, 4, 1, 0], [192, 112, 1, 2, 1, 0], [192, 112, 1, 4, 1, 0],
+    [64, 192, 1, 1, 1, 0], [64, 192, 4, 1, 1, 0], [64, 160, 1, 2, 1, 0],
+    [64, 128, 1, 1, 1, 0], [64, 128, 4, 1, 1, 0], [64, 96, 1, 1, 1, 0],
+    [64, 96, 1, 4, 1, 0], [64, 64, 1, 1, 2, 0], [64, 64, 1, 4, 2, 0],
+    [64, 48, 1, 1, 2, 0], [64, 32, 1, 1, 2, 5], [64, 16, 1, 1, 2, 5],
+    [128, 16, 1, 1, 1, 5], [128, 32, 1, 1, 1, 5], [128, 48, 1, 1, 1, 6],
 ];
 
 /// The same for packed weights, where each warpgroup expands 64 rows and `n` counts tokens.
@@ -53,8 +58,8 @@ const LEAST_PART: usize = 512;
 const LAUNCH: f32 = 1.8;
 const MEGABYTE: f32 = 0.38;
 
-/// The microseconds in which a megabyte of the parts' sums is added up, from the L2 cache.
-const ADDING: f32 = 0.2;
+/// Those of adding up the parts of a split sum, and of each megabyte of them, from the L2 cache.
+const ADDING: [f32; 2] = [1.06, 0.24];
 
 pub(super) struct Estimate {
     pub plan: Hopper,
@@ -101,7 +106,8 @@ fn is_worth_trying(plan: Hopper, problem: &Problem) -> bool {
     // Rows of zeros are slow to load, and with groups clusters measure slower.
     let is_mostly_empty =
         plan.m >= 2 * rows.next_multiple_of(64) || plan.n >= 2 * columns.next_multiple_of(16);
-    !is_mostly_empty && (problem.grouped.is_none() || plan.tiling().cluster() == 1)
+    let should_swap = rows <= 32 && rows < columns && problem.bits() == [None; 2];
+    !is_mostly_empty && !should_swap && (problem.grouped.is_none() || plan.tiling().cluster() == 1)
 }
 
 /// The problem once its operands meet these needs, and the microseconds that that takes.
@@ -131,7 +137,7 @@ pub(super) fn best_split(plan: Hopper, problem: &Problem, device: &DeviceInfo) -
     let work = work(plan, &parts, device);
     // A shorter last part is a launch of its own.
     let launches = if problem.k.is_multiple_of(parts.k) { 1.0 } else { 2.0 };
-    let adding = LAUNCH + ADDING * work.written.bytes / 1e6;
+    let adding = ADDING[0] + ADDING[1] * work.written.bytes / 1e6;
     let split_time = launches * work.microseconds(device, None) + adding;
     if split_time < time { (splits, split_time) } else { (1, time) }
 }
