@@ -54,13 +54,17 @@ def summarize(rows: dict[str, Row]) -> None:
     """Prints how each family of seeded products compares with cuBLAS."""
     families: dict[str, list[float]] = {}
     for name, (time, peers) in rows.items():
-        if (found := re.search(r"(\d+)x(\d+)x(\d+) .*?(layer|random)$", name)) and "cuBLAS" in peers:
+        if (
+            found := re.search(r"(\d+)x(\d+)x(\d+) .*?(layer|random)$", name)
+        ) and "cuBLAS" in peers:
             is_ragged = found[4] == "random" and any(int(side) % 8 for side in found.groups()[:3])
             family = found[4] + (", any sides" if is_ragged else "")
             families.setdefault(family, []).append(peers["cuBLAS"] / time)
     for family, ratios in families.items():
         mean, least, most = statistics.geometric_mean(ratios), min(ratios), max(ratios)
-        print(f"{len(ratios)} products, {family}: {mean:.3f} of cuBLAS, from {least:.2f} to {most:.2f}")
+        print(
+            f"{len(ratios)} products, {family}: {mean:.3f} of cuBLAS, from {least:.2f} to {most:.2f}"
+        )
 
 
 def main() -> int:

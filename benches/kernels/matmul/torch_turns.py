@@ -1,8 +1,8 @@
 """Takes PyTorch's turns for the matmul benchmark. It answers each line of input with a number.
 
-    scaled LAUNCHES SETS M N K tensor|row|block FAST     prepares a burst of fp8 products
-    grouped LAUNCHES SETS N K SIZE...                    prepares a burst of grouped ones
-    time                                                 gives the burst's seconds
+scaled LAUNCHES SETS M N K tensor|row|block FAST     prepares a burst of fp8 products
+grouped LAUNCHES SETS N K SIZE...                    prepares a burst of grouped ones
+time                                                 gives the burst's seconds
 """
 
 import sys
