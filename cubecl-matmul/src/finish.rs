@@ -144,32 +144,39 @@ impl<B: Numeric> Finish<'_, B> {
         FetchedAhead { corner, scales, bias }
     }
 
-    /// The output for an accumulator's fragment, which may lie past the edges.
+    /// The output for an accumulator's fragment, which may lie past the edges if `is_guarded`, or if
+    /// there is no epilogue.
     pub fn fragment<A: Numeric, O: Numeric, E: Epilogue>(
         &self,
         epilogue: &E,
         ahead: &FetchedAhead<B>,
         (index, sums): (usize, Fragment<A>),
         old: Fragment<O>,
+        is_guarded: bool,
     ) -> Fragment<O> {
         let scales = [0, 1].map(|side| ahead.scales[side].as_ref().map(|it| it.fragment(index)));
         let bias = ahead.bias.as_ref().map(|it| it.fragment(index));
-        let (corner, (rows, columns)) =
-            (ahead.corner.moved(0, 16 * index), ahead.corner.limits(self.sides));
-        let is_inside = |at: Position| (at.row < rows) & (at.column < columns);
-        let finish = |is_whole: bool| {
-            core::array::from_fn(|own| {
-                let (row, column) = Fragment::<A>::position(own);
-                let at = position(corner, row, column);
-                let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
-                let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
-                let inputs = Inputs { old: old.values[own], scales, bias };
-                self.apply(epilogue, (at, is_whole || is_inside(at)), sums.values[own], inputs)
-            })
-        };
-        // The epilogue must not see what lies past an edge, but a branch for each element is slow.
-        let is_whole = !self.has_epilogue || is_inside(position(corner, 15, 15));
-        Fragment { values: if is_whole { finish(true) } else { finish(false) } }
+        let (rows, columns) = ahead.corner.limits(self.sides);
+        let values = core::array::from_fn(|own| {
+            let (row, column) = Fragment::<A>::position(own);
+            let at = position(ahead.corner, row, 16 * index + column);
+            let scales = scales.map(|scales| scales.map_or(1.0, |it| it.values[own]));
+            let bias = bias.map_or_else(|| self.bias_at(at), |it| it.values[own]);
+            let is_inside = !is_guarded || (at.row < rows) & (at.column < columns);
+            self.apply(
+                epilogue,
+                (at, is_inside),
+                sums.values[own],
+                Inputs { old: old.values[own], scales, bias },
+            )
+        });
+        Fragment { values }
+    }
+
+    /// Whether some of the 16 rows and `columns` from a corner on must be kept from the epilogue.
+    pub fn needs_guard(&self, corner: Corner, columns: usize) -> bool {
+        let (limits, last) = (corner.limits(self.sides), position(corner, 15, columns - 1));
+        self.has_epilogue && (last.row >= limits.0) | (last.column >= limits.1)
     }
 
     fn apply<A: Numeric, O: Numeric, E: Epilogue>(

@@ -29,15 +29,15 @@ pub(crate) fn check(sizes: &TensorHandle) -> Result<()> {
 }
 
 /// For each of `count` tiles, its group, its start, its group's end, and its place along the other
-/// axis. Those that the groups do not need get zeros.
+/// axis. Those that the groups do not need get zeros. A last entry starts with the number that they need.
 pub(crate) fn list_tiles(
     client: &ComputeClient,
     sizes: &TensorHandle,
     numbers: Numbers,
     count: usize,
 ) -> Result<TensorHandle> {
-    let mut table = TensorHandle::empty(client, DType::U32, &[count, 4])?;
-    let grid = Grid::linear(count.max(1)).with_dependent_launch();
+    let mut table = TensorHandle::empty(client, DType::U32, &[count + 1, 4])?;
+    let grid = Grid::linear(count + 1).with_dependent_launch();
     list::launch(client, grid, sizes, table.lines_mut(4), numbers, sizes.dtype())?;
     Ok(table)
 }
@@ -83,6 +83,9 @@ fn list<I: Numeric>(
     }
     let (total, len) = (before.0, numbers.len);
     assert!(total <= len, "the groups' sizes add up to {total}, and there are only {len} rows");
+    if ABSOLUTE_POS + 1 == table.len() {
+        entry = [before.1, 0, 0, 0];
+    }
     if ABSOLUTE_POS < table.len() {
         table[ABSOLUTE_POS] = Line::from(entry);
     }

@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 use cubecl::schedule::{cluster_rank, cluster_size, start_next_launch, wait_for_previous_launch};
 
+use crate::matrix::load_or_zero;
 use crate::order::{Corner, Order, OrderArgument, TileOrder, div_rem};
 
 /// How the tiles of a last, ragged round are cut into *pieces* along their steps, so that every
@@ -177,17 +178,23 @@ impl<'a> Schedule<'a> {
     /// It waits for the previous launch as late as it can, and then lets the next one start. So a
     /// kernel needs no wait of its own if it touches buffers only in `visit`.
     pub fn for_each(&self, mut visit: impl FnMut(Task)) {
-        if self.order.table.is_some() {
+        let (mut index, mut tasks) = (CUBE_POS_X / cluster_size() as u32, self.tasks);
+        let mut clusters = CUBE_COUNT_X / cluster_size() as u32;
+        if let Some(table) = self.order.table {
             wait_for_previous_launch();
+            // As in a persistent grid, no more clusters work than finish in as few rounds. Each then
+            // has more of the memory's speed.
+            let listed = load_or_zero(table, self.order.count as usize, true)[0];
+            clusters = listed.div_ceil(listed.div_ceil(clusters.max(1)).max(1));
+            tasks = select(index < clusters, listed, 0);
         }
-        let mut index = CUBE_POS_X / cluster_size() as u32;
-        while index < self.tasks {
+        while index < tasks {
             if let Some(task) = self.task(index) {
                 wait_for_previous_launch();
                 start_next_launch();
                 visit(task);
             }
-            index += CUBE_COUNT_X / cluster_size() as u32;
+            index += clusters;
         }
     }
 

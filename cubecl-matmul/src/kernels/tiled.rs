@@ -33,6 +33,8 @@ numbers! {
         buffers = 2,
         /// How many terms at most are unrolled together.
         unroll = 8,
+        /// With 1, a term is read while the one before is multiplied, which takes more registers.
+        ahead = 0,
     }
 }
 
@@ -56,10 +58,15 @@ impl Tiled {
             (true, false) => &[[128, 128, 16, 8, 8], [128, 64, 16, 8, 8], [64, 64, 16, 4, 4]],
             (false, _) => &[[64, 64, 16, 8, 8]],
         };
-        // Elsewhere, unrolling costs more in compiling than it saves.
-        let unroll = if device.is_gpu { 8 } else { 1 };
+        // NVRTC takes seconds to compile all 16 terms, and a CPU gains nothing by unrolling.
+        let (unroll, ahead) = match (device.is_gpu, has_registers) {
+            (false, _) => (1, 0),
+            (true, true) => (8, 1),
+            (true, false) => (16, 0),
+        };
         large.iter().copied().chain(SMALL).filter_map(move |[m, n, k, unit_m, unit_n]| {
-            let plans = [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll });
+            let plans =
+                [2, 1].map(|buffers| Self { m, n, k, unit_m, unit_n, buffers, unroll, ahead });
             plans.into_iter().find(|plan| plan.check(problem, device).is_ok())
         })
     }
@@ -99,7 +106,7 @@ impl Kernel for Tiled {
     }
 
     fn check(&self, problem: &Problem, device: &DeviceInfo) -> Result<Needs, Decline> {
-        let &Self { m, n, k, unit_m, unit_n, buffers, unroll } = self;
+        let &Self { m, n, k, unit_m, unit_n, buffers, unroll, .. } = self;
         let is_valid = |size: usize| size.is_power_of_two() && size >= SIDE;
         require(
             [m, n, k, unit_m, unit_n].into_iter().all(is_valid),
@@ -322,6 +329,18 @@ impl<'a, I: Numeric, A: Numeric> Feed<'a, I, A> {
     }
 }
 
+/// Adds the products of a unit's values of one term to its rows of sums.
+#[cube(fused_math)]
+fn multiply<A: Numeric>(sums: &mut Array<Line<A>>, (left, right): (Line<A>, Line<A>)) {
+    // Down one column and up the next, each product shares a factor with the one before.
+    #[unroll]
+    for index in 0..left.size() * right.size() {
+        let (column, down) = (index / left.size(), index % left.size());
+        let row = if column % 2 == 0 { down } else { left.size() - 1 - down };
+        sums[row][column] += right[column] * left[row];
+    }
+}
+
 /// Where this cube's tile starts, if it has one, and its matrix of the output.
 #[cube]
 fn own_tile<T>(
@@ -375,8 +394,7 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
         sums[row] = Line::splat(A::ZERO, plan.unit_n);
     }
 
-    // While a term is multiplied the next is read, the next step's tiles are in registers, and for the
-    // last term of a step those are stored.
+    // While a step is multiplied, the next one's tiles are on their way into registers.
     let advance = |a: &mut Feed<'_, L, A>, b: &mut Feed<'_, R, A>, step: usize| {
         a.stash(step % plan.buffers, step * plan.k);
         b.stash(step % plan.buffers, step * plan.k);
@@ -391,31 +409,38 @@ fn tiled<L: Numeric, R: Numeric, A: Numeric, O: Numeric, B: Numeric, E: Epilogue
     };
     a.fetch(0);
     b.fetch(0);
-    advance(&mut a, &mut b, 0);
-    let mut next = read(&a, &b, 0, 0, 0);
     let (runs, steps) = ((plan.k / plan.unroll) as u32, a.staging.fit(terms.div_ceil(plan.k)));
-    let (mut step, mut run) = (0, 0);
-    while step < steps {
-        #[unroll]
-        for term in 0..plan.unroll {
-            let (left, right) = next;
-            if term + 1 == plan.unroll {
-                run = (run + 1) % runs;
-                if run == 0 {
-                    if plan.buffers == 1 {
-                        sync_cube();
-                    }
-                    step += 1;
-                    advance(&mut a, &mut b, step);
+    if plan.ahead == 0 {
+        for step in 0..steps {
+            advance(&mut a, &mut b, step);
+            for run in 0..runs {
+                #[unroll]
+                for term in 0..plan.unroll {
+                    multiply(&mut sums, read(&a, &b, step, run, term));
                 }
             }
-            next = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
-            // Down one column and up the next, each product shares a factor with the one before.
+            if plan.buffers == 1 {
+                sync_cube();
+            }
+        }
+    } else {
+        advance(&mut a, &mut b, 0);
+        let (mut step, mut run, mut next) = (0, 0, read(&a, &b, 0, 0, 0));
+        while step < steps {
             #[unroll]
-            for index in 0..plan.unit_m * plan.unit_n {
-                let (column, down) = (index / plan.unit_m, index % plan.unit_m);
-                let row = if column % 2 == 0 { down } else { plan.unit_m - 1 - down };
-                sums[row][column] += right[column] * left[row];
+            for term in 0..plan.unroll {
+                if term + 1 == plan.unroll {
+                    run = (run + 1) % runs;
+                    if run == 0 {
+                        if plan.buffers == 1 {
+                            sync_cube();
+                        }
+                        step += 1;
+                        advance(&mut a, &mut b, step);
+                    }
+                }
+                let following = read(&a, &b, step, run % runs, (term + 1) % plan.unroll);
+                multiply(&mut sums, core::mem::replace(&mut next, following));
             }
         }
     }

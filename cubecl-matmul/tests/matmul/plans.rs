@@ -52,6 +52,17 @@ fn each_type() {
 }
 
 #[test]
+fn terms_are_read_ahead_in_runs() -> cubecl::Result<()> {
+    // Only NVIDIA's cards are offered these.
+    let client = cubecl::client("cpu-check")?;
+    for plan in ["tiled:m=32,n=32,k=16,unroll=4,ahead=1", "tiled:m=16,n=32,k=4,buffers=1,ahead=1"] {
+        let case = Case { plan: Some(plan), ..Case::new(F32, [35, 67, 41]) };
+        assert_eq!(case.check(&client, |_| true)?, 1);
+    }
+    Ok(())
+}
+
+#[test]
 fn few_rows_or_columns() {
     for (input, sizes, b) in [
         (BF16, [1, 520, 136], Rows),

@@ -35,6 +35,7 @@ const SHAPES: &[Shape] = &[
     [64, 96, 1, 4, 1, 0], [64, 64, 1, 1, 2, 0], [64, 64, 1, 4, 2, 0],
     [64, 48, 1, 1, 2, 0], [64, 32, 1, 1, 2, 5], [64, 16, 1, 1, 2, 5],
     [128, 16, 1, 1, 1, 5], [128, 32, 1, 1, 1, 5], [128, 48, 1, 1, 1, 6],
+    [128, 64, 1, 1, 1, 5],
 ];
 
 /// The same for packed weights, where each warpgroup expands 64 rows and `n` counts tokens.
@@ -50,6 +51,9 @@ const PIECES: [usize; 3] = [2, 4, 8];
 /// A cut must bring the time down to this share. Idle multiprocessors leave their power to the
 /// others, so a smaller gain is none.
 const CUT_MUST_REACH: f32 = 0.98;
+
+/// From this many rows on, tiles of 64 alone give half of the multiprocessors work.
+const STREAMED: usize = 4224;
 
 /// The least share of K that is worth a part of its own.
 const LEAST_PART: usize = 512;
@@ -102,12 +106,20 @@ pub(super) fn ranked(problem: &Problem, device: &DeviceInfo) -> Vec<Estimate> {
 
 /// Leaves out what loses for reasons that the cost model does not know.
 fn is_worth_trying(plan: Hopper, problem: &Problem) -> bool {
-    let [rows, columns] = problem.sides();
-    // Rows of zeros are slow to load, and with groups clusters measure slower.
+    let ([rows, columns], is_alone) = (problem.sides(), plan.tiling().cluster() == 1);
+    // Rows of zeros are slow to load.
     let is_mostly_empty =
         plan.m >= 2 * rows.next_multiple_of(64) || plan.n >= 2 * columns.next_multiple_of(16);
-    let should_swap = rows <= 32 && rows < columns && problem.bits() == [None; 2];
-    !is_mostly_empty && !should_swap && (problem.grouped.is_none() || plan.tiling().cluster() == 1)
+    let is_oriented = match (rows.min(columns), rows.max(columns)) {
+        _ if problem.bits() != [None; 2] => true,
+        // A large operand streams fastest as the left one, past all of the other.
+        (..=64, STREAMED..) => {
+            rows > columns && is_alone && (columns..columns + 16).contains(&plan.n)
+        }
+        (few, _) => few > 32 || rows >= columns,
+    };
+    // With groups, clusters measure slower.
+    !is_mostly_empty && is_oriented && (is_alone || problem.grouped.is_none())
 }
 
 /// The problem once its operands meet these needs, and the microseconds that that takes.

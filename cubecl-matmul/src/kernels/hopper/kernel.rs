@@ -84,9 +84,19 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
                     Method::Transposing => stages.transpose(task.steps, plane, &mut sums),
                     Method::Expanding => stages.expand(task.steps, plane, &mut sums),
                 }
-                if partials.as_mut().is_none_or(|it| it.combine(task, (plane, planes), &mut sums)) {
+                if partials.as_mut().is_some_and(|it| !it.combine(task, (plane, planes), &mut sums))
+                {
+                    return;
+                }
+                let mut write = |is_guarded: bool| {
                     let fragment = |index, old| {
-                        finish.fragment(&epilogue, &ahead, (index, sums.fragment(index)), old)
+                        finish.fragment(
+                            &epilogue,
+                            &ahead,
+                            (index, sums.fragment(index)),
+                            old,
+                            is_guarded,
+                        )
                     };
                     match finish.coefficients.has_beta() {
                         true => writer.update(plane, corner, tiling.n, fragment),
@@ -94,7 +104,9 @@ pub(super) fn hopper<L: Numeric, R: Numeric, S: Numeric, O: Numeric, B: Numeric,
                             fragment(index, Fragment::new(O::ZERO))
                         }),
                     }
-                }
+                };
+                // A branch for each element is slow, so only the edges get a copy with those.
+                if finish.needs_guard(corner, tiling.n) { write(true) } else { write(false) }
             });
             writer.drain();
         },
