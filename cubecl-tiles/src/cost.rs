@@ -3,7 +3,7 @@
 //! A step takes as long as the slowest of its products, its loads from the L2 cache, and the wait for
 //! its stage. All steps and write-outs overlap with the traffic to memory. The constants, in
 //! microseconds, are fitted by least squares to about 7,000 timings of 450 products of seeded random
-//! shapes, none of which is a benchmark's. A typical estimate is 5% off.
+//! shapes, half of them on an H200 with its faster memory factored out. A typical estimate is 5% off.
 
 use cubecl_runtime::DeviceInfo;
 

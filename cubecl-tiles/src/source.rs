@@ -128,7 +128,7 @@ impl<T: Element> Source for Mapped<'_, T> {
         let rows = piece_rows(slice.rows(), 32 / depth::<T>(), !slice.is_transposed());
         let is_past = first + (slice.rows() - rows) as u32 >= len;
         if rows == slice.rows() || slice.is_transposed() || is_past {
-            // The hardware takes four times as long to fill in zeros as to load. So a piece that lies
+            // The hardware is slower to fill in zeros than to load. So a piece that lies
             // wholly past the edge gets the operand's first rows.
             #[unroll]
             for piece in 0..slice.rows() / rows {
