@@ -6,6 +6,9 @@ mod inspector;
 #[cfg(doctest)]
 mod manual;
 
+#[cfg(feature = "attention")]
+#[doc(inline)]
+pub use cubecl_attention as attention;
 #[doc(hidden)]
 pub use cubecl_core::__private;
 #[doc(inline)]

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use cubecl::Argument;
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Result};
+use cubecl_tiles::PlanText;
 
 use crate::epilogue::Epilogue;
 use crate::job::Job;
@@ -194,25 +195,10 @@ impl FromStr for Plan {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let refuse = |why: String| Error::invalid_argument("plan", format!("in `{text}`, {why}"));
-        let (name, settings) = text.split_once(':').unwrap_or((text, ""));
-        let kernels = Variant::DEFAULTS.iter().copied();
-        let variant = kernels.clone().find(|it| it.name() == name.trim()).ok_or_else(|| {
-            let names = Vec::from_iter(kernels.map(Variant::name)).join(", ");
-            refuse(format!("`{name}` is none of the kernels: {names}"))
-        })?;
-        let mut plan = Self { variant, splits: 1 };
-        let mut numbers = plan.numbers();
-        for setting in settings.split(',').filter(|setting| !setting.trim().is_empty()) {
-            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
-            let Some(index) = numbers.iter().position(|(name, _)| *name == key.trim()) else {
-                let names = Vec::from_iter(numbers.iter().map(|(name, _)| *name)).join(", ");
-                return Err(refuse(format!("`{key}` is none of the numbers: {names}")));
-            };
-            let value = value.trim().parse::<u16>();
-            *numbers[index].1 =
-                value.map_err(|_| refuse(format!("`{key}` needs a value from 0 to 65535")))?.into();
-        }
+        let names = Vec::from_iter(Variant::DEFAULTS.iter().map(|kernel| kernel.name()));
+        let text = PlanText::new(text);
+        let mut plan = Self { variant: Variant::DEFAULTS[text.kernel(&names)?], splits: 1 };
+        text.read_numbers(plan.numbers())?;
         Ok(plan)
     }
 }

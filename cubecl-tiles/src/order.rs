@@ -280,6 +280,18 @@ pub struct Corner {
 
 #[cube]
 impl Corner {
+    /// A corner for a kernel with an order of its own, in an output with two batch axes. The second of
+    /// those has `size` entries.
+    pub fn new([first, second]: [u32; 2], size: u32, row: u32, column: u32) -> Self {
+        let (batch, along) = (first * size + second, [0, first, second]);
+        Self { batch, row, column, along, ends: (None, None) }
+    }
+
+    /// The same in a group of rows that ends before `end`. Only a lined output stops there.
+    pub fn with_row_end(self, end: u32) -> Self {
+        Self { ends: (Some(end), self.ends.1), ..self }
+    }
+
     /// The corner that is this far down and across.
     pub fn moved(self, rows: usize, columns: usize) -> Self {
         Self { row: self.row + rows as u32, column: self.column + columns as u32, ..self }

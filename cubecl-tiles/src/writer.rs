@@ -76,6 +76,12 @@ impl<'a, O: Numeric> Writer<'a, O> {
         Self { out, slabs }
     }
 
+    /// A writer through the same slabs, for another output of the same form and layout. The two must
+    /// write the same number of columns, and one [`Writer::drain`] serves both.
+    pub fn beside<'b>(&self, out: Output<'b, O>) -> Writer<'b, O> {
+        Writer { out, slabs: self.slabs }
+    }
+
     /// Writes a plane's 16 rows, which start at `corner` and have a comptime number of `columns`.
     ///
     /// `fragment(index)` gives the 16 columns from `16 * index` on, and is called once for each.

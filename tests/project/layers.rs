@@ -19,6 +19,7 @@ fn may_use(user: &str, used: &str) -> bool {
         _ if KERNEL_CRATES.contains(&user) => {
             used == "cubecl-tiles" || may_use("cubecl-tiles", used)
         }
+        "cubecl-attention" => used == "cubecl-random" || may_use("cubecl-random", used),
         "cubecl-tensor" => KERNEL_CRATES.contains(&used) || may_use("cubecl-matmul", used),
         "cubecl" => used != "cubecl-ir",
         // Any other member, such as the fuzzer, stands where users do.

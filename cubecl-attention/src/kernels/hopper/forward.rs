@@ -1,0 +1,278 @@
+//! The forward pass.
+//!
+//! A step starts `S = Q Kᵀ` for one block and `O += P V` for the block before, and does the softmax of
+//! `S` under the second product. Steps run on from one panel into the next, so the pipeline fills once.
+
+use cubecl::barrier::{Barriers, Ring};
+use cubecl::mma::{Fragment, Left};
+use cubecl::prelude::*;
+use cubecl::schedule::{cluster_rank, start_next_launch, wait_for_previous_launch};
+use cubecl::tile::Tiles;
+use cubecl::tma::TensorMap;
+use cubecl::wgmma::{self, Accumulator};
+use cubecl_tiles::{Output, Tiling, Writer};
+
+use super::Layout;
+use super::loader::{Loader, Tokens};
+use super::tasks::{Order, Task, Tasks};
+use crate::functions::{Mask, Score};
+use crate::kernels::fragments::{OwnRows, narrow, scaled};
+use crate::kernels::softmax::Softmax;
+use crate::rules::Rules;
+use crate::sweep::{Block, Sweep};
+
+/// The registers that each unit of the first warpgroup keeps.
+#[cube]
+fn producer_registers(rows: usize) -> usize {
+    if rows == 192 { 32 } else { 24 }
+}
+
+/// Those that the others then get.
+pub(super) fn consumer_registers(rows: usize) -> usize {
+    let groups = rows / wgmma::ROWS;
+    ((512 / (groups + 1) / 8 * 8 * (groups + 1) - producer_registers(rows)) / groups / 8 * 8)
+        .min(255)
+}
+
+/// An operand's stages, and one unit's place among them.
+#[cube]
+#[derive(Clone, Copy)]
+struct Stages<T: Numeric> {
+    tiles: Tiles<T>,
+    ring: Ring,
+}
+
+#[cube]
+impl<T: Numeric> Stages<T> {
+    fn release(&mut self) {
+        self.ring.release();
+        self.ring.advance();
+    }
+}
+
+/// Lets warpgroups start their products in turn, so that one's softmax runs under another's products.
+#[cube]
+#[derive(Clone, Copy)]
+struct Turns {
+    barriers: Barriers,
+    groups: usize,
+    taken: u32,
+}
+
+#[cube]
+impl Turns {
+    fn take(&mut self, group: usize) {
+        self.barriers.get(group).wait(self.taken);
+        self.taken += 1;
+    }
+
+    fn pass(&self, group: usize) {
+        if UNIT_POS % 32 == 0 {
+            self.barriers.get((group + 1) % self.groups).arrive();
+        }
+    }
+}
+
+/// A warpgroup that multiplies, with blocks of `16 * F` keys.
+#[cube]
+struct Consumer<T: Numeric, const F: usize> {
+    group: usize,
+    queries: Stages<T>,
+    keys: Stages<T>,
+    values: Stages<T>,
+    turns: Option<Turns>,
+    scores: Accumulator<f32>,
+    sums: Accumulator<f32>,
+    /// Those of the latest block, which have yet to meet its values.
+    weights: [Left<T>; F],
+}
+
+#[cube]
+impl<T: Numeric, const F: usize> Consumer<T, F> {
+    /// Starts the products of a block's keys, and unless it `is_first` those of the values before them.
+    fn start(&mut self, is_first: bool) {
+        let queries = self.queries.tiles.get(self.queries.ring.stage());
+        let queries = queries.block(self.group, 0, wgmma::ROWS, queries.columns());
+        self.keys.ring.wait();
+        if let Some(turns) = &mut self.turns {
+            turns.take(self.group);
+        }
+        self.scores.multiply(
+            queries,
+            self.keys.tiles.get(self.keys.ring.stage()).transposed(),
+            false,
+        );
+        if !is_first {
+            self.start_values();
+        }
+        if let Some(turns) = &self.turns {
+            turns.pass(self.group);
+        }
+    }
+
+    fn start_values(&mut self) {
+        self.values.ring.wait();
+        let values = self.values.tiles.get(self.values.ring.stage());
+        self.sums.multiply_registers(self.weights, values, true);
+    }
+
+    fn finish_values(&mut self) {
+        wgmma::wait(0);
+        self.values.release();
+    }
+
+    /// Makes a step. The sums then hold all blocks before this one, and must shrink by the factors given.
+    fn step<S: Score, M: Mask>(
+        &mut self,
+        rules: &Rules<'_, S, M>,
+        (own, softmax): (OwnRows, &mut Softmax),
+        block: Block,
+        is_first: bool,
+    ) -> [f32; 2] {
+        self.start(is_first);
+        wgmma::wait(if is_first { 0 } else { 1 });
+        self.keys.release();
+        let products: [_; F] = core::array::from_fn(|index| self.scores.fragment(index));
+        let (weights, shrink) = softmax.absorb(rules, own.masked_logits(rules, block, products));
+        let weights = own.dropped(rules, block, weights);
+        if !is_first {
+            self.finish_values();
+        }
+        self.weights = narrow(weights);
+        shrink
+    }
+
+    fn update_sums(&mut self, update: impl Fn(&Accumulator<f32>, usize) -> Fragment<f32>) {
+        #[unroll]
+        for index in 0..self.sums.columns() / 16 {
+            let fragment = update(&self.sums, index);
+            self.sums.set_fragment(index, fragment);
+        }
+    }
+}
+
+/// Fills the stages of the keys, or of the values, for each block of each task.
+#[cube]
+fn stream<T: Numeric, S: Score, M: Mask>(
+    (map, tiles): (&TensorMap<T>, Tiles<T>),
+    mut loader: Loader,
+    (rules, sweep, tasks): (&Rules<'_, S, M>, Sweep<'_>, Tasks<'_>),
+) {
+    if !loader.is_needed() {
+        return;
+    }
+    for Task { panel, head } in tasks {
+        let (mut blocks, head) = (sweep.blocks(panel, head), rules.key_head(head));
+        let mut next = Some(blocks.first());
+        while let Some(block) = next {
+            let tile = tiles.get(loader.stage());
+            let tokens = Tokens { span: panel.columns(), head, first: block.left };
+            loader.fill(([tile], 0), tokens, |landed| tokens.load_shared(map, tile, landed));
+            next = blocks.next();
+        }
+    }
+    loader.finish();
+}
+
+#[cube(launch, fast_math)]
+#[allow(clippy::too_many_arguments)]
+pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
+    [query, key, value]: [&TensorMap<T>; 3],
+    output: Output<'_, T>,
+    mut log_sum_exp: Option<&mut Tensor<f32>>,
+    rules: Rules<'_, S, M>,
+    (sweep, order): (Sweep<'_>, Order),
+    #[comptime] layout: Layout,
+    #[define(T)] _dtype: DType,
+) {
+    let Layout { numbers, dim, value_dim, query_stages, slab } = layout;
+    let (rows, groups) = (numbers.rows, numbers.rows / wgmma::ROWS);
+    let stages = |map: &TensorMap<T>, count: usize, rows: usize, dim: usize| Stages {
+        tiles: map.tiles(count, rows, dim),
+        ring: Ring::new(count, 4 * groups),
+    };
+    let queries = stages(query, query_stages, rows, dim);
+    let keys = stages(key, numbers.stages, 16 * F, dim);
+    let values = stages(value, numbers.stages, 16 * F, value_dim);
+    // The masks hide what follows a sequence's queries or keys.
+    let value_loader = Loader::new(values.ring, rules.sequences.keys.is_ragged());
+    let turns = (numbers.trial & 1 == 1).then(|| Turns {
+        barriers: Barriers::new(groups, 4),
+        groups,
+        taken: 0,
+    });
+    let mut writer = Writer::new(output, Tiling::new(rows, value_dim), slab);
+    wait_for_previous_launch();
+    start_next_launch();
+    rules.sequences.check();
+    let (tasks, cube_top) = (Tasks::new(rules.sequences, sweep, order), cluster_rank() * rows);
+
+    let produce = || match wgmma::plane() {
+        0 => stream((key, keys.tiles), Loader::new(keys.ring, false), (&rules, sweep, tasks)),
+        1 => stream((value, values.tiles), value_loader, (&rules, sweep, tasks)),
+        2 => {
+            let mut loader = Loader::new(queries.ring, false);
+            if loader.is_needed() {
+                for Task { panel, head } in tasks {
+                    let tile = queries.tiles.get(loader.stage());
+                    let tokens =
+                        Tokens { span: panel.rows(), head, first: panel.top + cube_top as u32 };
+                    loader.fill(([tile], 0), tokens, |landed| tokens.load(query, tile, landed));
+                }
+                loader.finish();
+            }
+        }
+        _ => {}
+    };
+
+    wgmma::specialize(producer_registers(rows), produce, |plane| {
+        let (mut tasks, top) = (tasks, cube_top + 16 * plane);
+        let Some(mut task) = tasks.next() else { return };
+        let mut consumer = Consumer::<T, F> {
+            group: plane / 4,
+            queries,
+            keys,
+            values,
+            turns,
+            scores: Accumulator::<f32>::new(16 * F),
+            sums: Accumulator::<f32>::new(value_dim),
+            weights: [Left::from_fragment(Fragment::new(T::ZERO)); F],
+        };
+        if let Some(turns) = turns
+            && consumer.group + 1 == groups
+        {
+            turns.pass(consumer.group);
+        }
+        let own = |task: Task| OwnRows::new(task.panel, task.head, top);
+        let (mut blocks, mut softmax) = (sweep.blocks(task.panel, task.head), Softmax::new());
+        consumer.queries.ring.wait();
+        consumer.step(&rules, (own(task), &mut softmax), blocks.first(), true);
+        loop {
+            consumer.update_sums(|_, _| Fragment::new(0.0));
+            for block in blocks {
+                let shrink = consumer.step(&rules, (own(task), &mut softmax), block, false);
+                consumer.update_sums(|sums, index| scaled(sums.fragment(index), shrink));
+            }
+            consumer.queries.release();
+            let (finished, totals, next) = (task, softmax, tasks.next());
+            if let Some(next) = next {
+                // The first keys of the next panel share a step with the last values of this one.
+                (task, blocks, softmax) =
+                    (next, sweep.blocks(next.panel, next.head), Softmax::new());
+                consumer.queries.ring.wait();
+                consumer.step(&rules, (own(task), &mut softmax), blocks.first(), false);
+            } else {
+                consumer.start_values();
+                consumer.finish_values();
+            }
+            let factors = totals.finish(&rules, own(finished), (&mut log_sum_exp, 0));
+            writer.write(plane, finished.corner(rules.heads, top), value_dim, |index| {
+                scaled(consumer.sums.fragment(index), factors).cast::<T>()
+            });
+            if next.is_none() {
+                break;
+            }
+        }
+        writer.drain();
+    });
+}

@@ -1,0 +1,113 @@
+//! Moves tokens between tensors, tiles and fragments, and multiplies them.
+
+use cubecl::mma::{Fragment, Left, Right};
+use cubecl::prelude::*;
+use cubecl::tile::Tile;
+use cubecl_tiles::rows;
+
+use super::WIDEST;
+use crate::kernels::fragments::{OwnRows, scaled};
+
+/// The lines of a token that neighbouring units copy, where it has as many: a line of the cache.
+const RUN: usize = 8;
+
+/// The columns of a tile for tokens of `dim` elements.
+#[cube]
+pub(super) fn tile_width(dim: usize) -> usize {
+    if dim <= 32 { 32 } else { dim.next_multiple_of(64) }
+}
+
+/// Starts to copy a token of `dim` elements into each row of a tile. `locate` gives the index of a row's
+/// first line, and whether it exists. The rest of the tile is zeros.
+#[cube]
+pub(super) fn copy<T: Numeric>(
+    tile: Tile<T>,
+    (data, dim): (&[Line<T>], usize),
+    locate: impl Fn(u32) -> (usize, bool),
+) {
+    let (unit, width) = (UNIT_POS as usize, data.line_size());
+    let run = RUN.min(tile.columns() / width);
+    let rows = CUBE_DIM as usize / run;
+    #[unroll]
+    for down in 0..tile.rows() / rows {
+        let (start, exists) = locate((down * rows + unit / run) as u32);
+        #[unroll]
+        for across in 0..tile.columns() / (run * width) {
+            let line = across * run + unit % run;
+            let (index, exists) = (start + line, exists & (line < dim / width));
+            // The outer condition always holds with the inner, but proves the copy in bounds.
+            let lanes = select(index < data.len(), select(exists, width, 0), 0);
+            let block = tile.block(down, across, rows, run * width);
+            block.copy_async(unit / run, unit % run, data, index, lanes);
+        }
+    }
+}
+
+/// Adds the products of each of a plane's rows with each of a block's columns, all tokens of `dim`
+/// elements. `rows` has 16 tokens for each of the first `tall` of `products`.
+#[cube]
+pub(super) fn multiply_pairs<T: Numeric, const F: usize, const TALL: usize>(
+    products: &mut [[Fragment<f32>; F]; TALL],
+    (rows, columns): (Tile<T>, Tile<T>),
+    dim: usize,
+) {
+    let tall = rows.rows() / 16;
+    #[unroll]
+    for slice in 0..dim.div_ceil(16) {
+        let lefts: [Left<T>; TALL] =
+            core::array::from_fn(|down| Left::load(rows.block(down % tall, slice, 16, 16)));
+        #[unroll]
+        for across in 0..F {
+            let right = Right::load(columns.block(across, slice, 16, 16).transposed());
+            #[unroll]
+            for down in 0..tall {
+                products[down][across].multiply_add(lefts[down], right);
+            }
+        }
+    }
+}
+
+/// Adds a block's tokens of `dim` elements, each times its weight, to the first `tall` of `sums`.
+#[cube]
+pub(super) fn add_weighted<T: Numeric, const F: usize, const TALL: usize>(
+    sums: &mut [[Fragment<f32>; WIDEST]; TALL],
+    (weights, tall): ([[Left<T>; F]; TALL], usize),
+    (tokens, dim): (Tile<T>, usize),
+) {
+    #[unroll]
+    for slice in 0..F {
+        #[unroll]
+        for across in 0..dim.div_ceil(16) {
+            let right = Right::load(tokens.block(slice, across, 16, 16));
+            #[unroll]
+            for down in 0..tall {
+                sums[down][across].multiply_add(weights[down][slice], right);
+            }
+        }
+    }
+}
+
+/// Stores a plane's sums times each row's factor, `entries` further along the batch axis.
+#[cube]
+pub(super) fn store<O: Numeric>(
+    (output, entries): (&mut Tensor<Line<O>>, u32),
+    own: OwnRows,
+    (sums, dim): ([Fragment<f32>; WIDEST], usize),
+    factors: [f32; 2],
+) {
+    let mut span = own.panel.rows();
+    span.batch += entries;
+    let starts = [0, 1].map(|half| span.line(output, own.heads[half], own.tokens[half]));
+    #[unroll]
+    for across in 0..dim.div_ceil(16) {
+        #[unroll]
+        for half in 0..2 {
+            let (_, column, run) = rows::run_of_four(scaled(sums[across], factors), half);
+            let column = 16 * across + column;
+            let index = starts[half] + column / output.line_size();
+            if (own.tokens[half] < span.room) & (column < dim) & (index < output.len()) {
+                output[index] = run.cast();
+            }
+        }
+    }
+}

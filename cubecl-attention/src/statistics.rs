@@ -1,0 +1,156 @@
+//! The two numbers that the backward pass needs of each query.
+//!
+//! With `P` for the weights and `dP` for their gradients, the scores' gradients are `P × (dP - delta)`.
+//! A query's *delta* is its output times that output's gradient. Its *offset* lets `Rules::weight` find
+//! `P` again.
+//!
+//! They lie head by head, with each sequence padded to whole slots, in *chunks* of 64 queries: first
+//! the offsets, and then the deltas.
+
+use cubecl::prelude::*;
+use cubecl_runtime::Result;
+use cubecl_tiles::load_or_zero;
+
+use crate::functions::{Functions, Mask, Score};
+use crate::job::{Backward, Job};
+use crate::kernels::cube_of;
+use crate::problem::Problem;
+use crate::rules::Rules;
+use crate::sequences::{Sequences, Span};
+
+/// The queries in a slot. Blocks of queries must divide it.
+pub(crate) const SLOT: u32 = 128;
+pub(crate) const CHUNK: usize = 64;
+/// The units that share a query while its delta is summed.
+const SHARERS: usize = 4;
+
+#[cube]
+#[derive(Clone, Copy)]
+pub(crate) enum Statistic {
+    Offset,
+    Delta,
+}
+
+#[cube]
+impl Statistic {
+    /// Where this number of a [padded](Padding::index) query is. The four columns that a unit has of a
+    /// fragment lie side by side.
+    pub fn place(self, query: usize) -> usize {
+        let kind = if matches!(self, Self::Delta) { CHUNK } else { 0 };
+        let within = query % 8 / 2 * 4 + query % 16 / 8 * 2 + query % 2;
+        query / CHUNK * 2 * CHUNK + kind + query % CHUNK / 16 * 16 + within
+    }
+}
+
+/// Numbers the queries of all heads, with their padding.
+#[cube(launch)]
+#[derive(Clone, Copy)]
+pub(crate) struct Padding {
+    /// The slots of one head.
+    slots: u32,
+}
+
+impl Padding {
+    pub fn new(problem: &Problem) -> Self {
+        let (batches, slots) = problem.queries.slots(problem.sequences, SLOT as usize);
+        Self { slots: (batches * slots) as u32 }
+    }
+
+    /// How many there are.
+    pub fn queries(self, problem: &Problem) -> usize {
+        problem.heads * self.slots as usize * SLOT as usize
+    }
+}
+
+#[cube]
+impl Padding {
+    pub fn index(self, sequences: Sequences<'_>, sequence: u32, head: u32, query: u32) -> usize {
+        let slot = head * self.slots + sequences.queries.first_slot(sequence, SLOT);
+        slot as usize * SLOT as usize + query as usize
+    }
+
+    /// The sequence's queries, the head and the query that have this index.
+    pub fn locate(self, sequences: Sequences<'_>, index: usize) -> (Span, u32, u32) {
+        let (slot, slots) = ((index / SLOT as usize) as u32, self.slots.max(1));
+        let (sequence, top) = sequences.queries.locate(slot % slots, SLOT, sequences.count);
+        let span = sequences.queries.span(sequence, sequences.count);
+        (span, slot / slots, top + index as u32 % SLOT)
+    }
+}
+
+/// Queues the statistics into a new tensor of `[lines, 4]`, and the check of the sequences. If there are
+/// `sums`, with as many for each padded query, it sets them to zero.
+pub(crate) fn prepare<F: Functions>(
+    client: &ComputeClient,
+    job: &Job<F>,
+    tensors: &Backward,
+    sums: Option<&mut TensorHandle>,
+) -> Result<TensorHandle> {
+    let (problem, padding) = (&job.problem, Padding::new(&job.problem));
+    let (queries, cube) = (padding.queries(problem), cube_of(client.info(), SHARERS * CHUNK));
+    let mut statistics = TensorHandle::empty(client, DType::F32, &[queries / 2, 4])?;
+    let sum_lines = sums.as_ref().map_or(0, |sums| sums.len() / queries / 4);
+    measure::launch::<F::Score, F::Mask>(
+        client,
+        Grid::linear_cubes(queries * SHARERS / cube.x as usize, cube),
+        [tensors.output.lines(problem.width()), tensors.d_output.lines(problem.width())],
+        tensors.log_sum_exp,
+        &mut statistics,
+        sums.map(|sums| sums.lines_mut(4)),
+        job.rules(),
+        padding,
+        (problem.value_dim / problem.width(), sum_lines),
+        problem.dtype,
+    )?;
+    Ok(statistics)
+}
+
+/// `lines` are those of a query's output, and those of its sums.
+#[cube(launch, fused_math)]
+#[allow(clippy::too_many_arguments)]
+fn measure<T: Float, S: Score, M: Mask>(
+    outputs: [&Tensor<Line<T>>; 2],
+    log_sum_exp: &Tensor<f32>,
+    statistics: &mut [f32],
+    sums: Option<&mut [Line<f32>]>,
+    rules: Rules<'_, S, M>,
+    padding: Padding,
+    #[comptime] lines: (usize, usize),
+    #[define(T)] _dtype: DType,
+) {
+    rules.sequences.check();
+    let (unit, units) = (UNIT_POS as usize, CUBE_DIM as usize);
+    let first = CUBE_POS * (units / SHARERS);
+    if first >= statistics.len() / 2 {
+        return;
+    }
+    let (span, head, top) = padding.locate(rules.sequences, first);
+    let query = top + UNIT_POS / SHARERS as u32;
+    let mut share = 0.0;
+    #[unroll]
+    for turn in 0..lines.0.div_ceil(SHARERS) {
+        let line = turn * SHARERS + unit % SHARERS;
+        let exists = (query < span.len) & (line < lines.0);
+        let [output, d_output] = outputs.map(|tensor| {
+            load_or_zero(tensor, span.line(tensor, head, query) + line, exists).cast::<f32>()
+        });
+        share += output.dot(d_output);
+    }
+    if let Some(sums) = sums {
+        #[unroll]
+        for turn in 0..lines.1 / SHARERS {
+            sums[first * lines.1 + turn * units + unit] = Line::splat(0.0, 4);
+        }
+    }
+    let mut shares = SharedMemory::<[f32; SHARERS]>::new(units / SHARERS);
+    shares[unit / SHARERS][unit % SHARERS] = share;
+    sync_cube();
+    let padded = first + unit / SHARERS;
+    if unit % SHARERS == 0 {
+        statistics[Statistic::Delta.place(padded)] = shares[unit / SHARERS].iter().sum();
+    } else if unit % SHARERS == 1 {
+        let index = span.index(log_sum_exp, head, query);
+        let log = if query < span.len { log_sum_exp[index] } else { f32::NEG_INFINITY };
+        statistics[Statistic::Offset.place(padded)] = rules.offset(log);
+    }
+}
