@@ -37,8 +37,10 @@ pub(super) fn copy<T: Numeric>(
             let (index, exists) = (start + line, exists & (line < dim / width));
             // The outer condition always holds with the inner, but proves the copy in bounds.
             let lanes = select(index < data.len(), select(exists, width, 0), 0);
-            let block = tile.block(down, across, rows, run * width);
-            block.copy_async(unit / run, unit % run, data, index, lanes);
+            // Within a block, a unit's place is the same in each turn.
+            let (top, height) = (down * rows, rows.max(8));
+            let block = tile.block(top / height, across, height, run * width);
+            block.copy_async(top % height + unit / run, unit % run, data, index, lanes);
         }
     }
 }
