@@ -57,10 +57,12 @@ pub fn fold<T: Numeric>(
 /// each of them the result. The plane calls it together.
 #[cube]
 pub fn reduce<T: Numeric>(parts: [T; 2], combine: impl Fn(T, T) -> T) -> [T; 2] {
-    parts.map(|part| {
-        let pair = combine(part, plane_shuffle_xor(part, 1));
-        combine(pair, plane_shuffle_xor(pair, 2))
-    })
+    // Shuffles keep their order, so taking both rows at each distance lets their waits overlap.
+    let step = |parts: [T; 2], distance: u32| {
+        let others = parts.map(|part| plane_shuffle_xor(part, distance));
+        [0, 1].map(|row| combine(parts[row], others[row]))
+    };
+    step(step(parts, 1), 2)
 }
 
 /// Four neighbouring elements of the unit's first or second row, with their row and first column.

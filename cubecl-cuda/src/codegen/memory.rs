@@ -2,7 +2,7 @@
 
 use cubecl_ir::legalize::Legal;
 use cubecl_ir::{
-    Atomic, Binary, Constant, DType, Inst, Kernel, Memory, MemoryId, Op, Operand, SharedLayout,
+    Atomic, Binary, Constant, DType, Inst, MathMode, Kernel, Memory, MemoryId, Op, Operand, SharedLayout,
     Space,
 };
 
@@ -208,7 +208,9 @@ impl Generator<'_> {
             Atomic::CompareExchange => "atomicCAS",
             Atomic::Swap => "atomicExch",
             Atomic::Add
-                if ty == DType::F32 && matches!(self.kernel[id].space, Space::Buffer { .. }) =>
+                if ty == DType::F32
+                    && inst.math != MathMode::Fast
+                    && matches!(self.kernel[id].space, Space::Buffer { .. }) =>
             {
                 "atomic_add_f32"
             }

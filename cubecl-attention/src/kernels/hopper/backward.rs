@@ -156,8 +156,8 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
     };
 
     let produce = || {
-        let (mut keys, mut loader) = (key_loader, query_loader);
-        if wgmma::plane() == 0 && keys.is_needed() {
+        let (mut keys, mut loader, plane) = (key_loader, query_loader, wgmma::plane());
+        if plane == 0 && keys.is_needed() {
             for Task { panel, head } in tasks {
                 let tiles = key_tiles.map(|tiles| tiles.get(keys.stage()));
                 let tokens = Tokens { span: panel.rows(), head, first: panel.top };
@@ -166,7 +166,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     tokens.load(value, tiles[1], landed);
                 });
             }
-        } else if wgmma::plane() == 1 && loader.is_needed() {
+        } else if plane == 1 && loader.is_needed() {
             for task in tasks {
                 let (mut steps, first) = Steps::new(sweep, task, task.head * rules.group);
                 let mut next = Some(first);

@@ -85,6 +85,8 @@ struct Consumer<T: Numeric, const F: usize> {
     sums: Accumulator<f32>,
     /// Those of the latest block, which have yet to meet its values.
     weights: [Left<T>; F],
+    shrink: [f32; 2],
+    trial: usize,
 }
 
 #[cube]
@@ -110,7 +112,17 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         }
     }
 
+    fn shrink(&mut self) {
+        let shrink = self.shrink;
+        if self.trial & 4 == 0 || plane_any((shrink[0] != 1.0) | (shrink[1] != 1.0)) {
+            self.update_sums(|sums, index| scaled(sums.fragment(index), shrink));
+        }
+    }
+
     fn start_values(&mut self) {
+        if self.trial & 8 != 0 {
+            self.shrink();
+        }
         self.values.ring.wait();
         let values = self.values.tiles.get(self.values.ring.stage());
         self.sums.multiply_registers(self.weights, values, true);
@@ -128,7 +140,7 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         (own, softmax): (OwnRows, &mut Softmax),
         block: Block,
         is_first: bool,
-    ) -> [f32; 2] {
+    ) {
         self.start(is_first);
         wgmma::wait(if is_first { 0 } else { 1 });
         self.keys.release();
@@ -136,10 +148,13 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         let (weights, shrink) = softmax.absorb(rules, own.masked_logits(rules, block, products));
         let weights = own.dropped(rules, block, weights);
         if !is_first {
+            if self.trial & 2 != 0 {
+                self.values.ring.wait();
+            }
             self.finish_values();
         }
         self.weights = narrow(weights);
-        shrink
+        self.shrink = shrink;
     }
 
     fn update_sums(&mut self, update: impl Fn(&Accumulator<f32>, usize) -> Fragment<f32>) {
@@ -237,6 +252,8 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
             scores: Accumulator::<f32>::new(16 * F),
             sums: Accumulator::<f32>::new(value_dim),
             weights: [Left::from_fragment(Fragment::new(T::ZERO)); F],
+            shrink: [1.0; 2],
+            trial: numbers.trial,
         };
         if let Some(turns) = turns
             && consumer.group + 1 == groups
@@ -250,8 +267,10 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
         loop {
             consumer.update_sums(|_, _| Fragment::new(0.0));
             for block in blocks {
-                let shrink = consumer.step(&rules, (own(task), &mut softmax), block, false);
-                consumer.update_sums(|sums, index| scaled(sums.fragment(index), shrink));
+                consumer.step(&rules, (own(task), &mut softmax), block, false);
+                if numbers.trial & 8 == 0 {
+                    consumer.shrink();
+                }
             }
             consumer.queries.release();
             let (finished, totals, next) = (task, softmax, tasks.next());
