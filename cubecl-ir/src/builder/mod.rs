@@ -134,7 +134,8 @@ impl Builder {
     pub fn emit(&mut self, op: Op, args: &[Operand], results: &[DType]) -> SmallVec<[Value; 4]> {
         let mut inst = Inst::new(op, args, self.location);
         inst.results = results.iter().map(|&ty| self.kernel.new_value(ty)).collect();
-        let computes = matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd | Op::Plane(_));
+        let computes = matches!(inst.op, Op::Unary(_) | Op::Binary(_) | Op::MulAdd | Op::Plane(_))
+            || matches!(inst.op, Op::Atomic(crate::Atomic::Add, _));
         if computes && results.iter().any(|ty| ty.is_float())
             || self.compares_floats(&inst.op, args)
         {

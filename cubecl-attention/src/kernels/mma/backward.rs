@@ -20,19 +20,16 @@ use crate::sequences::Span;
 use crate::statistics::{Padding, Statistic};
 use crate::sweep::{Block, Sweep};
 
-/// Starts to copy some tokens from `first` on, of both tensors of a side.
+/// Starts to copy some tokens of both tensors of a side.
 #[cube]
 fn copy_side<T: Numeric>(
     tiles: [Tile<T>; 2],
     (tensors, dims): ([&Tensor<Line<T>>; 2], [usize; 2]),
-    (span, head, first): (Span, u32, u32),
+    tokens: (Span, u32, u32),
 ) {
     #[unroll]
     for which in 0..2 {
-        let tensor = tensors[which];
-        tokens::copy(tiles[which], (tensor, dims[which]), |row| {
-            (span.line(tensor, head, first + row), first + row < span.len)
-        });
+        tokens::copy_span(tiles[which], (tensors[which], dims[which]), tokens);
     }
 }
 

@@ -37,11 +37,18 @@ impl<'a, T: Numeric> Stream<'a, T> {
     /// Starts to copy the next block, if there is one, as one group of copies.
     fn copy(&mut self, stage: usize, (sequences, sequence, head): (Sequences<'_>, Sequence, u32)) {
         if let Some(block) = self.blocks.next() {
-            let tensor = self.tensor;
-            tokens::copy(self.tiles.get(stage), (tensor, self.dim), |row| {
-                let key = block.left + row;
-                (sequences.key_line(tensor, sequence, head, key), key < sequence.keys.len)
-            });
+            let (tile, tensor) = (self.tiles.get(stage), self.tensor);
+            match sequences.pages {
+                None => tokens::copy_span(tile, (tensor, self.dim), (sequence.keys, head, block.left)),
+                Some(pages) => tokens::copy(tile, (tensor, self.dim), |own, distance| {
+                    // Rows on one page share the look at its table.
+                    let run = 1 << (pages.size | tile.rows() as u32).trailing_zeros();
+                    let (key, within) = (block.left + own + distance / run * run, distance % run);
+                    let line = sequences.key_line(tensor, sequence, head, key);
+                    let pitch = tensor.stride(2) / tensor.line_size();
+                    (line + within as usize * pitch, key + within < sequence.keys.len)
+                }),
+            }
         }
         commit_copies();
     }
@@ -75,8 +82,8 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
         (token, pack * heads + row % heads)
     };
     let queries = Tile::<T>::new(numbers.rows, tile_width(dim));
-    tokens::copy(queries, (query, dim), |row| {
-        let (token, head) = pair(row);
+    tokens::copy(queries, (query, dim), |own, distance| {
+        let (token, head) = pair(own + distance);
         (panel.rows().line(query, head, token), token < panel.rows().len)
     });
     let blocks = sweep.blocks(panel, pack * heads).share(part, splits);

@@ -7,6 +7,7 @@ use cubecl_tiles::rows;
 
 use super::WIDEST;
 use crate::kernels::fragments::{OwnRows, scaled};
+use crate::sequences::Span;
 
 /// The lines of a token that neighbouring units copy, where it has as many: a line of the cache.
 const RUN: usize = 8;
@@ -18,19 +19,20 @@ pub(super) fn tile_width(dim: usize) -> usize {
 }
 
 /// Starts to copy a token of `dim` elements into each row of a tile. `locate` gives the index of a row's
-/// first line, and whether it exists. The rest of the tile is zeros.
+/// first line, and whether it exists. It gets the row as the unit's first and a comptime distance from
+/// that, so that most of the index is computed once. The rest of the tile is zeros.
 #[cube]
 pub(super) fn copy<T: Numeric>(
     tile: Tile<T>,
     (data, dim): (&[Line<T>], usize),
-    locate: impl Fn(u32) -> (usize, bool),
+    locate: impl Fn(u32, u32) -> (usize, bool),
 ) {
     let (unit, width) = (UNIT_POS as usize, data.line_size());
     let run = RUN.min(tile.columns() / width);
     let rows = CUBE_DIM as usize / run;
     #[unroll]
     for down in 0..tile.rows() / rows {
-        let (start, exists) = locate((down * rows + unit / run) as u32);
+        let (start, exists) = locate((unit / run) as u32, (down * rows) as u32);
         #[unroll]
         for across in 0..tile.columns() / (run * width) {
             let line = across * run + unit % run;
@@ -43,6 +45,20 @@ pub(super) fn copy<T: Numeric>(
             block.copy_async(top % height + unit / run, unit % run, data, index, lanes);
         }
     }
+}
+
+/// As [`copy`], for one head's tokens of a sequence from `first` on.
+#[cube]
+pub(super) fn copy_span<T: Numeric>(
+    tile: Tile<T>,
+    (tensor, dim): (&Tensor<Line<T>>, usize),
+    (span, head, first): (Span, u32, u32),
+) {
+    let pitch = tensor.stride(2) / tensor.line_size();
+    copy(tile, (tensor, dim), |own, distance| {
+        let exists = span.len as i32 - (first + own) as i32 > distance as i32;
+        (span.line(tensor, head, first + own) + distance as usize * pitch, exists)
+    });
 }
 
 /// Adds the products of each of a plane's rows with each of a block's columns, all tokens of `dim`
