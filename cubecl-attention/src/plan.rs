@@ -52,6 +52,8 @@ macro_rules! kernels {
 kernels! {
     "hopper" => Hopper(kernels::hopper::Hopper),
     "mma" => Mma(kernels::mma::Mma),
+    "cmma" => Cmma(kernels::cmma::Cmma),
+    "tiled" => Tiled(kernels::tiled::Tiled),
 }
 
 impl Plan {

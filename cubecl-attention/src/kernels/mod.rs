@@ -3,10 +3,14 @@
 //! A kernel is a module here with a type that implements [`Kernel`], and a line in `kernels!` in
 //! `plan.rs`. The tests then run each of its choices.
 
+pub(crate) mod cmma;
+mod feed;
 mod fragments;
 pub(crate) mod hopper;
 pub(crate) mod mma;
+mod row;
 mod softmax;
+pub(crate) mod tiled;
 
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};

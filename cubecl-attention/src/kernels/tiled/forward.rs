@@ -1,0 +1,82 @@
+//! The forward pass.
+
+use cubecl::prelude::*;
+
+use super::products::{Products, Sums};
+use super::{Layout, TALLEST};
+use crate::functions::{Mask, Score};
+use crate::kernels::row::{RowSoftmax, Task};
+use crate::rules::Rules;
+use crate::sweep::Sweep;
+
+/// The constants are the layout, and the heads in a panel.
+#[cube(launch, fast_math)]
+#[allow(clippy::too_many_arguments, clippy::needless_range_loop)]
+pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
+    [query, key, value]: [&Tensor<Line<T>>; 3],
+    output: &mut Tensor<Line<O>>,
+    mut log_sum_exp: Option<&mut Tensor<f32>>,
+    rules: Rules<'_, S, M>,
+    sweep: Sweep<'_>,
+    splits: u32,
+    #[comptime] constants: (Layout, u32),
+    #[define(T, O)] _dtypes: [DType; 2],
+) {
+    let ((layout, heads), sequences) = (constants, rules.sequences);
+    let Some(task) = Task::new(&rules, sweep, splits, heads) else { return sequences.check() };
+    let (tall, wide, sequence) = (layout.tall(), layout.wide(), task.panel.sequence);
+    let mut products = Products::new(layout);
+    let mut sums = Sums::new(layout, layout.value_dim);
+    let mut softmax = [RowSoftmax::new(); TALLEST];
+    for block in task.blocks {
+        let locate = |tensor: &Tensor<Line<T>>, column: usize| {
+            let token = block.left + column as u32;
+            (sequences.key_line(tensor, sequence, task.key_head, token), token < sequence.keys.len)
+        };
+        let mut scores = products.multiply_pairs::<T>(
+            (query, |row| task.row(row).locate(query)),
+            (key, |column| locate(key, column)),
+            layout.dim,
+        );
+        let first = block.left + products.own_column as u32;
+        let column = |across: usize| first + (across * layout.across()) as u32;
+        #[unroll]
+        for at in 0..tall * wide {
+            scores[at] =
+                task.row(products.row(at / wide)).logit(&rules, column(at % wide), scores[at]).0;
+        }
+        if !block.is_whole {
+            #[unroll]
+            for at in 0..tall * wide {
+                let is_seen = task.row(products.row(at / wide)).sees(&rules, column(at % wide));
+                scores[at] = select(is_seen, scores[at], f32::NEG_INFINITY);
+            }
+        }
+        let own_max =
+            |down: usize| Line::from_fn(wide, |at| scores[down * wide + at]).reduce(f32::max);
+        let max = products.reduce(own_max, f32::max);
+        #[unroll]
+        for down in 0..tall {
+            sums.scale(down, softmax[down].raise(&rules, max[down], 0.0));
+            let kept = task.row(products.row(down)).kept(&rules, wide, |across| column(across));
+            #[unroll]
+            for across in 0..wide {
+                let weight = softmax[down].absorb(&rules, scores[down * wide + across]);
+                scores[down * wide + across] = select(kept >> across as u32 & 1 == 1, weight, 0.0);
+            }
+        }
+        products.add_weighted::<T>(&mut sums, &scores, (value, |column| locate(value, column)));
+    }
+
+    let totals = products.reduce(|down| softmax[down].sum, |a, b| a + b);
+    #[unroll]
+    for down in 0..tall {
+        let row = task.row(products.row(down));
+        let (factor, log) = rules.finish(softmax[down].max, totals[down]);
+        products.store((output, task.entries), (&sums, down), (row, factor));
+        if products.own_column == 0 {
+            row.store_log((&mut log_sum_exp, task.entries), log);
+        }
+    }
+    sequences.check();
+}
