@@ -25,6 +25,9 @@ mod embedding {}
 #[doc = include_str!("../docs/install.md")]
 mod install {}
 
+#[doc = include_str!("../docs/ladder.md")]
+mod ladder {}
+
 #[doc = include_str!("../docs/language.md")]
 mod language {}
 
