@@ -216,8 +216,11 @@ impl Iterator for Blocks<'_> {
             }
         }
         let index = self.next;
+        if index >= self.end {
+            return None;
+        }
         self.next += 1;
         let is_whole = !hides & (self.whole.0 <= index) & (index < self.whole.1);
-        (index < self.end).then_some(Block { left: index * self.columns, is_whole })
+        Some(Block { left: index * self.columns, is_whole })
     }
 }

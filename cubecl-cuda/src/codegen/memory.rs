@@ -2,8 +2,8 @@
 
 use cubecl_ir::legalize::Legal;
 use cubecl_ir::{
-    Atomic, Binary, Constant, DType, Inst, MathMode, Kernel, Memory, MemoryId, Op, Operand, SharedLayout,
-    Space,
+    Atomic, Binary, Constant, DType, Inst, Kernel, MathMode, Memory, MemoryId, Op, Operand,
+    SharedLayout, Space,
 };
 
 use super::Generator;
@@ -202,18 +202,16 @@ impl Generator<'_> {
 
     pub(super) fn atomic(&mut self, inst: &Inst, op: Atomic, id: MemoryId) {
         let ty = self.kernel[id].ty;
+        let adds_to_f32_buffer =
+            ty == DType::F32 && matches!(self.kernel[id].space, Space::Buffer { .. });
+        let result = inst.results.first().copied().filter(|&old| self.outline.is_used(old));
         let function = match op {
             Atomic::Load => "atomic_load",
             Atomic::Store => "atomic_store",
             Atomic::CompareExchange => "atomicCAS",
             Atomic::Swap => "atomicExch",
-            Atomic::Add
-                if ty == DType::F32
-                    && inst.math != MathMode::Fast
-                    && matches!(self.kernel[id].space, Space::Buffer { .. }) =>
-            {
-                "atomic_add_f32"
-            }
+            Atomic::Add if adds_to_f32_buffer && inst.math != MathMode::Fast => "atomic_add_f32",
+            Atomic::Add if adds_to_f32_buffer && result.is_none() => "reduce_add_f32",
             Atomic::Add => "atomicAdd",
             Atomic::Min => "atomicMin",
             Atomic::Max => "atomicMax",
@@ -236,11 +234,9 @@ impl Generator<'_> {
         }
         let values = inst.args[1..].iter().map(|&value| convert(self.operand(value), ty, carrier));
         let call = Expr::call(function, [address].into_iter().chain(values));
-        match inst.results.first() {
-            Some(&old) if self.outline.is_used(old) => {
-                self.bind(inst, old, convert(call, carrier, ty))
-            }
-            _ => self.line(inst, format_args!("{call};")),
+        match result {
+            Some(old) => self.bind(inst, old, convert(call, carrier, ty)),
+            None => self.line(inst, format_args!("{call};")),
         }
     }
 

@@ -29,7 +29,7 @@ use crate::kernels::Numbers;
 use crate::kernels::fragments::{OwnRows, scaled};
 use crate::rules::Rules;
 use crate::statistics::{Padding, Statistic};
-use crate::sweep::{Block, Blocks, Sweep};
+use crate::sweep::{Block, Sweep};
 
 const PLANES: usize = KEYS / 16;
 const SLAB: usize = 64;
@@ -45,31 +45,18 @@ pub(super) fn shared_bytes(Numbers { columns, stages, .. }: Numbers, dim: usize)
     2 * elements + stages * 8 * columns + slab_bytes(Tiling::new(KEYS, dim), SLAB, DType::F16)
 }
 
-/// The steps that a task has yet to make: the blocks of each head of queries that reads its keys.
+/// Calls `step(head, block, is_first)` for each block of each head of queries that reads a task's keys.
+/// There is at least one step.
 #[cube]
-#[derive(Clone, Copy)]
-struct Steps<'a> {
-    task: Task,
-    head: u32,
-    blocks: Blocks<'a>,
-}
-
-#[cube]
-impl<'a> Steps<'a> {
-    /// Each head has at least one step. This also gives the first block.
-    fn new(sweep: Sweep<'a>, task: Task, head: u32) -> (Self, Block) {
-        let mut blocks = sweep.blocks(task.panel, head);
-        let first = blocks.first();
-        (Self { task, head, blocks }, first)
-    }
-
-    fn next(&mut self, sweep: Sweep<'a>, group: u32) -> Option<Block> {
-        let mut next = self.blocks.next();
-        if next.is_none() && self.head + 1 < (self.task.head + 1) * group {
-            let (steps, first) = Self::new(sweep, self.task, self.head + 1);
-            (*self, next) = (steps, Some(first));
+fn for_each_step(sweep: Sweep<'_>, task: Task, group: u32, mut step: impl FnMut(u32, Block, bool)) {
+    let first = task.head * group;
+    let mut blocks = sweep.blocks(task.panel, first);
+    step(first, blocks.first(), true);
+    for head in first..first + group {
+        for block in blocks {
+            step(head, block, false);
         }
-        next
+        blocks = sweep.blocks(task.panel, head + 1);
     }
 }
 
@@ -151,8 +138,8 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
     wait_for_previous_launch();
     start_next_launch();
     let tasks = Tasks::new(sequences, sweep, order);
-    let padded = |steps: Steps<'_>, block: Block| {
-        padding.index(sequences, steps.task.panel.sequence.index, steps.head, block.left)
+    let padded = |task: Task, head: u32, block: Block| {
+        padding.index(sequences, task.panel.sequence.index, head, block.left)
     };
 
     let produce = || {
@@ -168,21 +155,17 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             }
         } else if plane == 1 && loader.is_needed() {
             for task in tasks {
-                let (mut steps, first) = Steps::new(sweep, task, task.head * rules.group);
-                let mut next = Some(first);
-                while let Some(block) = next {
+                for_each_step(sweep, task, rules.group, |head, block, _| {
                     let tiles = query_tiles.map(|tiles| tiles.get(loader.stage()));
                     let (list, line) =
-                        (statistic_tiles.get(loader.stage()), padded(steps, block) / 2);
-                    let tokens =
-                        Tokens { span: task.panel.columns(), head: steps.head, first: block.left };
+                        (statistic_tiles.get(loader.stage()), padded(task, head, block) / 2);
+                    let tokens = Tokens { span: task.panel.columns(), head, first: block.left };
                     loader.fill((tiles, list.bytes()), tokens, |landed| {
                         tokens.load(query, tiles[0], landed);
                         tokens.load(d_output, tiles[1], landed);
                         statistics.load(list, [line as i32, 0], landed);
                     });
-                    next = steps.next(sweep, rules.group);
-                }
+                });
             }
         }
     };
@@ -195,7 +178,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             (Accumulator::<f32>::new(dim), Accumulator::<f32>::new(dim));
         let mut d_query = Accumulator::<f32>::new(SIDE);
         // Starting `dV` before `dS` is stored is faster, but with 128 queries it spills registers.
-        let starts_early = queries == 64;
+        let starts_early = (queries == 64) != (numbers.trial & 1 == 1);
         // How many steps there have been, and where the last one's queries are.
         let (mut count, mut previous) = (0u32, 0u32);
         for task in tasks {
@@ -207,8 +190,8 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             key_ring.wait();
             let [keys, values] = key_tiles.map(|tiles| tiles.get(key_ring.stage()));
 
-            let mut step = |steps: Steps<'_>, block: Block, is_first: bool| {
-                let own = OwnRows::new(task.panel, steps.head, 16 * plane);
+            for_each_step(sweep, task, rules.group, |head, block, is_first| {
+                let own = OwnRows::new(task.panel, head, 16 * plane);
                 query_ring.wait();
                 let [queries, d_outputs] = query_tiles.map(|tiles| tiles.get(query_ring.stage()));
                 let list = statistic_tiles.get(query_ring.stage());
@@ -271,13 +254,8 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 wgmma::wait(0);
                 query_ring.release();
                 query_ring.advance();
-                (count, previous) = (count + 1, padded(steps, block) as u32);
-            };
-            let (mut steps, first) = Steps::new(sweep, task, task.head * rules.group);
-            step(steps, first, true);
-            while let Some(block) = steps.next(sweep, rules.group) {
-                step(steps, block, false);
-            }
+                (count, previous) = (count + 1, padded(task, head, block) as u32);
+            });
             if let Some((_, exchange)) = exchange {
                 exchange.multiply(count - 1, group, keys, &mut d_query);
                 wgmma::wait(0);

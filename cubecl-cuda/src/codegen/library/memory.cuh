@@ -50,6 +50,12 @@ DEVICE f32 atomic_add_f32(f32* element, f32 addend) {
     }
 }
 
+// reduce_add_f32
+// In a kernel with a fence, the assembler fetches the old value of an `atomicAdd` even if it is unused.
+DEVICE void reduce_add_f32(f32* element, f32 addend) {
+    asm volatile("red.global.add.f32 [%0], %1;" ::"l"(__cvta_generic_to_global(element)), "f"(addend) : "memory");
+}
+
 // fence
 // Cheaper than `__threadfence`, which is sequentially consistent.
 DEVICE void fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
