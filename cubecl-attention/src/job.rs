@@ -87,6 +87,11 @@ impl<'a, F: Functions> Job<'a, F> {
         Ok(Route { findings: findings.transpose()?, ..route })
     }
 
+    /// The buffers in [`Job::rules`], but for those of the user's functions.
+    pub fn rule_buffers(&self) -> usize {
+        self.lists.iter().flatten().chain([&self.pages, &self.mask, &self.bias]).flatten().count()
+    }
+
     /// What to pass for a kernel's [`Rules`].
     pub fn rules(&self) -> impl Argument<Rules<'static, F::Score, F::Mask>> {
         let (problem, cache) = (&self.problem, self.key.shape());
