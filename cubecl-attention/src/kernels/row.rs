@@ -2,9 +2,11 @@
 
 use cubecl::prelude::*;
 
+use super::Numbers;
 use crate::functions::{Mask, Score};
+use crate::problem::Problem;
 use crate::rules::Rules;
-use crate::sweep::{Blocks, Panel, Sweep};
+use crate::sweep::{Blocks, Panel, Shape, Sweep};
 
 /// What a cube does in a forward pass: one part of the keys, for a panel of one or more heads.
 #[cube]
@@ -19,6 +21,14 @@ pub(crate) struct Task<'a> {
     heads: u32,
     /// The queries of each head.
     tokens: u32,
+}
+
+impl Task<'_> {
+    /// The blocks of a variant's sweep, and the heads in each panel.
+    pub fn shape(problem: &Problem, numbers: Numbers) -> (Shape, u32) {
+        let heads = problem.heads_in_panel(numbers.rows);
+        (Shape { rows: (numbers.rows / heads) as u32, ..numbers.shape(false) }, heads as u32)
+    }
 }
 
 #[cube]

@@ -6,13 +6,13 @@ mod matrices;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Feature, Result};
 
+use super::row::Task;
 use super::{
     Decline, Kernel, Numbers, Pass, even_splits, multiprocessors, panels, require, require_room,
 };
 use crate::functions::Functions;
 use crate::job::{Backward, Job, Outputs};
 use crate::problem::Problem;
-use crate::sweep::Shape;
 
 /// The elements in a line of queries, scores, weights or outputs.
 const WIDTH: usize = 4;
@@ -130,7 +130,11 @@ impl Kernel for Cmma {
             units: planes * plane as usize,
             ..Numbers::default()
         };
-        ladder.iter().map(numbers).collect()
+        // One that is declined must stay, to tell a user who asks for this kernel why.
+        let mut choices = Vec::from_iter(ladder.iter().map(numbers));
+        choices.sort_by_key(|&it| Self::check(it, problem, pass, device).is_err());
+        choices.truncate(2);
+        choices
     }
 
     fn check(
@@ -178,8 +182,7 @@ impl Kernel for Cmma {
         Outputs { output, log_sum_exp }: Outputs,
     ) -> Result<()> {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem, client.info()));
-        let heads = problem.heads_in_panel(numbers.rows);
-        let shape = Shape { rows: (numbers.rows / heads) as u32, ..numbers.shape(false) };
+        let (shape, heads) = Task::shape(problem, numbers);
         let (route, dtypes) = (job.route(client, shape)?, [problem.dtype, output.dtype()]);
         let (cube, width) = (CubeDim::new_1d(numbers.units as u32), problem.width());
         forward::attend_cmma::launch::<F::Score, F::Mask>(
@@ -191,7 +194,7 @@ impl Kernel for Cmma {
             job.rules(),
             route.argument(),
             splits as u32,
-            (layout, heads as u32),
+            (layout, heads),
             dtypes,
         )
     }

@@ -8,19 +8,32 @@
 use cubecl::prelude::*;
 
 use super::Layout;
+use super::buffers::{Tensors, is_whole, unpair};
 use super::products::{Products, Sums};
 use crate::functions::{Mask, Score};
 use crate::kernels::row::Row;
 use crate::rules::Rules;
+use crate::sequences::Span;
 use crate::statistics::{Padding, Statistic};
 use crate::sweep::Sweep;
+
+/// The index of the first line of a token after `first`, and whether the sequence has it.
+#[cube]
+fn locate<T: Numeric>(
+    (tensor, skip): (&Tensor<Line<T>>, usize),
+    (span, head, first): (Span, u32, u32),
+    index: usize,
+) -> (usize, bool) {
+    let token = first + index as u32;
+    (span.line(tensor, head, token) + skip, token < span.len)
+}
 
 /// The constants are the layout, and whether `output` is the gradient of the values. If not, it is that
 /// of the rows' first tensor.
 #[cube(launch, fast_math)]
 #[allow(clippy::too_many_arguments)]
 pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
-    [query, d_output, key, value]: [&Tensor<Line<T>>; 4],
+    [queries, keys]: [Tensors<'_, T>; 2],
     statistics: &[f32],
     output: &mut Tensor<Line<T>>,
     rules: Rules<'_, S, M>,
@@ -29,9 +42,10 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
     #[define(T)] _dtype: DType,
 ) {
     let ((layout, is_of_values), is_transposed) = (constants, sweep.shape.is_transposed);
+    let (queries, keys) = (unpair(queries, layout.dim), unpair(keys, layout.dim));
     let (row_tensors, column_tensors, group) = match is_transposed {
-        true => ([key, value], [query, d_output], rules.group),
-        false => ([query, d_output], [key, value], 1),
+        true => (keys, queries, rules.group),
+        false => (queries, keys, 1),
     };
     let task = sweep.task(rules.sequences, CUBE_POS as u32, rules.heads / group.max(1));
     let Some((panel, own_head)) = task else { return };
@@ -48,14 +62,14 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
             statistics.get(kind.place(start + query as usize)).copied().unwrap_or(0.0)
         };
         for block in sweep.blocks(panel, head) {
-            let locate = |which: usize, column: usize| {
-                let (span, token) = (panel.columns(), block.left + column as u32);
-                (span.line(column_tensors[which], column_head, token), token < span.len)
+            let locate_column = |which: usize, column: usize| {
+                locate(column_tensors[which], (panel.columns(), column_head, block.left), column)
             };
             let multiply = |products: &mut Products, which: usize| {
+                let rows = (panel.rows(), own_head, panel.top);
                 products.multiply_pairs::<T>(
-                    (row_tensors[which], |index| row(index, own_head).locate(row_tensors[which])),
-                    (column_tensors[which], |column| locate(which, column)),
+                    (row_tensors[which].0, |row| locate(row_tensors[which], rows, row)),
+                    (column_tensors[which].0, |column| locate_column(which, column)),
                     dims[which],
                 )
             };
@@ -72,7 +86,7 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
                 let is_sloped = rules.score.is_some() && !is_of_values;
                 weights[at] = select(is_sloped & (weight != 0.0), weight * slope, weight);
             }
-            if !block.is_whole {
+            if !is_whole(&rules, sweep, block) {
                 #[unroll]
                 for at in 0..tall * wide {
                     let is_seen =
@@ -97,11 +111,11 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
                     };
                 }
             }
-            let tokens = column_tensors[summed];
+            let (tokens, _) = column_tensors[summed];
             products.add_weighted::<T>(
                 &mut sums,
                 &weights,
-                (tokens, |column| locate(summed, column)),
+                (tokens, |column| locate_column(summed, column)),
             );
         }
     }

@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 
+use super::buffers::{Tensors, is_whole, unpair};
 use super::products::{Products, Sums};
 use super::{Layout, TALLEST};
 use crate::functions::{Mask, Score};
@@ -13,7 +14,8 @@ use crate::sweep::Sweep;
 #[cube(launch, fast_math)]
 #[allow(clippy::too_many_arguments, clippy::needless_range_loop)]
 pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
-    [query, key, value]: [&Tensor<Line<T>>; 3],
+    query: &Tensor<Line<T>>,
+    keys: Tensors<'_, T>,
     output: &mut Tensor<Line<O>>,
     mut log_sum_exp: Option<&mut Tensor<f32>>,
     rules: Rules<'_, S, M>,
@@ -25,17 +27,19 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
     let ((layout, heads), sequences) = (constants, rules.sequences);
     let Some(task) = Task::new(&rules, sweep, splits, heads) else { return sequences.check() };
     let (tall, wide, sequence) = (layout.tall(), layout.wide(), task.panel.sequence);
+    let [key, value] = unpair(keys, layout.dim);
     let mut products = Products::new(layout);
     let mut sums = Sums::new(layout, layout.value_dim);
     let mut softmax = [RowSoftmax::new(); TALLEST];
     for block in task.blocks {
-        let locate = |tensor: &Tensor<Line<T>>, column: usize| {
+        let locate = |(tensor, skip): (&Tensor<Line<T>>, usize), column: usize| {
             let token = block.left + column as u32;
-            (sequences.key_line(tensor, sequence, task.key_head, token), token < sequence.keys.len)
+            let start = sequences.key_line(tensor, sequence, task.key_head, token);
+            (start + skip, token < sequence.keys.len)
         };
         let mut scores = products.multiply_pairs::<T>(
             (query, |row| task.row(row).locate(query)),
-            (key, |column| locate(key, column)),
+            (key.0, |column| locate(key, column)),
             layout.dim,
         );
         let first = block.left + products.own_column as u32;
@@ -45,7 +49,7 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
             scores[at] =
                 task.row(products.row(at / wide)).logit(&rules, column(at % wide), scores[at]).0;
         }
-        if !block.is_whole {
+        if !is_whole(&rules, sweep, block) {
             #[unroll]
             for at in 0..tall * wide {
                 let is_seen = task.row(products.row(at / wide)).sees(&rules, column(at % wide));
@@ -65,7 +69,7 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
                 scores[down * wide + across] = select(kept >> across as u32 & 1 == 1, weight, 0.0);
             }
         }
-        products.add_weighted::<T>(&mut sums, &scores, (value, |column| locate(value, column)));
+        products.add_weighted::<T>(&mut sums, &scores, (value.0, |column| locate(value, column)));
     }
 
     let totals = products.reduce(|down| softmax[down].sum, |a, b| a + b);

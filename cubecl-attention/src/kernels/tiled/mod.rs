@@ -2,12 +2,15 @@
 //! registers, and need no planes.
 
 mod backward;
+mod buffers;
 mod forward;
 mod products;
 
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
 
+use self::buffers::Savings;
+use super::row::Task;
 use super::{
     Decline, Kernel, Numbers, Pass, even_splits, multiprocessors, panels, require, require_room,
 };
@@ -15,7 +18,6 @@ use crate::functions::Functions;
 use crate::job::{Backward, Job, Outputs};
 use crate::problem::Problem;
 use crate::statistics::{self, Padding};
-use crate::sweep::Shape;
 
 /// The elements in a line, of any type.
 const WIDTH: usize = 4;
@@ -172,19 +174,22 @@ impl Kernel for Tiled {
         Outputs { output, log_sum_exp }: Outputs,
     ) -> Result<()> {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem, client.info()));
-        let heads = problem.heads_in_panel(numbers.rows);
-        let shape = Shape { rows: (numbers.rows / heads) as u32, ..numbers.shape(false) };
-        let (route, dtypes) = (job.route(client, shape)?, [problem.dtype, output.dtype()]);
+        let (shape, heads) = Task::shape(problem, numbers);
+        // The other buffers are the queries and the outputs.
+        let savings = Savings::new(client, job, 1, 2 + usize::from(log_sum_exp.is_some()));
+        let keys = savings.pair(client, [&job.key, &job.value])?;
+        let (route, dtypes) = (savings.route(client, job, shape)?, [problem.dtype, output.dtype()]);
         forward::attend_tiled::launch::<F::Score, F::Mask>(
             client,
             layout.grid(panels(problem, numbers.rows) * splits),
-            [&job.query, &job.key, &job.value].map(|it| it.lines(WIDTH)),
+            job.query.lines(WIDTH),
+            keys.lines(),
             output.lines_mut(WIDTH),
             log_sum_exp,
             job.rules(),
             route.argument(),
             splits as u32,
-            (layout, heads as u32),
+            (layout, heads),
             dtypes,
         )
     }
@@ -198,8 +203,12 @@ impl Kernel for Tiled {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem, client.info()));
         let statistics = statistics::prepare(client, job, &tensors, None)?;
         let Backward { d_output, d_query, d_key, d_value, .. } = tensors;
-        let by_queries = job.route(client, numbers.shape(false))?;
-        let by_keys = job.route(client, numbers.shape(true))?;
+        // The other buffers are the statistics and one gradient.
+        let savings = Savings::new(client, job, 2, 2);
+        let queries = savings.pair(client, [&job.query, d_output])?;
+        let keys = savings.pair(client, [&job.key, &job.value])?;
+        let by_queries = savings.route(client, job, numbers.shape(false))?;
+        let by_keys = savings.route(client, job, numbers.shape(true))?;
         for (output, route, heads, is_of_values) in [
             (d_query, &by_queries, problem.heads, false),
             (d_key, &by_keys, problem.key_heads, false),
@@ -208,7 +217,7 @@ impl Kernel for Tiled {
             backward::gradient_tiled::launch::<F::Score, F::Mask>(
                 client,
                 layout.grid(route.all_slots() * heads),
-                [&job.query, d_output, &job.key, &job.value].map(|it| it.lines(WIDTH)),
+                [queries.lines(), keys.lines()],
                 &statistics,
                 output.lines_mut(WIDTH),
                 job.rules(),
