@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use cubecl::{Benchmark, Buffer, BufferElement, ComputeClient};
@@ -20,11 +21,14 @@ pub struct Suite {
     filters: Vec<String>,
     json: bool,
     area: &'static str,
+    /// The part of the area whose rows are being offered, if it has parts.
+    pub group: &'static str,
     rows: usize,
     failures: usize,
 }
 
 /// What a row measured.
+#[derive(Clone, Copy)]
 pub struct Measurement {
     microseconds: f64,
     bytes: Option<usize>,
@@ -76,8 +80,12 @@ impl Suite {
 
     /// Whether the filters select a row, so that rows which share an input can skip making it.
     pub fn wants(&self, name: &str) -> bool {
-        self.filters.is_empty()
-            || self.filters.iter().any(|filter| filter == self.area || name.contains(filter))
+        let selects = |filter: &String| {
+            filter == self.area
+                || filter.split_once(':') == Some((self.area, self.group))
+                || filter.strip_suffix('$').map_or(name.contains(filter), |end| name.ends_with(end))
+        };
+        self.filters.is_empty() || self.filters.iter().any(selects)
     }
 
     /// If the row is wanted, calls `measure`, which must also check the result, and prints the row.
@@ -85,11 +93,14 @@ impl Suite {
     /// `compare.py` pairs it with the row of `baselines.py` that has the same name, leaving out a
     /// variant after ` / ` here and the words `eager` and `compiled` there.
     pub fn row(&mut self, name: &str, measure: impl FnOnce(&ComputeClient) -> Result<Measurement>) {
-        if !self.wants(name) {
-            return;
+        if self.wants(name) {
+            self.report(name, measure(&self.client));
         }
+    }
+
+    /// Prints a row or its failure, whatever the filters.
+    pub fn report(&mut self, name: &str, outcome: Result<Measurement>) {
         self.rows += 1;
-        let outcome = measure(&self.client);
         match self.client.sync().map_err(Into::into).and(outcome) {
             Ok(measurement) => self.print(name, &measurement),
             Err(error) => {
@@ -151,9 +162,9 @@ pub fn main(areas: &[(&'static str, Area)]) -> ExitCode {
     };
     eprintln!("on {}", client.info());
     let json = options.iter().any(|option| option == "--json");
-    let mut suite = Suite { client, filters, json, area: "", rows: 0, failures: 0 };
+    let mut suite = Suite { client, filters, json, area: "", group: "", rows: 0, failures: 0 };
     for &(area, rows) in areas {
-        suite.area = area;
+        (suite.area, suite.group) = (area, "");
         rows(&mut suite);
     }
     if suite.rows == 0 {
@@ -226,6 +237,31 @@ pub fn wall_time(
 /// Fails the row unless `holds`.
 pub fn ensure(holds: bool, what: impl std::fmt::Display) -> Result<()> {
     if holds { Ok(()) } else { Err(format!("wrong result: {what}").into()) }
+}
+
+/// The elements of a tensor of floats.
+#[cfg(feature = "std-kernels")]
+pub fn download(client: &ComputeClient, tensor: &cubecl::TensorHandle) -> Result<Vec<f64>> {
+    let values = cubecl::std::cast(client, tensor, cubecl::DType::F32)?;
+    Ok(client.download(values.as_slice::<f32>()?)?.into_iter().map(f64::from).collect())
+}
+
+pub fn on_all_cores<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
+    let items = Mutex::new(items.iter());
+    let next = || items.lock().ok()?.next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| std::iter::from_fn(next).for_each(&work));
+        }
+    });
+}
+
+/// A function that gives the next seeded number below its argument.
+pub fn seeded(mut state: u64) -> impl FnMut(usize) -> usize {
+    move |bound| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % bound
+    }
 }
 
 /// Seeded values, about normally distributed, that repeat with a long prime period, so that a large

@@ -1,9 +1,14 @@
 //! `cargo bench --bench kernels -- [filter …] [--json]`
 //!
-//! Times each row on the default device, after checking its result. A filter is an area's name or a
-//! part of a row's. `benches/compare.py` puts PyTorch's times beside them.
+//! Times each row on the default device, after checking its result. A filter is an area's name,
+//! `AREA:GROUP`, or a part of a row's name, which must be its end if `$` follows.
+//! `benches/compare.py` puts PyTorch's times beside them.
 
+#[cfg(feature = "attention")]
+mod attention;
 mod busy;
+#[cfg(any(feature = "attention", feature = "matmul"))]
+mod cold;
 #[cfg(feature = "cpu")]
 mod cpu;
 #[cfg(feature = "std-kernels")]
@@ -24,6 +29,10 @@ mod runtime;
 mod strictness;
 #[cfg(feature = "tensor")]
 mod tensor;
+#[cfg(any(feature = "attention", feature = "matmul"))]
+mod torch;
+#[cfg(any(feature = "attention", feature = "matmul"))]
+mod turns;
 
 use std::process::ExitCode;
 
@@ -39,6 +48,8 @@ const AREAS: &[(&str, harness::Area)] = &[
     ("cpu", cpu::rows),
     #[cfg(feature = "matmul")]
     ("matmul", matmul::rows),
+    #[cfg(feature = "attention")]
+    ("attention", attention::rows),
     #[cfg(feature = "std-kernels")]
     ("std", elementwise::rows),
     #[cfg(feature = "random")]
@@ -48,5 +59,9 @@ const AREAS: &[(&str, harness::Area)] = &[
 ];
 
 fn main() -> ExitCode {
+    #[cfg(feature = "attention")]
+    if let Some(folder) = std::env::var_os(attention::cases::FOLDER) {
+        return attention::cases::main(folder.as_ref());
+    }
     harness::main(AREAS)
 }

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use super::product::{Kind, Operands, Product, gelu};
-use crate::harness::{Result, ensure};
+use crate::harness::{Result, download, ensure};
 
 /// Who computed a product.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,12 +11,6 @@ pub enum Author {
     Cubecl,
     /// It is spared the bias. By default it may also split K and round each part to the output type.
     Cublas,
-}
-
-/// The elements of a tensor of floats.
-pub fn download(client: &ComputeClient, tensor: &TensorHandle) -> Result<Vec<f64>> {
-    let values = cubecl::std::cast(client, tensor, DType::F32)?;
-    Ok(client.download(values.as_slice::<f32>()?)?.into_iter().map(f64::from).collect())
 }
 
 /// One element's column, its sum, and its bias.

@@ -19,15 +19,14 @@ mod layers;
 mod plans;
 mod product;
 mod quantize;
-mod torch;
 mod turns;
 
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use cubecl::{BackendKind, ComputeClient, DType, TensorHandle};
 
-use crate::harness::{Measurement, Result, Suite, ensure};
+use crate::cold;
+use crate::harness::{Measurement, Result, Suite, download, ensure, seeded};
 use product::{Product, UNEVEN};
 use turns::Arena;
 
@@ -42,14 +41,6 @@ const SHAPES: [&str; 9] = [
     "1x1x4096x4096",
     "1x4097x4099x4095",
 ];
-
-/// A function that gives the next seeded number below its argument.
-fn seeded(mut state: u64) -> impl FnMut(usize) -> usize {
-    move |bound| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    }
-}
 
 fn narrow_rows() -> Vec<String> {
     let mut rows = Vec::new();
@@ -106,11 +97,6 @@ fn usual_rows(client: &ComputeClient) -> Vec<String> {
 
 pub fn rows(suite: &mut Suite) {
     let client = suite.client().clone();
-    if std::env::var_os(COLD).is_some() {
-        return FIRST
-            .into_iter()
-            .for_each(|(name, dtype)| suite.row(name, |client| first_product(client, dtype)));
-    }
     let custom = std::env::var("CUBECL_BENCH_MATMUL").ok();
     let rows = match &custom {
         Some(text) => {
@@ -130,28 +116,14 @@ pub fn rows(suite: &mut Suite) {
     products.iter().for_each(|(product, plans)| arena.run(suite, product, plans));
     if custom.is_none() {
         quantize::rows(suite);
-        FIRST.into_iter().for_each(|(name, _)| suite.row(name, |_| in_new_process(name)));
+        for (name, dtype) in FIRST {
+            cold::row(suite, name, |client| first_product(client, dtype));
+        }
     }
 }
 
 const FIRST: [(&str, DType); 2] =
     [("first matmul, cold cache", DType::BF16), ("first f32 matmul, cold cache", DType::F32)];
-
-/// Set in the process that measures one of [`FIRST`].
-const COLD: &str = "CUBECL_BENCH_COLD_MATMUL";
-
-fn in_new_process(name: &str) -> Result<Measurement> {
-    let cache = tempfile::tempdir()?;
-    let mut command = Command::new(std::env::current_exe()?);
-    command
-        .arg(name)
-        .env(COLD, "1")
-        .env("CUBECL_CACHE", cache.path())
-        .env("CUDA_CACHE_DISABLE", "1");
-    let output = String::from_utf8(command.output()?.stdout)?;
-    let time = output.strip_prefix(name).and_then(|rest| rest.split_whitespace().next());
-    Ok(Measurement::new(Duration::from_secs_f64(time.ok_or("it failed")?.parse::<f64>()? / 1e6)))
-}
 
 /// From the call until the result is there.
 fn first_product(client: &ComputeClient, dtype: DType) -> Result<Measurement> {
@@ -165,7 +137,7 @@ fn first_product(client: &ComputeClient, dtype: DType) -> Result<Measurement> {
     let out = cubecl::matmul::matmul(client, &one, &one)?;
     client.sync()?;
     let time = start.elapsed();
-    let row = check::download(client, &out.slice(0, side - 1..)?)?;
+    let row = download(client, &out.slice(0, side - 1..)?)?;
     ensure(out.dtype() == dtype && row.iter().all(|&sum| sum == side as f64), "a sum is wrong")?;
     Ok(Measurement::new(time))
 }

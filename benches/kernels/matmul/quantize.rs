@@ -3,8 +3,7 @@
 use cubecl::matmul::{QuantizedWeights, Span, quantize_fp8};
 use cubecl::prelude::*;
 
-use super::check::download;
-use crate::harness::{Measurement, Pattern, Result, Suite, device_time, ensure};
+use crate::harness::{Measurement, Pattern, Result, Suite, device_time, download, ensure};
 
 const SCALES: [(&str, [Span; 2]); 4] = [
     ("row", [Span::One, Span::All]),

@@ -1,11 +1,7 @@
-//! Times the contenders for one product in turns, in short bursts.
-//!
-//! A long run meets the card's power limit, and then its time depends on what ran before. So each
-//! turn is a short graph after a rest, over operands that together exceed the L2.
+//! Times the contenders for one product in turns, over operands that together exceed the L2.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use cubecl::BackendKind;
@@ -15,47 +11,20 @@ use cubecl::prelude::*;
 use super::check::{Author, Expected};
 use super::plans;
 use super::product::{Kind, Operands, Product, pool};
-use super::torch::Torch;
-use crate::busy;
 use crate::harness::{Measurement, Result, Suite};
+use crate::torch::Torch;
+use crate::turns::{self, Contender, Pace, time};
 
 const ROTATED_BYTES: usize = 200_000_000;
 
-#[derive(Clone, Copy)]
-struct Pace {
-    burst: Duration,
-    rest: Duration,
-    rounds: usize,
-}
-
-impl Pace {
-    /// Rows that come by the hundred take less time each.
-    fn of(product: &Product, is_gpu: bool) -> Self {
-        let (burst, rest, rounds) = match product.name.rsplit(' ').next() {
-            Some("brief") => (400, 1_000, 3),
-            Some("layer") => (1_000, 10_000, 7),
-            _ => (3_000, 30_000, if is_gpu { 11 } else { 3 }),
-        };
-        Self { burst: Duration::from_micros(burst), rest: Duration::from_micros(rest), rounds }
-    }
-}
-
-struct Contender<'a> {
-    /// Runs a burst, and gives its time.
-    turn: Box<dyn Fn() -> Result<Duration> + 'a>,
-    launches: usize,
-    times: Vec<Duration>,
-}
-
-impl<'a> Contender<'a> {
-    fn new(launches: usize, turn: impl Fn() -> Result<Duration> + 'a) -> Self {
-        Self { turn: Box::new(turn), launches, times: Vec::new() }
-    }
-
-    fn median(mut self) -> Measurement {
-        self.times.sort();
-        Measurement::new(self.times[self.times.len() / 2]).per(self.launches)
-    }
+/// Rows that come by the hundred take less time each.
+fn pace(product: &Product, is_gpu: bool) -> Pace {
+    let (burst, rest, rounds) = match product.name.rsplit(' ').next() {
+        Some("brief") => (400, 1_000, 3),
+        Some("layer") => (1_000, 10_000, 7),
+        _ => (3_000, 30_000, if is_gpu { 11 } else { 3 }),
+    };
+    Pace { burst: Duration::from_micros(burst), rest: Duration::from_micros(rest), rounds }
 }
 
 /// What all products share.
@@ -95,20 +64,7 @@ impl<'a> Round<'a> {
         let sets = (0..sets).map(|set| product.operands(client, &pools[&dtype], set));
         let sets = sets.collect::<Result<Vec<_>>>()?;
         let expected = Expected::new(client, product, &sets[0])?;
-        Ok(Self { client, product, pace: Pace::of(product, is_gpu), sets, expected })
-    }
-
-    fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let mut outcome = Ok(());
-        if self.client.info().is_gpu {
-            // The host queues the turn meanwhile.
-            busy::delay(self.client)?;
-        }
-        let time = self.client.profile(|| {
-            outcome = work();
-            Ok(())
-        })?;
-        outcome.map(|()| time)
+        Ok(Self { client, product, pace: pace(product, is_gpu), sets, expected })
     }
 
     /// Checks a way to compute the product, and gives how many launches make a burst.
@@ -117,15 +73,13 @@ impl<'a> Round<'a> {
         run()?;
         self.expected.check(self.client, self.product, &self.sets[0].out, author)?;
         let least = if self.client.info().is_gpu { 3 } else { 1 };
-        Ok((self.pace.burst.div_duration_f64(self.time(run)?) as usize).clamp(least, 256))
+        Ok(self.pace.launches(time(self.client, run)?, least))
     }
 
     fn ours(&self, plan: Option<Plan>) -> Result<Contender<'_>> {
-        let run = |client: &ComputeClient, set| self.product.run(client, set, plan);
+        let run = |client: &ComputeClient, set: &Operands| self.product.run(client, set, plan);
         let launches = self.rehearse(Author::Cubecl, || Ok(run(self.client, &self.sets[0])?))?;
-        let mut sets = self.sets.iter().cycle().take(launches);
-        let recording = self.client.record(|client| sets.try_for_each(|set| run(client, set)))?;
-        Ok(Contender::new(launches, move || self.time(|| Ok(recording.replay()?))))
+        Contender::recorded(self.client, launches, &self.sets, run)
     }
 
     /// For a fused product this is cuBLAS and then a gelu kernel.
@@ -148,27 +102,22 @@ impl<'a> Round<'a> {
         };
         let launches = self.rehearse(Author::Cublas, || run(1))?;
         if self.product.is_fused {
-            return Ok(Contender::new(launches, move || self.time(|| run(launches))));
+            return Ok(Contender::new(launches, move || time(self.client, || run(launches))));
         }
         let graph = cublas.capture(|| run(launches))?;
-        Ok(Contender::new(launches, move || self.time(|| Ok(graph.launch()?))))
+        Ok(Contender::new(launches, move || time(self.client, || Ok(graph.launch()?))))
     }
 
-    /// It has operands of its own, whose values are drawn as ours are.
     fn torch(&self, torch: &'a Torch, launches: usize) -> Result<Contender<'a>> {
-        let ([_, m, n, k], sets) = (self.product.sizes, self.sets.len());
-        torch.ask(&match &self.product.kind {
-            Kind::Scaled(kind) => {
-                format!("scaled {launches} {sets} {m} {n} {k} {kind} {}", self.product.fast_sums)
-            }
+        let [_, m, n, k] = self.product.sizes;
+        let work = match &self.product.kind {
+            Kind::Scaled(kind) => format!("scaled {m} {n} {k} {kind} {}", self.product.fast_sums),
             Kind::Grouped(sizes) => {
-                sizes.iter().fold(format!("grouped {launches} {sets} {n} {k}"), |text, size| {
-                    format!("{text} {size}")
-                })
+                sizes.iter().fold(format!("grouped {n} {k}"), |text, size| format!("{text} {size}"))
             }
             kind => return Err(format!("PyTorch is no peer for {kind:?}").into()),
-        })?;
-        Ok(Contender::new(launches, || Ok(Duration::from_secs_f64(torch.ask("time")?))))
+        };
+        Contender::torch(torch, launches, self.sets.len(), &work)
     }
 }
 
@@ -183,11 +132,8 @@ impl Arena {
         }
     }
 
-    /// Compiles the kernels of some rows on all cores. Any error comes up again when they are run.
     pub fn compile(&self, rows: &[(Product, Vec<&str>)]) {
-        let compile = |client: &ComputeClient,
-                       (product, words): &(Product, Vec<&str>)|
-         -> Result<()> {
+        turns::compile(&self.client, rows, |client, (product, words)| {
             let pool = TensorHandle::empty(client, product.dtype, &[product.lens().iter().sum()])?;
             let operands = product.operands(client, &pool, 0)?;
             let (call, out) = product.call(&operands)?;
@@ -195,16 +141,6 @@ impl Arena {
                 _ = product.run(client, &operands, plan);
             }
             Ok(())
-        };
-        let rows = Mutex::new(rows.iter());
-        let next = || rows.lock().ok()?.next();
-        std::thread::scope(|scope| {
-            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-                // What is only recorded does not run.
-                let client = &self.client;
-                let record = move |row| client.record(|client| compile(client, row).or(Ok(())));
-                scope.spawn(move || std::iter::from_fn(next).for_each(|row| drop(record(row))));
-            }
         });
     }
 
@@ -234,16 +170,8 @@ impl Arena {
         let mut ours = Vec::from_iter(plans.iter().map(|&(_, plan)| round.ours(plan)));
         let launches = ours.iter().flatten().next().map_or(1, |it| it.launches);
         let mut peer = self.peer(dense.as_ref().unwrap_or(&round), launches)?;
-        let mut order =
-            Vec::from_iter(ours.iter_mut().flatten().chain(peer.as_mut().map(|it| &mut it.1)));
-        busy::wake(client)?;
-        for _ in 0..round.pace.rounds {
-            for contender in &mut order {
-                std::thread::sleep(round.pace.rest);
-                contender.times.push((contender.turn)()?);
-            }
-            order.reverse();
-        }
+        let order = ours.iter_mut().flatten().chain(peer.as_mut().map(|it| &mut it.1));
+        round.pace.take_turns(client, order.collect())?;
         let peer = peer.map(|(name, peer)| (name, peer.median()));
         let rows = plans.into_iter().zip(ours).map(|((name, _), contender)| {
             let time = contender.map(|it| it.median().flops(product.flops()));
@@ -279,10 +207,8 @@ impl Arena {
                 .map(|it| Ok(("cuBLAS", round.cublas(it)?)))
                 .transpose();
         }
-        let start =
-            || Torch::start().inspect_err(|error| eprintln!("no PyTorch: {error}")).ok().flatten();
         self.torch
-            .get_or_init(start)
+            .get_or_init(Torch::start)
             .as_ref()
             .map(|it| Ok(("PyTorch", round.torch(it, launches)?)))
             .transpose()

@@ -1,6 +1,7 @@
-//! PyTorch in a process of its own, to take turns with where cuBLAS has no such product.
+//! PyTorch in a process of its own, to take turns with.
 
 use std::cell::RefCell;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
@@ -15,15 +16,19 @@ pub struct Torch {
 }
 
 impl Torch {
-    /// `None` unless an interpreter is named.
-    pub fn start() -> Result<Option<Self>> {
-        let Some(python) = std::env::var_os(PYTHON) else { return Ok(None) };
+    /// `None` unless an interpreter is named, and starts.
+    pub fn start() -> Option<Self> {
+        let python = std::env::var_os(PYTHON)?;
+        Self::spawn(&python).inspect_err(|error| eprintln!("no PyTorch: {error}")).ok()
+    }
+
+    fn spawn(python: &OsStr) -> Result<Self> {
         let mut command = Command::new(python);
         command.args(["-c", include_str!("torch_turns.py")]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (input, output) =
             child.stdin.take().zip(child.stdout.take()).ok_or("it has no pipes")?;
-        Ok(Some(Self { child, pipes: RefCell::new((input, BufReader::new(output))) }))
+        Ok(Self { child, pipes: RefCell::new((input, BufReader::new(output))) })
     }
 
     /// Sends one of the requests that `torch_turns.py` lists, and gives the number that it answers.
