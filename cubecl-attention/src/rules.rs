@@ -86,6 +86,11 @@ impl<S: Score, M: Mask> Rules<'_, S, M> {
             & (!keys.is_ragged() || sequence.keys.len > 0)
     }
 
+    /// Whether [`Rules::shows`] can be false. It is a comptime value.
+    pub fn has_masks(&self) -> bool {
+        self.mask.is_some() || self.mask_tensor.is_some()
+    }
+
     /// The head of keys and values that a head of queries reads.
     pub fn key_head(&self, head: u32) -> u32 {
         head / self.group.max(1)

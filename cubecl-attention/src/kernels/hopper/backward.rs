@@ -211,10 +211,11 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     d_outputs.transposed(),
                     false,
                 );
+                let visible = own.visible(&rules, block, F);
                 wgmma::wait(1);
                 let products: [_; F] = core::array::from_fn(|at| scores.fragment(at));
                 let weights =
-                    own.weights(&rules, block, products, |at| statistic(Statistic::Offset, at));
+                    own.weights(&rules, visible, products, |at| statistic(Statistic::Offset, at));
                 if let Some((_, exchange)) = exchange
                     && !starts_early
                 {

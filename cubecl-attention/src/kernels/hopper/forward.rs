@@ -107,7 +107,9 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         if !is_first {
             self.start_values();
         }
-        if let Some(turns) = &self.turns {
+        if let Some(turns) = &self.turns
+            && self.trial & 2 == 0
+        {
             turns.pass(self.group);
         }
     }
@@ -142,15 +144,19 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         is_first: bool,
     ) {
         self.start(is_first);
+        let visible = own.visible(rules, block, F);
         wgmma::wait(if is_first { 0 } else { 1 });
         self.keys.release();
+        if let Some(turns) = &self.turns
+            && self.trial & 2 != 0
+        {
+            turns.pass(self.group);
+        }
         let products: [_; F] = core::array::from_fn(|index| self.scores.fragment(index));
-        let (weights, shrink) = softmax.absorb(rules, own.masked_logits(rules, block, products));
+        let (weights, shrink) =
+            softmax.absorb(rules, own.masked_logits(rules, visible, products), self.trial);
         let weights = own.dropped(rules, block, weights);
         if !is_first {
-            if self.trial & 2 != 0 {
-                self.values.ring.wait();
-            }
             self.finish_values();
         }
         self.weights = narrow(weights);

@@ -127,10 +127,7 @@ impl Kernel for Hopper {
             );
         }
         require(matches!(rows, 64 | 128 | 192 | 256), "it takes 64, 128, 192 or 256 rows")?;
-        require(
-            matches!(columns, 64 | 96 | 128 | 160 | 192),
-            "it takes 64, 96, 128, 160 or 192 columns",
-        )?;
+        require(matches!(columns, 64 | 128), "it takes 64 or 128 columns")?;
         require(matches!(cluster, 1 | 2), "it takes clusters of 1 or 2")?;
         require(cluster == 1 || !problem.keys.is_ragged, "ragged keys take no cluster")?;
         require(
@@ -172,13 +169,7 @@ impl Kernel for Hopper {
                 )
             };
         }
-        match numbers.columns {
-            64 => launch!(4),
-            96 => launch!(6),
-            128 => launch!(8),
-            160 => launch!(10),
-            _ => launch!(12),
-        }
+        if numbers.columns == 64 { launch!(4) } else { launch!(8) }
     }
 
     fn backward<F: Functions>(
