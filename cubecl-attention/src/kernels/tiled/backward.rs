@@ -57,9 +57,16 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
     for head in own_head * group..(own_head + 1) * group {
         let column_head = if is_transposed { head } else { rules.key_head(head) };
         let start = padding.index(rules.sequences, panel.sequence.index, head, 0);
-        let statistic = |kind: Statistic, row: Row, column: u32| {
-            let query = if is_transposed { column } else { row.token };
+        let read = |kind: Statistic, query: u32| {
             statistics.get(kind.place(start + query as usize)).copied().unwrap_or(0.0)
+        };
+        // If the rows are queries, their statistics serve all blocks.
+        let [offsets, deltas] = [Statistic::Offset, Statistic::Delta].map(|kind| {
+            let own = |down: usize| read(kind, panel.top + products.row(down) as u32);
+            (kind, (!is_transposed).then(|| Line::from_fn(tall, own)))
+        });
+        let statistic = |(kind, own): (Statistic, Option<Line<f32>>), down: usize, column: u32| {
+            own.map_or_else(|| read(kind, column), |own| own[down])
         };
         for block in sweep.blocks(panel, head) {
             let locate_column = |which: usize, column: usize| {
@@ -81,7 +88,7 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
             for at in 0..tall * wide {
                 let (row, column) = (row(products.row(at / wide), head), column(at % wide));
                 let (logit, slope) = row.logit(&rules, column, weights[at]);
-                let weight = rules.weight(logit, statistic(Statistic::Offset, row, column));
+                let weight = rules.weight(logit, statistic(offsets, at / wide, column));
                 // A pair without weight has no gradient, whatever the score function's derivative is.
                 let is_sloped = rules.score.is_some() && !is_of_values;
                 weights[at] = select(is_sloped & (weight != 0.0), weight * slope, weight);
@@ -105,7 +112,7 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
                     let scale = select(kept >> across as u32 & 1 == 1, rules.kept_scale(), 0.0);
                     weights[at] *= match &d_weights {
                         Some(d_weights) => {
-                            d_weights[at] * scale - statistic(Statistic::Delta, row, column(across))
+                            d_weights[at] * scale - statistic(deltas, down, column(across))
                         }
                         None => scale,
                     };
