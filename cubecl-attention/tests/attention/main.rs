@@ -1,0 +1,19 @@
+//! Attention and its gradients against an `f64` reference.
+//!
+//! `CUBECL_TEST_KERNEL=tiled` narrows the checks to the plans of one kernel, and `CUBECL_DEVICE` to
+//! one device. The tests in `plans::` launch each kernel on small cases, which suits a sanitizer.
+
+mod case;
+mod check;
+mod functions;
+mod inputs;
+mod reference;
+mod storage;
+
+mod masks;
+mod mixtures;
+mod pages;
+mod plans;
+mod ragged;
+mod scores;
+mod shapes;

@@ -1,0 +1,107 @@
+//! Every plan that is offered, and those that problems of a test's size are not offered.
+
+use cubecl::DType::{BF16, F16, F32};
+use cubecl::Result;
+use cubecl::attention::Plan;
+
+use crate::case::{Case, Side};
+use crate::functions::{Change, Pattern};
+
+#[test]
+fn one_block() {
+    Case::new(F16, [16, 16, 16]).sweep();
+}
+
+#[test]
+fn several_blocks() {
+    Case::new(BF16, [70, 150, 64]).sweep();
+}
+
+#[test]
+fn causal_with_a_wide_dim() {
+    Case::new(F16, [130, 70, 128]).causal().sweep();
+}
+
+#[test]
+fn single_precision() {
+    Case::new(F32, [35, 70, 20]).heads(2, 1).causal().sweep();
+}
+
+#[test]
+fn decoding() {
+    Case::ragged(BF16, Side::dense(1), Side::padded(300, &[290, 33]), 32).heads(4, 1).sweep();
+}
+
+#[test]
+fn every_option_at_once() {
+    let case = Case::ragged(F16, Side::packed(&[20, 45], 3), Side::packed(&[70, 9], 2), 24);
+    Case {
+        window: Some((50, 4)),
+        mask: Some([false, false, true, true]),
+        bias: Some((F32, [false, true, false, true])),
+        dropout: Some(0.25),
+        change: Some(Change::SoftCap),
+        pattern: Some(Pattern::PerHead),
+        ..case.heads(2, 1)
+    }
+    .sweep();
+}
+
+#[test]
+fn keys_in_uneven_parts() {
+    let ragged =
+        Case::ragged(F16, Side::padded(5, &[5, 2, 3]), Side::padded(200, &[200, 7, 0]), 16);
+    let packed = Case::ragged(BF16, Side::packed(&[3, 20], 2), Side::packed(&[150, 40], 0), 24);
+    // The last has more parts than blocks.
+    ragged.clone().heads(2, 1).force("mma:splits=3");
+    Case { dropout: Some(0.5), seed: 3, ..packed.causal() }.force("mma:splits=2");
+    Case { page_size: Some(16), pattern: Some(Pattern::Sinks), ..ragged }.force("mma:splits=40");
+}
+
+#[test]
+fn hopper_clusters() {
+    // An odd number of panels leaves one cube of a cluster without its own.
+    Case::new(BF16, [260, 140, 32]).causal().force("hopper:cluster=2");
+    let case = Case::new(F16, [140, 270, 16]).heads(2, 1);
+    Case { pattern: Some(Pattern::Sinks), ..case }.force("hopper:cluster=2");
+}
+
+#[test]
+fn hopper_tiles() {
+    Case::new(F16, [200, 140, 64]).causal().force("hopper:rows=192");
+    Case::new(BF16, [70, 300, 32]).force("hopper:rows=64,columns=96,stages=3");
+    let case = Case { dropout: Some(0.5), ..Case::new(BF16, [70, 200, 32]) };
+    case.causal().force("hopper:columns=160");
+}
+
+#[test]
+fn mma_tiles() {
+    Case::new(F16, [140, 150, 32]).causal().force("mma:rows=128,units=128,stages=1");
+    Case::new(BF16, [40, 270, 16]).force("mma:rows=32,units=32,columns=128,stages=4");
+    Case::new(F16, [70, 140, 16]).causal().force_pass(true, "mma:rows=128,units=256,columns=64");
+}
+
+#[test]
+fn a_resident_cube_takes_several_panels() {
+    // The checker has 4 multiprocessors. Panels differ in their blocks, and some have none.
+    let queries = Side::padded(130, &[130, 0, 20, 3, 64]);
+    let case = Case::ragged(BF16, queries, Side::padded(140, &[140, 9, 0, 70, 1]), 16).causal();
+    let case = case.heads(2, 1);
+    case.force("hopper");
+    case.force_pass(true, "hopper");
+    Case { is_deterministic: true, ..case }.force_pass(true, "hopper");
+}
+
+#[test]
+fn plans_are_text() -> Result<()> {
+    for text in ["hopper", "mma:rows=64,stages=2", "hopper:rows=192,cluster=2", "mma:splits=3"] {
+        let plan: Plan = text.parse()?;
+        assert_eq!([format!("{plan}"), format!("{plan:?}")], [text; 2]);
+        assert_eq!(Some(plan.kernel()), text.split(':').next());
+    }
+    assert_eq!("mma:stages=2,rows=64,units=0".parse::<Plan>()?, "mma:rows=64,stages=2".parse()?);
+    for (text, part) in [("flash", "hopper"), ("mma:depth=2", "depth"), ("mma:rows=x", "rows")] {
+        common::cases::assert_refused(text.parse::<Plan>(), &[part]);
+    }
+    Ok(())
+}
