@@ -1,6 +1,7 @@
 //! Runs a case under the plans of each device, and compares it with the reference.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use common::note;
 use cubecl::attention::{Attended, Gradients, Plan};
@@ -14,15 +15,32 @@ use crate::storage::{Stored, coordinates};
 /// Whether a pass is the backward one, and its plan.
 pub type Run = (bool, Plan);
 
-/// Each real card, and the checker as each preset. They compile nothing, or do so on many cores.
+/// They stay open, so that tests share the kernels that have been lowered.
+static CHECKERS: LazyLock<[ComputeClient; 4]> = LazyLock::new(|| {
+    let names = ["cpu-check:hopper", "cpu-check:ampere", "cpu-check", "cpu-check:webgpu"];
+    names.map(|name| cubecl::client(name).unwrap())
+});
+
+/// Each real card, and the checker as each preset.
 pub fn clients() -> Vec<ComputeClient> {
     let mut clients = common::clients();
     if std::env::var_os("CUBECL_DEVICE").is_none() {
         clients.retain(|client| client.info().is_gpu);
-        let names = ["cpu-check:hopper", "cpu-check:ampere", "cpu-check", "cpu-check:webgpu"];
-        clients.extend(names.map(|name| cubecl::client(name).unwrap()));
+        clients.extend(CHECKERS.iter().map(|client| client.new_stream().unwrap()));
     }
     clients
+}
+
+/// Runs a test on each of [`clients`].
+#[track_caller]
+pub fn on_each_client(mut test: impl FnMut(&ComputeClient) -> Result<()>) {
+    for client in &clients() {
+        // Captured, and so shown only with a failure.
+        println!("on {}", client.info().id);
+        if let Err(error) = test(client).and_then(|()| client.sync()) {
+            panic!("on {}: {error}", client.info().id);
+        }
+    }
 }
 
 /// The real CUDA cards. If there are none, it says that `what` is not tested.

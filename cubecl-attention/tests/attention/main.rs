@@ -10,10 +10,18 @@ mod inputs;
 mod reference;
 mod storage;
 
+mod api;
+mod compiled;
+mod differences;
+mod dropout;
+mod errors;
+mod large;
 mod masks;
 mod mixtures;
 mod pages;
 mod plans;
 mod ragged;
+mod repeats;
 mod scores;
 mod shapes;
+mod targets;
