@@ -68,7 +68,8 @@ fn gradients_go_into_views_of_one_projection() {
         let projection = TensorHandle::zeros(client, F16, &[1, 9, 3 * 2, 16])?.transpose(1, 2)?;
         let [query, key, value] = [0, 2, 4].map(|at| projection.slice(1, at..at + 2).unwrap());
         call.backward_into(client, &attended, &d_output, &mut Gradients { query, key, value })?;
-        let apart = [apart.query, apart.key, apart.value].map(|it| download_f64(client, &it).unwrap());
+        let apart =
+            [apart.query, apart.key, apart.value].map(|it| download_f64(client, &it).unwrap());
         assert_eq!(download_f64(client, &projection)?, apart.concat());
         Ok(())
     });
@@ -76,7 +77,8 @@ fn gradients_go_into_views_of_one_projection() {
 
 #[test]
 fn one_recording_serves_each_step_of_decoding() {
-    let full = Case { sequences: 2, has_backward: false, ..Case::new(F16, [1, 320, 16]).heads(4, 2) };
+    let full =
+        Case { sequences: 2, has_backward: false, ..Case::new(F16, [1, 320, 16]).heads(4, 2) };
     let trial = Trial::new(&full);
     on_each_client(|client| {
         let [query, key, value] = &operands(client, &trial);
@@ -88,11 +90,14 @@ fn one_recording_serves_each_step_of_decoding() {
         let [key_pages, value_pages] = &pages.map(Result::unwrap);
         let table = TensorHandle::upload(client, &Vec::from_iter(0..40), &[2, 20])?;
         let mut lengths = TensorHandle::zeros(client, U32, &[2])?;
-        let mut outputs = [(); 2].map(|()| TensorHandle::zeros(client, F16, query.shape()).unwrap());
+        let mut outputs =
+            [(); 2].map(|()| TensorHandle::zeros(client, F16, query.shape()).unwrap());
         let recording = client.record(|client| {
             let paged = Attention::new(query, key_pages, value_pages).pages(&table);
             paged.key_lengths(&lengths).run_into(client, &mut outputs[0])?;
-            Attention::new(query, key, value).key_lengths(&lengths).run_into(client, &mut outputs[1])
+            Attention::new(query, key, value)
+                .key_lengths(&lengths)
+                .run_into(client, &mut outputs[1])
         })?;
         for step in [[1, 0], [16, 17], [320, 129], [2, 300]] {
             cubecl::std::write(client, &mut lengths, &step.map(|len| len as u32))?;
@@ -114,9 +119,12 @@ fn lists_may_be_strided_and_masks_may_lack_axes() {
     let trial = Trial::new(&case);
     on_each_client(|client| {
         let [query, key, value] = &operands(client, &trial);
-        let lengths = TensorHandle::upload(client, &[-1, 9, -1, 4], &[4])?.as_strided(&[2], &[2], 1)?;
-        let mask = upload_f64(client, DType::Bool, &trial.inputs.mask.as_ref().unwrap().values, &[9])?;
-        let output = Attention::new(query, key, value).key_lengths(&lengths).mask(&mask).run(client)?;
+        let lengths =
+            TensorHandle::upload(client, &[-1, 9, -1, 4], &[4])?.as_strided(&[2], &[2], 1)?;
+        let mask =
+            upload_f64(client, DType::Bool, &trial.inputs.mask.as_ref().unwrap().values, &[9])?;
+        let output =
+            Attention::new(query, key, value).key_lengths(&lengths).mask(&mask).run(client)?;
         assert_eq!(compare(&download_f64(client, &output)?, &trial.reference.output), Ok(()));
         Ok(())
     });

@@ -41,16 +41,22 @@ fn a_forward_and_a_backward_pass_give_the_slope_of_the_loss() {
         call.run(client, None, Pass::Backward(&attended, &d_output.tensor, &mut gradients))?;
 
         let (rng, step) = (&mut Rng::new(0), 1e-5);
-        for (operand, gradient) in [gradients.query, gradients.key, gradients.value].iter().enumerate() {
+        for (operand, gradient) in
+            [gradients.query, gradients.key, gradients.value].iter().enumerate()
+        {
             let found = download_f64(client, gradient)?;
             for index in [(); 16].map(|()| rng.below(found.len())) {
                 let [above, below] = [step, -step].map(|step| {
                     let mut inputs = trial.inputs.clone();
-                    [&mut inputs.query, &mut inputs.key, &mut inputs.value][operand].values[index] += step;
+                    [&mut inputs.query, &mut inputs.key, &mut inputs.value][operand].values
+                        [index] += step;
                     loss(&case, &inputs)
                 });
                 let (found, right) = (found[index], (above - below) / (2.0 * step));
-                assert!((found - right).abs() < 1e-5, "{index} of operand {operand}: {found}, not {right}");
+                assert!(
+                    (found - right).abs() < 1e-5,
+                    "{index} of operand {operand}: {found}, not {right}"
+                );
             }
         }
         Ok(())

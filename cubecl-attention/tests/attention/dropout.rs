@@ -46,7 +46,14 @@ fn stored_seeds_keep_their_meaning() {
         let generator = &mut Generator::new(42).with_offset(7);
         let output = Attention::new(query, key, value).dropout(0.5, generator).run(client)?;
         let kept = kept(client, &output)?;
-        for (row, bits) in [(0, 0x0183_0445), (1, 0xdd7c_ce9a), (8, 0x5980_98a4), (19, 0xa2a6_59cd), (20, 0x482b_a547), (35, 0x2936_6ba0)] {
+        for (row, bits) in [
+            (0, 0x0183_0445),
+            (1, 0xdd7c_ce9a),
+            (8, 0x5980_98a4),
+            (19, 0xa2a6_59cd),
+            (20, 0x482b_a547),
+            (35, 0x2936_6ba0),
+        ] {
             assert_eq!(kept[row], bits, "in row {row}");
         }
         assert_eq!(generator.offset(), 7 + 40);

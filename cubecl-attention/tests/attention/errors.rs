@@ -41,7 +41,8 @@ fn operands_that_do_not_fit() -> Result<()> {
     refused([&half(&[3, 4, 5, 8]), good, good], &["`key`", "2 sequences", "have 3"]);
 
     let one = &half(&[1, 1, 1, 8]);
-    let (long, wide) = (&one.broadcast(&[1, 1, 1 << 29, 8])?, &one.broadcast(&[1, 64, 1 << 25, 8])?);
+    let (long, wide) =
+        (&one.broadcast(&[1, 1, 1 << 29, 8])?, &one.broadcast(&[1, 64, 1 << 25, 8])?);
     refused([one, long, long], &["`key`", "536870912", "2^29"]);
     refused([long, one, one], &["`query`", "536870912", "2^29"]);
     refused([wide, one, one], &["`query`", "64 heads", "2^31"]);
@@ -81,7 +82,10 @@ fn options_that_do_not_fit() {
     refused(call().pages(&list(&[3, 2])), &["`pages`", "3 sequences", "have 2"]);
     refused(packed().pages(&list(&[1, 2])).key_offsets(&list(&[2])), &["`pages`", "packed"]);
     let none = &zeros(F16, &[0, 4, 5, 8]);
-    refused(Attention::new(operand, none, none).pages(&list(&[2, 1])), &["[0, 4, 5, 8]", "no pages"]);
+    refused(
+        Attention::new(operand, none, none).pages(&list(&[2, 1])),
+        &["[0, 4, 5, 8]", "no pages"],
+    );
 }
 
 #[test]
@@ -140,14 +144,18 @@ fn plans_that_cannot_run() -> Result<()> {
 }
 
 /// Which list is set, what it holds, and what the panic must say.
-type Misfit =
-    (for<'a> fn(Attention<'a>, &'a TensorHandle) -> Attention<'a>, &'static [i32], &'static [&'static str]);
+type Misfit = (
+    for<'a> fn(Attention<'a>, &'a TensorHandle) -> Attention<'a>,
+    &'static [i32],
+    &'static [&'static str],
+);
 
 /// Checks that each kernel's forward pass reports each list. The operands have 20 tokens.
 fn assert_panics(batches: [usize; 2], shape: &[usize], misfits: &[Misfit]) -> Result<()> {
     let mut seen = HashSet::new();
     for client in &clients() {
-        let [query, key] = &batches.map(|it| TensorHandle::zeros(client, F16, &[it, 1, 20, 16]).unwrap());
+        let [query, key] =
+            &batches.map(|it| TensorHandle::zeros(client, F16, &[it, 1, 20, 16]).unwrap());
         let list = |values| TensorHandle::upload(client, values, shape);
         let plans = misfits[0].0(Attention::new(query, key, key), &list(misfits[0].1)?).plans()?;
         let seen = if client.info().is_gpu { &mut HashSet::new() } else { &mut seen };
@@ -160,7 +168,10 @@ fn assert_panics(batches: [usize; 2], shape: &[usize], misfits: &[Misfit]) -> Re
                 let Err(error @ Error::KernelPanic(_)) = outcome.map(drop) else {
                     panic!("{context}: there was no kernel panic");
                 };
-                assert!(parts.iter().all(|it| error.to_string().contains(it)), "{context}: {error}");
+                assert!(
+                    parts.iter().all(|it| error.to_string().contains(it)),
+                    "{context}: {error}"
+                );
             }
         }
     }
@@ -182,7 +193,11 @@ fn lengths_that_do_not_fit_panic() -> Result<()> {
 fn offsets_that_do_not_fit_panic() -> Result<()> {
     let misfits: [Misfit; 4] = [
         (|it, list| it.query_offsets(list).key_offsets(list), &[2, 5, 9], &["start at 2"]),
-        (|it, list| it.query_offsets(list).key_offsets(list), &[0, 9, 5], &["sequence 1", "9 and 5"]),
+        (
+            |it, list| it.query_offsets(list).key_offsets(list),
+            &[0, 9, 5],
+            &["sequence 1", "9 and 5"],
+        ),
         (|it, list| it.query_offsets(list).key_offsets(list), &[0, 9, 21], &["9 and 21", "20"]),
         (|it, list| it.query_offsets(list).key_offsets(list), &[0, -4, 9], &["offsets", "-4"]),
     ];
@@ -192,7 +207,11 @@ fn offsets_that_do_not_fit_panic() -> Result<()> {
 #[test]
 fn page_numbers_that_do_not_fit_panic() -> Result<()> {
     let misfits: [Misfit; 2] = [
-        (|it, list| it.pages(list), &[0, 1, 3, 2], &["page 0 of sequence 1", "number 3", "3 pages"]),
+        (
+            |it, list| it.pages(list),
+            &[0, 1, 3, 2],
+            &["page 0 of sequence 1", "number 3", "3 pages"],
+        ),
         (|it, list| it.pages(list), &[0, -7, 1, 2], &["page 1 of sequence 0", "number -7"]),
     ];
     assert_panics([2, 3], &[2, 2], &misfits)

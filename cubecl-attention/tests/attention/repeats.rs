@@ -13,10 +13,12 @@ fn the_forward_pass_and_the_deterministic_backward_pass_repeat() {
     for client in &clients() {
         // Several cubes of keys add to each query's gradient, and several heads to each key's.
         let is_gpu = client.info().is_gpu;
-        let case = if is_gpu { Case::new(BF16, [500, 1100, 64]) } else { Case::new(F16, [17, 260, 16]) };
+        let case =
+            if is_gpu { Case::new(BF16, [500, 1100, 64]) } else { Case::new(F16, [17, 260, 16]) };
         let case = Case { is_deterministic: true, ..case.heads(2, 1) };
         let trial = Trial::new(&case);
-        let (call, seen) = (trial.call(client), if is_gpu { &mut HashSet::new() } else { &mut seen });
+        let (call, seen) =
+            (trial.call(client), if is_gpu { &mut HashSet::new() } else { &mut seen });
         for run in first_of_each(trial.offers(client, &call), seen) {
             let bits = || {
                 let results = trial.run(client, &call, run);

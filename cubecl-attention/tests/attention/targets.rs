@@ -18,14 +18,17 @@ fn reports(inspector: &Inspector) -> Result<Vec<KernelReport>> {
 
 /// Launches both causal passes, and gives the names of their plans' kernels.
 fn train(inspector: &Inspector, operand: &TensorHandle) -> Result<[&'static str; 2]> {
-    let (client, call) = (inspector.client(), Attention::new(operand, operand, operand).causal(true));
+    let (client, call) =
+        (inspector.client(), Attention::new(operand, operand, operand).causal(true));
     call.backward(client, &call.forward(client)?, operand)?;
     Ok([call.plans()?, call.backward_plans()?].map(|plans| plans[0].kernel()))
 }
 
 #[test]
 fn each_architecture_compiles_its_default_plans() -> Result<()> {
-    for (architecture, kernel) in [(75, "cmma"), (80, "mma"), (86, "mma"), (89, "mma"), (100, "mma"), (120, "mma")] {
+    for (architecture, kernel) in
+        [(75, "cmma"), (80, "mma"), (86, "mma"), (89, "mma"), (100, "mma"), (120, "mma")]
+    {
         let inspector = Inspector::new(&format!("cuda:sm_{architecture}"))?;
         let operand = &TensorHandle::empty(inspector.client(), F16, &[4, 16, 2048, 64])?;
         let call = Attention::new(operand, operand, operand).causal(true);
@@ -67,7 +70,8 @@ fn a_new_length_compiles_no_new_kernel() -> Result<()> {
     let empty = |dtype, shape: &[usize]| TensorHandle::empty(client, dtype, shape);
     let step = |batch: usize, tokens: usize| {
         train(&inspector, &empty(BF16, &[batch, 16, tokens, 64])?)?;
-        let (query, cache) = (empty(BF16, &[batch, 32, 1, 64])?, empty(BF16, &[tokens, 8, 16, 64])?);
+        let (query, cache) =
+            (empty(BF16, &[batch, 32, 1, 64])?, empty(BF16, &[tokens, 8, 16, 64])?);
         let (table, lengths) = (empty(I32, &[batch, tokens / 16])?, empty(I32, &[batch])?);
         let call = Attention::new(&query, &cache, &cache).pages(&table).key_lengths(&lengths);
         assert_eq!(call.plans()?[0].kernel(), "mma");

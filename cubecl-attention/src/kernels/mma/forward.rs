@@ -39,7 +39,9 @@ impl<'a, T: Numeric> Stream<'a, T> {
         if let Some(block) = self.blocks.next() {
             let (tile, tensor) = (self.tiles.get(stage), self.tensor);
             match sequences.pages {
-                None => tokens::copy_span(tile, (tensor, self.dim), (sequence.keys, head, block.left)),
+                None => {
+                    tokens::copy_span(tile, (tensor, self.dim), (sequence.keys, head, block.left))
+                }
                 Some(pages) => tokens::copy(tile, (tensor, self.dim), |own, distance| {
                     // Rows on one page share the look at its table.
                     let run = 1 << (pages.size | tile.rows() as u32).trailing_zeros();
