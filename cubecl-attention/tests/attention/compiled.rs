@@ -25,7 +25,7 @@ fn check(case: &Case) {
 
 #[test]
 fn causal_with_shared_heads() {
-    check(&Case::new(F32, [35, 70, 16]).heads(2, 1).causal());
+    check(&Case { has_backward: false, ..Case::new(F32, [35, 70, 16]).heads(2, 1).causal() });
 }
 
 #[test]

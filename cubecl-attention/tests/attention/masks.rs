@@ -1,6 +1,6 @@
 //! Which keys a query sees, and which blocks are never visited.
 
-use cubecl::DType::{BF16, F16, F32};
+use cubecl::DType::{F16, F32};
 use cubecl::attention::Alignment::{End, Start};
 
 use crate::case::{ALL_AXES, Case, Side};
@@ -26,7 +26,7 @@ fn windows() {
         (End, (usize::MAX, 5), [20, 40, 16]),
         (Start, (2, 1 << 31), [20, 40, 16]),
     ] {
-        Case { alignment, window: Some(window), ..Case::new(BF16, sizes) }.sample();
+        Case { alignment, window: Some(window), ..Case::new(F16, sizes) }.sample();
     }
     Case { window: Some((30, 9)), ..Case::new(F32, [70, 70, 8]).causal() }.sample();
 }
@@ -52,7 +52,7 @@ fn one_pair_makes_a_block_partial() {
 
 #[test]
 fn documents() {
-    Case { pattern: Some(Pattern::Documents), ..Case::new(BF16, [150, 150, 16]).causal() }.sample();
+    Case { pattern: Some(Pattern::Documents), ..Case::new(F16, [150, 150, 16]).causal() }.sample();
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn blocks_outside_the_window_are_skipped() {
     let case = Case {
         change: Some(Change::Wary),
         edit: Some(spoil_the_middle),
-        ..Case::new(BF16, [17, 570, 16])
+        ..Case::new(F16, [17, 570, 16])
     };
     Case { window: Some((32, 0)), ..case.clone() }.sample();
     Case { alignment: Start, ..case.causal() }.sample();

@@ -52,10 +52,14 @@ fn keys_in_uneven_parts() {
     let ragged =
         Case::ragged(F16, Side::padded(5, &[5, 2, 3]), Side::padded(200, &[200, 7, 0]), 16);
     let packed = Case::ragged(BF16, Side::packed(&[3, 20], 2), Side::packed(&[150, 40], 0), 24);
-    // The last has more parts than blocks.
-    ragged.clone().heads(2, 1).force("mma:splits=3");
-    Case { dropout: Some(0.5), seed: 3, ..packed.causal() }.force("mma:splits=2");
-    Case { page_size: Some(16), pattern: Some(Pattern::Sinks), ..ragged }.force("mma:splits=40");
+    let packed = Case { dropout: Some(0.5), seed: 3, ..packed.causal() };
+    let paged = Case { page_size: Some(16), pattern: Some(Pattern::Sinks), ..ragged.clone() };
+    for kernel in ["mma", "cmma", "tiled"] {
+        ragged.clone().heads(2, 1).force(&format!("{kernel}:splits=3"));
+        packed.force(&format!("{kernel}:splits=2"));
+        // There are more parts than blocks.
+        paged.force(&format!("{kernel}:splits=40"));
+    }
 }
 
 #[test]

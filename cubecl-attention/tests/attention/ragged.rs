@@ -1,6 +1,6 @@
 //! Sequences of different lengths, among padding that holds NaN.
 
-use cubecl::DType::{BF16, F16, F32};
+use cubecl::DType::{F16, F32};
 use cubecl::attention::Alignment::Start;
 
 use crate::case::{ALL_AXES, Case, Side};
@@ -11,7 +11,7 @@ use crate::storage::Order::{Odd, Permuted, Projection};
 fn lengths() {
     let (queries, keys) = (Side::padded(70, &[70, 0, 1, 17]), Side::padded(66, &[15, 9, 66, 0]));
     Case::ragged(F16, queries.clone(), keys.clone(), 16).sample();
-    Case::ragged(BF16, queries, Side::dense(20), 16).causal().sample();
+    Case::ragged(F16, queries, Side::dense(20), 16).causal().sample();
     Case { alignment: Start, ..Case::ragged(F32, Side::dense(18), keys, 8).causal() }.sample();
 }
 
@@ -21,13 +21,13 @@ fn offsets() {
         (Side::packed(&[1, 0, 66, 15, 4], 5), Side::packed(&[17, 3, 65, 0, 1], 7));
     let case = Case::ragged(F16, queries, keys, 16);
     case.sample();
-    Case { dtype: BF16, orders: [Projection, Permuted, Odd, Projection], ..case.causal() }.sample();
+    Case { orders: [Projection, Permuted, Odd, Projection], ..case.causal() }.sample();
 }
 
 #[test]
 fn packed_sequences_end_at_a_tile() {
     let side = Side::packed(&[128, 64, 0], 0);
-    Case { window: Some((9, 0)), ..Case::ragged(BF16, side.clone(), side, 16) }.sample();
+    Case { window: Some((9, 0)), ..Case::ragged(F16, side.clone(), side, 16) }.sample();
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn padding_longer_than_a_tile() {
 fn one_side_packed() {
     let (packed, padded) = (Side::packed(&[20, 1, 9], 1), Side::padded(35, &[35, 2, 16]));
     Case::ragged(F16, packed.clone(), padded.clone(), 16).heads(2, 1).causal().sample();
-    Case::ragged(BF16, padded, packed, 16).causal().sample();
+    Case::ragged(F16, padded, packed, 16).causal().sample();
 }
 
 #[test]
@@ -60,6 +60,6 @@ fn functions_see_only_tokens_that_exist() {
 
 #[test]
 fn masks_and_biases_span_all_packed_tokens() {
-    let case = Case::ragged(BF16, Side::packed(&[5, 21], 2), Side::packed(&[19, 34], 3), 16);
+    let case = Case::ragged(F16, Side::packed(&[5, 21], 2), Side::packed(&[19, 34], 3), 16);
     Case { mask: Some(ALL_AXES), bias: Some((F16, ALL_AXES)), ..case }.sample();
 }

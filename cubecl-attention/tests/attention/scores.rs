@@ -113,3 +113,11 @@ fn a_nan_key_reaches_only_the_queries_that_see_it() {
     Case { window: Some((4, 0)), ..case.clone() }.sample();
     Case { mask: Some(ALL_AXES), ..case }.sample();
 }
+
+#[test]
+fn parts_of_the_keys_weigh_rightly_under_huge_scores() {
+    // Each score is the same, so a part must weigh as much as it has keys.
+    let case = Case { bias: Some((F32, ALL_AXES)), ..Case::new(F16, [2, 130, 16]) };
+    let edit = |inputs: &mut Inputs| inputs.bias.as_mut().unwrap().values.fill(f32::MIN.into());
+    Case { edit: Some(edit), ..case }.force("mma:splits=2");
+}

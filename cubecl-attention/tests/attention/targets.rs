@@ -32,10 +32,10 @@ fn each_architecture_compiles_its_default_plans() -> Result<()> {
         let inspector = Inspector::new(&format!("cuda:sm_{architecture}"))?;
         let operand = &TensorHandle::empty(inspector.client(), F16, &[4, 16, 2048, 64])?;
         let call = Attention::new(operand, operand, operand).causal(true);
-        for plans in [call.plans()?, call.backward_plans()?] {
-            assert_eq!(plans[0].kernel(), kernel, "on sm_{architecture}");
-        }
-        // The others have the source of these, and would cost seconds each.
+        let backward = if kernel == "cmma" { "tiled" } else { kernel };
+        let kernels = [call.plans()?, call.backward_plans()?].map(|plans| plans[0].kernel());
+        assert_eq!(kernels, [kernel, backward], "on sm_{architecture}");
+        // A backward pass takes seconds to compile, so it is left out for the cards between these.
         if matches!(architecture, 75 | 80 | 120) {
             train(&inspector, operand)?;
         } else {
@@ -75,11 +75,11 @@ fn a_new_length_compiles_no_new_kernel() -> Result<()> {
         let (table, lengths) = (empty(I32, &[batch, tokens / 16])?, empty(I32, &[batch])?);
         let call = Attention::new(&query, &cache, &cache).pages(&table).key_lengths(&lengths);
         assert_eq!(call.plans()?[0].kernel(), "mma");
-        call.run(client).map(|_| inspector.kernels().len())
+        call.run(client).map(|_| Vec::from_iter(inspector.kernels().into_iter().map(|it| it.name)))
     };
-    let count = step(4, 2048)?;
+    let names = step(4, 2048)?;
     for (batch, tokens) in [(4, 2049), (3, 1000), (7, 5555)] {
-        assert_eq!(step(batch, tokens)?, count, "with {batch} sequences of {tokens}");
+        assert_eq!(step(batch, tokens)?, names, "with {batch} sequences of {tokens}");
     }
     Ok(())
 }
