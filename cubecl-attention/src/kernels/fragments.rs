@@ -18,7 +18,7 @@ pub(crate) struct OwnRows {
     pub heads: [u32; 2],
 }
 
-/// A block, and unless it is whole a bit for each value that a unit sees in each of its rows.
+/// A block, with a bit for each value that the masks show in each of a unit's rows.
 #[cube]
 #[derive(Clone, Copy)]
 pub(crate) struct Visible {
@@ -29,22 +29,6 @@ pub(crate) struct Visible {
 #[cube]
 fn bit(fragment: usize, index: usize) -> u32 {
     (4 * fragment + index / 4 * 2 + index % 2) as u32
-}
-
-#[cube]
-impl Visible {
-    /// Replaces the values that are hidden.
-    fn hide<const F: usize>(self, values: &mut [Fragment<f32>; F], replacement: f32) {
-        if !self.block.is_whole {
-            #[unroll]
-            for at in 0..8 * F {
-                let (fragment, index) = (at / 8, at % 8);
-                let is_seen = self.rows[index / 2 % 2] & (1 << bit(fragment, index)) != 0;
-                let value = &mut values[fragment].values[index];
-                *value = select(is_seen, *value, replacement);
-            }
-        }
-    }
 }
 
 /// A block's weights in the backward pass.
@@ -116,40 +100,56 @@ impl OwnRows {
         (values, slopes)
     }
 
-    /// Which of the unit's values in a block of up to 8 `fragments` the masks show. It needs no products,
-    /// so it can run while those are under way.
+    /// Asks the masks about a block of up to 8 `fragments`. That needs no products, so it can run while
+    /// those are under way.
     pub fn visible<S: Score, M: Mask>(
         self,
         rules: &Rules<'_, S, M>,
         block: Block,
         fragments: usize,
     ) -> Visible {
-        if block.is_whole {
-            return Visible { block, rows: [0; 2] };
-        }
-        let (panel, first) = (self.panel, first_column(block));
-        // A bit for each of the unit's columns before this one, of which it has two in each eight.
-        let before = |column: u32| {
-            let distance = column.saturating_sub(first);
-            let count = distance / 8 * 2 + (distance % 8).min(2);
-            select(count < 32, (1u32 << (count % 32)) - 1, u32::MAX)
-        };
-        let mut rows = self.tokens.map(|row| {
-            let (from, to) = panel.seen(row);
-            select(row < panel.rows().len, before(to) & !before(from), 0)
-        });
-        if rules.has_masks() && rules.has_pairs(panel.sequence) {
+        let (mut rows, sequence) = ([u32::MAX; 2], self.panel.sequence);
+        if rules.has_masks() && !block.is_whole && rules.has_pairs(sequence) {
             // Unrolled, the masks' loads and checks would take more registers than there are.
             for fragment in 0..fragments as u32 {
                 #[unroll]
                 for index in 0..8 {
                     let at = self.position(block, fragment as usize, index);
-                    let is_hidden = !rules.shows(panel.sequence, at);
+                    let is_hidden = !rules.shows(sequence, at);
                     rows[index / 2 % 2] &= !(u32::from(is_hidden) << bit(fragment as usize, index));
                 }
             }
         }
         Visible { block, rows }
+    }
+
+    /// Replaces the values of a block that the masks hide, or that lie outside the window.
+    fn hide<const F: usize>(
+        self,
+        visible: Visible,
+        values: &mut [Fragment<f32>; F],
+        replacement: f32,
+    ) {
+        if visible.block.is_whole {
+            return;
+        }
+        // A bit for each of the unit's columns before this one, of which it has two in each eight.
+        let before = |column: u32| {
+            let distance = column.saturating_sub(first_column(visible.block));
+            let count = distance / 8 * 2 + (distance % 8).min(2);
+            select(count < 32, (1u32 << (count % 32)) - 1, u32::MAX)
+        };
+        let seen = [0, 1].map(|half| {
+            let (row, (from, to)) = (self.tokens[half], self.panel.seen(self.tokens[half]));
+            select(row < self.panel.rows().len, visible.rows[half] & before(to) & !before(from), 0)
+        });
+        #[unroll]
+        for at in 0..8 * F {
+            let (fragment, index) = (at / 8, at % 8);
+            let value = &mut values[fragment].values[index];
+            *value =
+                select(seen[index / 2 % 2] & (1 << bit(fragment, index)) != 0, *value, replacement);
+        }
     }
 
     /// Which of a fragment's weights dropout keeps. The rows must be one head's, from a multiple of 16.
@@ -183,7 +183,7 @@ impl OwnRows {
         products: [Fragment<f32>; F],
     ) -> [Fragment<f32>; F] {
         let (mut logits, _) = self.logits(rules, visible.block, products);
-        visible.hide(&mut logits, f32::NEG_INFINITY);
+        self.hide(visible, &mut logits, f32::NEG_INFINITY);
         logits
     }
 
@@ -215,7 +215,7 @@ impl OwnRows {
         // A pair without weight has no gradient, whatever the score function's derivative is there.
         let times = |weight: f32, slope: f32| select(weight == 0.0, 0.0, weight * slope);
         // Masking last also keeps the compiler from sinking the exponentials below a later wait.
-        visible.hide(&mut plain, 0.0);
+        self.hide(visible, &mut plain, 0.0);
         let sloped = rules
             .score
             .is_some()
