@@ -206,11 +206,14 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     queries.transposed(),
                     false,
                 );
-                d_weights.multiply(
-                    values.block(group, 0, wgmma::ROWS, dim),
-                    d_outputs.transposed(),
-                    false,
-                );
+                let preloads = numbers.trial & 2 != 0 && rules.dropout.is_none();
+                if preloads {
+                    #[unroll]
+                    for at in 0..F {
+                        d_weights.set_fragment(at, statistic(Statistic::Delta, at).map(|it, _, _| -it));
+                    }
+                }
+                d_weights.multiply(values.block(group, 0, wgmma::ROWS, dim), d_outputs.transposed(), preloads);
                 let visible = own.visible(&rules, block, F);
                 wgmma::wait(1);
                 let products: [_; F] = core::array::from_fn(|at| scores.fragment(at));
@@ -222,7 +225,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     exchange.claim(count);
                 }
                 wgmma::wait(0);
-                let terms = |at: usize| (d_weights.fragment(at), statistic(Statistic::Delta, at));
+                let terms = |at: usize| (d_weights.fragment(at), if preloads { Fragment::new(0.0) } else { statistic(Statistic::Delta, at) });
                 let (weights, d_scores) =
                     own.gradients::<T, S, M, F>(&rules, (block, weights), terms);
                 let mut start_values = || {
