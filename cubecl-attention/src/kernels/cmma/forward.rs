@@ -127,7 +127,7 @@ fn weigh<T: Numeric, S: Score, M: Mask>(
         max = max.max(logits[at]);
     }
     let shrink = softmax.raise(rules, reduce(layout, max, f32::max), SLACK);
-    let kept = row.kept(rules, count, |at| column(at));
+    let kept = row.kept(rules, count, column);
     #[unroll]
     for turn in 0..count / WIDTH {
         let values = Line::from_fn(WIDTH, |lane| {

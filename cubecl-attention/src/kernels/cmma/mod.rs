@@ -70,7 +70,7 @@ impl Layout {
 
     /// The elements from one row of an operand to the next. The padding starts them in other banks.
     fn operand_pitch(self, len: usize) -> usize {
-        (len.next_multiple_of(self.side) / ALIGNMENT | 1) * ALIGNMENT
+        ((len.next_multiple_of(self.side) / ALIGNMENT) | 1) * ALIGNMENT
     }
 
     /// The same for scores, of which neighbouring units read neighbouring lines.

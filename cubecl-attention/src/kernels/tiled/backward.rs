@@ -105,7 +105,7 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
             #[unroll]
             for down in 0..tall {
                 let row = row(products.row(down), head);
-                let kept = row.kept(&rules, wide, |across| column(across));
+                let kept = row.kept(&rules, wide, column);
                 #[unroll]
                 for across in 0..wide {
                     let at = down * wide + across;

@@ -62,7 +62,7 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
         #[unroll]
         for down in 0..tall {
             sums.scale(down, softmax[down].raise(&rules, max[down], 0.0));
-            let kept = task.row(products.row(down)).kept(&rules, wide, |across| column(across));
+            let kept = task.row(products.row(down)).kept(&rules, wide, column);
             #[unroll]
             for across in 0..wide {
                 let weight = softmax[down].absorb(&rules, scores[down * wide + across]);

@@ -83,7 +83,7 @@ impl Products {
         sync_cube();
         let mut all = self.shared(stage, 0);
         for column in 1..self.layout.across() {
-            all = all.zip_map(self.shared(stage, column), |a, b| combine(a, b));
+            all = all.zip_map(self.shared(stage, column), &combine);
         }
         all
     }
@@ -151,7 +151,7 @@ impl Products {
         let (tall, wide, terms) = (layout.tall(), layout.wide(), layout.across());
         let pitch = sums.wide * layout.across();
         let mut feed = Feed::new(tokens, terms, pitch);
-        feed.aim(|token| locate(token));
+        feed.aim(&locate);
         feed.fetch(0, sums.lines);
         for step in 0..wide as u32 {
             let left = self.next_stage();
