@@ -7,9 +7,10 @@
 //! They lie head by head, with each sequence padded to whole slots, in *chunks* of 64 queries: first
 //! the offsets, and then the deltas.
 
+use cubecl::mma::Fragment;
 use cubecl::prelude::*;
 use cubecl_runtime::Result;
-use cubecl_tiles::load_or_zero;
+use cubecl_tiles::{load_or_zero, rows};
 
 use crate::functions::{Functions, Mask, Score};
 use crate::job::{Backward, Job};
@@ -39,6 +40,28 @@ impl Statistic {
         let kind = if matches!(self, Self::Delta) { CHUNK } else { 0 };
         let within = query % 8 / 2 * 4 + query % 16 / 8 * 2 + query % 2;
         query / CHUNK * 2 * CHUNK + kind + query % CHUNK / 16 * 16 + within
+    }
+
+    /// This number for each of the unit's two rows of a fragment, which are these padded queries.
+    pub fn of_rows(self, statistics: &[Line<f32>], queries: [usize; 2]) -> Fragment<f32> {
+        rows::from_rows(queries.map(|query| {
+            let line = load_or_zero(statistics, self.place(query) / 4, true);
+            let [even, odd] = [0, 1].map(|at| select(query % 16 < 8, line[at], line[at + 2]));
+            select(query % 2 == 0, even, odd)
+        }))
+    }
+
+    /// This number for each column of a fragment, in a block that starts at this padded query.
+    pub fn of_columns(
+        self,
+        statistics: &[Line<f32>],
+        first: usize,
+        fragment: usize,
+    ) -> Fragment<f32> {
+        let block = (first / CHUNK * 2 * CHUNK + first % CHUNK) / 4 + UNIT_POS as usize % 4;
+        rows::from_columns(
+            load_or_zero(statistics, block + self.place(16 * fragment) / 4, true).to_array(),
+        )
     }
 }
 

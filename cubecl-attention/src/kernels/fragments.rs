@@ -18,6 +18,19 @@ pub(crate) struct OwnRows {
     pub heads: [u32; 2],
 }
 
+/// A block, with a bit for each value that the masks show in each of a unit's rows.
+#[cube]
+#[derive(Clone, Copy)]
+pub(crate) struct Visible {
+    block: Block,
+    rows: [u32; 2],
+}
+
+#[cube]
+fn bit(fragment: usize, index: usize) -> u32 {
+    (4 * fragment + index / 4 * 2 + index % 2) as u32
+}
+
 /// A block's weights in the backward pass.
 #[cube]
 #[derive(Clone, Copy)]
@@ -87,32 +100,55 @@ impl OwnRows {
         (values, slopes)
     }
 
-    /// Calls `hide(fragment, index, is_hidden)` for each value of a block, unless that is whole.
-    fn mask<S: Score, M: Mask>(
+    /// Asks the masks about a block of up to 8 `fragments`. That needs no products, so it can run while
+    /// those are under way.
+    pub fn visible<S: Score, M: Mask>(
         self,
         rules: &Rules<'_, S, M>,
-        (block, fragments): (Block, usize),
-        mut hide: impl FnMut(usize, usize, bool),
+        block: Block,
+        fragments: usize,
+    ) -> Visible {
+        let (mut rows, sequence) = ([u32::MAX; 2], self.panel.sequence);
+        if rules.has_masks() && !block.is_whole && rules.has_pairs(sequence) {
+            // Unrolled, the masks' loads and checks would take more registers than there are.
+            for fragment in 0..fragments as u32 {
+                #[unroll]
+                for index in 0..8 {
+                    let at = self.position(block, fragment as usize, index);
+                    let is_hidden = !rules.shows(sequence, at);
+                    rows[index / 2 % 2] &= !(u32::from(is_hidden) << bit(fragment as usize, index));
+                }
+            }
+        }
+        Visible { block, rows }
+    }
+
+    /// Replaces the values of a block that the masks hide, or that lie outside the window.
+    fn hide<const F: usize>(
+        self,
+        visible: Visible,
+        values: &mut [Fragment<f32>; F],
+        replacement: f32,
     ) {
-        if block.is_whole {
+        if visible.block.is_whole {
             return;
         }
-        let (panel, first) = (self.panel, first_column(block) as i32);
-        let has_start =
-            if panel.is_transposed { panel.sequence.band.1 } else { panel.sequence.band.0 }
-                .is_some();
-        let seen = self.tokens.map(|row| {
-            let (from, to) = panel.seen(row);
-            (from as i32 - first, select(row < panel.rows().len, to, 0) as i32 - first)
+        // A bit for each of the unit's columns before this one, of which it has two in each eight.
+        let before = |column: u32| {
+            let distance = column.saturating_sub(first_column(visible.block));
+            let count = distance / 8 * 2 + (distance % 8).min(2);
+            select(count < 32, (1u32 << (count % 32)) - 1, u32::MAX)
+        };
+        let seen = [0, 1].map(|half| {
+            let (row, (from, to)) = (self.tokens[half], self.panel.seen(self.tokens[half]));
+            select(row < self.panel.rows().len, visible.rows[half] & before(to) & !before(from), 0)
         });
-        let has_pairs = rules.has_pairs(panel.sequence);
         #[unroll]
-        for at in 0..8 * fragments {
+        for at in 0..8 * F {
             let (fragment, index) = (at / 8, at % 8);
-            let ((from, to), step) = (seen[index / 2 % 2], column_step(fragment, index) as i32);
-            let is_shown =
-                has_pairs && rules.shows(panel.sequence, self.position(block, fragment, index));
-            hide(fragment, index, !((!has_start | (from <= step)) & (step < to) & is_shown));
+            let value = &mut values[fragment].values[index];
+            *value =
+                select(seen[index / 2 % 2] & (1 << bit(fragment, index)) != 0, *value, replacement);
         }
     }
 
@@ -143,14 +179,11 @@ impl OwnRows {
     pub fn masked_logits<S: Score, M: Mask, const F: usize>(
         self,
         rules: &Rules<'_, S, M>,
-        block: Block,
+        visible: Visible,
         products: [Fragment<f32>; F],
     ) -> [Fragment<f32>; F] {
-        let (mut logits, _) = self.logits(rules, block, products);
-        self.mask(rules, (block, F), |fragment, index, is_hidden| {
-            let logit = &mut logits[fragment].values[index];
-            *logit = select(is_hidden, f32::NEG_INFINITY, *logit);
-        });
+        let (mut logits, _) = self.logits(rules, visible.block, products);
+        self.hide(visible, &mut logits, f32::NEG_INFINITY);
         logits
     }
 
@@ -171,21 +204,18 @@ impl OwnRows {
     pub fn weights<S: Score, M: Mask, const F: usize>(
         self,
         rules: &Rules<'_, S, M>,
-        block: Block,
+        visible: Visible,
         products: [Fragment<f32>; F],
         offsets: impl Fn(usize) -> Fragment<f32>,
     ) -> Weights<F> {
-        let (logits, slopes) = self.logits(rules, block, products);
+        let (logits, slopes) = self.logits(rules, visible.block, products);
         let mut plain: [Fragment<f32>; F] = core::array::from_fn(|at| {
             rows::zip(logits[at], offsets(at), |logit, offset| rules.weight(logit, offset))
         });
         // A pair without weight has no gradient, whatever the score function's derivative is there.
         let times = |weight: f32, slope: f32| select(weight == 0.0, 0.0, weight * slope);
         // Masking last also keeps the compiler from sinking the exponentials below a later wait.
-        self.mask(rules, (block, F), |fragment, index, is_hidden| {
-            let weight = &mut plain[fragment].values[index];
-            *weight = select(is_hidden, 0.0, *weight);
-        });
+        self.hide(visible, &mut plain, 0.0);
         let sloped = rules
             .score
             .is_some()

@@ -5,7 +5,7 @@ use cubecl::prelude::*;
 use cubecl::tile::Tile;
 use cubecl_tiles::rows;
 
-use super::WIDEST;
+use super::{TALLEST, WIDEST};
 use crate::kernels::fragments::{OwnRows, scaled};
 use crate::sequences::Span;
 
@@ -64,15 +64,15 @@ pub(super) fn copy_span<T: Numeric>(
 /// Adds the products of each of a plane's rows with each of a block's columns, all tokens of `dim`
 /// elements. `rows` has 16 tokens for each of the first `tall` of `products`.
 #[cube]
-pub(super) fn multiply_pairs<T: Numeric, const F: usize, const TALL: usize>(
-    products: &mut [[Fragment<f32>; F]; TALL],
+pub(super) fn multiply_pairs<T: Numeric, const F: usize>(
+    products: &mut [[Fragment<f32>; F]; TALLEST],
     (rows, columns): (Tile<T>, Tile<T>),
     dim: usize,
 ) {
     let tall = rows.rows() / 16;
     #[unroll]
     for slice in 0..dim.div_ceil(16) {
-        let lefts: [Left<T>; TALL] =
+        let lefts: [Left<T>; TALLEST] =
             core::array::from_fn(|down| Left::load(rows.block(down % tall, slice, 16, 16)));
         #[unroll]
         for across in 0..F {
@@ -87,9 +87,9 @@ pub(super) fn multiply_pairs<T: Numeric, const F: usize, const TALL: usize>(
 
 /// Adds a block's tokens of `dim` elements, each times its weight, to the first `tall` of `sums`.
 #[cube]
-pub(super) fn add_weighted<T: Numeric, const F: usize, const TALL: usize>(
-    sums: &mut [[Fragment<f32>; WIDEST]; TALL],
-    (weights, tall): ([[Left<T>; F]; TALL], usize),
+pub(super) fn add_weighted<T: Numeric, const F: usize>(
+    sums: &mut [[Fragment<f32>; WIDEST]; TALLEST],
+    (weights, tall): ([[Left<T>; F]; TALLEST], usize),
     (tokens, dim): (Tile<T>, usize),
 ) {
     #[unroll]
