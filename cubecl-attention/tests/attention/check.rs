@@ -17,7 +17,9 @@ pub type Run = (bool, Plan);
 
 /// They stay open, so that tests share the kernels that have been lowered.
 static CHECKERS: LazyLock<[ComputeClient; 4]> = LazyLock::new(|| {
-    let names = ["cpu-check:hopper", "cpu-check:ampere", "cpu-check", "cpu-check:webgpu"];
+    // Each option and each function brings buffers, so all at once need more than WebGPU's least.
+    let names =
+        ["cpu-check:hopper", "cpu-check:ampere", "cpu-check", "cpu-check:webgpu,buffers=16"];
     names.map(|name| cubecl::client(name).unwrap())
 });
 

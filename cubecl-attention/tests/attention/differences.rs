@@ -63,10 +63,12 @@ fn a_forward_and_a_backward_pass_give_the_slope_of_the_loss() {
     });
 }
 
+type Real = fn(f64) -> f64;
+
 /// Makes `DUALS`, with each expression's text and `f64` form, and a kernel that evaluates their duals.
 macro_rules! duals {
     ($x:ident: $($dual:expr => $real:expr,)*) => {
-        const DUALS: &[(&str, fn(f64) -> f64)] = &[$((stringify!($dual), |$x| $real),)*];
+        const DUALS: &[(&str, Real)] = &[$((stringify!($dual), |$x| $real),)*];
 
         #[cube(launch)]
         fn evaluate(points: &[f32], results: &mut [f32]) {

@@ -32,7 +32,6 @@ fn side(rng: &mut Rng, sequences: usize, sizes: &[usize], is_paged: bool) -> Sid
 /// A case with at most this many products of elements in one of its matrix products.
 fn mixture(seed: u64, sizes: &[usize], most: usize) -> Case {
     let rng = &mut Rng::new(seed);
-    let axes = |rng: &mut Rng| [(); 4].map(|()| rng.below(3) != 0);
     let dim = |rng: &mut Rng| match rng.below(3) {
         0 => 1 + rng.below(256),
         _ => rng.pick(&[8, 16, 24, 32, 64, 128]),
@@ -51,6 +50,10 @@ fn mixture(seed: u64, sizes: &[usize], most: usize) -> Case {
             break (sequences, heads, page_size, own, other.unwrap_or(own), queries, keys);
         }
     };
+    // Padding and other sequences can make a whole mask or bias far larger than the work.
+    let is_huge = sequences * heads * queries.tokens * keys.tokens > 4_000_000;
+    let axes =
+        |rng: &mut Rng| [0, 1, 2, 3].map(|axis| rng.below(3) != 0 && !(is_huge && axis == 2));
     let orders = [Contiguous, Contiguous, Projection, Projection, Permuted, Transposed, Odd];
     let changes = [Change::SoftCap, Change::Alibi, Change::Hide, Change::Stamp];
     let patterns = [Pattern::Documents, Pattern::Sinks, Pattern::PerHead];

@@ -4,7 +4,7 @@ use cubecl::DType::{BF16, F16, F32};
 use cubecl::Result;
 use cubecl::attention::Plan;
 
-use crate::case::{Case, Side};
+use crate::case::{ALL_AXES, Case, Side};
 use crate::functions::{Change, Pattern};
 
 #[test]
@@ -45,6 +45,16 @@ fn every_option_at_once() {
         ..case.heads(2, 1)
     }
     .sweep();
+}
+
+#[test]
+fn common_calls_fit_the_buffers_of_any_webgpu_device() -> Result<()> {
+    let clients = [cubecl::client("cpu-check:webgpu")?];
+    let (packed, padded) = (Side::packed(&[5, 12], 1), Side::padded(20, &[20, 7]));
+    Case::ragged(F16, packed.clone(), packed.clone(), 16).causal().sample_on(&clients);
+    Case { page_size: Some(8), ..Case::ragged(F16, packed, padded, 16) }.sample_on(&clients);
+    Case { mask: Some(ALL_AXES), ..Case::new(F16, [5, 20, 16]) }.sample_on(&clients);
+    Ok(())
 }
 
 #[test]
