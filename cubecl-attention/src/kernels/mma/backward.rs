@@ -9,10 +9,9 @@ use cubecl::mma::{Fragment, Left};
 use cubecl::prelude::*;
 use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl::tile::{Tile, Tiles, commit_copies, wait_copies};
-use cubecl_tiles::rows;
 
 use super::tokens::{self, tile_width};
-use super::{Layout, WIDEST};
+use super::{Layout, TALLEST, WIDEST};
 use crate::functions::{Mask, Score};
 use crate::kernels::fragments::OwnRows;
 use crate::rules::Rules;
@@ -35,11 +34,11 @@ fn copy_side<T: Numeric>(
 
 /// A block has `16 * F` columns. The outputs are the gradients of the rows' two tensors.
 #[cube(launch, fast_math)]
-#[allow(clippy::too_many_arguments, clippy::type_complexity)]
+#[allow(clippy::too_many_arguments)]
 pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
     [query, d_output, key, value]: [&Tensor<Line<T>>; 4],
-    statistics: &[f32],
-    outputs: (Option<&mut Tensor<Line<T>>>, Option<&mut Tensor<Line<T>>>),
+    statistics: &[Line<f32>],
+    mut outputs: [Option<&mut Tensor<Line<T>>>; 2],
     rules: Rules<'_, S, M>,
     (sweep, padding): (Sweep<'_>, Padding),
     #[comptime] layout: Layout,
@@ -59,23 +58,17 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
     let stages = dims.map(|dim| Tiles::<T>::new(2, numbers.columns, tile_width(dim)));
     copy_side(panels, (row_tensors, dims), (panel.rows(), own_head, panel.top));
 
-    let plane = UNIT_POS as usize / 32;
-    let panels = panels.map(|tile| tile.block(plane, 0, 16, tile.columns()));
-    let (mut first_sums, mut second_sums) =
-        ([[Fragment::new(0.0f32); WIDEST]; 1], [[Fragment::new(0.0f32); WIDEST]; 1]);
+    let (plane, tall) = (UNIT_POS as usize / 32, 2 * numbers.rows / numbers.units);
+    let panels = panels.map(|tile| tile.block(plane, 0, 16 * tall, tile.columns()));
+    let own_rows = |head: u32, down: usize| OwnRows::new(panel, head, 16 * (plane * tall + down));
+    let mut sums = [[[Fragment::new(0.0f32); WIDEST]; TALLEST]; 2];
     let mut turn = 0u32;
     for head in own_head * group..(own_head + 1) * group {
-        let own = OwnRows::new(panel, head, 16 * plane);
         let start = padding.index(rules.sequences, panel.sequence.index, head, 0);
-        let statistic = |kind: Statistic, block: Block, fragment: usize| {
-            let read =
-                |query: usize| statistics.get(kind.place(start + query)).copied().unwrap_or(0.0);
-            let left = block.left as usize + 16 * fragment;
-            match is_transposed {
-                true => rows::from_columns(rows::own_columns().map(|column| read(left + column))),
-                false => rows::from_rows(own.tokens.map(|row| read(row as usize))),
-            }
-        };
+        let of_rows: [_; TALLEST] = core::array::from_fn(|down| {
+            let queries = own_rows(head, down).tokens.map(|row| start + row as usize);
+            [Statistic::Offset, Statistic::Delta].map(|kind| kind.of_rows(statistics, queries))
+        });
         let column_head = if is_transposed { head } else { rules.key_head(head) };
         let copy_block = |block: Option<Block>, turn: u32| {
             if let Some(block) = block {
@@ -88,41 +81,58 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             }
             commit_copies();
         };
-        let mut blocks = sweep.blocks(panel, head);
-        let mut next = blocks.next();
-        copy_block(next, turn);
-        while let Some(block) = next {
+        let blocks = sweep.blocks(panel, head);
+        let mut ahead = blocks;
+        copy_block(ahead.next(), turn);
+        for block in blocks {
             wait_copies(0);
             sync_cube();
-            next = blocks.next();
-            copy_block(next, turn + 1);
+            copy_block(ahead.next(), turn + 1);
             let tiles = stages.map(|tiles| tiles.get(turn as usize % 2));
             let [products, d_weights] = [0, 1].map(|which| {
-                let mut products = [[Fragment::new(0.0f32); F]; 1];
+                let mut products = [[Fragment::new(0.0f32); F]; TALLEST];
                 tokens::multiply_pairs(&mut products, (panels[which], tiles[which]), dims[which]);
-                products[0]
+                products
             });
-            let weights =
-                own.weights(&rules, block, products, |at| statistic(Statistic::Offset, block, at));
-            let terms = |at: usize| (d_weights[at], statistic(Statistic::Delta, block, at));
-            let (weights, d_scores) = own.gradients::<T, S, M, F>(&rules, (block, weights), terms);
-            let operands = |block: [Fragment<T>; F]| ([block.map(Left::from_fragment)], 1);
-            if outputs.0.is_some() {
-                tokens::add_weighted(&mut first_sums, operands(d_scores), (tiles[0], dims[0]));
+            // The scores' gradients, and the weights.
+            let mut lefts = [[[Left::from_fragment(Fragment::new(T::ZERO)); F]; TALLEST]; 2];
+            #[unroll]
+            for down in 0..tall {
+                let statistic = |kind: Statistic, fragment: usize| match is_transposed {
+                    true => kind.of_columns(statistics, start + block.left as usize, fragment),
+                    false => of_rows[down][kind as usize],
+                };
+                let own = own_rows(head, down);
+                let visible = own.visible(&rules, block, F);
+                let weights = own.weights(&rules, visible, products[down], |at| {
+                    statistic(Statistic::Offset, at)
+                });
+                let terms = |at: usize| (d_weights[down][at], statistic(Statistic::Delta, at));
+                let (weights, d_scores) =
+                    own.gradients::<T, S, M, F>(&rules, (block, weights), terms);
+                lefts[0][down] = d_scores.map(Left::from_fragment);
+                lefts[1][down] = weights.map(Left::from_fragment);
             }
-            if outputs.1.is_some() {
-                tokens::add_weighted(&mut second_sums, operands(weights), (tiles[1], dims[1]));
+            #[unroll]
+            for which in 0..2 {
+                if outputs[which].is_some() {
+                    let columns = (tiles[which], dims[which]);
+                    tokens::add_weighted(&mut sums[which], (lefts[which], tall), columns);
+                }
             }
             turn += 1;
         }
     }
     wait_copies(0);
 
-    let own = OwnRows::new(panel, own_head, 16 * plane);
-    if let Some(output) = outputs.0 {
-        tokens::store((output, 0), own, (first_sums[0], dims[0]), [rules.scale; 2]);
-    }
-    if let Some(output) = outputs.1 {
-        tokens::store((output, 0), own, (second_sums[0], dims[1]), [rules.kept_scale(); 2]);
+    #[unroll]
+    for which in 0..2 {
+        let Some(output) = &mut outputs[which] else { continue };
+        let factor = [rules.scale, rules.kept_scale()][which];
+        #[unroll]
+        for down in 0..tall {
+            let own = own_rows(own_head, down);
+            tokens::store((output, 0), own, (sums[which][down], dims[which]), [factor; 2]);
+        }
     }
 }

@@ -115,6 +115,9 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
         wait_copies(2 * stages - 2);
         sync_cube();
         values.copy((stage + stages - 1) % stages, source);
+        let visible: [_; TALLEST] = core::array::from_fn(|down| {
+            own[down % tall].visible(&rules, block, F * usize::from(down < tall))
+        });
         let mut scores = [[Fragment::new(0.0f32); F]; TALLEST];
         tokens::multiply_pairs(&mut scores, (queries, keys.tiles.get(stage)), dim);
         wait_copies(2 * stages - 2);
@@ -122,8 +125,8 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
         keys.copy(stage, source);
         #[unroll]
         for down in 0..tall {
-            let logits = own[down].masked_logits(&rules, block, scores[down]);
-            let (weights, shrink) = softmax[down].absorb(&rules, logits);
+            let logits = own[down].masked_logits(&rules, visible[down], scores[down]);
+            let (weights, shrink) = softmax[down].absorb(&rules, logits, numbers.trial);
             scores[down] = own[down].dropped(&rules, block, weights);
             #[unroll]
             for across in 0..value_dim.div_ceil(16) {

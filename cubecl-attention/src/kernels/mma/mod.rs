@@ -82,11 +82,14 @@ impl Kernel for Mma {
         let ladder: &[[usize; 4]] = match pass {
             Pass::Forward if rows <= 16 => &[[16, 32, 1, 3], [16, 32, 1, 2]],
             Pass::Forward if rows <= 32 => &[[32, 32, 2, 3], [32, 32, 2, 2]],
+            Pass::Forward if is_large && dim <= 64 && is_plain => {
+                &[[128, 128, 4, 1], [64, 64, 4, 2]]
+            }
             Pass::Forward if is_large && dim <= 128 && is_plain => {
                 &[[128, 64, 4, 1], [64, 64, 4, 2]]
             }
             Pass::Forward => &[[64, 64, 4, 2], [64, 32, 4, 2]],
-            Pass::Backward if dim <= 128 && is_plain => &[[64, 64, 4, 2], [64, 32, 4, 2]],
+            Pass::Backward if dim <= 128 && is_plain => &[[128, 32, 4, 2], [64, 32, 4, 2]],
             Pass::Backward => &[[64, 32, 4, 2], [32, 32, 2, 2]],
         };
         let numbers = |&[rows, columns, planes, stages]: &[usize; 4]| Numbers {
@@ -112,16 +115,9 @@ impl Kernel for Mma {
         require(matches!(units, 32 | 64 | 128 | 256), "it takes 32, 64, 128 or 256 units")?;
         require(matches!(columns, 32 | 64 | 128), "it takes 32, 64 or 128 columns")?;
         require(units <= 4 * columns, "it takes at most 4 units for each column")?;
-        match pass {
-            Pass::Forward => {
-                require(2 * rows == units || rows == units, "a plane takes 16 or 32 rows")?;
-                require((1..=8).contains(&stages), "it takes 1 to 8 stages")?;
-            }
-            Pass::Backward => {
-                require(2 * rows == units, "a plane takes 16 rows")?;
-                require(stages == 2, "it takes 2 stages")?;
-            }
-        }
+        require(2 * rows == units || rows == units, "a plane takes 16 or 32 rows")?;
+        require((1..=8).contains(&stages), "it takes 1 to 8 stages")?;
+        require(pass == Pass::Forward || stages == 2, "its backward pass takes 2 stages")?;
         require_room(device, units, Layout::new(numbers, problem).shared_bytes(pass))
     }
 
@@ -202,16 +198,20 @@ fn sum_gradients<F: Functions>(
     [d_output, statistics]: [&TensorHandle; 2],
     outputs: [Option<&mut TensorHandle>; 2],
 ) -> Result<()> {
-    let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem));
-    let route = job.route(client, numbers.shape(is_transposed))?;
+    let problem = &job.problem;
+    // With sums too wide for 32 rows, a plane takes 16.
+    let width = |which: usize| outputs[which].as_ref().map_or(0, |output| output.shape()[3]);
+    let rows = if width(0) + width(1) > 8 * WIDEST { numbers.units / 2 } else { numbers.rows };
+    let layout = Layout::new(Numbers { rows, ..numbers }, problem);
+    let route = job.route(client, layout.numbers.shape(is_transposed))?;
     let heads = if is_transposed { problem.key_heads } else { problem.heads };
-    let [first, second] = outputs.map(|output| output.map(|it| it.lines_mut(OUTPUT_WIDTH)));
+
     launch!(backward::gradients::<F>(numbers.columns;
         client,
         layout.grid(route.all_slots() * heads),
         [&job.query, d_output, &job.key, &job.value].map(|it| it.lines(problem.width())),
-        statistics,
-        (first, second),
+        statistics.lines(4),
+        outputs.map(|output| output.map(|it| it.lines_mut(OUTPUT_WIDTH))),
         job.rules(),
         (route.argument(), Padding::new(problem)),
         layout,
