@@ -40,13 +40,20 @@ pub(crate) fn write<const N: usize>(
     outputs: [&mut TensorHandle; N],
     write: impl FnOnce(&mut [TensorHandle; N]) -> Result<()>,
 ) -> Result<()> {
+    // One launch cannot write two tensors that interleave, so the earlier goes by way of a copy too.
+    let is_direct: [bool; N] = core::array::from_fn(|index| {
+        let meets = |later: &&mut TensorHandle| later.overlaps(outputs[index]);
+        is_aligned(outputs[index]) && !outputs[index + 1..].iter().any(meets)
+    });
     let mut targets = outputs.each_ref().map(|output| (**output).clone());
-    for target in targets.iter_mut().filter(|target| !is_aligned(target)) {
+    for (target, _) in targets.iter_mut().zip(is_direct).filter(|(_, is_direct)| !is_direct) {
         *target = padded_like(client, target)?;
     }
     write(&mut targets)?;
-    for (output, target) in outputs.into_iter().zip(targets).filter(|it| !is_aligned(it.0)) {
-        cubecl_std::copy_into(client, &target.slice(3, ..output.shape()[3])?, output)?;
+    for ((output, target), is_direct) in outputs.into_iter().zip(targets).zip(is_direct) {
+        if !is_direct {
+            cubecl_std::copy_into(client, &target.slice(3, ..output.shape()[3])?, output)?;
+        }
     }
     Ok(())
 }

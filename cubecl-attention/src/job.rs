@@ -35,7 +35,8 @@ pub(crate) struct Job<'a, F> {
 
 /// What a forward kernel writes: `[batch, heads, queries, value_dim]` and `[batch, heads, queries]`.
 ///
-/// If the keys are split, both hold `f32`, and have a whole batch for each part in turn.
+/// If the keys are split, both hold `f32` and have a whole batch for each part in turn, and the second
+/// has a fourth axis for the two halves of a `Denominator`.
 pub(crate) struct Outputs<'a> {
     pub output: &'a mut TensorHandle,
     pub log_sum_exp: Option<&'a mut TensorHandle>,

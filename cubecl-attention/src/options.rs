@@ -322,15 +322,13 @@ where
             check::dtype(name, tensor, dtype)?;
             check::shape(name, tensor, shape)?;
         }
-        let others = [output, log_sum_exp, d_output, query, key];
-        request.check_output(
-            "gradients.query",
-            query,
-            (dtype, request.query.shape()),
-            &others[..3],
-        )?;
-        request.check_output("gradients.key", key, (dtype, request.key.shape()), &others[..4])?;
-        request.check_output("gradients.value", value, (dtype, request.value.shape()), &others)?;
+        let inputs = &[output, log_sum_exp, d_output];
+        let check = |gradient, operand: &TensorHandle, earlier: &[&TensorHandle]| {
+            request.check_output(gradient, (dtype, operand.shape()), inputs, earlier)
+        };
+        check(("gradients.query", query), request.query, &[])?;
+        check(("gradients.key", key), request.key, &[query])?;
+        check(("gradients.value", value), request.value, &[query, key])?;
         if query.is_empty() || key.is_empty() {
             return [query, key, value].into_iter().try_for_each(|it| fill(client, it, 0));
         }
@@ -352,9 +350,14 @@ where
     ) -> Result<()> {
         let (request, problem) = (&self.request, self.request.problem()?);
         let shape = request.output_shape()?;
-        request.check_output("output", output, (problem.dtype, &shape), &[])?;
+        request.check_output(("output", output), (problem.dtype, &shape), &[], &[])?;
         if let Some(tensor) = &log_sum_exp {
-            request.check_output("log_sum_exp", tensor, (DType::F32, &shape[..3]), &[output])?;
+            request.check_output(
+                ("log_sum_exp", tensor),
+                (DType::F32, &shape[..3]),
+                &[],
+                &[output],
+            )?;
         }
         if output.is_empty() || problem.keys.tokens == 0 {
             fill(client, output, 0)?;

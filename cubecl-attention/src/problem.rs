@@ -51,6 +51,7 @@ pub(crate) struct Problem {
     pub mask_varies_by_head: bool,
     /// Whether there is a score function or a bias.
     pub changes_scores: bool,
+    pub has_bias: bool,
     pub has_dropout: bool,
     pub is_deterministic: bool,
 }

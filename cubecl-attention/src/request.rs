@@ -1,5 +1,7 @@
 //! The caller's tensors and options, and whether they fit each other.
 
+use core::cmp::Reverse;
+
 use cubecl_random::Philox;
 use cubecl_runtime::{DType, Error, Result, TensorHandle};
 use cubecl_std::check;
@@ -181,6 +183,7 @@ impl<'a> Request<'a> {
                 && (self.mask_function == Some(true)
                     || mask_heads.is_some_and(|mask| mask.strides()[1] != 0)),
             changes_scores: self.has_score_function || self.bias.is_some(),
+            has_bias: self.bias.is_some(),
             has_dropout: self.dropout.is_some(),
             is_deterministic: self.is_deterministic,
         })
@@ -227,20 +230,55 @@ impl<'a> Request<'a> {
         Ok([batch, heads, queries, four_axes("value", self.value)?[3]])
     }
 
-    /// Checks a tensor that a pass writes, beside `others` that it reads or writes.
+    /// Checks a tensor that a pass writes, beside more `inputs` of that pass and its other `outputs`.
     pub fn check_output(
         &self,
-        name: &str,
-        output: &TensorHandle,
+        (name, output): (&str, &TensorHandle),
         (dtype, shape): (DType, &[usize]),
-        others: &[&TensorHandle],
+        inputs: &[&TensorHandle],
+        outputs: &[&TensorHandle],
     ) -> Result<()> {
         check::dtype(name, output, dtype)?;
         check::shape(name, output, shape)?;
         let Self { queries, keys, pages, mask, bias, .. } = *self;
         let optional =
             [queries.offsets, queries.lengths, keys.offsets, keys.lengths, pages, mask, bias];
-        let inputs = [self.query, self.key, self.value].into_iter().chain(others.iter().copied());
-        check::writable(output, &Vec::from_iter(inputs.chain(optional.into_iter().flatten())))
+        let inputs = [self.query, self.key, self.value].into_iter().chain(inputs.iter().copied());
+        let inputs = Vec::from_iter(inputs.chain(optional.into_iter().flatten()));
+        check::writable(output, &inputs).map_err(|error| match error {
+            Error::InvalidArgument { message, .. } => Error::invalid_argument(name, message),
+            other => other,
+        })?;
+        let meets = |other: &&&TensorHandle| output.overlaps(other) && !interleave(output, other);
+        outputs.iter().find(meets).map_or(Ok(()), |other| {
+            let (own, other) = (output.offset(), other.offset());
+            let message = format!("at offset {own}, it overlaps another output at offset {other}");
+            Err(Error::invalid_argument(name, message))
+        })
     }
+}
+
+/// Whether two tensors are slices of one view that have no element in common, as are the queries and the
+/// keys in one projection.
+fn interleave(a: &TensorHandle, b: &TensorHandle) -> bool {
+    let (first, second) = if a.offset() <= b.offset() { (a, b) } else { (b, a) };
+    if first.strides() != second.strides() || first.dtype() != second.dtype() {
+        return false;
+    }
+    let mut axes = Vec::from_iter(0..first.rank());
+    axes.sort_by_key(|&axis| Reverse((first.strides()[axis], first.shape()[axis])));
+    // Where the second starts along each axis of that view, which must not overlap itself.
+    let (mut distance, mut are_apart, mut sizes) =
+        (second.offset() - first.offset(), false, Vec::new());
+    for axis in axes {
+        let (stride, size) = (first.strides()[axis], first.shape()[axis]);
+        let start = distance.checked_div(stride).unwrap_or(0);
+        distance -= start * stride;
+        are_apart |= start >= size;
+        sizes.push((stride, size.max(start + second.shape()[axis])));
+    }
+    let extend = |last: usize, &(stride, size): &(usize, usize)| {
+        (size == 1 || stride > last).then(|| last + stride * (size - 1))
+    };
+    distance == 0 && are_apart && sizes.iter().rev().try_fold(0, extend).is_some()
 }

@@ -38,6 +38,30 @@ pub(crate) struct Rules<'a, S: Score, M: Mask> {
     pub dropout: Option<Dropout>,
 }
 
+/// That of a softmax: `exp(max) × sum`. The sum is 0 for a row that sees nothing.
+#[cube]
+#[derive(Clone, Copy)]
+pub(crate) struct Denominator {
+    pub max: f32,
+    pub sum: f32,
+}
+
+#[cube]
+impl Denominator {
+    /// `1 / sum`, or 0.
+    pub fn inverse(self) -> f32 {
+        select(self.sum == 0.0, 0.0, 1.0 / select(self.sum == 0.0, 1.0, self.sum))
+    }
+
+    pub fn ln(self) -> f32 {
+        select(
+            self.sum == 0.0,
+            f32::NEG_INFINITY,
+            self.max + select(self.sum == 0.0, 1.0, self.sum).ln(),
+        )
+    }
+}
+
 /// A pair's element of a tensor of `[batch, heads, queries, keys]`. It cannot panic.
 #[cube]
 fn element<T: Element>(tensor: &Tensor<T>, sequence: Sequence, at: Position, none: T) -> T {
@@ -79,13 +103,6 @@ impl<S: Score, M: Mask> Rules<'_, S, M> {
 
 #[cube]
 impl<S: Score, M: Mask> Rules<'_, S, M> {
-    /// Whether a sequence has a pair that the two functions above may be asked about.
-    pub fn has_pairs(&self, sequence: Sequence) -> bool {
-        let Sequences { queries, keys, .. } = self.sequences;
-        (!queries.is_ragged() || sequence.queries.len > 0)
-            & (!keys.is_ragged() || sequence.keys.len > 0)
-    }
-
     /// Whether [`Rules::shows`] can be false. It is a comptime value.
     pub fn has_masks(&self) -> bool {
         self.mask.is_some() || self.mask_tensor.is_some()
@@ -107,14 +124,11 @@ impl<S: Score, M: Mask> Rules<'_, S, M> {
     }
 
     /// For a row with this greatest logit, and this sum of weights relative to it: what its weighted
-    /// values are multiplied by, and its log-sum-exp.
-    pub fn finish(&self, max: f32, sum: f32) -> (f32, f32) {
+    /// values are multiplied by, and its denominator.
+    pub fn finish(&self, max: f32, sum: f32) -> (f32, Denominator) {
         let max = if self.folds_scale { max * self.scale } else { max };
-        let (is_empty, sum) = (sum == 0.0, select(sum == 0.0, 1.0, sum));
-        (
-            select(is_empty, 0.0, self.kept_scale() / sum),
-            select(is_empty, f32::NEG_INFINITY, max + sum.ln()),
-        )
+        let denominator = Denominator { max, sum };
+        (self.kept_scale() * denominator.inverse(), denominator)
     }
 
     /// What [`Rules::weight`] takes for a row with this log-sum-exp.

@@ -160,6 +160,8 @@ pub(crate) struct Block {
     pub left: u32,
     /// Whether every row sees every column, so that no mask need be asked.
     pub is_whole: bool,
+    /// If not, it lies past the last column, and stands in where a panel sees nothing.
+    pub is_real: bool,
 }
 
 /// The blocks that a panel has yet to visit, from left to right.
@@ -190,10 +192,9 @@ impl Blocks<'_> {
         Self { next: self.next.max(start), end: self.end.min(end), ..self }
     }
 
-    /// The first block. If there is none, it is one in which everything is masked, for a pipeline that
-    /// needs at least one step.
-    pub fn first(&mut self) -> Block {
-        self.next().unwrap_or(Block { left: 0, is_whole: false })
+    /// The first block of this panel, or a stand-in, for a pipeline that needs at least one step.
+    pub fn first(&mut self, panel: Panel) -> Block {
+        self.next().unwrap_or(Block { left: panel.columns().len, is_whole: false, is_real: false })
     }
 }
 
@@ -221,6 +222,6 @@ impl Iterator for Blocks<'_> {
         }
         self.next += 1;
         let is_whole = !hides & (self.whole.0 <= index) & (index < self.whole.1);
-        Some(Block { left: index * self.columns, is_whole })
+        Some(Block { left: index * self.columns, is_whole, is_real: true })
     }
 }

@@ -50,17 +50,18 @@ pub fn position(path: &syn::ExprPath) -> TokenStream {
     quote_spanned!(span=> #private::position(#path))
 }
 
-/// Takes `#[unroll]` off a loop, and keeps its condition type-checked.
-pub fn remove_unroll(looping: &mut syn::ExprForLoop) {
-    if let Some(unroll) = take_attribute(&mut looping.attrs, "unroll") {
-        // Indexing by the counter is the point of unrolling.
-        looping.attrs.push(parse_quote!(#[allow(clippy::needless_range_loop)]));
-        if let Ok(condition) = unroll.parse_args::<Expr>() {
-            let (iterator, private) =
-                (&looping.expr, names::private(proc_macro2::Span::call_site()));
-            *looping.expr = parse_quote!(#private::unroll_if(#condition, #iterator));
-        }
-    }
+/// Takes `#[unroll]` off a loop, and gives its condition.
+pub fn take_unroll(looping: &mut syn::ExprForLoop) -> Option<Expr> {
+    let unroll = take_attribute(&mut looping.attrs, "unroll")?;
+    // Indexing by the counter is the point of unrolling.
+    looping.attrs.push(parse_quote!(#[allow(clippy::needless_range_loop)]));
+    unroll.parse_args().ok()
+}
+
+/// Keeps that condition type-checked.
+pub fn check_unroll_condition(looping: &mut syn::ExprForLoop, condition: &Expr) {
+    let (iterator, private) = (&looping.expr, names::private(proc_macro2::Span::call_site()));
+    *looping.expr = parse_quote!(#private::unroll_if(#condition, #iterator));
 }
 
 struct HostBody;
@@ -78,7 +79,9 @@ impl VisitMut for HostBody {
     }
 
     fn visit_expr_for_loop_mut(&mut self, looping: &mut syn::ExprForLoop) {
-        remove_unroll(looping);
+        if let Some(condition) = take_unroll(looping) {
+            check_unroll_condition(looping, &condition);
+        }
         visit_mut::visit_expr_for_loop_mut(self, looping);
     }
 

@@ -60,6 +60,25 @@ fn planned<const BIAS: u32>(
     }
 }
 
+#[cube(launch)]
+fn unrolled_on_request(output: &mut [u32], #[comptime] unrolls: bool) {
+    #[unroll(unrolls)]
+    for index in 0..3 {
+        output[index] = 2 * index as u32;
+    }
+}
+
+#[test]
+fn the_condition_of_an_unroll_may_be_a_variable() {
+    each_device(|client| {
+        for unrolls in [false, true] {
+            let run = |out: &mut _| unrolled_on_request::launch(client, one(), out, unrolls);
+            assert_eq!(output(client, 3, run)?, [0, 2, 4]);
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn comptime_values_are_part_of_the_kernels_identity() {
     each_device(|client| {

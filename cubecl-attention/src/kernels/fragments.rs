@@ -4,6 +4,7 @@ use cubecl::mma::{Fragment, Left};
 use cubecl::prelude::*;
 use cubecl_tiles::rows;
 
+use super::row::Row;
 use crate::functions::{Mask, Position, Score};
 use crate::rules::Rules;
 use crate::sweep::{Block, Panel};
@@ -74,6 +75,11 @@ impl OwnRows {
         }
     }
 
+    /// The first or the second.
+    pub fn row(self, half: usize) -> Row {
+        Row { panel: self.panel, token: self.tokens[half], head: self.heads[half] }
+    }
+
     fn position(self, block: Block, fragment: usize, index: usize) -> Position {
         let (half, column) = (index / 2 % 2, first_column(block) + column_step(fragment, index));
         self.panel.position(self.heads[half], self.tokens[half], column)
@@ -87,7 +93,7 @@ impl OwnRows {
         mut values: [Fragment<f32>; F],
     ) -> ([Fragment<f32>; F], [Fragment<f32>; F]) {
         let (mut slopes, sequence) = ([Fragment::new(1.0); F], self.panel.sequence);
-        if !rules.folds_scale && rules.has_pairs(sequence) {
+        if !rules.folds_scale && block.is_real {
             #[unroll]
             for at in 0..8 * F {
                 let (fragment, index) = (at / 8, at % 8);
@@ -109,7 +115,7 @@ impl OwnRows {
         fragments: usize,
     ) -> Visible {
         let (mut rows, sequence) = ([u32::MAX; 2], self.panel.sequence);
-        if rules.has_masks() && !block.is_whole && rules.has_pairs(sequence) {
+        if rules.has_masks() && !block.is_whole && block.is_real {
             // Unrolled, the masks' loads and checks would take more registers than there are.
             for fragment in 0..fragments as u32 {
                 #[unroll]

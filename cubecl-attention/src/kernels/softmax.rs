@@ -11,30 +11,6 @@ use crate::rules::Rules;
 /// From this exponent on, `logit × factor - max × factor` is too coarse as one fused operation.
 const COARSE: f32 = 1024.0 * 1024.0;
 
-#[cube]
-fn fold<const F: usize>(
-    mut totals: [f32; 2],
-    block: [Fragment<f32>; F],
-    combine: impl Fn(f32, f32) -> f32 + Copy,
-    trial: usize,
-) -> [f32; 2] {
-    #[unroll]
-    for index in 0..F {
-        let v = block[index].values;
-        totals = if trial & 32 == 0 {
-            rows::fold(totals, block[index], combine)
-        } else {
-            [0, 1].map(|r| {
-                combine(
-                    totals[r],
-                    combine(combine(v[2 * r], v[2 * r + 1]), combine(v[2 * r + 4], v[2 * r + 5])),
-                )
-            })
-        };
-    }
-    totals
-}
-
 /// The greatest logit so far of a unit's two rows, and the unit's share of their sums of weights.
 #[cube]
 #[derive(Clone, Copy)]
@@ -55,18 +31,19 @@ impl Softmax {
         &mut self,
         rules: &Rules<'_, S, M>,
         mut logits: [Fragment<f32>; F],
-        trial: usize,
     ) -> ([Fragment<f32>; F], [f32; 2]) {
         let (old, factor) = (self.max, rules.factor());
-        self.max = fold(self.max, logits, f32::max, trial);
+        #[unroll]
+        for index in 0..F {
+            self.max = rows::fold(self.max, logits[index], f32::max);
+        }
         self.max = rows::reduce(self.max, f32::max);
         // A row that has seen nothing must not subtract infinity from itself.
         let origin = self.max.map(|max| select(max == f32::NEG_INFINITY, 0.0, max));
         let shrink = [0, 1].map(|row| ((old[row] - origin[row]) * factor).exp2());
 
         let mut offsets = origin.map(|origin| -origin * factor);
-        if !rules.folds_scale || trial & 64 == 0 && offsets[0].abs().max(offsets[1].abs()) > COARSE
-        {
+        if !rules.folds_scale || offsets[0].abs().max(offsets[1].abs()) > COARSE {
             let origin = rows::from_rows(origin);
             logits = logits.map(|it| rows::zip(it, origin, |logit, origin| logit - origin));
             offsets = [0.0; 2];
@@ -77,7 +54,10 @@ impl Softmax {
             })
         });
         self.sum = [0, 1].map(|row| self.sum[row] * shrink[row]);
-        self.sum = fold(self.sum, weights, |sum, weight| sum + weight, trial);
+        #[unroll]
+        for index in 0..F {
+            self.sum = rows::fold(self.sum, weights[index], |sum, weight| sum + weight);
+        }
         (weights, shrink)
     }
 
@@ -89,15 +69,11 @@ impl Softmax {
         own: OwnRows,
         (log_sum_exp, entries): (&mut Option<&mut Tensor<f32>>, u32),
     ) -> [f32; 2] {
-        let (sums, mut span) = (rows::reduce(self.sum, |a, b| a + b), own.panel.rows());
-        span.batch += entries;
-        [0, 1].map(|row| {
-            let (factor, log) = rules.finish(self.max[row], sums[row]);
-            if let Some(tensor) = log_sum_exp {
-                let index = span.index(tensor, own.heads[row], own.tokens[row]);
-                if (UNIT_POS % 4 == 0) & (own.tokens[row] < span.room) & (index < tensor.len()) {
-                    tensor[index] = log;
-                }
+        let sums = rows::reduce(self.sum, |a, b| a + b);
+        [0, 1].map(|half| {
+            let (factor, denominator) = rules.finish(self.max[half], sums[half]);
+            if UNIT_POS % 4 == 0 {
+                own.row(half).store_log((log_sum_exp, entries), denominator);
             }
             factor
         })

@@ -177,7 +177,16 @@ impl Copier<'_> {
             }
             Expr::Const(block) => return Some(self.probed(block, block.const_token.span)),
             Expr::Macro(call) => return Some(self.macro_call(&call.mac)),
-            Expr::ForLoop(looping) => crate::host::remove_unroll(looping),
+            Expr::ForLoop(looping) => {
+                let condition = crate::host::take_unroll(looping);
+                self.visit_expr_for_loop_mut(looping);
+                // The call is not the user's, so its arguments get no probes of their own.
+                if let Some(mut condition) = condition {
+                    self.visit_expr_mut(&mut condition);
+                    crate::host::check_unroll_condition(looping, &condition);
+                }
+                return None;
+            }
             Expr::Match(matching) => {
                 matching.arms.iter_mut().for_each(|arm| arm.comma = Some(Default::default()));
             }

@@ -32,7 +32,7 @@ use crate::statistics::{Padding, Statistic};
 use crate::sweep::{Block, Sweep};
 
 const PLANES: usize = KEYS / 16;
-const SLAB: usize = 64;
+const SLAB: usize = 32;
 
 /// With 2, the next task's keys and values are loaded ahead.
 #[cube]
@@ -46,18 +46,32 @@ pub(super) fn shared_bytes(Numbers { columns, stages, .. }: Numbers, dim: usize)
 }
 
 /// Calls `step(head, block, is_first)` for each block of each head of queries that reads a task's keys.
-/// There is at least one step.
+/// It says whether there was any.
 #[cube]
-fn for_each_step(sweep: Sweep<'_>, task: Task, group: u32, mut step: impl FnMut(u32, Block, bool)) {
-    let first = task.head * group;
+fn for_each_step(
+    sweep: Sweep<'_>,
+    task: Task,
+    group: u32,
+    mut step: impl FnMut(u32, Block, bool),
+) -> bool {
+    let (mut first, end) = (task.head * group, (task.head + 1) * group);
     let mut blocks = sweep.blocks(task.panel, first);
-    step(first, blocks.first(), true);
-    for head in first..first + group {
+    let mut block = blocks.next();
+    // Only a mask can hide more from one head than from another.
+    while sweep.survey.is_some() && block.is_none() && first + 1 < end {
+        first += 1;
+        blocks = sweep.blocks(task.panel, first);
+        block = blocks.next();
+    }
+    let Some(block) = block else { return false };
+    step(first, block, true);
+    for head in first..end {
         for block in blocks {
             step(head, block, false);
         }
         blocks = sweep.blocks(task.panel, head + 1);
     }
+    true
 }
 
 /// Hands `dS` from the planes that find it to the warpgroups that multiply it by the keys.
@@ -178,7 +192,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             (Accumulator::<f32>::new(dim), Accumulator::<f32>::new(dim));
         let mut d_query = Accumulator::<f32>::new(SIDE);
         // Starting `dV` before `dS` is stored is faster, but with 128 queries it spills registers.
-        let starts_early = (queries == 64) != (numbers.trial & 1 == 1);
+        let starts_early = queries == 64;
         // How many steps there have been, and where the last one's queries are.
         let (mut count, mut previous) = (0u32, 0u32);
         for task in tasks {
@@ -190,7 +204,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             key_ring.wait();
             let [keys, values] = key_tiles.map(|tiles| tiles.get(key_ring.stage()));
 
-            for_each_step(sweep, task, rules.group, |head, block, is_first| {
+            let has_stepped = for_each_step(sweep, task, rules.group, |head, block, is_first| {
                 let own = OwnRows::new(task.panel, head, 16 * plane);
                 query_ring.wait();
                 let [queries, d_outputs] = query_tiles.map(|tiles| tiles.get(query_ring.stage()));
@@ -206,14 +220,21 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     queries.transposed(),
                     false,
                 );
-                let preloads = numbers.trial & 2 != 0 && rules.dropout.is_none();
+                // Starting from the deltas saves registers, and takes their subtraction out of the time
+                // between two products. Dropout must come before it, though.
+                let preloads = rules.dropout.is_none();
                 if preloads {
                     #[unroll]
                     for at in 0..F {
-                        d_weights.set_fragment(at, statistic(Statistic::Delta, at).map(|it, _, _| -it));
+                        d_weights
+                            .set_fragment(at, statistic(Statistic::Delta, at).map(|it, _, _| -it));
                     }
                 }
-                d_weights.multiply(values.block(group, 0, wgmma::ROWS, dim), d_outputs.transposed(), preloads);
+                d_weights.multiply(
+                    values.block(group, 0, wgmma::ROWS, dim),
+                    d_outputs.transposed(),
+                    preloads,
+                );
                 let visible = own.visible(&rules, block, F);
                 wgmma::wait(1);
                 let products: [_; F] = core::array::from_fn(|at| scores.fragment(at));
@@ -225,7 +246,12 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     exchange.claim(count);
                 }
                 wgmma::wait(0);
-                let terms = |at: usize| (d_weights.fragment(at), if preloads { Fragment::new(0.0) } else { statistic(Statistic::Delta, at) });
+                let terms = |at: usize| {
+                    (
+                        d_weights.fragment(at),
+                        if preloads { Fragment::new(0.0) } else { statistic(Statistic::Delta, at) },
+                    )
+                };
                 let (weights, d_scores) =
                     own.gradients::<T, S, M, F>(&rules, (block, weights), terms);
                 let mut start_values = || {
@@ -260,16 +286,19 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 query_ring.advance();
                 (count, previous) = (count + 1, padded(task, head, block) as u32);
             });
-            if let Some((_, exchange)) = exchange {
+            if let Some((sums, exchange)) = exchange
+                && has_stepped
+            {
                 exchange.multiply(count - 1, group, keys, &mut d_query);
                 wgmma::wait(0);
-            }
-            key_ring.release();
-            key_ring.advance();
-            if let Some((sums, exchange)) = exchange {
+                key_ring.release();
                 exchange.release(count - 1);
                 query_sums::add(sums, (previous as usize, dim), plane, &d_query);
+            } else {
+                sync_plane();
+                key_ring.release();
             }
+            key_ring.advance();
 
             let corner = task.corner(rules.heads / rules.group.max(1), 16 * plane);
             key_writer.write(plane, corner, dim, |at| {

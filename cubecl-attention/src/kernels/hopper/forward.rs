@@ -80,13 +80,15 @@ struct Consumer<T: Numeric, const F: usize> {
     queries: Stages<T>,
     keys: Stages<T>,
     values: Stages<T>,
+    /// Without turns, the sums shrink under the next block's `Q Kᵀ`. With them, the tensor cores would
+    /// wait for that, so they shrink at the end of a step.
     turns: Option<Turns>,
     scores: Accumulator<f32>,
     sums: Accumulator<f32>,
     /// Those of the latest block, which have yet to meet its values.
     weights: [Left<T>; F],
+    /// What the sums must be multiplied by before that.
     shrink: [f32; 2],
-    trial: usize,
 }
 
 #[cube]
@@ -107,22 +109,18 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         if !is_first {
             self.start_values();
         }
-        if let Some(turns) = &self.turns
-            && self.trial & 2 == 0
-        {
+        if let Some(turns) = &self.turns {
             turns.pass(self.group);
         }
     }
 
     fn shrink(&mut self) {
         let shrink = self.shrink;
-        if self.trial & 4 == 0 || plane_any((shrink[0] != 1.0) | (shrink[1] != 1.0)) {
-            self.update_sums(|sums, index| scaled(sums.fragment(index), shrink));
-        }
+        self.update_sums(|sums, index| scaled(sums.fragment(index), shrink));
     }
 
     fn start_values(&mut self) {
-        if self.trial & 8 != 0 {
+        if self.turns.is_none() {
             self.shrink();
         }
         self.values.ring.wait();
@@ -135,7 +133,7 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         self.values.release();
     }
 
-    /// Makes a step. The sums then hold all blocks before this one, and must shrink by the factors given.
+    /// Makes a step. The sums then hold all blocks before this one, and have yet to shrink.
     fn step<S: Score, M: Mask>(
         &mut self,
         rules: &Rules<'_, S, M>,
@@ -147,14 +145,9 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         let visible = own.visible(rules, block, F);
         wgmma::wait(if is_first { 0 } else { 1 });
         self.keys.release();
-        if let Some(turns) = &self.turns
-            && self.trial & 2 != 0
-        {
-            turns.pass(self.group);
-        }
+
         let products: [_; F] = core::array::from_fn(|index| self.scores.fragment(index));
-        let (weights, shrink) =
-            softmax.absorb(rules, own.masked_logits(rules, visible, products), self.trial);
+        let (weights, shrink) = softmax.absorb(rules, own.masked_logits(rules, visible, products));
         let weights = own.dropped(rules, block, weights);
         if !is_first {
             self.finish_values();
@@ -184,7 +177,7 @@ fn stream<T: Numeric, S: Score, M: Mask>(
     }
     for Task { panel, head } in tasks {
         let (mut blocks, head) = (sweep.blocks(panel, head), rules.key_head(head));
-        let mut next = Some(blocks.first());
+        let mut next = Some(blocks.first(panel));
         while let Some(block) = next {
             let tile = tiles.get(loader.stage());
             let tokens = Tokens { span: panel.columns(), head, first: block.left };
@@ -217,7 +210,8 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
     let values = stages(value, numbers.stages, 16 * F, value_dim);
     // The masks hide what follows a sequence's queries or keys.
     let value_loader = Loader::new(values.ring, rules.sequences.keys.is_ragged());
-    let turns = (numbers.trial & 1 == 1).then(|| Turns {
+    // With narrow heads the softmax takes longer than the products.
+    let turns = (groups > 1 && dim + value_dim <= 128).then(|| Turns {
         barriers: Barriers::new(groups, 4),
         groups,
         taken: 0,
@@ -259,7 +253,6 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
             sums: Accumulator::<f32>::new(value_dim),
             weights: [Left::from_fragment(Fragment::new(T::ZERO)); F],
             shrink: [1.0; 2],
-            trial: numbers.trial,
         };
         if let Some(turns) = turns
             && consumer.group + 1 == groups
@@ -269,12 +262,12 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
         let own = |task: Task| OwnRows::new(task.panel, task.head, top);
         let (mut blocks, mut softmax) = (sweep.blocks(task.panel, task.head), Softmax::new());
         consumer.queries.ring.wait();
-        consumer.step(&rules, (own(task), &mut softmax), blocks.first(), true);
+        consumer.step(&rules, (own(task), &mut softmax), blocks.first(task.panel), true);
         loop {
             consumer.update_sums(|_, _| Fragment::new(0.0));
             for block in blocks {
                 consumer.step(&rules, (own(task), &mut softmax), block, false);
-                if numbers.trial & 8 == 0 {
+                if turns.is_some() {
                     consumer.shrink();
                 }
             }
@@ -285,7 +278,7 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
                 (task, blocks, softmax) =
                     (next, sweep.blocks(next.panel, next.head), Softmax::new());
                 consumer.queries.ring.wait();
-                consumer.step(&rules, (own(task), &mut softmax), blocks.first(), false);
+                consumer.step(&rules, (own(task), &mut softmax), blocks.first(task.panel), false);
             } else {
                 consumer.start_values();
                 consumer.finish_values();

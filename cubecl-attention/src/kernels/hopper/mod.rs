@@ -20,10 +20,17 @@ use crate::problem::{Extent, Problem};
 use crate::statistics::{self, Padding};
 use crate::sweep::Shape;
 
-/// What a cube's barriers take of shared memory, at most.
-const BARRIER_BYTES: usize = 1024;
+/// What a cube's barriers take of shared memory, with their padding and those that checks add.
+const BARRIER_BYTES: usize = 1024 + 128;
 /// The keys that a cube owns in the backward pass.
 const KEYS: usize = 128;
+
+/// The rows, columns and stages of the forward variants for a dim of up to 64, with their TFLOP/s on an
+/// H100 in a long sweep. More warpgroups hide more of the softmax, but pad more rows.
+const NARROW: [([usize; 3], usize); 3] =
+    [([128, 128, 2], 497), ([192, 128, 2], 581), ([256, 64, 4], 533)];
+/// Starting a panel takes as long as this many keys.
+const PANEL_KEYS: usize = 100;
 
 pub(crate) struct Hopper;
 
@@ -64,6 +71,17 @@ fn backward_dim(problem: &Problem) -> usize {
     problem.dim.max(problem.value_dim).next_multiple_of(64)
 }
 
+/// About how many scores the busiest cube of a forward pass computes.
+fn work(problem: &Problem, Numbers { rows, columns, .. }: Numbers, device: &DeviceInfo) -> usize {
+    let (batches, slots) = problem.queries.slots(problem.sequences, rows);
+    let rounds = (batches * slots * problem.heads).div_ceil(multiprocessors(device));
+    // At the edge of a window, a panel computes a triangle that is masked.
+    let edges = usize::from(problem.window.0.is_some()) + usize::from(problem.window.1.is_some());
+    let masked = edges * (rows + rows % columns) / 2;
+    let keys = problem.reach() / if problem.is_triangular() { 2 } else { 1 };
+    (rounds * rows).saturating_mul(keys + masked + PANEL_KEYS)
+}
+
 fn units(rows: usize) -> usize {
     (rows / wgmma::ROWS + 1) * wgmma::UNITS as usize
 }
@@ -82,23 +100,28 @@ impl Kernel for Hopper {
         pass == Pass::Backward || !(mma::is_decoding(problem) || is_narrow)
     }
 
-    fn choices(problem: &Problem, pass: Pass, _: &DeviceInfo) -> Vec<Numbers> {
-        let dim = problem.dim.max(problem.value_dim);
-        // Each is rows, columns, stages and cluster.
-        let ladder: &[[usize; 4]] = match pass {
-            Pass::Forward if dim <= 128 => &[[128, 128, 2, 1], [128, 64, 2, 1]],
-            Pass::Forward => &[[128, 64, 2, 1]],
-            Pass::Backward if dim <= 64 => &[[KEYS, 128, 2, 1]],
-            Pass::Backward => &[[KEYS, 64, 3, 1]],
-        };
-        let numbers = |&[rows, columns, stages, cluster]: &[usize; 4]| Numbers {
+    fn choices(problem: &Problem, pass: Pass, device: &DeviceInfo) -> Vec<Numbers> {
+        let numbers = |[rows, columns, stages]: [usize; 3]| Numbers {
             rows,
             columns,
             stages,
-            cluster,
+            cluster: 1,
             ..Numbers::default()
         };
-        ladder.iter().map(numbers).collect()
+        let dim = problem.dim.max(problem.value_dim);
+        if pass == Pass::Backward {
+            return vec![numbers(if dim <= 64 { [KEYS, 128, 2] } else { [KEYS, 64, 3] })];
+        }
+        // A bias is loaded into registers, which are too few for 128 columns.
+        if dim > 128 || problem.has_bias {
+            return vec![numbers([128, 64, 2])];
+        }
+        if dim > 64 || problem.changes_scores || problem.has_dropout || problem.has_mask {
+            return vec![numbers([128, 128, 2]), numbers([128, 64, 2])];
+        }
+        let mut narrow = NARROW.map(|(shape, speed)| (numbers(shape), speed));
+        narrow.sort_by_key(|&(numbers, speed)| work(problem, numbers, device) / speed);
+        narrow.map(|(numbers, _)| numbers).to_vec()
     }
 
     fn check(
@@ -123,7 +146,7 @@ impl Kernel for Hopper {
             return require_room(
                 device,
                 units(rows),
-                backward::shared_bytes(numbers, dim) + BARRIER_BYTES / 2,
+                backward::shared_bytes(numbers, dim) + BARRIER_BYTES,
             );
         }
         require(matches!(rows, 64 | 128 | 192 | 256), "it takes 64, 128, 192 or 256 rows")?;

@@ -12,6 +12,7 @@ use super::{Layout, TALLEST, WIDEST};
 use crate::functions::{Mask, Score};
 use crate::kernels::Numbers;
 use crate::kernels::fragments::{OwnRows, narrow, scaled};
+use crate::kernels::row::Task;
 use crate::kernels::softmax::Softmax;
 use crate::rules::Rules;
 use crate::sequences::{Sequence, Sequences};
@@ -56,7 +57,7 @@ impl<'a, T: Numeric> Stream<'a, T> {
     }
 }
 
-/// A block has `16 * F` keys. A panel's rows go through `heads` heads of one query, and then to the next.
+/// A block has `16 * F` keys. The constants are the layout, and the heads in a panel.
 #[cube(launch, fast_math)]
 #[allow(clippy::too_many_arguments)]
 pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
@@ -72,27 +73,14 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
     wait_for_previous_launch();
     start_next_launch();
     let ((Layout { numbers, dim, value_dim }, heads), sequences) = (constants, rules.sequences);
-    let (task, part) =
-        ((CUBE_POS / splits.max(1) as usize) as u32, (CUBE_POS % splits.max(1) as usize) as u32);
-    let Some((panel, pack)) = sweep.task(sequences, task, rules.heads / heads) else {
-        return sequences.check();
-    };
-    // A row that is left over gets a token that no sequence has room for.
-    let pair = |row: u32| {
-        let token =
-            select(row / heads < sweep.shape.rows, panel.top + row / heads, panel.rows().room);
-        (token, pack * heads + row % heads)
-    };
+    let Some(task) = Task::new(&rules, sweep, splits, heads) else { return sequences.check() };
     let queries = Tile::<T>::new(numbers.rows, tile_width(dim));
     tokens::copy(queries, (query, dim), |own, distance| {
-        let (token, head) = pair(own + distance);
-        (panel.rows().line(query, head, token), token < panel.rows().len)
+        task.row((own + distance) as usize).locate(query)
     });
-    let blocks = sweep.blocks(panel, pack * heads).share(part, splits);
-    let (stages, source) =
-        (numbers.stages, (sequences, panel.sequence, rules.key_head(pack * heads)));
-    let mut keys = Stream::new(key, dim, numbers, blocks);
-    let mut values = Stream::new(value, value_dim, numbers, blocks);
+    let (stages, source) = (numbers.stages, (sequences, task.panel.sequence, task.key_head));
+    let mut keys = Stream::new(key, dim, numbers, task.blocks);
+    let mut values = Stream::new(value, value_dim, numbers, task.blocks);
     #[unroll]
     for stage in 0..stages {
         keys.copy(stage, source);
@@ -103,14 +91,17 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
 
     let (plane, tall) = (UNIT_POS as usize / 32, 2 * numbers.rows / numbers.units);
     let own: [OwnRows; TALLEST] = core::array::from_fn(|down| {
-        let pairs = rows::own_rows().map(|row| pair((16 * (plane * tall + down) + row) as u32));
-        OwnRows { panel, tokens: pairs.map(|it| it.0), heads: pairs.map(|it| it.1) }
+        let own = rows::own_rows().map(|row| task.row(16 * (plane * tall + down) + row));
+        OwnRows {
+            panel: task.panel,
+            tokens: own.map(|row| row.token),
+            heads: own.map(|row| row.head),
+        }
     });
     let queries = queries.block(plane, 0, 16 * tall, queries.columns());
     let mut softmax = [Softmax::new(); TALLEST];
     let mut sums = [[Fragment::new(0.0f32); WIDEST]; TALLEST];
-    let mut turn = 0u32;
-    for block in blocks {
+    for (turn, block) in (0u32..).zip(task.blocks) {
         let stage = (turn % stages as u32) as usize;
         wait_copies(2 * stages - 2);
         sync_cube();
@@ -126,7 +117,7 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
         #[unroll]
         for down in 0..tall {
             let logits = own[down].masked_logits(&rules, visible[down], scores[down]);
-            let (weights, shrink) = softmax[down].absorb(&rules, logits, numbers.trial);
+            let (weights, shrink) = softmax[down].absorb(&rules, logits);
             scores[down] = own[down].dropped(&rules, block, weights);
             #[unroll]
             for across in 0..value_dim.div_ceil(16) {
@@ -135,11 +126,10 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
         }
         let weights = scores.map(narrow::<T, F>);
         tokens::add_weighted(&mut sums, (weights, tall), (values.tiles.get(stage), value_dim));
-        turn += 1;
     }
     wait_copies(0);
 
-    let entries = part * sweep.batches;
+    let entries = task.entries;
     #[unroll]
     for down in 0..tall {
         let factors = softmax[down].finish(&rules, own[down], (&mut log_sum_exp, entries));

@@ -8,6 +8,7 @@ mod tokens;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Feature, Result};
 
+use super::row::Task;
 use super::{
     Decline, Kernel, Numbers, Pass, even_splits, multiprocessors, panels, require, require_room,
 };
@@ -15,7 +16,6 @@ use crate::functions::Functions;
 use crate::job::{Backward, Job, Outputs};
 use crate::problem::Problem;
 use crate::statistics::{self, Padding};
-use crate::sweep::Shape;
 
 /// The most fragments that sum one row's output, and the most that a plane has above each other.
 const WIDEST: usize = 16;
@@ -141,8 +141,7 @@ impl Kernel for Mma {
         Outputs { output, log_sum_exp }: Outputs,
     ) -> Result<()> {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem));
-        let heads = problem.heads_in_panel(numbers.rows);
-        let shape = Shape { rows: (numbers.rows / heads) as u32, ..numbers.shape(false) };
+        let (shape, heads) = Task::shape(problem, numbers);
         let (route, dtypes) = (job.route(client, shape)?, [problem.dtype, output.dtype()]);
         launch!(forward::attend::<F>(numbers.columns;
             client,
@@ -153,7 +152,7 @@ impl Kernel for Mma {
             job.rules(),
             route.argument(),
             splits as u32,
-            (layout, heads as u32),
+            (layout, heads),
             dtypes,
         ))
     }

@@ -28,7 +28,8 @@ pub(super) fn copy<T: Numeric>(
     locate: impl Fn(u32, u32) -> (usize, bool),
 ) {
     let (unit, width) = (UNIT_POS as usize, data.line_size());
-    let run = RUN.min(tile.columns() / width);
+    let run = (if CUBE_DIM == 32 && tile.columns() % 128 == 0 { 16 } else { RUN })
+        .min(tile.columns() / width);
     let rows = CUBE_DIM as usize / run;
     #[unroll]
     for down in 0..tile.rows() / rows {
@@ -113,19 +114,13 @@ pub(super) fn store<O: Numeric>(
     (sums, dim): ([Fragment<f32>; WIDEST], usize),
     factors: [f32; 2],
 ) {
-    let mut span = own.panel.rows();
-    span.batch += entries;
-    let starts = [0, 1].map(|half| span.line(output, own.heads[half], own.tokens[half]));
     #[unroll]
     for across in 0..dim.div_ceil(16) {
         #[unroll]
         for half in 0..2 {
             let (_, column, run) = rows::run_of_four(scaled(sums[across], factors), half);
-            let column = 16 * across + column;
-            let index = starts[half] + column / output.line_size();
-            if (own.tokens[half] < span.room) & (column < dim) & (index < output.len()) {
-                output[index] = run.cast();
-            }
+            let place = ((16 * across + column) / run.size(), dim / run.size());
+            own.row(half).store((output, entries), place, run);
         }
     }
 }
