@@ -38,7 +38,10 @@ impl Findings {
         let words = words.div_ceil(1 << shift);
         let heads = if problem.mask_varies_by_head { problem.heads } else { 1 };
         let mut table = client.empty(route.all_slots() * heads * words)?;
-        let grid = Grid::linear_cubes(table.len(), cube_of(client.info(), 256));
+        let squares =
+            (route.shape.rows.div_ceil(SQUARE) * route.shape.columns.div_ceil(SQUARE)) as usize;
+        let grid =
+            Grid::linear_cubes(table.len(), cube_of(client.info(), squares.next_power_of_two()));
         let (words, heads) = (words as u32, heads as u32);
         let (rules, sweep) = (job.rules(), route.argument());
         survey::launch::<F::Score, F::Mask>(
@@ -98,9 +101,13 @@ fn survey<S: Score, M: Mask>(
     let (across, down) = (columns.div_ceil(SQUARE), rows.div_ceil(SQUARE));
     let (start, end) = ((word * CELLS) << shift, ((word + 1) * CELLS) << shift);
     let mut found = 0u32;
-    for block in sweep.blocks(panel, head).within(start, end) {
+    // Teams take different blocks and start at different rows, so their misses of the cache overlap.
+    let (size, squares) = (CUBE_DIM.div_ceil(CELLS).max(32).min(CUBE_DIM), across * down);
+    let (team, own) = (UNIT_POS / size, UNIT_POS % size);
+    for block in sweep.blocks(panel, head).within(start, end).share(team, CUBE_DIM / size) {
         let (mut shows, mut hides) = (false, false);
-        for square in (UNIT_POS..across * down).step_by(CUBE_DIM as usize) {
+        for turn in 0..squares.div_ceil(size) {
+            let square = ((turn + team) * size + own) % squares;
             #[unroll]
             for pair in 0..SQUARE * SQUARE {
                 // Past an edge this repeats pairs, which changes nothing.

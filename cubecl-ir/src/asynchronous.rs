@@ -145,6 +145,9 @@ pub enum Transfer {
     WaitStores(u32),
     /// `() -> ()`: hints that this map will be used.
     Prefetch(u32),
+    /// `(coordinates) -> ()`: hints that this map's box will be loaded, as in [`Transfer::LoadBox`]. It
+    /// changes no result, also if the tensor is written meanwhile.
+    PrefetchBox(u32),
     /// `() -> ()`: lets box stores and warpgroup multiplications that are ordered after this see
     /// what the unit has stored in shared memory (`fence.proxy.async`).
     Fence,

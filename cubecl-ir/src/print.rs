@@ -76,7 +76,11 @@ impl Kernel {
             Op::Block(label, _) | Op::Loop(label, _) | Op::Break(label) | Op::Continue(label) => {
                 parts.push(format!("'{}", label.0));
             }
-            Op::Transfer(Transfer::LoadBox { map, .. } | Transfer::StoreBox { map, .. }) => {
+            Op::Transfer(
+                Transfer::LoadBox { map, .. }
+                | Transfer::StoreBox { map, .. }
+                | Transfer::PrefetchBox(map),
+            ) => {
                 parts.push(format!("map {map}"));
             }
             Op::Transfer(Transfer::WaitCopies(count) | Transfer::WaitStores(count))

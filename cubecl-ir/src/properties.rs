@@ -303,6 +303,7 @@ const fn transfer(op: Transfer) -> Properties {
         Transfer::CommitStores => ("transfer.commit_stores", TensorMaps),
         Transfer::WaitStores(_) => ("transfer.wait_stores", TensorMaps),
         Transfer::Prefetch(_) => ("transfer.prefetch", TensorMaps),
+        Transfer::PrefetchBox(_) => ("transfer.prefetch_box", TensorMaps),
         Transfer::Fence => ("transfer.fence", TensorMaps),
     };
     row(name, Effect::Asynchronous).needs(feature)

@@ -117,7 +117,9 @@ impl OwnRows {
         let (mut rows, sequence) = ([u32::MAX; 2], self.panel.sequence);
         if rules.has_masks() && !block.is_whole && block.is_real {
             // Unrolled, the masks' loads and checks would take more registers than there are.
-            for fragment in 0..fragments as u32 {
+            for turn in 0..fragments as u32 {
+                // Each row starts elsewhere, so that all misses of the cache fall into the first turn.
+                let fragment = (turn + UNIT_POS / 4) % fragments as u32;
                 #[unroll]
                 for index in 0..8 {
                     let at = self.position(block, fragment as usize, index);

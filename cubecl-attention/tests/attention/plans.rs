@@ -83,9 +83,9 @@ fn hopper_clusters() {
 #[test]
 fn hopper_tiles() {
     Case::new(F16, [200, 140, 64]).causal().force("hopper:rows=192");
-    Case::new(BF16, [70, 300, 32]).force("hopper:rows=64,columns=96,stages=3");
+    Case::new(BF16, [70, 300, 32]).force("hopper:rows=64,columns=64,stages=3");
     let case = Case { dropout: Some(0.5), ..Case::new(BF16, [70, 200, 32]) };
-    case.causal().force("hopper:columns=160");
+    case.causal().force("hopper:rows=256,columns=64");
 }
 
 #[test]

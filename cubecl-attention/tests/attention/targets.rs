@@ -69,7 +69,7 @@ fn a_new_length_compiles_no_new_kernel() -> Result<()> {
     let client = inspector.client();
     let empty = |dtype, shape: &[usize]| TensorHandle::empty(client, dtype, shape);
     let step = |batch: usize, tokens: usize| {
-        train(&inspector, &empty(BF16, &[batch, 16, tokens, 64])?)?;
+        train(&inspector, &empty(BF16, &[batch, 16, tokens, 128])?)?;
         let (query, cache) =
             (empty(BF16, &[batch, 32, 1, 64])?, empty(BF16, &[tokens, 8, 16, 64])?);
         let (table, lengths) = (empty(I32, &[batch, tokens / 16])?, empty(I32, &[batch])?);

@@ -273,8 +273,9 @@ fn transfer(
             let offset = if axis == rank - 1 { column } else { 0 };
             corner.push(coordinate(cx, at[axis], offset, sizes[axis], stores)?);
         }
-        let index = view.corner(cx, 0, column);
-        effect(cx, Op::Transfer(op), &[&[index], between, &corner].concat())?;
+        let touches_tile = !matches!(op, Transfer::PrefetchBox(_));
+        let index = touches_tile.then(|| view.corner(cx, 0, column));
+        effect(cx, Op::Transfer(op), &[index.as_slice(), between, &corner].concat())?;
     }
     Ok(Value::unit())
 }
@@ -312,6 +313,12 @@ impl<T: Element> TensorMap<T> {
             let (map, _) = describe(cx, args)?;
             effect(cx, Op::Transfer(Transfer::Prefetch(map)), &[])
         })
+    }
+
+    /// Starts to bring into the L2 cache what a [`TensorMap::load`] of a tile of this one's shape would
+    /// read, for when that must wait for a free stage. It changes no result.
+    pub fn prefetch_elements<const N: usize>(&self, like: Tile<T>, at: [i32; N]) {
+        intrinsic!(|cx, args| transfer(cx, args, &[], |map, _| Transfer::PrefetchBox(map)))
     }
 
     /// Starts to fill a tile with the elements from the coordinates `at` on, and with zeros where

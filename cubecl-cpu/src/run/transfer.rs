@@ -94,7 +94,7 @@ impl Worker<'_> {
                     }
                 }
                 Transfer::Fence => self.notify(Event::ProxyFence(by))?,
-                Transfer::Prefetch(_) => {}
+                Transfer::Prefetch(_) | Transfer::PrefetchBox(_) => {}
             }
         }
         Ok(())

@@ -55,6 +55,11 @@ impl Generator<'_> {
                 let map = self.tensor_map(&mut ptx, map);
                 self.line(inst, ptx.unordered(format_args!("prefetch.tensormap [{map}];")));
             }
+            Transfer::PrefetchBox(map) => {
+                let (name, from) = self.boxed(&mut ptx, map, args);
+                let name = name.replace("bulk", "bulk.prefetch");
+                self.line(inst, ptx.unordered(format_args!("{name}.L2.global {from};")));
+            }
             Transfer::Fence => self.instruction(inst, "fence.proxy.async.shared::cta"),
         }
     }

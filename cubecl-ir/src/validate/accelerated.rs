@@ -118,6 +118,9 @@ fn is_transfer(kernel: &Kernel, op: Transfer, args: &[DType]) -> bool {
         Transfer::StoreBox { map, from } => {
             boxed(map, from, 1).is_some_and(|map| kernel[map.buffer].is_writable())
         }
+        Transfer::PrefetchBox(map) => kernel.tensor_maps.get(map as usize).is_some_and(|map| {
+            args.len() == map.shape.len() && args.iter().all(|&ty| ty == DType::I32)
+        }),
         Transfer::Prefetch(map) => args.is_empty() && (map as usize) < kernel.tensor_maps.len(),
         _ => args.is_empty(),
     }

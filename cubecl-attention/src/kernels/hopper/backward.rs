@@ -169,6 +169,14 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             }
         } else if plane == 1 && loader.is_needed() {
             for task in tasks {
+                // With one stage, the keys wait for the task before to end. This plane is a few steps
+                // ahead of that, which is the time to fetch them.
+                if key_stages(dim) == 1 && numbers.trial & 1 == 0 && loader.leads() {
+                    let tokens =
+                        Tokens { span: task.panel.rows(), head: task.head, first: task.panel.top };
+                    tokens.prefetch(key, key_tiles[0].get(0));
+                    tokens.prefetch(value, key_tiles[1].get(0));
+                }
                 for_each_step(sweep, task, rules.group, |head, block, _| {
                     let tiles = query_tiles.map(|tiles| tiles.get(loader.stage()));
                     let (list, line) =
@@ -215,20 +223,29 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                         list.block(line / 8, 0, 8, 4).get_line(line % 8 + own, 0, 4).to_array(),
                     )
                 };
-                scores.multiply(
-                    keys.block(group, 0, wgmma::ROWS, dim),
-                    queries.transposed(),
-                    false,
-                );
+                let mut start_scores = || {
+                    scores.multiply(
+                        keys.block(group, 0, wgmma::ROWS, dim),
+                        queries.transposed(),
+                        false,
+                    )
+                };
                 // Starting from the deltas saves registers, and takes their subtraction out of the time
                 // between two products. Dropout must come before it, though.
                 let preloads = rules.dropout.is_none();
+                // In a first step, the assembler would wait for the scores before it set the deltas.
+                if !is_first {
+                    start_scores();
+                }
                 if preloads {
                     #[unroll]
                     for at in 0..F {
                         d_weights
                             .set_fragment(at, statistic(Statistic::Delta, at).map(|it, _, _| -it));
                     }
+                }
+                if is_first {
+                    start_scores();
                 }
                 d_weights.multiply(
                     values.block(group, 0, wgmma::ROWS, dim),

@@ -24,6 +24,11 @@ impl Tokens {
             .map(|it| it as i32)
     }
 
+    /// Starts to bring them into the L2 cache, for a tile like this one.
+    pub fn prefetch<T: Numeric>(self, map: &TensorMap<T>, like: Tile<T>) {
+        map.prefetch_elements(like, self.coordinates(0));
+    }
+
     /// Starts to load them into this cube's tile.
     pub fn load<T: Numeric>(self, map: &TensorMap<T>, tile: Tile<T>, landed: Barrier) {
         map.load(tile, self.coordinates(0), landed);
@@ -57,6 +62,11 @@ impl Loader {
     /// Whether this unit of the plane takes part in what follows.
     pub fn is_needed(&self) -> bool {
         self.landed.is_some() || tma::elect()
+    }
+
+    /// Whether this is the one among those units that starts copies. They call it together.
+    pub fn leads(&self) -> bool {
+        self.landed.is_none() || tma::elect()
     }
 
     pub fn stage(&self) -> usize {

@@ -19,7 +19,6 @@ pub(super) struct Order {
     /// The shares of one head in one batch entry, and of all.
     each: u32,
     shares: u32,
-    skew: u32,
     /// Whether a share is a long panel and a short one, so that all cost the same under a causal mask.
     is_paired: bool,
 }
@@ -38,7 +37,7 @@ impl Order {
         let shares = route.batches * heads * each;
         let grid = Grid::persistent(shares as usize * numbers.cluster, cube);
         let grid = grid.with_cluster_size(numbers.cluster as u32).with_dependent_launch();
-        (grid, Self { heads, each, shares, skew: (numbers.trial & 1) as u32, is_paired })
+        (grid, Self { heads, each, shares, is_paired })
     }
 }
 
@@ -89,14 +88,14 @@ impl Iterator for Tasks<'_> {
     type Item = Task;
 
     fn next(&mut self) -> Option<Task> {
-        let Order { heads, each, shares, skew, is_paired } = self.order;
+        let Order { heads, each, shares, is_paired } = self.order;
         loop {
             if self.share >= shares {
                 return None;
             }
             // Each head starts elsewhere, or a cluster would meet the same few places in all of them.
             let matrix = self.share / each.max(1);
-            let place = (self.share + matrix * skew) % each.max(1);
+            let place = (self.share + matrix) % each.max(1);
             let opposite = self.sweep.slots - 1 - place;
             let slot =
                 self.sweep.slot(matrix / heads.max(1), select(self.is_second, opposite, place));

@@ -28,8 +28,7 @@ pub(super) fn copy<T: Numeric>(
     locate: impl Fn(u32, u32) -> (usize, bool),
 ) {
     let (unit, width) = (UNIT_POS as usize, data.line_size());
-    let run = (if CUBE_DIM == 32 && tile.columns() % 128 == 0 { 16 } else { RUN })
-        .min(tile.columns() / width);
+    let run = RUN.min(tile.columns() / width);
     let rows = CUBE_DIM as usize / run;
     #[unroll]
     for down in 0..tile.rows() / rows {

@@ -15,7 +15,7 @@ struct alignas(64) TensorMap { u64 opaque[16]; };
 // copy_async
 template <int Bytes> DEVICE void copy_async(u32 to, const void* from, u32 bytes) {
     if constexpr (Bytes == 16)
-        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" ::"r"(to), "l"(from), "r"(bytes), "n"(Bytes) : "memory");
 }
