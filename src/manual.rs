@@ -3,6 +3,10 @@
 #[doc = include_str!("../docs/architecture.md")]
 mod architecture {}
 
+#[cfg(feature = "attention")]
+#[doc = include_str!("../docs/attention.md")]
+mod attention {}
+
 #[cfg(feature = "cpu")]
 #[doc = include_str!("../docs/cmma.md")]
 mod cmma {}
