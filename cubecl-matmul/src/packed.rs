@@ -44,14 +44,6 @@ pub(crate) fn weight<T: Float>(code: i32, scale_and_zero: u32) -> T {
     T::cast_from(code).mul_add(pair[0], pair[1])
 }
 
-/// As [`weight()`], in far fewer instructions where a device must emulate `T`. If the sum has more
-/// than 24 digits, it is rounded twice.
-#[cube(fused_math)]
-pub(crate) fn weight_through_f32<T: Float>(code: i32, scale_and_zero: u32) -> f32 {
-    let pair = Line::splat(scale_and_zero, 1).reinterpret::<T>();
-    f32::cast_from(T::cast_from(code as f32 * f32::cast_from(pair[0]) + f32::cast_from(pair[1])))
-}
-
 /// The weights of 16 rows by 16 terms. `halves` is 16 rows by 16 halves, loaded as if they were
 /// weights, and `slice` says which 16 of their terms. `scales` are those of the unit's two rows.
 #[cube]

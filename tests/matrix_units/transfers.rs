@@ -91,6 +91,9 @@ fn move_tile(
     let (tile, landed) = (input.tiles(1, 16, columns).get(0), Barrier::new(1));
     if UNIT_POS == 0 {
         landed.arrive_expecting(tile.bytes());
+        // Hints change nothing, also outside the tensor.
+        input.prefetch_elements(tile, [1, from.0, from.1]);
+        input.prefetch_elements(tile, [7, -100, 1 << 20]);
         input.load(tile, [1, from.0, from.1], landed);
     }
     landed.wait(0);

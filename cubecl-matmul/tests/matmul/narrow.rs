@@ -1,6 +1,8 @@
 //! Products of fp8 with scales, and of weights of 4 and 8 bits.
 
 use cubecl::DType::{BF16, E4M3, E5M2, F16, F32, I8};
+use cubecl::matmul::{Matmul, QuantizedWeights};
+use cubecl::std::testing::{download_f64, upload_f64};
 
 use crate::case::Order::{Columns, PaddedColumns, PaddedRows, Rows, Scattered, Unaligned};
 use crate::case::{Case, Narrow};
@@ -90,4 +92,18 @@ fn a_vector_takes_scales_of_any_rank() -> cubecl::Result<()> {
         assert_eq!(cubecl_std::testing::download_f64(client, &dot)?, [right]);
     }
     Ok(())
+}
+
+#[test]
+fn a_weight_is_rounded_once() {
+    // `3 × scale` is halfway between two bf16. The zero tips it down, though `f32` cannot hold the sum.
+    common::each_device(|client| {
+        let codes = upload_f64(client, I8, &[3.0; 32], &[32, 1])?;
+        let [scale, zero] = [1.0078125, -1e-9].map(|it| upload_f64(client, BF16, &[it], &[1, 1]));
+        let weights = QuantizedWeights::pack(client, &codes, &scale?, &zero?, 4)?;
+        let ones = upload_f64(client, BF16, &[1.0; 32], &[1, 32])?;
+        let product = Matmul::quantized(&ones, &weights).dtype(F32).run(client)?;
+        assert_eq!(download_f64(client, &product)?, [32.0 * 3.015625]);
+        Ok(())
+    });
 }

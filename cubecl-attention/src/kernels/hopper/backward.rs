@@ -171,7 +171,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             for task in tasks {
                 // With one stage, the keys wait for the task before to end. This plane is a few steps
                 // ahead of that, which is the time to fetch them.
-                if key_stages(dim) == 1 && numbers.trial & 1 == 0 && loader.leads() {
+                if key_stages(dim) == 1 && loader.leads() {
                     let tokens =
                         Tokens { span: task.panel.rows(), head: task.head, first: task.panel.top };
                     tokens.prefetch(key, key_tiles[0].get(0));
