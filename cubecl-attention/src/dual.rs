@@ -47,7 +47,11 @@ impl Dual {
 
     /// A function that is not listed here, from its `value` and `derivative` at [`Dual::value`].
     pub fn chain(self, value: f32, derivative: f32) -> Self {
-        Self { value, derivative: derivative * self.derivative }
+        // What is constant stays so, also where the function is infinitely steep.
+        Self {
+            value,
+            derivative: select(self.derivative == 0.0, 0.0, derivative * self.derivative),
+        }
     }
 
     /// The hyperbolic tangent.

@@ -1,7 +1,7 @@
 //! A checked call on its way to a kernel.
 
 use cubecl::Argument;
-use cubecl_runtime::{ComputeClient, DType, Result, TensorHandle};
+use cubecl_runtime::{ComputeClient, DType, Grid, Result, TensorHandle};
 
 use crate::aligned;
 use crate::dropout::Dropout;
@@ -10,14 +10,14 @@ use crate::options::Alignment;
 use crate::problem::{Extent, Problem};
 use crate::request::{Ragged, Request};
 use crate::rules::{BiasLaunch, Rules, RulesLaunch};
-use crate::sequences::{PagesLaunch, SequencesLaunch, Side, SideLaunch};
+use crate::sequences::{self, PagesLaunch, Sequences, SequencesLaunch, Side, SideLaunch};
 use crate::survey::Findings;
 use crate::sweep::{Route, Shape};
 
 /// The scales that can be folded into the exponential, without that product overflowing or vanishing.
 const FOLDED_SCALES: core::ops::Range<f32> = 1e-20..1e20;
 
-/// A call with at least one query and one key, whose tensors are as kernels take them.
+/// A call whose tensors are as kernels take them.
 pub(crate) struct Job<'a, F> {
     pub problem: Problem,
     pub query: TensorHandle,
@@ -33,10 +33,10 @@ pub(crate) struct Job<'a, F> {
     bias: Option<TensorHandle>,
 }
 
-/// What a forward kernel writes: `[batch, heads, queries, value_dim]` and `[batch, heads, queries]`.
+/// What a forward kernel writes: `[batch, heads, queries, value_dim]`, and its
+/// [denominators](crate::denominators).
 ///
-/// If the keys are split, both hold `f32` and have a whole batch for each part in turn, and the second
-/// has a fourth axis for the two halves of a `Denominator`.
+/// If the keys are split, the output holds `f32`, and both have a whole batch for each part in turn.
 pub(crate) struct Outputs<'a> {
     pub output: &'a mut TensorHandle,
     pub log_sum_exp: Option<&'a mut TensorHandle>,
@@ -46,6 +46,7 @@ pub(crate) struct Outputs<'a> {
 pub(crate) struct Backward<'a> {
     pub output: &'a TensorHandle,
     pub log_sum_exp: &'a TensorHandle,
+    pub denominators: Option<&'a TensorHandle>,
     pub d_output: &'a TensorHandle,
     pub d_query: &'a mut TensorHandle,
     pub d_key: &'a mut TensorHandle,
@@ -88,13 +89,36 @@ impl<'a, F: Functions> Job<'a, F> {
         Ok(Route { findings: findings.transpose()?, ..route })
     }
 
-    /// The buffers in [`Job::rules`], but for those of the user's functions.
+    /// The buffers in [`Job::rules`]. Those of the user's functions are unknown, and taken to be two each.
     pub fn rule_buffers(&self) -> usize {
-        self.lists.iter().flatten().chain([&self.pages, &self.mask, &self.bias]).flatten().count()
+        let tensors = self.lists.iter().flatten().chain([&self.pages, &self.mask, &self.bias]);
+        let functions = [self.request.has_score_function, self.request.mask_function.is_some()];
+        tensors.flatten().count() + 2 * functions.iter().filter(|&&it| it).count()
     }
 
-    /// What to pass for a kernel's [`Rules`].
-    pub fn rules(&self) -> impl Argument<Rules<'static, F::Score, F::Mask>> {
+    fn folds_scale(&self) -> bool {
+        !self.problem.changes_scores && FOLDED_SCALES.contains(&self.scale)
+    }
+
+    /// As [`Rules::unit`].
+    pub fn unit(&self) -> f32 {
+        if self.folds_scale() { self.scale } else { 1.0 }
+    }
+
+    /// Queues the check of the lengths, offsets and pages, for a call that runs no other kernel.
+    pub fn check_sequences(&self, client: &ComputeClient) -> Result<()> {
+        if !self.problem.queries.is_ragged && !self.problem.keys.is_ragged {
+            return Ok(());
+        }
+        sequences::check_alone::launch(
+            client,
+            Grid::linear(self.problem.sequences),
+            self.sequences(),
+        )
+    }
+
+    /// What to pass for a kernel's [`Sequences`].
+    pub fn sequences(&self) -> impl Argument<Sequences<'static>> {
         let (problem, cache) = (&self.problem, self.key.shape());
         let pages = self.pages.as_ref().map(|table| PagesLaunch {
             table,
@@ -102,7 +126,7 @@ impl<'a, F: Functions> Job<'a, F> {
             count: cache[0].min(i32::MAX as usize) as u32,
             size: cache[2] as u32,
         });
-        let sequences = SequencesLaunch {
+        SequencesLaunch {
             count: problem.sequences as u32,
             queries: side(problem.queries, &self.lists[0]),
             keys: side(problem.keys, &self.lists[1]),
@@ -110,7 +134,12 @@ impl<'a, F: Functions> Job<'a, F> {
             before: problem.window.0.map(|it| it as i32),
             after: problem.window.1.map(|it| it as i32),
             aligns_ends: self.request.alignment == Alignment::End,
-        };
+        }
+    }
+
+    /// What to pass for a kernel's [`Rules`].
+    pub fn rules(&self) -> impl Argument<Rules<'static, F::Score, F::Mask>> {
+        let problem = &self.problem;
         let bias = self.bias.as_ref().map(|bias| {
             let of = |dtype| (bias.dtype() == dtype).then_some(bias);
             BiasLaunch { single: of(DType::F32), half: of(DType::F16), brain: of(DType::BF16) }
@@ -119,11 +148,11 @@ impl<'a, F: Functions> Job<'a, F> {
             Dropout::new(probability, philox, problem.heads, problem.queries.tokens)
         });
         RulesLaunch {
-            sequences,
+            sequences: self.sequences(),
             heads: problem.heads as u32,
             group: problem.group() as u32,
             scale: self.scale,
-            folds_scale: !problem.changes_scores && FOLDED_SCALES.contains(&self.scale),
+            folds_scale: self.folds_scale(),
             score: self.functions.score(),
             bias,
             mask: self.functions.mask(),

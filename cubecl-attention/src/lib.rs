@@ -14,13 +14,15 @@
 // - `sequences` says where a sequence's tokens are, and which keys a query may see;
 // - `sweep` says which blocks a tile visits, with the help of `survey` if there is a mask;
 // - `rules` and `dropout` say what becomes of one score;
-// - `merge` ends a forward pass that was split, and `statistics` starts a backward one.
+// - `denominators` are what a forward pass keeps, and `merge` ends one that was split;
+// - `statistics` starts a backward pass.
 
 #![forbid(unsafe_code)]
 
 extern crate cubecl_core as cubecl;
 
 mod aligned;
+mod denominators;
 mod dropout;
 mod dual;
 mod functions;
@@ -31,6 +33,7 @@ mod options;
 mod plan;
 mod problem;
 mod request;
+mod results;
 mod rules;
 mod sequences;
 mod statistics;
@@ -39,5 +42,6 @@ mod sweep;
 
 pub use dual::Dual;
 pub use functions::{Mask, NoMask, NoScore, Position, Score};
-pub use options::{Alignment, Attended, Attention, Gradients, attention};
+pub use options::{Alignment, Attention, attention};
 pub use plan::Plan;
+pub use results::{Attended, Gradients};

@@ -6,9 +6,9 @@ use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl_runtime::Result;
 use cubecl_tiles::load_or_zero;
 
+use crate::denominators::{self, Denominator};
 use crate::job::Outputs;
 use crate::kernels::cube_of;
-use crate::rules::Denominator;
 use crate::sequences::Span;
 
 /// The parts that a unit loads at once.
@@ -17,18 +17,18 @@ const TOGETHER: usize = 5;
 const MOST_WAYS: usize = 16;
 const WIDTH: usize = 4;
 
-/// Has `launch` write `splits` parts, and joins them in their order, so that results repeat.
+/// Has `launch` write `splits` parts, and joins them in their order, so that results repeat. `unit` is
+/// that of the denominators.
 pub(crate) fn parts(
     client: &ComputeClient,
-    splits: usize,
+    (splits, unit): (usize, f32),
     Outputs { output, log_sum_exp }: Outputs,
     launch: impl FnOnce(Outputs) -> Result<()>,
 ) -> Result<()> {
     let mut shape = output.shape().to_vec();
     shape[0] *= splits;
     let mut parts = TensorHandle::empty(client, DType::F32, &shape)?;
-    shape[3] = 2;
-    let mut denominators = TensorHandle::empty(client, DType::F32, &shape)?;
+    let mut denominators = denominators::empty(client, &shape)?;
     launch(Outputs { output: &mut parts, log_sum_exp: Some(&mut denominators) })?;
 
     let cube = cube_of(client.info(), 256);
@@ -38,7 +38,7 @@ pub(crate) fn parts(
     merge::launch(
         client,
         grid.with_dependent_launch(),
-        (parts.lines(WIDTH), denominators.lines(2)),
+        (parts.lines(WIDTH), &denominators, unit),
         output.lines_mut(WIDTH),
         log_sum_exp,
         splits,
@@ -63,12 +63,12 @@ fn join<const N: usize>(blends: [Blend; N]) -> Blend {
     for index in 0..N {
         max = max.max(blends[index].denominator.max);
     }
-    let origin = select(max == f32::NEG_INFINITY, 0.0, max);
+    let (origin, unit) = (select(max == f32::NEG_INFINITY, 0.0, max), blends[0].denominator.unit);
     let mut joined =
-        Blend { denominator: Denominator { max, sum: 0.0 }, sum: Line::splat(0.0, WIDTH) };
+        Blend { denominator: Denominator { max, sum: 0.0, unit }, sum: Line::splat(0.0, WIDTH) };
     #[unroll]
     for index in 0..N {
-        let factor = (blends[index].denominator.max - origin).exp();
+        let factor = ((blends[index].denominator.max - origin) * unit).exp();
         joined.denominator.sum += factor * blends[index].denominator.sum;
         joined.sum += blends[index].sum * factor;
     }
@@ -78,7 +78,7 @@ fn join<const N: usize>(blends: [Blend; N]) -> Blend {
 /// A cube takes `side` lines of the output. The units that share one take its parts in turn.
 #[cube(launch)]
 fn merge<O: Float>(
-    (parts, denominators): (&[Line<f32>], &[Line<f32>]),
+    (parts, denominators, unit): (&[Line<f32>], &Tensor<f32>, f32),
     output: &mut Tensor<Line<O>>,
     log_sum_exp: Option<&mut Tensor<f32>>,
     splits: usize,
@@ -93,44 +93,46 @@ fn merge<O: Float>(
     let (matrix, query) = (row as u32 / queries.max(1) as u32, row as u32 % queries.max(1) as u32);
     let (batch, head) = (matrix / heads.max(1) as u32, matrix % heads.max(1) as u32);
     let empty = Blend {
-        denominator: Denominator { max: f32::NEG_INFINITY, sum: 0.0 },
+        denominator: Denominator { max: f32::NEG_INFINITY, sum: 0.0, unit },
         sum: Line::splat(0.0, WIDTH),
     };
     let mut blend = empty;
     wait_for_previous_launch();
     for first in (way as usize..splits).step_by(ways as usize * TOGETHER) {
         let loaded: [Blend; TOGETHER] = core::array::from_fn(|turn| {
-            let part = (first + turn * ways as usize) * rows + row;
-            let [max, sum] = load_or_zero(denominators, part, true).to_array();
-            let values = load_or_zero(parts, part * across + line - row * across, true);
-            let max = select(sum == 0.0, f32::NEG_INFINITY, max);
-            Blend { denominator: Denominator { max, sum }, sum: values * sum }
+            let part = first + turn * ways as usize;
+            let (index, exists) = (part * rows + row, part < splits);
+            let denominator = Denominator::load(denominators, (index, exists), unit);
+            let values = load_or_zero(parts, part * rows * across + line, exists);
+            Blend { denominator, sum: values * denominator.sum }
         });
         blend = join([blend, join(loaded)]);
     }
 
     let mut sums = SharedMemory::<f32>::new_lined(CUBE_DIM as usize, WIDTH);
     let mut shares = SharedMemory::<[f32; 2]>::new(CUBE_DIM as usize);
-    let unit = UNIT_POS as usize;
-    (sums[unit], shares[unit]) = (blend.sum, [blend.denominator.max, blend.denominator.sum]);
+    let Denominator { max, sum, .. } = blend.denominator;
+    (sums[UNIT_POS as usize], shares[UNIT_POS as usize]) = (blend.sum, [max, sum]);
     sync_cube();
     if way > 0 || row >= rows {
         return;
     }
     let Blend { denominator, sum } = join::<MOST_WAYS>(core::array::from_fn(|way| {
-        let other = (way as u32 * side + UNIT_POS) % CUBE_DIM;
-        let ([max, sum], exists) = (shares[other as usize], (way as u32) < ways);
-        let max = select(exists, max, f32::NEG_INFINITY);
-        let values = if exists { sums[other as usize] } else { empty.sum };
-        Blend { denominator: Denominator { max, sum: select(exists, sum, 0.0) }, sum: values }
+        if way as u32 >= ways {
+            return empty;
+        }
+        let other = ((way as u32 * side + UNIT_POS) % CUBE_DIM) as usize;
+        let [max, sum] = shares[other];
+        Blend { denominator: Denominator { max, sum, unit }, sum: sums[other] }
     }));
-    let (entry, column) = (Span { batch, start: 0, len: 0, room: 0 }, line - row * across);
+    let tokens = queries as u32;
+    let (entry, column) =
+        (Span { batch, start: 0, len: tokens, room: tokens }, line - row * across);
     let index = entry.line(output, head, query) + column;
     output[index] = (sum * denominator.inverse()).cast();
-    if let Some(log_sum_exp) = log_sum_exp
+    if let Some(tensor) = log_sum_exp
         && column == 0
     {
-        let index = entry.index(log_sum_exp, head, query);
-        log_sum_exp[index] = denominator.ln();
+        denominator.store(tensor, entry, head, query);
     }
 }

@@ -5,14 +5,15 @@ use core::marker::PhantomData;
 use cubecl::Argument;
 use cubecl_random::Generator;
 use cubecl_runtime::{ComputeClient, DType, Error, Result, TensorHandle};
-use cubecl_std::{check, fill};
+use cubecl_std::{check, copy_into, fill};
 
-use crate::aligned;
 use crate::functions::{Functions, Mask, NoMask, NoScore, Score};
 use crate::job::{Backward, Job, Outputs};
 use crate::kernels::Pass;
 use crate::plan::Plan;
 use crate::request::Request;
+use crate::results::{Attended, Gradients};
+use crate::{aligned, denominators};
 
 /// `softmax(query × keyᵀ / √dim) × value`, for each head of each sequence.
 ///
@@ -50,27 +51,6 @@ pub enum Alignment {
     Start,
 }
 
-/// The results of a forward pass, which the backward pass takes.
-#[derive(Clone, Debug)]
-pub struct Attended {
-    /// `[batch, heads, queries, dim]`, of the operands' type.
-    pub output: TensorHandle,
-    /// `[batch, heads, queries]` of `f32`: the natural logarithm of each softmax's denominator. It is
-    /// negative infinity for a query that sees nothing.
-    pub log_sum_exp: TensorHandle,
-}
-
-/// The gradients of the operands, each with its operand's shape and type.
-#[derive(Clone, Debug)]
-pub struct Gradients {
-    /// That of the queries.
-    pub query: TensorHandle,
-    /// That of the keys, summed over the heads that share them.
-    pub key: TensorHandle,
-    /// That of the values, likewise.
-    pub value: TensorHandle,
-}
-
 /// [`attention`] with options, and its backward pass.
 ///
 /// A query sees the keys that every mask shows, and gives zeros if there are none. `S` and `M` are the
@@ -95,6 +75,7 @@ pub struct Gradients {
 pub struct Attention<'a, S = NoScore, M = NoMask, A = S, B = M> {
     request: Request<'a>,
     plan: Option<Plan>,
+    backward_plan: Option<Plan>,
     score: A,
     mask: B,
     kinds: PhantomData<fn(S, M)>,
@@ -104,7 +85,14 @@ pub struct Attention<'a, S = NoScore, M = NoMask, A = S, B = M> {
 impl<S, M, A: Clone, B: Clone> Clone for Attention<'_, S, M, A, B> {
     fn clone(&self) -> Self {
         let (score, mask) = (self.score.clone(), self.mask.clone());
-        Self { request: self.request.clone(), plan: self.plan, score, mask, kinds: PhantomData }
+        Self {
+            request: self.request.clone(),
+            plan: self.plan,
+            backward_plan: self.backward_plan,
+            score,
+            mask,
+            kinds: PhantomData,
+        }
     }
 }
 
@@ -112,7 +100,14 @@ impl<'a> Attention<'a> {
     /// What [`attention`] computes.
     pub fn new(query: &'a TensorHandle, key: &'a TensorHandle, value: &'a TensorHandle) -> Self {
         let request = Request::new(query, key, value);
-        Self { request, plan: None, score: NoScore, mask: NoMask, kinds: PhantomData }
+        Self {
+            request,
+            plan: None,
+            backward_plan: None,
+            score: NoScore,
+            mask: NoMask,
+            kinds: PhantomData,
+        }
     }
 }
 
@@ -123,7 +118,14 @@ impl<'a, M, B> Attention<'a, NoScore, M, NoScore, B> {
         score: A,
     ) -> Attention<'a, S, M, A, B> {
         let request = Request { has_score_function: true, ..self.request };
-        Attention { request, plan: self.plan, score, mask: self.mask, kinds: PhantomData }
+        Attention {
+            request,
+            plan: self.plan,
+            backward_plan: self.backward_plan,
+            score,
+            mask: self.mask,
+            kinds: PhantomData,
+        }
     }
 }
 
@@ -135,7 +137,14 @@ impl<'a, S, A> Attention<'a, S, NoMask, A, NoMask> {
         mask: B,
     ) -> Attention<'a, S, M, A, B> {
         let request = Request { mask_function: Some(M::VARIES_BY_HEAD), ..self.request };
-        Attention { request, plan: self.plan, score: self.score, mask, kinds: PhantomData }
+        Attention {
+            request,
+            plan: self.plan,
+            backward_plan: self.backward_plan,
+            score: self.score,
+            mask,
+            kinds: PhantomData,
+        }
     }
 }
 
@@ -202,7 +211,8 @@ impl<'a, S, M, A, B> Attention<'a, S, M, A, B> {
     }
 
     /// Hides the keys where a tensor of `bool` is `false`. It broadcasts to
-    /// `[batch, heads, queries, keys]`.
+    /// `[batch, heads, queries, keys]`. Hidden values must still be finite: only lengths and offsets make
+    /// padding.
     pub fn mask(mut self, mask: &'a TensorHandle) -> Self {
         self.request.mask = Some(mask);
         self
@@ -235,9 +245,15 @@ impl<'a, S, M, A, B> Attention<'a, S, M, A, B> {
         self
     }
 
-    /// Forces a plan. It is an error if that cannot run a pass on this device.
+    /// Forces a plan for the forward pass. It is an error if that cannot run it on this device.
     pub fn plan(mut self, plan: Plan) -> Self {
         self.plan = Some(plan);
+        self
+    }
+
+    /// Forces one for the backward pass.
+    pub fn backward_plan(mut self, plan: Plan) -> Self {
+        self.backward_plan = Some(plan);
         self
     }
 
@@ -274,16 +290,33 @@ where
     /// As [`Attention::run`], with the log-sum-exp.
     pub fn forward(&self, client: &ComputeClient) -> Result<Attended> {
         let (dtype, shape) = (self.request.problem()?.dtype, self.request.output_shape()?);
-        let mut attended = Attended {
-            output: TensorHandle::empty(client, dtype, &shape)?,
-            log_sum_exp: TensorHandle::empty(client, DType::F32, &shape[..3])?,
-        };
+        let mut attended = Attended::empty(client, dtype, shape)?;
         self.forward_into(client, &mut attended).map(|()| attended)
     }
 
-    /// As [`Attention::run_into`], with the log-sum-exp.
+    /// As [`Attention::run_into`], with the log-sum-exp. Unless `attended` is from [`Attended::empty`],
+    /// that goes by way of a copy.
     pub fn forward_into(&self, client: &ComputeClient, attended: &mut Attended) -> Result<()> {
-        self.attend(client, &mut attended.output, Some(&mut attended.log_sum_exp))
+        let Attended { output, log_sum_exp, denominators } = attended;
+        self.request.problem()?;
+        let shape = &self.request.output_shape()?[..3];
+        self.request.check_output(
+            ("log_sum_exp", log_sum_exp),
+            (DType::F32, shape),
+            &[],
+            &[output],
+        )?;
+        let mut kept = match denominators.clone().filter(|it| it.shape()[..3] == *shape) {
+            Some(kept) if kept.overlaps(log_sum_exp) => kept,
+            _ => denominators::empty(client, shape)?,
+        };
+        self.attend(client, output, Some(&mut kept))?;
+        let written = denominators::log_sum_exp(&kept)?;
+        if !written.overlaps(log_sum_exp) {
+            copy_into(client, &written, log_sum_exp)?;
+        }
+        *denominators = Some(kept);
+        Ok(())
     }
 
     /// Queues the backward pass into new contiguous tensors. `attended` is from a forward pass with the
@@ -305,7 +338,7 @@ where
     pub fn backward_into(
         &self,
         client: &ComputeClient,
-        Attended { output, log_sum_exp }: &Attended,
+        Attended { output, log_sum_exp, denominators }: &Attended,
         d_output: &TensorHandle,
         Gradients { query, key, value }: &mut Gradients,
     ) -> Result<()> {
@@ -329,15 +362,18 @@ where
         check(("gradients.query", query), request.query, &[])?;
         check(("gradients.key", key), request.key, &[query])?;
         check(("gradients.value", value), request.value, &[query, key])?;
+        let job = Job::new(client, request, problem, self)?;
         if query.is_empty() || key.is_empty() {
+            job.check_sequences(client)?;
             return [query, key, value].into_iter().try_for_each(|it| fill(client, it, 0));
         }
-        let plan = Plan::resolve(self.plan, &problem, Pass::Backward, client.info())?;
-        let job = Job::new(client, request, problem, self)?;
+        let plan = Plan::resolve(self.backward_plan, &problem, Pass::Backward, client.info())?;
+        let denominators = denominators.as_ref().filter(|it| it.shape()[..3] == shape[..3]);
         let (output, d_output) =
             (&aligned::input(client, output)?, &aligned::input(client, d_output)?);
         aligned::write(client, [query, key, value], |[d_query, d_key, d_value]| {
-            let tensors = Backward { output, log_sum_exp, d_output, d_query, d_key, d_value };
+            let tensors =
+                Backward { output, log_sum_exp, denominators, d_output, d_query, d_key, d_value };
             plan.backward(client, &job, tensors)
         })
     }
@@ -351,20 +387,13 @@ where
         let (request, problem) = (&self.request, self.request.problem()?);
         let shape = request.output_shape()?;
         request.check_output(("output", output), (problem.dtype, &shape), &[], &[])?;
-        if let Some(tensor) = &log_sum_exp {
-            request.check_output(
-                ("log_sum_exp", tensor),
-                (DType::F32, &shape[..3]),
-                &[],
-                &[output],
-            )?;
-        }
+        let job = Job::new(client, request, problem, self)?;
         if output.is_empty() || problem.keys.tokens == 0 {
+            job.check_sequences(client)?;
             fill(client, output, 0)?;
             return log_sum_exp.map_or(Ok(()), |it| fill(client, it, f32::NEG_INFINITY));
         }
         let plan = Plan::resolve(self.plan, &problem, Pass::Forward, client.info())?;
-        let job = Job::new(client, request, problem, self)?;
         aligned::write(client, [output], |[output]| {
             plan.forward(client, &job, Outputs { output, log_sum_exp })
         })

@@ -14,7 +14,7 @@ use crate::problem::Problem;
 /// A kernel and its numbers.
 ///
 /// As text it is the kernel's name and then, after a colon, any of its numbers: `mma:rows=64,stages=2`.
-/// Those that are left out or 0 are chosen to suit each pass. The kernels and their numbers may change
+/// Those that are left out or 0 are chosen to suit the call. The kernels and their numbers may change
 /// in any release.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Plan {
@@ -93,7 +93,7 @@ impl Plan {
         };
         let first_that_runs =
             plan.completions(problem, pass, device).reduce(|a, b| a.or_else(|why| b.or(Err(why))));
-        first_that_runs.unwrap_or(Err("it has no such pass")).map_err(|why| {
+        first_that_runs.unwrap_or(Err("none of its variants suits this pass")).map_err(|why| {
             let message = format!("`{plan}` cannot run {problem} on {}: {why}", device.id);
             Error::invalid_argument("plan", message)
         })
@@ -130,7 +130,7 @@ impl Plan {
         if self.splits == 1 {
             launch(outputs)
         } else {
-            merge::parts(client, self.splits, outputs, launch)
+            merge::parts(client, (self.splits, job.unit()), outputs, launch)
         }
     }
 

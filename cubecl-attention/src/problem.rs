@@ -67,7 +67,7 @@ impl Problem {
         LINE_BYTES / self.dtype.size()
     }
 
-    /// The keys that a query may see, on average and at most.
+    /// The most keys that a query of an average sequence may see.
     pub fn reach(&self) -> usize {
         let keys = self.keys.mean(self.sequences);
         match self.window {

@@ -145,18 +145,14 @@ impl<'a> Request<'a> {
         require(key_sequences == sequences, self.pages.map_or("key", |_| "pages"), || {
             format!("it has {key_sequences} sequences, and the queries have {sequences}")
         })?;
-        for (name, rows) in [("query", [batch, heads, queries]), ("key", [key_batch, heads, keys])]
-        {
-            let rows = rows[0].saturating_mul(rows[2]).saturating_add(sequences);
-            require(
-                rows.saturating_mul(heads) < ROW_LIMIT || self.pages.is_some() && name == "key",
-                name,
-                || {
-                    format!(
-                        "its tokens for each of {heads} heads must number fewer than 2^31 in all"
-                    )
-                },
-            )?;
+        let paged = self.pages.is_some();
+        for (name, tokens) in [("query", [batch, queries]), ("key", [key_batch, keys])] {
+            let tokens = tokens[0].saturating_mul(tokens[1]);
+            let rows = tokens.saturating_add(sequences).saturating_mul(heads);
+            // Paged keys are never rows, as they have no backward pass.
+            require(rows < ROW_LIMIT || (paged && name == "key"), name, || {
+                format!("its {tokens} tokens times {heads} heads must be fewer than 2^31")
+            })?;
         }
         self.check_options([batch, heads, queries, keys])?;
 

@@ -7,6 +7,7 @@ use core::f32::consts::LOG2_E;
 
 use cubecl::prelude::*;
 
+use crate::denominators::Denominator;
 use crate::dropout::Dropout;
 use crate::dual::Dual;
 use crate::functions::{Mask, Position, Score};
@@ -36,30 +37,6 @@ pub(crate) struct Rules<'a, S: Score, M: Mask> {
     pub mask: Option<M>,
     pub mask_tensor: Option<&'a Tensor<bool>>,
     pub dropout: Option<Dropout>,
-}
-
-/// That of a softmax: `exp(max) × sum`. The sum is 0 for a row that sees nothing.
-#[cube]
-#[derive(Clone, Copy)]
-pub(crate) struct Denominator {
-    pub max: f32,
-    pub sum: f32,
-}
-
-#[cube]
-impl Denominator {
-    /// `1 / sum`, or 0.
-    pub fn inverse(self) -> f32 {
-        select(self.sum == 0.0, 0.0, 1.0 / select(self.sum == 0.0, 1.0, self.sum))
-    }
-
-    pub fn ln(self) -> f32 {
-        select(
-            self.sum == 0.0,
-            f32::NEG_INFINITY,
-            self.max + select(self.sum == 0.0, 1.0, self.sum).ln(),
-        )
-    }
 }
 
 /// A pair's element of a tensor of `[batch, heads, queries, keys]`. It cannot panic.
@@ -113,9 +90,14 @@ impl<S: Score, M: Mask> Rules<'_, S, M> {
         head / self.group.max(1)
     }
 
+    /// What turns a logit into a score.
+    pub fn unit(&self) -> f32 {
+        if self.folds_scale { self.scale } else { 1.0 }
+    }
+
     /// What turns a logit into the exponent of a power of two.
     pub fn factor(&self) -> f32 {
-        if self.folds_scale { self.scale * LOG2_E } else { LOG2_E }
+        self.unit() * LOG2_E
     }
 
     /// What the weights that dropout keeps are multiplied by.
@@ -126,22 +108,13 @@ impl<S: Score, M: Mask> Rules<'_, S, M> {
     /// For a row with this greatest logit, and this sum of weights relative to it: what its weighted
     /// values are multiplied by, and its denominator.
     pub fn finish(&self, max: f32, sum: f32) -> (f32, Denominator) {
-        let max = if self.folds_scale { max * self.scale } else { max };
-        let denominator = Denominator { max, sum };
+        let denominator = Denominator { max, sum, unit: self.unit() };
         (self.kept_scale() * denominator.inverse(), denominator)
     }
 
-    /// What [`Rules::weight`] takes for a row with this log-sum-exp.
-    pub fn offset(&self, log_sum_exp: f32) -> f32 {
-        let offset = if self.folds_scale { -LOG2_E * log_sum_exp } else { -log_sum_exp };
-        select(log_sum_exp == f32::NEG_INFINITY, f32::NEG_INFINITY, offset)
-    }
-
-    /// A pair's final weight before dropout, as the backward pass finds it again.
+    /// A pair's final weight before dropout, as the backward pass finds it again. The logit is taken
+    /// from its query's [origin](crate::statistics).
     pub fn weight(&self, logit: f32, offset: f32) -> f32 {
-        match self.folds_scale {
-            true => logit.mul_add(self.factor(), offset).exp2(),
-            false => ((logit + offset) * LOG2_E).exp2(),
-        }
+        logit.mul_add(self.factor(), offset).exp2()
     }
 }

@@ -193,6 +193,11 @@ impl Sequences<'_> {
     }
 }
 
+#[cube(launch)]
+pub(crate) fn check_alone(sequences: Sequences<'_>) {
+    sequences.check();
+}
+
 #[cube]
 impl Span {
     /// Where a token is in a tensor whose axes start with `[batch, heads, tokens]`, in elements.

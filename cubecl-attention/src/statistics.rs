@@ -1,27 +1,33 @@
-//! The two numbers that the backward pass needs of each query.
+//! The three numbers that the backward pass needs of each query.
 //!
 //! With `P` for the weights and `dP` for their gradients, the scores' gradients are `P × (dP - delta)`.
-//! A query's *delta* is its output times that output's gradient. Its *offset* lets `Rules::weight` find
-//! `P` again.
+//! A query's *delta* is its output times that output's gradient. Its *origin* and its *offset* give `P`
+//! again, as `exp2((logit - origin) × factor + offset)`. The origin is 0 unless the logits are so large
+//! that the offset alone would be too coarse, so a kernel can mostly skip it.
 //!
 //! They lie head by head, with each sequence padded to whole slots, in *chunks* of 64 queries: first
-//! the offsets, and then the deltas.
+//! the offsets, then the deltas, and then the origins.
+
+use core::f32::consts::LOG2_E;
 
 use cubecl::mma::Fragment;
 use cubecl::prelude::*;
 use cubecl_runtime::Result;
 use cubecl_tiles::{load_or_zero, rows};
 
-use crate::functions::{Functions, Mask, Score};
+use crate::denominators::Denominator;
+use crate::functions::Functions;
 use crate::job::{Backward, Job};
 use crate::kernels::cube_of;
 use crate::problem::Problem;
-use crate::rules::Rules;
 use crate::sequences::{Sequences, Span};
 
 /// The queries in a slot. Blocks of queries must divide it.
 pub(crate) const SLOT: u32 = 128;
 pub(crate) const CHUNK: usize = 64;
+pub(crate) const KINDS: usize = 3;
+/// From this score on, a query gets an origin. Below it, an offset's rounding is under 2⁻¹⁶.
+const COARSE: f32 = 128.0;
 /// The units that share a query while its delta is summed.
 const SHARERS: usize = 4;
 
@@ -30,6 +36,7 @@ const SHARERS: usize = 4;
 pub(crate) enum Statistic {
     Offset,
     Delta,
+    Origin,
 }
 
 #[cube]
@@ -37,9 +44,8 @@ impl Statistic {
     /// Where this number of a [padded](Padding::index) query is. The four columns that a unit has of a
     /// fragment lie side by side.
     pub fn place(self, query: usize) -> usize {
-        let kind = if matches!(self, Self::Delta) { CHUNK } else { 0 };
         let within = query % 8 / 2 * 4 + query % 16 / 8 * 2 + query % 2;
-        query / CHUNK * 2 * CHUNK + kind + query % CHUNK / 16 * 16 + within
+        (query / CHUNK * KINDS + self as usize) * CHUNK + query % CHUNK / 16 * 16 + within
     }
 
     /// This number for each of the unit's two rows of a fragment, which are these padded queries.
@@ -58,7 +64,7 @@ impl Statistic {
         first: usize,
         fragment: usize,
     ) -> Fragment<f32> {
-        let block = (first / CHUNK * 2 * CHUNK + first % CHUNK) / 4 + UNIT_POS as usize % 4;
+        let block = (first / CHUNK * KINDS * CHUNK + first % CHUNK) / 4 + UNIT_POS as usize % 4;
         rows::from_columns(
             load_or_zero(statistics, block + self.place(16 * fragment) / 4, true).to_array(),
         )
@@ -111,17 +117,16 @@ pub(crate) fn prepare<F: Functions>(
 ) -> Result<TensorHandle> {
     let (problem, padding) = (&job.problem, Padding::new(&job.problem));
     let (queries, cube) = (padding.queries(problem), cube_of(client.info(), SHARERS * CHUNK));
-    let mut statistics = TensorHandle::empty(client, DType::F32, &[queries / 2, 4])?;
+    let mut statistics = TensorHandle::empty(client, DType::F32, &[queries * KINDS / 4, 4])?;
     let sum_lines = sums.as_ref().map_or(0, |sums| sums.len() / queries / 4);
-    measure::launch::<F::Score, F::Mask>(
+    measure::launch(
         client,
         Grid::linear_cubes(queries * SHARERS / cube.x as usize, cube),
         [tensors.output.lines(problem.width()), tensors.d_output.lines(problem.width())],
-        tensors.log_sum_exp,
+        (tensors.log_sum_exp, tensors.denominators, job.unit()),
         &mut statistics,
         sums.map(|sums| sums.lines_mut(4)),
-        job.rules(),
-        padding,
+        (job.sequences(), padding),
         (problem.value_dim / problem.width(), sum_lines),
         problem.dtype,
     )?;
@@ -130,24 +135,22 @@ pub(crate) fn prepare<F: Functions>(
 
 /// `lines` are those of a query's output, and those of its sums.
 #[cube(launch, fused_math)]
-#[allow(clippy::too_many_arguments)]
-fn measure<T: Float, S: Score, M: Mask>(
+fn measure<T: Float>(
     outputs: [&Tensor<Line<T>>; 2],
-    log_sum_exp: &Tensor<f32>,
+    (log_sum_exp, denominators, logit_unit): (&Tensor<f32>, Option<&Tensor<f32>>, f32),
     statistics: &mut [f32],
     sums: Option<&mut [Line<f32>]>,
-    rules: Rules<'_, S, M>,
-    padding: Padding,
+    (sequences, padding): (Sequences<'_>, Padding),
     #[comptime] lines: (usize, usize),
     #[define(T)] _dtype: DType,
 ) {
-    rules.sequences.check();
+    sequences.check();
     let (unit, units) = (UNIT_POS as usize, CUBE_DIM as usize);
     let first = CUBE_POS * (units / SHARERS);
-    if first >= statistics.len() / 2 {
+    if first >= statistics.len() / KINDS {
         return;
     }
-    let (span, head, top) = padding.locate(rules.sequences, first);
+    let (span, head, top) = padding.locate(sequences, first);
     let query = top + UNIT_POS / SHARERS as u32;
     let mut share = 0.0;
     #[unroll]
@@ -172,8 +175,33 @@ fn measure<T: Float, S: Score, M: Mask>(
     if unit % SHARERS == 0 {
         statistics[Statistic::Delta.place(padded)] = shares[unit / SHARERS].iter().sum();
     } else if unit % SHARERS == 1 {
-        let index = span.index(log_sum_exp, head, query);
-        let log = if query < span.len { log_sum_exp[index] } else { f32::NEG_INFINITY };
-        statistics[Statistic::Offset.place(padded)] = rules.offset(log);
+        let exists = query < span.len;
+        let log = if exists {
+            log_sum_exp[span.index(log_sum_exp, head, query)]
+        } else {
+            f32::NEG_INFINITY
+        };
+        let kept = denominators
+            .map(|it| Denominator::load(it, (span.index(it, head, query), exists), logit_unit));
+        let (origin, offset) = origin_and_offset(log, kept, logit_unit);
+        statistics[Statistic::Origin.place(padded)] = origin;
+        statistics[Statistic::Offset.place(padded)] = offset;
     }
+}
+
+#[cube(strict_math)]
+fn origin_and_offset(log_sum_exp: f32, kept: Option<Denominator>, unit: f32) -> (f32, f32) {
+    if log_sum_exp == f32::NEG_INFINITY {
+        return (0.0, f32::NEG_INFINITY);
+    }
+    if log_sum_exp.abs() < COARSE {
+        return (0.0, -LOG2_E * log_sum_exp);
+    }
+    // The caller may have replaced the log-sum-exp, as when the keys are shared among devices.
+    if let Some(kept) = kept
+        && (kept.log_sum_exp() - log_sum_exp).abs() <= 2.0 * f32::EPSILON * log_sum_exp.abs()
+    {
+        return (kept.max, -kept.sum.log2());
+    }
+    (log_sum_exp / unit, 0.0)
 }

@@ -12,7 +12,7 @@ use crate::functions::{Functions, Mask, Score};
 use crate::job::Job;
 use crate::kernels::cube_of;
 use crate::rules::Rules;
-use crate::sweep::{Route, Shape, Sweep};
+use crate::sweep::{Panel, Route, Shape, Sweep};
 
 /// The cells in a word. Its low half has their bits for "shows", and its high half for "hides".
 pub(crate) const CELLS: u32 = 16;
@@ -24,7 +24,6 @@ const SQUARE: u32 = 4;
 pub(crate) struct Findings {
     table: Buffer<u32>,
     words: u32,
-    shift: u32,
     heads: u32,
 }
 
@@ -33,9 +32,9 @@ impl Findings {
     pub fn new<F: Functions>(client: &ComputeClient, job: &Job<F>, route: &Route) -> Result<Self> {
         let problem = &job.problem;
         let columns = if route.shape.is_transposed { problem.queries } else { problem.keys };
-        let words = columns.tokens.div_ceil((route.shape.columns * CELLS) as usize);
-        let shift = words.div_ceil(MOST_WORDS).next_power_of_two().ilog2();
-        let words = words.div_ceil(1 << shift);
+        // The few packed sequences that are far longer than the mean get coarser cells.
+        let tokens = columns.tokens.min(4 * columns.mean(problem.sequences));
+        let words = tokens.div_ceil((route.shape.columns * CELLS) as usize).min(MOST_WORDS);
         let heads = if problem.mask_varies_by_head { problem.heads } else { 1 };
         let mut table = client.empty(route.all_slots() * heads * words)?;
         let squares =
@@ -44,14 +43,12 @@ impl Findings {
             Grid::linear_cubes(table.len(), cube_of(client.info(), squares.next_power_of_two()));
         let (words, heads) = (words as u32, heads as u32);
         let (rules, sweep) = (job.rules(), route.argument());
-        survey::launch::<F::Score, F::Mask>(
-            client, grid, &mut table, rules, sweep, words, shift, heads,
-        )?;
-        Ok(Self { table, words, shift, heads })
+        survey::launch::<F::Score, F::Mask>(client, grid, &mut table, rules, sweep, words, heads)?;
+        Ok(Self { table, words, heads })
     }
 
     pub fn argument(&self) -> impl Argument<Survey<'static>> {
-        SurveyLaunch { table: &self.table, words: self.words, shift: self.shift, heads: self.heads }
+        SurveyLaunch { table: &self.table, words: self.words, heads: self.heads }
     }
 }
 
@@ -62,22 +59,42 @@ pub(crate) struct Survey<'a> {
     table: &'a [u32],
     /// The length of a row.
     words: u32,
-    /// A cell has `1 << shift` blocks.
-    pub shift: u32,
     /// The rows of a slot: one for each head, or one for all.
     heads: u32,
 }
 
 #[cube]
-impl Survey<'_> {
-    /// Where a panel's row starts.
-    pub fn row(self, slot: u32, head: u32) -> usize {
-        (slot * self.heads + head.min(self.heads - 1)) as usize * self.words as usize
+impl<'a> Survey<'a> {
+    /// A panel's row, with blocks of this many columns.
+    pub fn row(self, panel: Panel, head: u32, columns: u32) -> Cells<'a> {
+        let row = panel.slot * self.heads + head.min(self.heads - 1);
+        let (start, shift) =
+            (row as usize * self.words as usize, shift(panel, columns, self.words));
+        Cells { table: self.table, start, shift }
     }
+}
 
+/// A panel's cells have `1 << shift` blocks, the fewest with which `words` hold them.
+#[cube]
+fn shift(panel: Panel, columns: u32, words: u32) -> u32 {
+    let least = panel.columns().len.div_ceil((columns * CELLS * words).max(1));
+    u32::BITS - least.saturating_sub(1).leading_zeros()
+}
+
+/// The cells of one panel.
+#[cube]
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    table: &'a [u32],
+    start: usize,
+    pub shift: u32,
+}
+
+#[cube]
+impl Cells<'_> {
     /// The bits for "shows" and for "hides", from a cell to the end of its word.
-    pub fn cells_from(self, row: usize, cell: u32) -> (u32, u32) {
-        let word = self.table.get(row + (cell / CELLS) as usize).copied().unwrap_or(0);
+    pub fn bits_from(self, cell: u32) -> (u32, u32) {
+        let word = self.table.get(self.start + (cell / CELLS) as usize).copied().unwrap_or(0);
         ((word % (1 << CELLS)) >> (cell % CELLS), word >> CELLS >> (cell % CELLS))
     }
 }
@@ -89,7 +106,6 @@ fn survey<S: Score, M: Mask>(
     rules: Rules<'_, S, M>,
     sweep: Sweep<'_>,
     words: u32,
-    shift: u32,
     heads: u32,
 ) {
     if CUBE_POS >= table.len() {
@@ -99,6 +115,7 @@ fn survey<S: Score, M: Mask>(
     let Some(panel) = sweep.panel(rules.sequences, row / heads) else { return };
     let (Shape { rows, columns, .. }, head) = (sweep.shape, row % heads);
     let (across, down) = (columns.div_ceil(SQUARE), rows.div_ceil(SQUARE));
+    let shift = shift(panel, columns, words);
     let (start, end) = ((word * CELLS) << shift, ((word + 1) * CELLS) << shift);
     let mut found = 0u32;
     // Teams take different blocks and start at different rows, so their misses of the cache overlap.

@@ -10,7 +10,7 @@ use cubecl::prelude::*;
 use crate::functions::Position;
 use crate::problem::Problem;
 use crate::sequences::{Sequence, Sequences, Side, Span};
-use crate::survey::{CELLS, Findings, Survey};
+use crate::survey::{CELLS, Cells, Findings, Survey};
 
 /// The shape of a block.
 #[cube]
@@ -22,7 +22,7 @@ pub(crate) struct Shape {
     pub is_transposed: bool,
 }
 
-/// A [`Sweep`] on the host. `Job::sweep` makes it.
+/// A [`Sweep`] on the host. `Job::route` makes it.
 pub(crate) struct Route {
     pub shape: Shape,
     /// The size of the batch axis of the rows' tensor, and the slots for each entry along it.
@@ -100,7 +100,7 @@ impl<'a> Sweep<'a> {
             next: first.0 / columns,
             end: select(is_empty, 0, last.1.div_ceil(columns)),
             whole: (last.0.div_ceil(columns), whole_end),
-            survey: self.survey.map(|survey| (survey, survey.row(panel.slot, head))),
+            cells: self.survey.map(|survey| survey.row(panel, head, columns)),
         }
     }
 }
@@ -174,8 +174,8 @@ pub(crate) struct Blocks<'a> {
     end: u32,
     /// The range that lies wholly within the window.
     whole: (u32, u32),
-    /// What the masks hide, and the panel's row of that.
-    survey: Option<(Survey<'a>, usize)>,
+    /// What the masks hide.
+    cells: Option<Cells<'a>>,
 }
 
 #[cube]
@@ -204,16 +204,15 @@ impl Iterator for Blocks<'_> {
 
     fn next(&mut self) -> Option<Block> {
         let mut hides = false;
-        if let Some((survey, row)) = self.survey {
+        if let Some(cells) = self.cells {
             while self.next < self.end {
-                let cell = self.next >> survey.shift;
-                let (seen, hidden) = survey.cells_from(row, cell);
+                let cell = self.next >> cells.shift;
+                let (seen, hidden) = cells.bits_from(cell);
                 hides = hidden & 1 == 1;
                 if seen & 1 == 1 {
                     break;
                 }
-                self.next =
-                    (cell + seen.trailing_zeros().min(CELLS - cell % CELLS)) << survey.shift;
+                self.next = (cell + seen.trailing_zeros().min(CELLS - cell % CELLS)) << cells.shift;
             }
         }
         let index = self.next;

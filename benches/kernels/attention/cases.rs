@@ -87,7 +87,7 @@ fn run(client: &ComputeClient, folder: &Path) -> Result<()> {
         call = call.window(before, after);
     }
     if let Some(plan) = lines.get("plan") {
-        call = call.plan(plan.parse()?);
+        call = call.plan(plan.parse()?).backward_plan(plan.parse()?);
     }
     let d_output = required("d_output")?;
     let (gradients, attended) = if let Some(cap) = lines.get("cap") {

@@ -174,12 +174,12 @@ impl Workload {
         let documents = || TensorHandle::upload(client, &self.documents(), &[batch * keys]);
         let key_lengths = || TensorHandle::upload(client, &vec![keys as u32; batch], &[batch]);
         let pages = || TensorHandle::upload(client, &self.page_table(), &[batch, keys / PAGE]);
-        let log_sum_exp = TensorHandle::empty(client, DType::F32, &query_shape[..3])?;
+
         Ok(Operands {
             query: like_query()?,
             key: like_key()?,
             value: like_key()?,
-            attended: Attended { output: like_query()?, log_sum_exp },
+            attended: Attended::empty(client, self.dtype, query_shape)?,
             gradients: (self.stage == Stage::Backward).then(gradients).transpose()?,
             documents: (self.rule == Rule::Documents).then(documents).transpose()?,
             key_lengths: is_decode.then(key_lengths).transpose()?,
@@ -215,7 +215,7 @@ impl Workload {
         let call = operands.pages.iter().fold(call, Attention::pages).causal(self.is_causal());
         let call = match method {
             Method::Default => call,
-            Method::Forced(plan) => call.plan(plan),
+            Method::Forced(plan) => call.plan(plan).backward_plan(plan),
             Method::Deterministic => call.deterministic(true),
             #[cfg(all(feature = "matmul", feature = "reduce"))]
             Method::Composed => return super::composed::run(client, operands),

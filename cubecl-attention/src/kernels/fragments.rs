@@ -7,6 +7,7 @@ use cubecl_tiles::rows;
 use super::row::Row;
 use crate::functions::{Mask, Position, Score};
 use crate::rules::Rules;
+use crate::statistics::Statistic;
 use crate::sweep::{Block, Panel};
 
 /// The two rows that a unit has of a plane's 16.
@@ -208,17 +209,27 @@ impl OwnRows {
         })
     }
 
-    /// For the backward pass: a block's weights, from its products and each fragment's offsets.
+    /// For the backward pass: a block's weights, from its products and each fragment's statistics. If
+    /// all its origins are 0, `has_origins` may be false.
     pub fn weights<S: Score, M: Mask, const F: usize>(
         self,
         rules: &Rules<'_, S, M>,
         visible: Visible,
         products: [Fragment<f32>; F],
-        offsets: impl Fn(usize) -> Fragment<f32>,
+        (statistic, has_origins): (impl Fn(Statistic, usize) -> Fragment<f32>, bool),
     ) -> Weights<F> {
-        let (logits, slopes) = self.logits(rules, visible.block, products);
+        let (mut logits, slopes) = self.logits(rules, visible.block, products);
+        if has_origins {
+            logits = core::array::from_fn(|at| {
+                rows::zip(logits[at], statistic(Statistic::Origin, at), |logit, origin| {
+                    logit - origin
+                })
+            });
+        }
         let mut plain: [Fragment<f32>; F] = core::array::from_fn(|at| {
-            rows::zip(logits[at], offsets(at), |logit, offset| rules.weight(logit, offset))
+            rows::zip(logits[at], statistic(Statistic::Offset, at), |logit, offset| {
+                rules.weight(logit, offset)
+            })
         });
         // A pair without weight has no gradient, whatever the score function's derivative is there.
         let times = |weight: f32, slope: f32| select(weight == 0.0, 0.0, weight * slope);

@@ -3,9 +3,10 @@
 use cubecl::prelude::*;
 
 use super::Numbers;
+use crate::denominators::Denominator;
 use crate::functions::{Mask, Score};
 use crate::problem::Problem;
-use crate::rules::{Denominator, Rules};
+use crate::rules::Rules;
 use crate::sweep::{Blocks, Panel, Shape, Sweep};
 
 /// What a cube does in a forward pass: one part of the keys, for a panel of one or more heads.
@@ -135,8 +136,7 @@ impl Row {
         }
     }
 
-    /// Stores its log-sum-exp likewise, if that is wanted. A tensor with a fourth axis gets the maximum
-    /// and the sum apart.
+    /// Stores its denominator likewise, if that is wanted.
     pub fn store_log(
         self,
         (tensor, entries): (&mut Option<&mut Tensor<f32>>, u32),
@@ -145,18 +145,7 @@ impl Row {
         let Some(tensor) = tensor else { return };
         let mut span = self.panel.rows();
         span.batch += entries;
-        let (index, is_apart) = (span.index(tensor, self.head, self.token), tensor.rank() == 4);
-        let mut store = |index: usize, value: f32| {
-            if (self.token < span.room) & (index < tensor.len()) {
-                tensor[index] = value;
-            }
-        };
-        if is_apart {
-            store(index, denominator.max);
-            store(index + 1, denominator.sum);
-        } else {
-            store(index, denominator.ln());
-        }
+        denominator.store(tensor, span, self.head, self.token);
     }
 }
 

@@ -9,7 +9,7 @@ use crate::functions::{Mask, Score};
 use crate::rules::Rules;
 
 /// From this exponent on, `logit × factor - max × factor` is too coarse as one fused operation.
-const COARSE: f32 = 1024.0 * 1024.0;
+const COARSE: f32 = 1024.0;
 
 /// The greatest logit so far of a unit's two rows, and the unit's share of their sums of weights.
 #[cube]

@@ -77,6 +77,8 @@ pub struct Case {
     pub pattern: Option<Pattern>,
     pub is_deterministic: bool,
     pub has_backward: bool,
+    /// Whether the backward pass gets what a forward pass kept, and not the reference's log-sum-exp.
+    pub is_chained: bool,
     /// Whether queries and keys are small integers, whose products are not rounded.
     pub is_exact: bool,
     /// Changes the seeded data.
@@ -109,6 +111,7 @@ impl Case {
             pattern: None,
             is_deterministic: false,
             has_backward: true,
+            is_chained: false,
             is_exact: false,
             edit: None,
             seed: 0,

@@ -115,8 +115,7 @@ impl<'a> Trial<'a> {
                 call.run(client, Some(plan), Pass::Output(&mut out.tensor.clone()))?;
             } else {
                 let log = output(DType::F32, &reference.log_sum_exp, 3)?;
-                let mut attended =
-                    Attended { output: out.tensor.clone(), log_sum_exp: log.rows()? };
+                let mut attended = Attended::new(out.tensor.clone(), log.rows()?);
                 call.run(client, Some(plan), Pass::Forward(&mut attended))?;
                 results.push(("log_sum_exp", log.download(client)?, &reference.log_sum_exp));
             }
@@ -127,10 +126,16 @@ impl<'a> Trial<'a> {
             let input = |dtype, data, order: usize| {
                 Stored::input(client, dtype, data, case.orders[order].unshared())
             };
-            let attended = Attended {
-                output: input(case.dtype, &reference.output.right, 3)?.tensor,
-                log_sum_exp: input(DType::F32, &reference.log_sum_exp.right, 3)?.rows()?,
-            };
+            let mut attended = Attended::new(
+                input(case.dtype, &reference.output.right, 3)?.tensor,
+                input(DType::F32, &reference.log_sum_exp.right, 3)?.rows()?,
+            );
+            if case.is_chained {
+                let mut own = Attended::empty(client, case.dtype, reference.output.right.shape)?;
+                call.run(client, None, Pass::Forward(&mut own))?;
+                own.output = attended.output;
+                attended = own;
+            }
             let d_output =
                 Stored::input(client, case.dtype, &self.inputs.d_output, case.orders[3])?;
             let stored = (0..3).map(|it| output(case.dtype, &reference.gradients[it], it + 1));

@@ -34,7 +34,7 @@ fn a_forward_and_a_backward_pass_give_the_slope_of_the_loss() {
     on_each_client(|client| {
         let empty = |shape: &[usize]| TensorHandle::empty(client, F32, shape).unwrap();
         let [query, key, value, output] = shapes.map(|shape| empty(&shape));
-        let mut attended = Attended { output, log_sum_exp: empty(&shapes[3][..3]) };
+        let mut attended = Attended::new(output, empty(&shapes[3][..3]));
         let (mut gradients, call) = (Gradients { query, key, value }, trial.call(client));
         let d_output = Stored::input(client, F32, &trial.inputs.d_output, Order::Contiguous)?;
         call.run(client, None, Pass::Forward(&mut attended))?;
@@ -138,6 +138,7 @@ fn duals_at_corners_and_extremes() {
     let parts = |dual: Dual| (dual.value(), dual.derivative());
     let zero = Dual::variable(0.0);
     assert_eq!(parts(zero.abs()), (0.0, 0.0));
+    assert_eq!(parts(Dual::variable(-1.0).max(0.0).sqrt()), (0.0, 0.0));
     assert_eq!(parts(zero.powf(0.0)), (1.0, 0.0));
     assert_eq!([zero.max(0.0), zero.min(0.0), zero.max(f32::NAN)].map(parts), [(0.0, 1.0); 3]);
     assert!(Dual::variable(f32::NAN).clamp(0.0, 1.0).value().is_nan());

@@ -94,7 +94,7 @@ fn results_that_do_not_fit() -> Result<()> {
     let (operand, log) = (&good(), || zeros(F32, &[2, 4, 5]));
     let call = Attention::new(operand, operand, operand);
     let forward = |output, log_sum_exp, parts: &[&str]| {
-        assert_refused(call.forward_into(client, &mut Attended { output, log_sum_exp }), parts);
+        assert_refused(call.forward_into(client, &mut Attended::new(output, log_sum_exp)), parts);
     };
     let (short, single) = (zeros(F16, &[2, 4, 3, 8]), zeros(F32, operand.shape()));
     forward(short.clone(), log(), &["`output`", "[2, 4, 3, 8]", "[2, 4, 5, 8]"]);
@@ -104,10 +104,10 @@ fn results_that_do_not_fit() -> Result<()> {
     forward(good(), zeros(F16, &[2, 4, 5]), &["`log_sum_exp`", "f16", "f32"]);
     forward(good(), zeros(F32, &[2, 5, 4]), &["`log_sum_exp`", "[2, 5, 4]", "[2, 4, 5]"]);
 
-    let attended = &Attended { output: good(), log_sum_exp: log() };
+    let attended = &Attended::new(good(), log());
     assert_refused(call.backward(client, attended, &short), &["`d_output`", "[2, 4, 3, 8]"]);
     assert_refused(call.backward(client, attended, &single), &["`d_output`", "f32", "f16"]);
-    let other = &Attended { output: short.clone(), log_sum_exp: log() };
+    let other = &Attended::new(short.clone(), log());
     assert_refused(call.backward(client, other, operand), &["`output`", "[2, 4, 3, 8]"]);
     let table = zeros(I32, &[2, 1]);
     let paged = call.clone().pages(&table);
@@ -215,4 +215,14 @@ fn page_numbers_that_do_not_fit_panic() -> Result<()> {
         (|it, list| it.pages(list), &[0, -7, 1, 2], &["page 1 of sequence 0", "number -7"]),
     ];
     assert_panics([2, 3], &[2, 2], &misfits)
+}
+
+#[test]
+fn lengths_are_checked_even_without_keys() -> Result<()> {
+    let client = &cubecl::client("cpu-check")?;
+    let query = TensorHandle::zeros(client, F16, &[1, 1, 3, 8])?;
+    let (none, lengths) = (query.slice(2, ..0)?, TensorHandle::upload(client, &[5], &[1])?);
+    Attention::new(&query, &none, &none).key_lengths(&lengths).run(client)?;
+    assert!(client.sync().unwrap_err().to_string().contains("length of sequence 0 is 5"));
+    Ok(())
 }

@@ -197,7 +197,7 @@ impl<'a> Call<'a> {
             .causal(case.is_causal)
             .alignment(case.alignment)
             .deterministic(case.is_deterministic);
-        it = plan.into_iter().fold(it, Attention::plan);
+        it = plan.into_iter().fold(it, |it, plan| it.plan(plan).backward_plan(plan));
         it = case.scale.into_iter().fold(it, Attention::scale);
         it = case.window.into_iter().fold(it, |it, (before, after)| it.window(before, after));
         it = case.dropout.into_iter().fold(it, |it, p| it.dropout(p, &mut self.generator.clone()));

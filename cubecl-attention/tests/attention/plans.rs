@@ -54,6 +54,7 @@ fn common_calls_fit_the_buffers_of_any_webgpu_device() -> Result<()> {
     Case::ragged(F16, packed.clone(), packed.clone(), 16).causal().sample_on(&clients);
     Case { page_size: Some(8), ..Case::ragged(F16, packed, padded, 16) }.sample_on(&clients);
     Case { mask: Some(ALL_AXES), ..Case::new(F16, [5, 20, 16]) }.sample_on(&clients);
+    Case { pattern: Some(Pattern::Documents), ..Case::new(F16, [20, 20, 16]) }.sample_on(&clients);
     Ok(())
 }
 

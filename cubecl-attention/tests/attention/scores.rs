@@ -41,7 +41,7 @@ fn a_bias_of_negative_infinity_hides() {
 fn the_least_finite_bias_does_not_overflow() {
     // A row that has it everywhere weighs its keys equally.
     let case = Case { bias: Some((F32, ALL_AXES)), ..Case::new(BF16, [18, 140, 16]) };
-    Case { edit: Some(|it| hide(it, f32::MIN.into())), has_backward: false, ..case }.sample();
+    Case { edit: Some(|it| hide(it, f32::MIN.into())), is_chained: true, ..case }.sample();
 }
 
 #[test]
@@ -83,8 +83,7 @@ fn scores_far_below_zero() {
 
 #[test]
 fn scores_of_a_billion() {
-    let case =
-        Case { is_exact: true, has_backward: false, ..Case::new(F16, [20, 140, 16]).causal() };
+    let case = Case { is_exact: true, is_chained: true, ..Case::new(F16, [20, 140, 16]).causal() };
     let edit = |inputs: &mut Inputs| {
         inputs.query.update(|_, it| it * 8192.0);
         inputs.key.update(|_, it| it * 8192.0);

@@ -28,7 +28,7 @@ use crate::functions::{Mask, Score};
 use crate::kernels::Numbers;
 use crate::kernels::fragments::{OwnRows, scaled};
 use crate::rules::Rules;
-use crate::statistics::{Padding, Statistic};
+use crate::statistics::{CHUNK, KINDS, Padding, Statistic};
 use crate::sweep::{Block, Sweep};
 
 const PLANES: usize = KEYS / 16;
@@ -42,7 +42,9 @@ fn key_stages(dim: usize) -> usize {
 
 pub(super) fn shared_bytes(Numbers { columns, stages, .. }: Numbers, dim: usize) -> usize {
     let elements = 2 * (key_stages(dim) * KEYS * dim + stages * columns * dim + KEYS * columns);
-    2 * elements + stages * 8 * columns + slab_bytes(Tiling::new(KEYS, dim), SLAB, DType::F16)
+    2 * elements
+        + stages * 4 * KINDS * columns
+        + slab_bytes(Tiling::new(KEYS, dim), SLAB, DType::F16)
 }
 
 /// Calls `step(head, block, is_first)` for each block of each head of queries that reads a task's keys.
@@ -72,6 +74,14 @@ fn for_each_step(
         blocks = sweep.blocks(task.panel, head + 1);
     }
     true
+}
+
+/// Whether any query in a stage's statistics has an origin. The plane calls it together.
+#[cube]
+fn has_origins(list: Tile<f32>) -> bool {
+    let first = 4 * (UNIT_POS as usize % (list.rows() / KINDS));
+    let line = (first / CHUNK * KINDS * CHUNK + Statistic::Origin.place(0) + first % CHUNK) / 4;
+    plane_any(list.get_line(line % list.rows(), 0, 4).not_equal(0.0).any())
 }
 
 /// Hands `dS` from the planes that find it to the warpgroups that multiply it by the keys.
@@ -141,7 +151,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
     let (queries, dim, sequences) = (16 * F, 512 / F, rules.sequences);
     let key_tiles = [key, value].map(|map| map.tiles(key_stages(dim), KEYS, dim));
     let query_tiles = [query, d_output].map(|map| map.tiles(numbers.stages, queries, dim));
-    let statistic_tiles = statistics.tiles(numbers.stages, queries / 2, 4);
+    let statistic_tiles = statistics.tiles(numbers.stages, queries * KINDS / 4, 4);
     let exchange = query_sums.map(|sums| (sums, Exchange::<T>::new(queries)));
     let (key_ring, query_ring) =
         (Ring::new(key_stages(dim), PLANES), Ring::new(numbers.stages, PLANES));
@@ -179,8 +189,10 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 }
                 for_each_step(sweep, task, rules.group, |head, block, _| {
                     let tiles = query_tiles.map(|tiles| tiles.get(loader.stage()));
-                    let (list, line) =
-                        (statistic_tiles.get(loader.stage()), padded(task, head, block) / 2);
+                    let (list, line) = (
+                        statistic_tiles.get(loader.stage()),
+                        padded(task, head, block) / 4 * KINDS,
+                    );
                     let tokens = Tokens { span: task.panel.columns(), head, first: block.left };
                     loader.fill((tiles, list.bytes()), tokens, |landed| {
                         tokens.load(query, tiles[0], landed);
@@ -252,11 +264,10 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     d_outputs.transposed(),
                     preloads,
                 );
-                let visible = own.visible(&rules, block, F);
+                let (visible, has_origins) = (own.visible(&rules, block, F), has_origins(list));
                 wgmma::wait(1);
                 let products: [_; F] = core::array::from_fn(|at| scores.fragment(at));
-                let weights =
-                    own.weights(&rules, visible, products, |at| statistic(Statistic::Offset, at));
+                let weights = own.weights(&rules, visible, products, (statistic, has_origins));
                 if let Some((_, exchange)) = exchange
                     && !starts_early
                 {
@@ -303,18 +314,15 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 query_ring.advance();
                 (count, previous) = (count + 1, padded(task, head, block) as u32);
             });
-            if let Some((sums, exchange)) = exchange
+            if let Some((_, exchange)) = exchange
                 && has_stepped
             {
                 exchange.multiply(count - 1, group, keys, &mut d_query);
                 wgmma::wait(0);
-                key_ring.release();
                 exchange.release(count - 1);
-                query_sums::add(sums, (previous as usize, dim), plane, &d_query);
-            } else {
-                sync_plane();
-                key_ring.release();
             }
+            sync_plane();
+            key_ring.release();
             key_ring.advance();
 
             let corner = task.corner(rules.heads / rules.group.max(1), 16 * plane);
@@ -324,6 +332,12 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
             value_writer.write(plane, corner, dim, |at| {
                 scaled(value_sums.fragment(at), [rules.kept_scale(); 2]).cast::<T>()
             });
+            // The writers' fences would wait for these additions.
+            if let Some((sums, _)) = exchange
+                && has_stepped
+            {
+                query_sums::add(sums, (previous as usize, dim), plane, &d_query);
+            }
         }
         key_writer.drain();
     });

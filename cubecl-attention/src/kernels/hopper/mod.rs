@@ -97,7 +97,11 @@ impl Kernel for Hopper {
         let (batches, slots) = problem.queries.slots(problem.sequences, 128);
         let is_narrow = 4 * batches * slots * problem.heads <= multiprocessors(device)
             && problem.reach() >= 2048;
-        pass == Pass::Backward || !(mma::is_decoding(problem) || is_narrow)
+        match pass {
+            Pass::Forward => !(mma::is_decoding(problem) || is_narrow),
+            // With fewer queries, its sums and its blocks would be mostly padding.
+            Pass::Backward => problem.queries.mean(problem.sequences) > 32,
+        }
     }
 
     fn choices(problem: &Problem, pass: Pass, device: &DeviceInfo) -> Vec<Numbers> {

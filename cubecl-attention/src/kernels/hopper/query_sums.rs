@@ -7,9 +7,9 @@ use cubecl::prelude::*;
 use cubecl::wgmma::Accumulator;
 use cubecl_runtime::Result;
 
-use crate::functions::{Functions, Mask, Score};
+use crate::functions::Functions;
 use crate::job::Job;
-use crate::rules::Rules;
+use crate::sequences::Sequences;
 use crate::statistics::Padding;
 
 pub(super) const SIDE: usize = 64;
@@ -43,13 +43,13 @@ pub(super) fn narrow<F: Functions>(
     d_query: &mut TensorHandle,
 ) -> Result<()> {
     let problem = &job.problem;
-    narrow_pieces::launch::<F::Score, F::Mask>(
+    narrow_pieces::launch(
         client,
         Grid::linear_cubes(sums.len() / (SIDE * SIDE), CubeDim::new_1d(256)),
         sums.lines(4),
         d_query.lines_mut(problem.width()),
-        job.rules(),
-        Padding::new(problem),
+        (job.sequences(), Padding::new(problem)),
+        job.scale,
         sums.shape()[1] / SIDE,
         problem.dtype,
     )
@@ -57,11 +57,11 @@ pub(super) fn narrow<F: Functions>(
 
 /// A cube takes a piece, of which `across` lie side by side, and a unit takes a line of two rows.
 #[cube(launch)]
-fn narrow_pieces<T: Numeric, S: Score, M: Mask>(
+fn narrow_pieces<T: Numeric>(
     sums: &[Line<f32>],
     d_query: &mut Tensor<Line<T>>,
-    rules: Rules<'_, S, M>,
-    padding: Padding,
+    (sequences, padding): (Sequences<'_>, Padding),
+    scale: f32,
     #[comptime] across: usize,
     #[define(T)] _dtype: DType,
 ) {
@@ -76,7 +76,7 @@ fn narrow_pieces<T: Numeric, S: Score, M: Mask>(
     let registers: [Line<f32>; 4] = core::array::from_fn(|register| {
         sums[(4 * piece + plane) * PART / 4 + 8 * (4 * line + register) + row]
     });
-    let (span, head, top) = padding.locate(rules.sequences, piece / across * SIDE);
+    let (span, head, top) = padding.locate(sequences, piece / across * SIDE);
     let line = piece % across * 8 + line;
     #[unroll]
     for half in 0..2 {
@@ -84,7 +84,7 @@ fn narrow_pieces<T: Numeric, S: Score, M: Mask>(
         if query < span.room && 8 * line < d_query.shape(3) {
             let index = span.line(d_query, head, query) + line;
             d_query[index] = Line::from_fn(8, |column| {
-                T::cast_from(rules.scale * registers[2 * half + column % 2][column / 2])
+                T::cast_from(scale * registers[2 * half + column % 2][column / 2])
             });
         }
     }

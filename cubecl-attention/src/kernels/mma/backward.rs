@@ -67,7 +67,8 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
         let start = padding.index(rules.sequences, panel.sequence.index, head, 0);
         let of_rows: [_; TALLEST] = core::array::from_fn(|down| {
             let queries = own_rows(head, down).tokens.map(|row| start + row as usize);
-            [Statistic::Offset, Statistic::Delta].map(|kind| kind.of_rows(statistics, queries))
+            [Statistic::Offset, Statistic::Delta, Statistic::Origin]
+                .map(|kind| kind.of_rows(statistics, queries))
         });
         let column_head = if is_transposed { head } else { rules.key_head(head) };
         let copy_block = |block: Option<Block>, turn: u32| {
@@ -104,9 +105,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 };
                 let own = own_rows(head, down);
                 let visible = own.visible(&rules, block, F);
-                let weights = own.weights(&rules, visible, products[down], |at| {
-                    statistic(Statistic::Offset, at)
-                });
+                let weights = own.weights(&rules, visible, products[down], (statistic, true));
                 let terms = |at: usize| (d_weights[down][at], statistic(Statistic::Delta, at));
                 let (weights, d_scores) =
                     own.gradients::<T, S, M, F>(&rules, (block, weights), terms);

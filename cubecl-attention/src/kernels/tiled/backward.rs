@@ -61,10 +61,11 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
             statistics.get(kind.place(start + query as usize)).copied().unwrap_or(0.0)
         };
         // If the rows are queries, their statistics serve all blocks.
-        let [offsets, deltas] = [Statistic::Offset, Statistic::Delta].map(|kind| {
-            let own = |down: usize| read(kind, panel.top + products.row(down) as u32);
-            (kind, (!is_transposed).then(|| Line::from_fn(tall, own)))
-        });
+        let [offsets, deltas, origins] = [Statistic::Offset, Statistic::Delta, Statistic::Origin]
+            .map(|kind| {
+                let own = |down: usize| read(kind, panel.top + products.row(down) as u32);
+                (kind, (!is_transposed).then(|| Line::from_fn(tall, own)))
+            });
         let statistic = |(kind, own): (Statistic, Option<Line<f32>>), down: usize, column: u32| {
             own.map_or_else(|| read(kind, column), |own| own[down])
         };
@@ -88,6 +89,7 @@ pub(super) fn gradient_tiled<T: Numeric, S: Score, M: Mask>(
             for at in 0..tall * wide {
                 let (row, column) = (row(products.row(at / wide), head), column(at % wide));
                 let (logit, slope) = row.logit(&rules, column, weights[at]);
+                let logit = logit - statistic(origins, at / wide, column);
                 let weight = rules.weight(logit, statistic(offsets, at / wide, column));
                 // A pair without weight has no gradient, whatever the score function's derivative is.
                 let is_sloped = rules.score.is_some() && !is_of_values;

@@ -90,6 +90,5 @@ pub(super) fn is_whole<S: Score, M: Mask>(
     sweep: Sweep<'_>,
     block: Block,
 ) -> bool {
-    let has_mask = rules.mask.is_some() || rules.mask_tensor.is_some();
-    block.is_whole & (sweep.survey.is_some() || !has_mask)
+    block.is_whole & (sweep.survey.is_some() || !rules.has_masks())
 }
