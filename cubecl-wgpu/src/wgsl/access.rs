@@ -3,8 +3,8 @@
 //! An access is made of *pieces* of one size: whole cells if it is aligned to them, else words,
 //! else parts of a word.
 
-use cubecl_ir::DType::{F32, U16};
-use cubecl_ir::{Atomic, Inst, MemoryId, Operand};
+use cubecl_ir::DType::{F16, F32, U16, U32};
+use cubecl_ir::{Atomic, Inst, MemoryId, Op, Operand, Space, Value};
 
 use super::Printer;
 use super::expr::Expr;
@@ -12,6 +12,7 @@ use super::layout::{Layout, alignment};
 use super::types::mask;
 
 const COMPONENTS: [char; 4] = ['x', 'y', 'z', 'w'];
+const PAIRS: [&str; 2] = ["xy", "zw"];
 
 /// An index that stays a number for as long as it can.
 #[derive(Clone)]
@@ -151,6 +152,9 @@ impl Printer<'_> {
     fn pack(&self, access: &Access, elements: &[Operand]) -> Expr {
         let ty = self.kernel[access.id].ty;
         if !access.layout.packed {
+            if let Some(rounded) = self.rounded_for_matrix(access, elements[0]) {
+                return rounded;
+            }
             let hidden =
                 elements[0].constant().filter(|_| self.visibility.hides_constants(access.id));
             return hidden
@@ -160,6 +164,24 @@ impl Printer<'_> {
         let parts = (0..).zip(bits).map(|(position, bits)| bits.by("<<", position * ty.bits()));
         let word = parts.reduce(|low, high| low.infix("|", high)).unwrap_or(Expr::u32(0));
         if access.layout.word == U16 { word.pass(U16) } else { word }
+    }
+
+    /// The parts of a vector of `f16` as whole words, if the elements' bits are at hand.
+    fn pairs(&self, access: &Access, elements: &[Operand]) -> Option<Vec<Expr>> {
+        let pair = |&[low, high]: &[Operand; 2]| {
+            let word = self.original_bits(low)?.infix("|", self.original_bits(high)?.by("<<", 16));
+            Some(word.pass("bitcast<vec2<f16>>"))
+        };
+        (access.layout.word == F16).then(|| elements.as_chunks().0.iter().map(pair).collect())?
+    }
+
+    /// An element that is rounded to `f16` only to become part of a matrix. Nothing converts that back,
+    /// so the conversion need not be hidden from the driver.
+    fn rounded_for_matrix(&self, access: &Access, element: Operand) -> Option<Expr> {
+        let cast = self.outline.inline(element.value()?)?;
+        let is_shared = matches!(self.kernel[access.id].space, Space::Shared { .. });
+        let rounds = cast.op == Op::Cast(F16) && self.kernel.type_of(cast.args[0]) == F32;
+        (rounds && is_shared && !access.layout.has_loads).then(|| self.argument(cast, 0).pass(F16))
     }
 
     pub(super) fn load_element(&self, id: MemoryId, index: Operand) -> Expr {
@@ -185,6 +207,31 @@ impl Printer<'_> {
                     self.alias(result, self.unpack(&access, word.clone(), position));
                 }
             }
+            if self.kernel[id].ty == F16 && !access.is_partial() {
+                self.note_bits(&access, &line, results);
+            }
+        }
+    }
+
+    /// Records the bits of each `f16` in a piece that was loaded.
+    fn note_bits(&mut self, access: &Access, line: &Expr, halves: &[Value]) {
+        for (index, pair) in halves.chunks(2).enumerate() {
+            let word = match access.layout.word {
+                U32 if access.is_vector() => {
+                    Expr::atom(format_args!("{line}.{}", COMPONENTS[index]))
+                }
+                U32 => line.clone(),
+                // A driver joins the halves only if both name the same word.
+                F16 => {
+                    let halves = Expr::atom(format_args!("{line}.{}", PAIRS[index]));
+                    self.declare("pair", halves.pass("bitcast<u32>"))
+                }
+                _ => return,
+            };
+            for (shift, half) in [0, 16].into_iter().zip(pair) {
+                self.loaded_bits[half.index()] =
+                    Some(word.clone().by(">>", shift).infix("&", mask(16)));
+            }
         }
     }
 
@@ -198,7 +245,8 @@ impl Printer<'_> {
                 true => {
                     let words = elements.chunks(access.elements_per_word());
                     let vector = format!("vec{}", access.layout.lanes);
-                    Expr::call(vector, words.map(|word| self.pack(&access, word)))
+                    let lanes = || words.map(|word| self.pack(&access, word)).collect();
+                    Expr::call(vector, self.pairs(&access, elements).unwrap_or_else(lanes))
                 }
                 false => self.pack(&access, elements),
             };

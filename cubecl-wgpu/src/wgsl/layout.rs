@@ -24,6 +24,8 @@ pub(super) struct Layout {
     pub element_bytes: u32,
     /// What the memory's address is known to be a multiple of.
     pub alignment: u32,
+    /// Whether a unit reads it, other than as a cooperative matrix.
+    pub has_loads: bool,
 }
 
 /// The alignments of a memory's accesses, in bytes.
@@ -33,6 +35,7 @@ struct Accesses {
     narrowest_store: u32,
     /// Whether cooperative matrices are loaded from it or stored to it.
     has_matrices: bool,
+    has_loads: bool,
     /// Whether it has a compare-and-exchange, which WGSL offers only for integers.
     compares: bool,
 }
@@ -45,6 +48,7 @@ pub(super) fn layouts(kernel: &Kernel, device: &Abilities) -> Vec<Option<Layout>
             widest: 0,
             narrowest_store: MAX_CELL_BYTES,
             has_matrices: false,
+            has_loads: false,
             compares: false,
         };
         let (id, count, stores) = match inst.op {
@@ -64,6 +68,7 @@ pub(super) fn layouts(kernel: &Kernel, device: &Abilities) -> Vec<Option<Layout>
         let alignment = alignment((count * kernel[id].ty.size()) as u32);
         accesses.widest = accesses.widest.max(alignment);
         accesses.compares |= matches!(inst.op, Op::Atomic(Atomic::CompareExchange, _));
+        accesses.has_loads |= !matches!(inst.op, Op::Store(_));
         if stores {
             accesses.narrowest_store = accesses.narrowest_store.min(alignment);
         }
@@ -79,11 +84,12 @@ pub(super) fn alignment(bytes: u32) -> u32 {
 
 impl Layout {
     fn new(memory: &Memory, accesses: Accesses, device: &Abilities) -> Self {
-        let (ty, Accesses { widest, narrowest_store, has_matrices, compares }) =
+        let (ty, Accesses { widest, narrowest_store, has_matrices, has_loads, compares }) =
             (memory.ty, accesses);
         let scalars = |word: DType, packed| {
             let element_bytes = word.size() as u32;
-            Self { word, lanes: 1, atomic: memory.atomic, packed, element_bytes, alignment: widest }
+            let atomic = memory.atomic;
+            Self { word, lanes: 1, atomic, packed, element_bytes, alignment: widest, has_loads }
         };
         let word = match &memory.space {
             // WGSL has no literals for these.

@@ -60,6 +60,7 @@ pub(crate) fn generate(original: &ValidKernel, device: &Abilities) -> Result<Sha
         param_names: kernel.params.iter().map(|param| fields.name(&param.name)).collect(),
         memory_names,
         values: vec![None; kernel.values.len()],
+        loaded_bits: vec![None; kernel.values.len()],
         namer,
         out: Writer::default(),
     };
@@ -117,6 +118,8 @@ struct Printer<'a> {
     memory_names: Vec<String>,
     /// What stands for each value that is not written in place.
     values: Vec<Option<Expr>>,
+    /// The bits of each `f16` that was loaded in a line; see [`Printer::original_bits`].
+    loaded_bits: Vec<Option<Expr>>,
     namer: Namer,
     out: Writer,
 }

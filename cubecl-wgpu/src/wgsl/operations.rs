@@ -48,7 +48,11 @@ impl Printer<'_> {
             }
             Op::Cast(to) => device.cast(arg(0), ty, to),
             Op::RoundToOdd => arg(0).pass(format_args!("{ty}_to_odd_")),
-            Op::Bitcast(to) => device.decode(device.encode(arg(0), ty), to),
+            Op::Bitcast(to) => {
+                let bits =
+                    if ty == F16 { self.bits(inst.args[0]) } else { device.encode(arg(0), ty) };
+                device.decode(bits, to)
+            }
             Op::Plane(op) => self.plane(op, inst, ty),
             _ => unreachable!("`{}` is a statement", inst.op.mnemonic()),
         }
@@ -232,6 +236,21 @@ impl Printer<'_> {
         Expr::call(function, [x].into_iter().chain(inst.args.get(1).map(|&it| self.operand(it))))
     }
 
+    /// The bits of an `f16` that was made of an integer, or loaded beside others. A driver sees that
+    /// shifts and masks put a word together again, but not that conversions of its halves do.
+    pub(super) fn original_bits(&self, operand: Operand) -> Option<Expr> {
+        let value = operand.value().filter(|&value| self.kernel[value].ty == F16)?;
+        match self.outline.inline(value) {
+            Some(inst) if matches!(inst.op, Op::Bitcast(_)) => Some(self.bits(inst.args[0])),
+            _ => self.loaded_bits[value.index()].clone(),
+        }
+    }
+
+    fn bits(&self, operand: Operand) -> Expr {
+        let encode = || self.device.encode(self.operand(operand), self.kernel.type_of(operand));
+        self.original_bits(operand).unwrap_or_else(encode)
+    }
+
     /// A value's bits as one or two `u32`, the low ones first.
     pub(super) fn words(&self, operand: Operand) -> Vec<Expr> {
         let ty = self.kernel.type_of(operand);
@@ -239,7 +258,7 @@ impl Printer<'_> {
             // naga cannot evaluate every conversion.
             Some(constant) => Expr::u32((constant.bits() >> shift) as u32),
             None => {
-                let bits = self.device.encode(self.operand(operand), ty).by(">>", shift);
+                let bits = self.bits(operand).by(">>", shift);
                 if ty.size() == 8 { bits.pass(U32) } else { bits }
             }
         };

@@ -1,9 +1,10 @@
 //! Buffers and shared memory of every type, at every width and offset.
 
-use cubecl_ir::DType::{self, F32, U32};
-use cubecl_ir::{Atomic, Binary, Builder, Constant, Feature, Op, Position, Space, Sync};
+use cubecl_ir::DType::{self, F16, F32, U16, U32};
+use cubecl_ir::{Atomic, Binary, Builder, Constant, Feature, Op, Position, Space, Sync, validate};
 use cubecl_runtime::Error;
 use cubecl_runtime::backend::{Backend, Cubes};
+use cubecl_wgpu::Profile;
 
 use crate::harness::*;
 
@@ -184,5 +185,53 @@ fn the_stated_shared_memory_is_there_for_a_kernel_that_can_panic() {
         let limit = device.info().limits.max_shared_bytes;
         assert!(kernel(limit).is_ok());
         assert!(matches!(kernel(limit + 4), Err(Error::LimitExceeded { .. })));
+    }
+}
+
+/// Loads a line of `f16`, and stores it turned by one place: as it is, as words, and by way of words.
+fn turn_halves(width: usize) -> Builder {
+    let mut b = builder(UNITS as u32);
+    let input = buffer(&mut b, F16, false);
+    let outputs = [F16, U32, F16].map(|ty| buffer(&mut b, ty, true));
+    let unit = b.position(Position::Unit);
+    let mut halves = b.load(input, unit, width).to_vec();
+    halves.rotate_left(1);
+    b.store(outputs[0], unit, &halves);
+    let words = Vec::from_iter(halves.as_chunks::<2>().0.iter().map(|pair| {
+        let [low, high] = pair.map(|half| {
+            let bits = b.bitcast(half, U16);
+            b.cast(bits, U32)
+        });
+        let high = b.binary(Binary::Shl, high, 16.into());
+        b.binary(Binary::Or, low, high)
+    }));
+    b.store(outputs[1], unit, &words);
+    let halves = Vec::from_iter((0..width).map(|index| {
+        let bits = b.binary(Binary::Shr, words[index / 2], (index as u32 % 2 * 16).into());
+        let bits = b.cast(bits, U16);
+        b.bitcast(bits, F16)
+    }));
+    b.store(outputs[2], unit, &halves);
+    b
+}
+
+#[test]
+fn halves_keep_their_bits_in_any_place_of_a_word() {
+    for (device, width) in devices().flat_map(|device| [2, 4, 8].map(|width| (device, width))) {
+        let mut halves = elements(F16, UNITS * width, 1);
+        let (input, zeros) = (to_bytes(&halves), vec![0; 2 * halves.len()]);
+        let after = Rig::new(device).run(turn_halves(width), 1, &[&input, &zeros, &zeros, &zeros]);
+        halves.chunks_mut(width).for_each(|line| line.rotate_left(1));
+        assert_eq!(after[1..], vec![to_bytes(&halves); 3], "in lines of {width}");
+    }
+}
+
+#[test]
+fn halves_that_only_move_are_not_converted() {
+    let target = cubecl_wgpu::target(Profile::Desktop);
+    for width in [2, 4, 8] {
+        let kernel = validate(turn_halves(width).finish(), target.info().features).unwrap();
+        let source = target.source(&kernel).unwrap();
+        assert!(!source.contains("f16_to_bits_"), "{source}");
     }
 }
