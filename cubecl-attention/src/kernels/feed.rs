@@ -2,7 +2,6 @@
 //! device without asynchronous copies.
 
 use cubecl::prelude::*;
-use cubecl_tiles::load_or_zero;
 
 /// A tile with some lines of a token in each row. The whole cube moves it.
 #[cube]
@@ -14,7 +13,8 @@ pub(crate) struct Feed<'a, T: Numeric> {
     run: usize,
     /// Where each of the unit's tokens starts. It is the end of `data` for one that does not exist.
     starts: Array<usize>,
-    fetched: Array<Line<T>>,
+    /// Whole words. A driver would wait for a load in order to split it into 16-bit variables.
+    fetched: Array<Line<u32>>,
 }
 
 #[cube]
@@ -26,7 +26,8 @@ impl<'a, T: Numeric> Feed<'a, T> {
         let run = units.div_ceil(rows).next_power_of_two().max(8);
         let run = run.min(1 << lines.trailing_zeros()).min(1 << units.trailing_zeros());
         let turns = rows.div_ceil(units / run);
-        let fetched = Array::<T>::new_lined(turns * lines / run, data.line_size());
+        let words = data.line_size() * size_of::<T>() / size_of::<u32>();
+        let fetched = Array::<u32>::new_lined(turns * lines / run, words);
         Self { data, rows, lines, run, starts: Array::<usize>::new(turns), fetched }
     }
 
@@ -51,8 +52,12 @@ impl<'a, T: Numeric> Feed<'a, T> {
         #[unroll]
         for index in 0..self.fetched.len() {
             let line = first + index % runs * self.run + UNIT_POS as usize % self.run;
-            self.fetched[index] =
-                load_or_zero(self.data, self.starts[index / runs] + line, line < end);
+            let at = self.starts[index / runs] + line;
+            // The words are formed inside the branch, so that no 16-bit variable leads out of it.
+            self.fetched[index] = match (line < end) & (at < self.data.len()) {
+                true => self.data[at].reinterpret::<u32>(),
+                false => Line::splat(0, self.fetched.line_size()),
+            };
         }
     }
 
@@ -64,7 +69,7 @@ impl<'a, T: Numeric> Feed<'a, T> {
             let (row, line) =
                 (self.row(index / runs), index % runs * self.run + UNIT_POS as usize % self.run);
             if row < self.rows {
-                tile[start + row * pitch + line] = self.fetched[index].cast();
+                tile[start + row * pitch + line] = self.fetched[index].reinterpret::<T>().cast();
             }
         }
     }

@@ -160,6 +160,13 @@ impl Row {
     }
 }
 
+/// The greater of two logits. `max` takes four instructions on wgpu in order to pass over a NaN, whose
+/// weight spoils the row anyway.
+#[cube]
+pub(crate) fn greater(a: f32, b: f32) -> f32 {
+    select(a < b, b, a)
+}
+
 /// The online softmax of one row.
 #[cube]
 #[derive(Clone, Copy)]

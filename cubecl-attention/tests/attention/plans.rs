@@ -96,6 +96,21 @@ fn mma_tiles() {
 }
 
 #[test]
+fn cmma_tiles() {
+    // Two planes share each band of rows. Scores this far apart make them rescale their sums.
+    let steep = Case { scale: Some(4.0), is_exact: true, ..Case::new(F16, [140, 100, 64]) };
+    steep.force("cmma:rows=128,columns=32,units=256");
+    Case { value_dim: 24, ..steep.causal() }.force("cmma:rows=64,columns=32,units=128");
+    Case::new(F16, [140, 50, 40]).force("cmma:rows=128,columns=16,units=256");
+}
+
+#[test]
+fn tiled_tiles() {
+    Case::new(F16, [140, 150, 24]).causal().force("tiled:rows=128,columns=128,units=256");
+    Case::new(F32, [70, 140, 12]).force("tiled:rows=64,columns=128,units=256");
+}
+
+#[test]
 fn a_resident_cube_takes_several_panels() {
     // The checker has 4 multiprocessors. Panels differ in their blocks, and some have none.
     let queries = Side::padded(130, &[130, 0, 20, 3, 64]);

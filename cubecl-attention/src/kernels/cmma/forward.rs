@@ -8,7 +8,7 @@ use super::matrices::{Matrices, Staged};
 use super::{Layout, WIDTH};
 use crate::functions::{Mask, Score};
 use crate::kernels::feed::Feed;
-use crate::kernels::row::{Row, RowSoftmax, Task};
+use crate::kernels::row::{Row, RowSoftmax, Task, greater};
 use crate::rules::Rules;
 use crate::sweep::{Block, Sweep};
 
@@ -68,10 +68,11 @@ fn load_queries<T: Numeric>(
     let (lines, wide) = (layout.numbers.columns / WIDTH, layout.numbers.columns / layout.side);
     let mut feed = Feed::new(query, layout.numbers.rows, lines);
     feed.aim(|row| task.row(row).locate(query));
+    feed.fetch(0, layout.dim / WIDTH);
     #[unroll]
     for slice in 0..queries.wide.div_ceil(wide) {
-        feed.fetch(slice * lines, layout.dim / WIDTH);
         feed.stash(&mut tile.lines, 0, tile.pitch);
+        feed.fetch((slice + 1) * lines, layout.dim / WIDTH);
         sync_cube();
         if layout.multiplies() {
             #[unroll]
@@ -124,9 +125,9 @@ fn weigh<T: Numeric, S: Score, M: Mask>(
     let mut max = logits[0];
     #[unroll]
     for at in 1..count {
-        max = max.max(logits[at]);
+        max = greater(max, logits[at]);
     }
-    let shrink = softmax.raise(rules, reduce(layout, max, f32::max), SLACK);
+    let shrink = softmax.raise(rules, reduce(layout, max, greater), SLACK);
     let kept = row.kept(rules, count, column);
     #[unroll]
     for turn in 0..count / WIDTH {
@@ -146,7 +147,7 @@ fn any_shrinks(layout: Layout, factors: &SharedMemory<f32>) -> bool {
     #[unroll]
     for turn in 0..rows.div_ceil(layout.plane_sizes.0) {
         let row = (turn * layout.plane_sizes.0 + UNIT_POS_PLANE as usize) % rows;
-        shrinks |= factors[layout.plane() * rows + row] != 1.0;
+        shrinks |= factors[layout.band() * rows + row] != 1.0;
     }
     plane_any(shrinks)
 }
@@ -186,7 +187,9 @@ pub(super) fn attend_cmma<T: Numeric, O: Numeric, S: Score, M: Mask>(
     let (row, is_first) = (task.row(own_row), (UNIT_POS as usize).is_multiple_of(layout.sharers()));
     let mut softmax = RowSoftmax::new();
     let mut sums = Matrices::<f32>::zeros(layout, MatrixIdent::Accumulator, layout.value_dim);
-    while let Some(block) = current {
+    // There are no more blocks than keys. On wgpu, a loop without a bound pays for counting its turns.
+    for _ in 0..task.panel.sequence.keys.len {
+        let Some(block) = current else { break };
         if layout.multiplies() {
             let mut products = Matrices::<f32>::zeros(layout, MatrixIdent::Accumulator, columns);
             products.multiply_add(&queries, |term, across| {
@@ -194,7 +197,7 @@ pub(super) fn attend_cmma<T: Numeric, O: Numeric, S: Score, M: Mask>(
             });
             #[unroll]
             for across in 0..products.wide {
-                products.store(across, (&mut scores, across));
+                products.store(across, (&mut scores, products.first + across));
             }
         }
         sync_cube();

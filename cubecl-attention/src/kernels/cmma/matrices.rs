@@ -49,19 +49,26 @@ pub(super) struct Matrices<T: Numeric> {
     layout: Layout,
     /// Column by column.
     all: [Option<Matrix<T>>; MOST_MATRICES],
+    /// How many matrices lie to the left of these.
+    pub first: usize,
     /// How many lie side by side.
     pub wide: usize,
 }
 
 #[cube]
 impl<T: Numeric> Matrices<T> {
+    /// An operand covers all `columns`, and sums only the plane's part of them.
     pub fn zeros(layout: Layout, ident: MatrixIdent, columns: usize) -> Self {
-        let (side, wide) = (layout.side, columns.div_ceil(layout.side));
+        let side = layout.side;
+        let (first, wide) = match ident {
+            MatrixIdent::Accumulator => layout.part(columns),
+            _ => (0, columns.div_ceil(side)),
+        };
         let all = core::array::from_fn(|index| match index < layout.tall() * wide {
             true => Some(Matrix::<T>::new(ident, side, side, side, MatrixLayout::RowMajor)),
             false => None,
         });
-        Self { layout, all, wide }
+        Self { layout, all, first, wide }
     }
 
     fn get(&self, down: usize, across: usize) -> &Matrix<T> {
@@ -76,7 +83,7 @@ impl<T: Numeric> Matrices<T> {
     pub fn load(&mut self, across: usize, (tile, from): (&Staged<T>, usize)) {
         #[unroll]
         for down in 0..self.layout.tall() {
-            let at = (self.layout.plane() * self.layout.tall() + down, from);
+            let at = (self.layout.band() * self.layout.tall() + down, from);
             tile.load_into(self.get_mut(down, across), at);
         }
     }
@@ -87,7 +94,7 @@ impl<T: Numeric> Matrices<T> {
         for down in 0..self.layout.tall() {
             tile.store(
                 self.get(down, across),
-                (self.layout.plane() * self.layout.tall() + down, to),
+                (self.layout.band() * self.layout.tall() + down, to),
             );
         }
     }
@@ -104,7 +111,7 @@ impl Matrices<f32> {
         #[unroll]
         for index in 0..left.wide * self.wide {
             let (term, across) = (index / self.wide, index % self.wide);
-            let right = right(term, across);
+            let right = right(term, self.first + across);
             #[unroll]
             for down in 0..self.layout.tall() {
                 cmma::execute(left.get(down, term), &right, self.get_mut(down, across));
@@ -121,22 +128,27 @@ impl Matrices<f32> {
     ) {
         let (layout, lines) = (self.layout, self.layout.side / WIDTH);
         let count = layout.plane_rows() * lines;
+        // No other plane writes scores there.
+        let (own, _) = layout.part(layout.numbers.columns);
         #[unroll]
         for across in 0..self.wide {
             sync_plane();
-            self.store(across, (scratch, 0));
+            self.store(across, (scratch, own));
             sync_plane();
             for turn in 0..(count as u32).div_ceil(PLANE_DIM) {
                 let index = (turn * PLANE_DIM + UNIT_POS_PLANE) as usize;
                 if index < count {
-                    let row = layout.plane() * layout.plane_rows() + index / lines;
-                    let slot = row * scratch.pitch + index % lines;
-                    scratch.lines[slot] =
-                        change(row, across * lines + index % lines, scratch.lines[slot]);
+                    let row = layout.band() * layout.plane_rows() + index / lines;
+                    let slot = row * scratch.pitch + own * lines + index % lines;
+                    scratch.lines[slot] = change(
+                        row,
+                        (self.first + across) * lines + index % lines,
+                        scratch.lines[slot],
+                    );
                 }
             }
             sync_plane();
-            self.load(across, (scratch, 0));
+            self.load(across, (scratch, own));
         }
         sync_plane();
     }

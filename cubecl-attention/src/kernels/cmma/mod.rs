@@ -38,9 +38,26 @@ struct Layout {
 
 #[cube]
 impl Layout {
+    /// The planes that share a band of rows, each with its part of the columns. Two of them read each
+    /// key and value half as often as they would with a band each, but hold twice the queries.
+    fn partners(self) -> usize {
+        let planes = self.numbers.units / self.plane_sizes.1;
+        let halves = planes.is_multiple_of(2)
+            && self.numbers.columns.is_multiple_of(2 * self.side)
+            && self.value_dim.div_ceil(self.side).is_multiple_of(2);
+        let pays = self.numbers.rows <= planes * self.side && self.dim <= 128;
+        if halves && pays { 2 } else { 1 }
+    }
+
+    /// The bands that a panel's rows are cut into.
+    fn bands(self) -> usize {
+        (self.numbers.units / self.plane_sizes.1 / self.partners())
+            .min(self.numbers.rows / self.side)
+    }
+
     /// The planes that multiply. Others, as when the driver chooses small planes, only load and weigh.
     fn planes(self) -> usize {
-        (self.numbers.units / self.plane_sizes.1).min(self.numbers.rows / self.side)
+        self.bands() * self.partners()
     }
 
     /// Whether the unit's plane is one of those.
@@ -49,13 +66,19 @@ impl Layout {
             || (PLANE_POS as usize) < self.planes()
     }
 
-    /// Which of those it is. The remainder proves indices in bounds.
-    fn plane(self) -> usize {
-        PLANE_POS as usize % self.planes()
+    /// The plane's band. The remainder proves indices in bounds.
+    fn band(self) -> usize {
+        PLANE_POS as usize % self.bands()
+    }
+
+    /// The first of the plane's matrices along a row of this many columns, and their number.
+    fn part(self, columns: usize) -> (usize, usize) {
+        let wide = columns.div_ceil(self.side) / self.partners();
+        (PLANE_POS as usize / self.bands() % self.partners() * wide, wide)
     }
 
     fn plane_rows(self) -> usize {
-        self.numbers.rows / self.planes()
+        self.numbers.rows / self.bands()
     }
 
     /// The matrices that a plane has above each other.
@@ -118,10 +141,15 @@ impl Kernel for Cmma {
         }
         let (side, plane) = (side(problem, device).unwrap_or(16), device.limits.max_plane_size);
         let rows = problem.queries.mean(problem.sequences) * problem.heads_in_panel(16);
+        // Through Vulkan, one large cube is much faster than two of half the size.
+        let is_busy = panels(problem, 128) >= multiprocessors(device);
         // Each is rows, columns and planes. A software renderer takes long to compile many matrices.
         let ladder: &[[usize; 3]] = match device.is_gpu {
             false => &[[2 * side, 16, 2]],
             true if rows <= 16 => &[[16, 32, 4], [16, 16, 2]],
+            true if rows > 64 && is_busy => {
+                &[[128, 32, 8], [128, 16, 8], [64, 32, 4], [64, 16, 4], [32, 16, 4], [16, 16, 1]]
+            }
             true => &[[64, 32, 4], [64, 16, 4], [32, 16, 4], [16, 16, 1]],
         };
         let numbers = |&[rows, columns, planes]: &[usize; 3]| Numbers {
@@ -151,7 +179,7 @@ impl Kernel for Cmma {
         require(units >= most && units.is_multiple_of(most), "it takes whole planes")?;
         require(
             rows >= side
-                && rows.is_multiple_of(layout.planes() * side)
+                && rows.is_multiple_of(layout.bands() * side)
                 && columns.is_multiple_of(side),
             "its columns and each plane's rows must be whole matrices",
         )?;

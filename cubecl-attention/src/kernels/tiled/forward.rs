@@ -6,7 +6,7 @@ use super::buffers::{Tensors, is_whole, unpair};
 use super::products::{Products, Sums};
 use super::{Layout, TALLEST};
 use crate::functions::{Mask, Score};
-use crate::kernels::row::{RowSoftmax, Task};
+use crate::kernels::row::{RowSoftmax, Task, greater};
 use crate::rules::Rules;
 use crate::sweep::Sweep;
 
@@ -57,8 +57,8 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
             }
         }
         let own_max =
-            |down: usize| Line::from_fn(wide, |at| scores[down * wide + at]).reduce(f32::max);
-        let max = products.reduce(own_max, f32::max);
+            |down: usize| Line::from_fn(wide, |at| scores[down * wide + at]).reduce(greater);
+        let max = products.reduce(own_max, greater);
         #[unroll]
         for down in 0..tall {
             sums.scale(down, softmax[down].raise(&rules, max[down], 0.0));

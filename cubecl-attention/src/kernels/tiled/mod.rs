@@ -87,7 +87,7 @@ impl Layout {
 
 impl Layout {
     fn new(numbers: Numbers, problem: &Problem, device: &DeviceInfo) -> Self {
-        let unrolled = if device.is_gpu && numbers.trial != 1 { 16 } else { 0 };
+        let unrolled = if device.is_gpu { 16 } else { 0 };
         Self { numbers, dim: problem.dim, value_dim: problem.value_dim, unrolled }
     }
 
@@ -107,14 +107,25 @@ fn ladder(problem: &Problem, pass: Pass, device: &DeviceInfo) -> Vec<[usize; 3]>
     }
     let is_plain = !problem.changes_scores && !problem.has_mask;
     let is_busy = pass == Pass::Backward || panels(problem, 64) >= multiprocessors(device);
+    let is_cuda = device.compute_capability.is_some();
     // 64 scores beside 64 sums need the 255 registers that a unit has on NVIDIA's cards.
-    let has_registers = pass == Pass::Forward && is_plain && device.compute_capability.is_some();
+    let has_registers =
+        pass == Pass::Forward && is_plain && (is_cuda || device.name.contains("NVIDIA"));
+    // Through Vulkan, one large cube is faster than two of half the size.
+    let is_large = pass == Pass::Forward
+        && !is_cuda
+        && rows > 64
+        && panels(problem, 128) >= multiprocessors(device);
+    let is_wide = problem.dim.max(problem.value_dim) > 128;
     let best: &[[usize; 3]] = match rows {
         ..=8 => &[[8, 64, 32]],
         9..=16 => &[[16, 64, 64]],
         17..=32 => &[[32, 64, 128]],
-        _ if problem.dim.max(problem.value_dim) > 128 => &[[64, 64, 256], [32, 64, 128]],
+        _ if is_wide && is_large && has_registers => &[[64, 128, 256], [64, 64, 256]],
+        _ if is_wide => &[[64, 64, 256], [32, 64, 128]],
         _ if !is_busy => &[[32, 64, 128]],
+        _ if is_large && has_registers => &[[128, 128, 256], [128, 64, 256], [64, 64, 128]],
+        _ if is_large => &[[128, 64, 256], [64, 64, 128]],
         _ if has_registers => &[[64, 128, 128], [64, 64, 128]],
         _ => &[[64, 64, 128], [64, 64, 256]],
     };
