@@ -2,6 +2,7 @@
 
 use cubecl::mma::{Fragment, Left};
 use cubecl::prelude::*;
+use cubecl::wgmma::Accumulator;
 use cubecl_tiles::rows;
 
 use super::row::Row;
@@ -52,6 +53,19 @@ pub(crate) fn narrow<T: Numeric, const F: usize>(block: [Fragment<f32>; F]) -> [
 #[cube]
 pub(crate) fn scaled(fragment: Fragment<f32>, factors: [f32; 2]) -> Fragment<f32> {
     rows::zip(fragment, rows::from_rows(factors), |value, factor| value * factor)
+}
+
+/// Replaces each fragment of a warpgroup's sums with `fragment(sums, index)`.
+#[cube]
+pub(crate) fn set_sums(
+    sums: &mut Accumulator<f32>,
+    fragment: impl Fn(&Accumulator<f32>, usize) -> Fragment<f32>,
+) {
+    #[unroll]
+    for index in 0..sums.columns() / 16 {
+        let new = fragment(sums, index);
+        sums.set_fragment(index, new);
+    }
 }
 
 /// A value's column in a block, from the unit's first column on, which makes it a constant.

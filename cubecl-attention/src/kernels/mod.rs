@@ -43,19 +43,17 @@ pub(crate) struct Numbers {
     pub stages: usize,
     /// The cubes that share their loads of columns.
     pub cluster: usize,
-    pub trial: usize,
 }
 
 impl Numbers {
-    pub fn named(&mut self) -> [(&'static str, &mut usize); 6] {
-        let Self { rows, columns, units, stages, cluster, trial } = self;
+    pub fn named(&mut self) -> [(&'static str, &mut usize); 5] {
+        let Self { rows, columns, units, stages, cluster } = self;
         [
             ("rows", rows),
             ("columns", columns),
             ("units", units),
             ("stages", stages),
             ("cluster", cluster),
-            ("trial", trial),
         ]
     }
 

@@ -11,27 +11,27 @@
 //! `dK` and `dV` stay in registers. `dQ` needs the `dS` of both warpgroups, so it runs a step late, when
 //! neither has to wait for the other. It is added to memory atomically, or left to another kernel.
 
-use cubecl::barrier::{Barriers, Ring};
+use cubecl::barrier::Ring;
 use cubecl::mma::{Fragment, Left};
 use cubecl::prelude::*;
 use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
-use cubecl::tile::{Tile, Tiles};
-use cubecl::tma::{self, TensorMap};
+use cubecl::tile::Tile;
+use cubecl::tma::TensorMap;
 use cubecl::wgmma::{self, Accumulator};
 use cubecl_tiles::{Output, Tiling, Writer, rows, slab_bytes};
 
-use super::KEYS;
+use super::exchange::Exchange;
 use super::loader::{Loader, Tokens};
 use super::query_sums::{self, SIDE};
 use super::tasks::{Order, Task, Tasks};
+use super::{KEYS, PLANES};
 use crate::functions::{Mask, Score};
 use crate::kernels::Numbers;
-use crate::kernels::fragments::{OwnRows, scaled};
+use crate::kernels::fragments::{OwnRows, scaled, set_sums};
 use crate::rules::Rules;
 use crate::statistics::{CHUNK, KINDS, Padding, Statistic};
 use crate::sweep::{Block, Sweep};
 
-const PLANES: usize = KEYS / 16;
 const SLAB: usize = 32;
 
 /// With 2, the next task's keys and values are loaded ahead.
@@ -76,63 +76,73 @@ fn for_each_step(
     true
 }
 
-/// Whether any query in a stage's statistics has an origin. The plane calls it together.
-#[cube]
-fn has_origins(list: Tile<f32>) -> bool {
-    let first = 4 * (UNIT_POS as usize % (list.rows() / KINDS));
-    let line = (first / CHUNK * KINDS * CHUNK + Statistic::Origin.place(0) + first % CHUNK) / 4;
-    plane_any(list.get_line(line % list.rows(), 0, 4).not_equal(0.0).any())
-}
-
-/// Hands `dS` from the planes that find it to the warpgroups that multiply it by the keys.
+/// The statistics of a block's queries, in shared memory.
 #[cube]
 #[derive(Clone, Copy)]
-struct Exchange<T: Numeric> {
-    tiles: Tiles<T>,
-    full: Barriers,
-    free: Barriers,
+struct Statistics {
+    lines: Tile<f32>,
 }
 
 #[cube]
-impl<T: Numeric> Exchange<T> {
-    fn new(queries: usize) -> Self {
-        let (full, free) = (Barriers::new(2, PLANES), Barriers::new(2, PLANES));
-        Self { tiles: Tiles::<T>::new(2, KEYS, queries), full, free }
+impl Statistics {
+    fn fragment(self, kind: Statistic, index: usize) -> Fragment<f32> {
+        let (line, own) = (kind.place(16 * index) / 4, UNIT_POS as usize % 4);
+        let line = self.lines.block(line / 8, 0, 8, 4).get_line(line % 8 + own, 0, 4);
+        rows::from_columns(line.to_array())
     }
 
-    /// Waits until a step's stage may be written. The first two pass at once.
-    fn claim(self, step: u32) {
-        self.free.get(step as usize % 2).wait(step / 2 + 1);
+    /// Whether any query has an origin. The plane calls it together.
+    fn has_origins(self) -> bool {
+        let first = 4 * (UNIT_POS as usize % (self.lines.rows() / KINDS));
+        let line = (first / CHUNK * KINDS * CHUNK + Statistic::Origin.place(0) + first % CHUNK) / 4;
+        plane_any(self.lines.get_line(line % self.lines.rows(), 0, 4).not_equal(0.0).any())
     }
+}
 
-    fn store<const F: usize>(self, step: u32, plane: usize, d_scores: [Fragment<T>; F]) {
-        #[unroll]
-        for index in 0..F {
-            d_scores[index].store(self.tiles.get(step as usize % 2).block(plane, index, 16, 16));
-        }
+/// Finds a block's weights and the gradients of its scores, from a warpgroup's keys and values and the
+/// block's queries and `dO`. It calls `meanwhile` before it waits for the second product.
+#[cube]
+fn differentiate<T: Numeric, S: Score, M: Mask, const F: usize>(
+    rules: &Rules<'_, S, M>,
+    (own, block, is_first): (OwnRows, Block, bool),
+    ([keys, values], [queries, d_outputs]): ([Tile<T>; 2], [Tile<T>; 2]),
+    statistics: Statistics,
+    meanwhile: impl FnOnce(),
+) -> ([Fragment<T>; F], [Fragment<T>; F]) {
+    let statistic = |kind: Statistic, index: usize| statistics.fragment(kind, index);
+    let mut scores = Accumulator::<f32>::new(16 * F);
+    let mut d_weights = Accumulator::<f32>::new(16 * F);
+    // Starting from the deltas saves registers, and takes their subtraction out of the time between two
+    // products. Dropout must come before it, though.
+    let preloads = rules.dropout.is_none();
+    // In a first step, the assembler would wait for the scores before it set the deltas.
+    if !is_first {
+        scores.multiply(keys, queries.transposed(), false);
     }
-
-    fn publish(self, step: u32) {
-        tma::fence();
-        sync_plane();
-        if UNIT_POS % 32 == 0 {
-            self.full.get(step as usize % 2).arrive();
-        }
+    if preloads {
+        set_sums(&mut d_weights, |_, at| statistic(Statistic::Delta, at).map(|it, _, _| -it));
     }
-
-    /// Starts a warpgroup's half of a step's `dQ`: by queries or by columns, whichever are 128.
-    fn multiply(self, step: u32, group: usize, keys: Tile<T>, d_query: &mut Accumulator<f32>) {
-        self.full.get(step as usize % 2).wait(step / 2);
-        let d_scores = self.tiles.get(step as usize % 2);
-        let half = |tile: Tile<T>| tile.block(0, group % (tile.columns() / SIDE), KEYS, SIDE);
-        d_query.multiply(half(d_scores).transposed(), half(keys), false);
+    if is_first {
+        scores.multiply(keys, queries.transposed(), false);
     }
-
-    fn release(self, step: u32) {
-        if UNIT_POS % 32 == 0 {
-            self.free.get(step as usize % 2).arrive();
-        }
+    d_weights.multiply(values, d_outputs.transposed(), preloads);
+    let (visible, has_origins) = (own.visible(rules, block, F), statistics.has_origins());
+    wgmma::wait(1);
+    // Where the products are the logits, doing this in place spares the usual path a copy of them.
+    if rules.folds_scale && has_origins {
+        set_sums(&mut scores, |old, at| {
+            rows::zip(old.fragment(at), statistic(Statistic::Origin, at), |a, b| a - b)
+        });
     }
+    let products: [_; F] = core::array::from_fn(|at| scores.fragment(at));
+    let weights =
+        own.weights(rules, visible, products, (statistic, !rules.folds_scale && has_origins));
+    meanwhile();
+    wgmma::wait(0);
+    own.gradients::<T, S, M, F>(rules, (block, weights), |at| {
+        let deltas = if preloads { Fragment::new(0.0) } else { statistic(Statistic::Delta, at) };
+        (d_weights.fragment(at), deltas)
+    })
 }
 
 /// A block has `16 * F` queries: 64 at a dim of 128, and 128 at one of 64.
@@ -163,7 +173,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
     start_next_launch();
     let tasks = Tasks::new(sequences, sweep, order);
     let padded = |task: Task, head: u32, block: Block| {
-        padding.index(sequences, task.panel.sequence.index, head, block.left)
+        padding.index(sequences, task.panel.sequence.index, head, block.left) as u32
     };
 
     let produce = || {
@@ -191,7 +201,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                     let tiles = query_tiles.map(|tiles| tiles.get(loader.stage()));
                     let (list, line) = (
                         statistic_tiles.get(loader.stage()),
-                        padded(task, head, block) / 4 * KINDS,
+                        padded(task, head, block) / 4 * KINDS as u32,
                     );
                     let tokens = Tokens { span: task.panel.columns(), head, first: block.left };
                     loader.fill((tiles, list.bytes()), tokens, |landed| {
@@ -206,8 +216,6 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
 
     wgmma::specialize(24, produce, |plane| {
         let (mut key_ring, mut query_ring, group) = (key_ring, query_ring, plane / 4);
-        let (mut scores, mut d_weights) =
-            (Accumulator::<f32>::new(queries), Accumulator::<f32>::new(queries));
         let (mut key_sums, mut value_sums) =
             (Accumulator::<f32>::new(dim), Accumulator::<f32>::new(dim));
         let mut d_query = Accumulator::<f32>::new(SIDE);
@@ -216,11 +224,6 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
         // How many steps there have been, and where the last one's queries are.
         let (mut count, mut previous) = (0u32, 0u32);
         for task in tasks {
-            #[unroll]
-            for index in 0..dim / 16 {
-                key_sums.set_fragment(index, Fragment::new(0.0));
-                value_sums.set_fragment(index, Fragment::new(0.0));
-            }
             key_ring.wait();
             let [keys, values] = key_tiles.map(|tiles| tiles.get(key_ring.stage()));
 
@@ -228,62 +231,26 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 let own = OwnRows::new(task.panel, head, 16 * plane);
                 query_ring.wait();
                 let [queries, d_outputs] = query_tiles.map(|tiles| tiles.get(query_ring.stage()));
-                let list = statistic_tiles.get(query_ring.stage());
-                let statistic = |kind: Statistic, fragment: usize| {
-                    let (line, own) = (kind.place(16 * fragment) / 4, UNIT_POS as usize % 4);
-                    rows::from_columns(
-                        list.block(line / 8, 0, 8, 4).get_line(line % 8 + own, 0, 4).to_array(),
-                    )
-                };
-                let mut start_scores = || {
-                    scores.multiply(
-                        keys.block(group, 0, wgmma::ROWS, dim),
-                        queries.transposed(),
-                        false,
-                    )
-                };
-                // Starting from the deltas saves registers, and takes their subtraction out of the time
-                // between two products. Dropout must come before it, though.
-                let preloads = rules.dropout.is_none();
-                // In a first step, the assembler would wait for the scores before it set the deltas.
-                if !is_first {
-                    start_scores();
-                }
-                if preloads {
-                    #[unroll]
-                    for at in 0..F {
-                        d_weights
-                            .set_fragment(at, statistic(Statistic::Delta, at).map(|it, _, _| -it));
-                    }
-                }
-                if is_first {
-                    start_scores();
-                }
-                d_weights.multiply(
-                    values.block(group, 0, wgmma::ROWS, dim),
-                    d_outputs.transposed(),
-                    preloads,
+                let halves = [keys, values].map(|it| it.block(group, 0, wgmma::ROWS, dim));
+                let (weights, d_scores) = differentiate::<T, S, M, F>(
+                    &rules,
+                    (own, block, is_first),
+                    (halves, [queries, d_outputs]),
+                    Statistics { lines: statistic_tiles.get(query_ring.stage()) },
+                    || {
+                        if let Some((_, exchange)) = exchange
+                            && !starts_early
+                        {
+                            exchange.claim(count);
+                        }
+                    },
                 );
-                let (visible, has_origins) = (own.visible(&rules, block, F), has_origins(list));
-                wgmma::wait(1);
-                let products: [_; F] = core::array::from_fn(|at| scores.fragment(at));
-                let weights = own.weights(&rules, visible, products, (statistic, has_origins));
-                if let Some((_, exchange)) = exchange
-                    && !starts_early
-                {
-                    exchange.claim(count);
-                }
-                wgmma::wait(0);
-                let terms = |at: usize| {
-                    (
-                        d_weights.fragment(at),
-                        if preloads { Fragment::new(0.0) } else { statistic(Statistic::Delta, at) },
-                    )
-                };
-                let (weights, d_scores) =
-                    own.gradients::<T, S, M, F>(&rules, (block, weights), terms);
                 let mut start_values = || {
-                    value_sums.multiply_registers(weights.map(Left::from_fragment), d_outputs, true)
+                    value_sums.multiply_registers(
+                        weights.map(Left::from_fragment),
+                        d_outputs,
+                        !is_first,
+                    )
                 };
                 if let Some((_, exchange)) = exchange {
                     if starts_early {
@@ -301,7 +268,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 } else {
                     start_values();
                 }
-                key_sums.multiply_registers(d_scores.map(Left::from_fragment), queries, true);
+                key_sums.multiply_registers(d_scores.map(Left::from_fragment), queries, !is_first);
                 if let Some((sums, exchange)) = exchange
                     && !is_first
                 {
@@ -312,7 +279,7 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 wgmma::wait(0);
                 query_ring.release();
                 query_ring.advance();
-                (count, previous) = (count + 1, padded(task, head, block) as u32);
+                (count, previous) = (count + 1, padded(task, head, block));
             });
             if let Some((_, exchange)) = exchange
                 && has_stepped
@@ -320,6 +287,10 @@ pub(super) fn gradients<T: Numeric, S: Score, M: Mask, const F: usize>(
                 exchange.multiply(count - 1, group, keys, &mut d_query);
                 wgmma::wait(0);
                 exchange.release(count - 1);
+            }
+            if !has_stepped {
+                set_sums(&mut key_sums, |_, _| Fragment::new(0.0));
+                set_sums(&mut value_sums, |_, _| Fragment::new(0.0));
             }
             sync_plane();
             key_ring.release();

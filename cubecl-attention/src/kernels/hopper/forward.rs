@@ -16,7 +16,7 @@ use super::Layout;
 use super::loader::{Loader, Tokens};
 use super::tasks::{Order, Task, Tasks};
 use crate::functions::{Mask, Score};
-use crate::kernels::fragments::{OwnRows, narrow, scaled};
+use crate::kernels::fragments::{OwnRows, narrow, scaled, set_sums};
 use crate::kernels::softmax::Softmax;
 use crate::rules::Rules;
 use crate::sweep::{Block, Sweep};
@@ -116,7 +116,7 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
 
     fn shrink(&mut self) {
         let shrink = self.shrink;
-        self.update_sums(|sums, index| scaled(sums.fragment(index), shrink));
+        set_sums(&mut self.sums, |sums, index| scaled(sums.fragment(index), shrink));
     }
 
     fn start_values(&mut self) {
@@ -154,14 +154,6 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         }
         self.weights = narrow(weights);
         self.shrink = shrink;
-    }
-
-    fn update_sums(&mut self, update: impl Fn(&Accumulator<f32>, usize) -> Fragment<f32>) {
-        #[unroll]
-        for index in 0..self.sums.columns() / 16 {
-            let fragment = update(&self.sums, index);
-            self.sums.set_fragment(index, fragment);
-        }
     }
 }
 
@@ -264,7 +256,7 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
         consumer.queries.ring.wait();
         consumer.step(&rules, (own(task), &mut softmax), blocks.first(task.panel), true);
         loop {
-            consumer.update_sums(|_, _| Fragment::new(0.0));
+            set_sums(&mut consumer.sums, |_, _| Fragment::new(0.0));
             for block in blocks {
                 consumer.step(&rules, (own(task), &mut softmax), block, false);
                 if turns.is_some() {

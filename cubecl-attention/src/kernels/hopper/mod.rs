@@ -2,6 +2,7 @@
 //! loads tiles by tensor maps, and each of the others multiplies 64 rows.
 
 mod backward;
+mod exchange;
 mod forward;
 mod loader;
 mod query_sums;
@@ -22,8 +23,9 @@ use crate::sweep::Shape;
 
 /// What a cube's barriers take of shared memory, with their padding and those that checks add.
 const BARRIER_BYTES: usize = 1024 + 128;
-/// The keys that a cube owns in the backward pass.
+/// The keys that a cube owns in the backward pass, and the planes that share them.
 const KEYS: usize = 128;
+const PLANES: usize = KEYS / 16;
 
 /// The rows, columns and stages of the forward variants for a dim of up to 64, with their TFLOP/s on an
 /// H100 in a long sweep. More warpgroups hide more of the softmax, but pad more rows.
