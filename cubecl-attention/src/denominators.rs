@@ -53,15 +53,26 @@ impl Denominator {
         Self { max: read(1, f32::NEG_INFINITY), sum: read(2, 0.0), unit }
     }
 
-    /// Writes a query's, if its sequence has room for it. It cannot panic.
+    /// Writes one of a query's three numbers, if there is such and its sequence has room for the query.
+    /// It cannot panic.
+    pub fn store_one(
+        self,
+        which: usize,
+        tensor: &mut Tensor<f32>,
+        (span, head, query): (Span, u32, u32),
+    ) {
+        let index = span.index(tensor, head, query) + which * tensor.stride(3);
+        if (which < 3) & (query < span.room) & (index < tensor.len()) {
+            tensor[index] =
+                select(which == 0, self.log_sum_exp(), select(which == 1, self.max, self.sum));
+        }
+    }
+
+    /// Writes all three.
     pub fn store(self, tensor: &mut Tensor<f32>, span: Span, head: u32, query: u32) {
-        let values = [self.log_sum_exp(), self.max, self.sum];
         #[unroll]
         for which in 0..3 {
-            let index = span.index(tensor, head, query) + which * tensor.stride(3);
-            if (query < span.room) & (index < tensor.len()) {
-                tensor[index] = values[which];
-            }
+            self.store_one(which, tensor, (span, head, query));
         }
     }
 }

@@ -5,13 +5,14 @@
 //! again, as `exp2((logit - origin) × factor + offset)`. The origin is 0 unless the logits are so large
 //! that the offset alone would be too coarse, so a kernel can mostly skip it.
 //!
-//! They lie head by head, with each sequence padded to whole slots, in *chunks* of 64 queries: first
+//! They lie as the queries do, with each sequence padded to whole slots, in *chunks* of 64 queries: first
 //! the offsets, then the deltas, and then the origins.
 
 use core::f32::consts::LOG2_E;
 
 use cubecl::mma::Fragment;
 use cubecl::prelude::*;
+use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl_runtime::Result;
 use cubecl_tiles::{load_or_zero, rows};
 
@@ -75,35 +76,42 @@ impl Statistic {
 #[cube(launch)]
 #[derive(Clone, Copy)]
 pub(crate) struct Padding {
-    /// The slots of one head.
+    /// The sizes of the queries' batch and head axes, and the slots of each entry along them.
+    batches: u32,
+    heads: u32,
     slots: u32,
 }
 
 impl Padding {
     pub fn new(problem: &Problem) -> Self {
         let (batches, slots) = problem.queries.slots(problem.sequences, SLOT as usize);
-        Self { slots: (batches * slots) as u32 }
+        Self { batches: batches as u32, heads: problem.heads as u32, slots: slots as u32 }
     }
 
     /// How many there are.
-    pub fn queries(self, problem: &Problem) -> usize {
-        problem.heads * self.slots as usize * SLOT as usize
+    pub fn queries(self) -> usize {
+        [self.batches, self.heads, self.slots, SLOT].iter().map(|&it| it as usize).product()
     }
 }
 
 #[cube]
 impl Padding {
     pub fn index(self, sequences: Sequences<'_>, sequence: u32, head: u32, query: u32) -> usize {
-        let slot = head * self.slots + sequences.queries.first_slot(sequence, SLOT);
+        let slot = match sequences.queries.offsets {
+            None => (sequence * self.heads + head) * self.slots,
+            Some(_) => head * self.slots + sequences.queries.first_slot(sequence, SLOT),
+        };
         slot as usize * SLOT as usize + query as usize
     }
 
     /// The sequence's queries, the head and the query that have this index.
     pub fn locate(self, sequences: Sequences<'_>, index: usize) -> (Span, u32, u32) {
-        let (slot, slots) = ((index / SLOT as usize) as u32, self.slots.max(1));
-        let (sequence, top) = sequences.queries.locate(slot % slots, SLOT, sequences.count);
-        let span = sequences.queries.span(sequence, sequences.count);
-        (span, slot / slots, top + index as u32 % SLOT)
+        let (slot, slots, heads) =
+            ((index / SLOT as usize) as u32, self.slots.max(1), self.heads.max(1));
+        let (batch, head) = (slot / slots / heads, slot / slots % heads);
+        let (sequence, top) =
+            sequences.queries.locate(batch * slots + slot % slots, SLOT, sequences.count);
+        (sequences.queries.span(sequence, sequences.count), head, top + index as u32 % SLOT)
     }
 }
 
@@ -116,12 +124,12 @@ pub(crate) fn prepare<F: Functions>(
     sums: Option<&mut TensorHandle>,
 ) -> Result<TensorHandle> {
     let (problem, padding) = (&job.problem, Padding::new(&job.problem));
-    let (queries, cube) = (padding.queries(problem), cube_of(client.info(), SHARERS * CHUNK));
+    let (queries, cube) = (padding.queries(), cube_of(client.info(), SHARERS * CHUNK));
     let mut statistics = TensorHandle::empty(client, DType::F32, &[queries * KINDS / 4, 4])?;
     let sum_lines = sums.as_ref().map_or(0, |sums| sums.len() / queries / 4);
     measure::launch(
         client,
-        Grid::linear_cubes(queries * SHARERS / cube.x as usize, cube),
+        Grid::linear_cubes(queries * SHARERS / cube.x as usize, cube).with_dependent_launch(),
         [tensors.output.lines(problem.width()), tensors.d_output.lines(problem.width())],
         (tensors.log_sum_exp, tensors.denominators, job.unit()),
         &mut statistics,
@@ -144,12 +152,15 @@ fn measure<T: Float>(
     #[comptime] lines: (usize, usize),
     #[define(T)] _dtype: DType,
 ) {
+    wait_for_previous_launch();
+    start_next_launch();
     sequences.check();
     let (unit, units) = (UNIT_POS as usize, CUBE_DIM as usize);
-    let first = CUBE_POS * (units / SHARERS);
-    if first >= statistics.len() / KINDS {
+    // From the last query to the first, which the next kernel then finds in the cache.
+    let Some(first) = (statistics.len() / KINDS).checked_sub((CUBE_POS + 1) * (units / SHARERS))
+    else {
         return;
-    }
+    };
     let (span, head, top) = padding.locate(sequences, first);
     let query = top + UNIT_POS / SHARERS as u32;
     let mut share = 0.0;

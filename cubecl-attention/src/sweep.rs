@@ -182,9 +182,10 @@ pub(crate) struct Blocks<'a> {
 impl Blocks<'_> {
     /// One of `parts` about equal shares.
     pub fn share(self, part: u32, parts: u32) -> Self {
-        let each = self.end.saturating_sub(self.next).div_ceil(parts.max(1));
-        let next = self.next + part * each;
-        Self { next, end: self.end.min(next + each), ..self }
+        let count = self.end.saturating_sub(self.next);
+        let (each, left_over) = (count / parts.max(1), count % parts.max(1));
+        let start = |part: u32| self.next + part * each + part.min(left_over);
+        Self { next: start(part), end: start(part + 1), ..self }
     }
 
     /// Only the blocks from `start` on and before `end`.

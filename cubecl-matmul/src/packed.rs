@@ -44,6 +44,20 @@ pub(crate) fn weight<T: Float>(code: i32, scale_and_zero: u32) -> T {
     T::cast_from(code).mul_add(pair[0], pair[1])
 }
 
+/// As [`weight()`], mostly in far fewer instructions where a device must emulate `T`.
+#[cube(fused_math)]
+pub(crate) fn weight_as_f32<T: Float>(code: i32, scale_and_zero: u32, bits: usize) -> f32 {
+    let pair = Line::splat(scale_and_zero, 1).reinterpret::<T>().cast::<f32>();
+    // Unless the scale and the zero lie far apart, `f32` holds each sum exactly, so it is rounded once.
+    let (scale, zero, most) = (pair[0].abs(), pair[1].abs(), (1u32 << (bits - 1)) as f32);
+    let room = f32::cast_from(T::EPSILON) * (1 << 22) as f32;
+    if (zero == 0.0) | ((most * scale).max(zero) < room * scale.min(zero)) {
+        f32::cast_from(T::cast_from(code as f32 * pair[0] + pair[1]))
+    } else {
+        f32::cast_from(weight::<T>(code, scale_and_zero))
+    }
+}
+
 /// The weights of 16 rows by 16 terms. `halves` is 16 rows by 16 halves, loaded as if they were
 /// weights, and `slice` says which 16 of their terms. `scales` are those of the unit's two rows.
 #[cube]

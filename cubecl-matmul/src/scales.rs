@@ -36,8 +36,8 @@ impl Encoding {
         let Some(bits) = self.bits else { return f32::cast_from(stored) * f32::from_bits(word) };
         let code = packed::code(u32::cast_from(stored), term, bits);
         match is_f16 {
-            true => packed::weight::<f16>(code, word).to_f32(),
-            false => packed::weight::<bf16>(code, word).to_f32(),
+            true => packed::weight_as_f32::<f16>(code, word, bits),
+            false => packed::weight_as_f32::<bf16>(code, word, bits),
         }
     }
 

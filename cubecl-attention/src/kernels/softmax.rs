@@ -7,6 +7,7 @@ use cubecl_tiles::rows;
 use super::fragments::OwnRows;
 use crate::functions::{Mask, Score};
 use crate::rules::Rules;
+use crate::sequences::Span;
 
 /// From this exponent on, `logit × factor - max × factor` is too coarse as one fused operation.
 const COARSE: f32 = 1024.0;
@@ -72,8 +73,14 @@ impl Softmax {
         let sums = rows::reduce(self.sum, |a, b| a + b);
         [0, 1].map(|half| {
             let (factor, denominator) = rules.finish(self.max[half], sums[half]);
-            if UNIT_POS % 4 == 0 {
-                own.row(half).store_log((log_sum_exp, entries), denominator);
+            if let Some(tensor) = log_sum_exp {
+                // The units that share a row each write one number.
+                let span = Span { batch: own.panel.rows().batch + entries, ..own.panel.rows() };
+                denominator.store_one(
+                    UNIT_POS as usize % 4,
+                    tensor,
+                    (span, own.heads[half], own.tokens[half]),
+                );
             }
             factor
         })

@@ -147,7 +147,7 @@ impl Kernel for Hopper {
             require(dim <= 128, "its backward pass takes a dim of up to 128")?;
             let is_shaped = (rows, columns * dim, cluster) == (KEYS, 64 * 128, 1);
             require(is_shaped, "its backward pass has one shape for each dim")?;
-            let padded = Padding::new(problem).queries(problem);
+            let padded = Padding::new(problem).queries();
             require(padded <= i32::MAX as usize, "its padded queries need more than 31 bits")?;
             return require_room(
                 device,
@@ -208,7 +208,7 @@ impl Kernel for Hopper {
         tensors: Backward,
     ) -> Result<()> {
         let (problem, padding) = (&job.problem, Padding::new(&job.problem));
-        let shape = [padding.queries(problem), backward_dim(problem)];
+        let shape = [padding.queries(), backward_dim(problem)];
         let sums =
             (!problem.is_deterministic).then(|| TensorHandle::empty(client, DType::F32, &shape));
         let mut sums = sums.transpose()?;

@@ -45,7 +45,8 @@ pub(super) fn narrow<F: Functions>(
     let problem = &job.problem;
     narrow_pieces::launch(
         client,
-        Grid::linear_cubes(sums.len() / (SIDE * SIDE), CubeDim::new_1d(256)),
+        Grid::linear_cubes(sums.len() / (SIDE * SIDE), CubeDim::new_1d(256))
+            .with_dependent_launch(),
         sums.lines(4),
         d_query.lines_mut(problem.width()),
         (job.sequences(), Padding::new(problem)),

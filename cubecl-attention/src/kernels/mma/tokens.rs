@@ -28,7 +28,10 @@ pub(super) fn copy<T: Numeric>(
     locate: impl Fn(u32, u32) -> (usize, bool),
 ) {
     let (unit, width) = (UNIT_POS as usize, data.line_size());
-    let run = RUN.min(tile.columns() / width);
+    // A cube of one plane decodes, where longer runs are a little faster.
+    let lines = tile.columns() / width;
+    let run =
+        if CUBE_DIM == 32 && lines.is_multiple_of(2 * RUN) { 2 * RUN } else { RUN.min(lines) };
     let rows = CUBE_DIM as usize / run;
     #[unroll]
     for down in 0..tile.rows() / rows {

@@ -124,6 +124,8 @@ fn ladder(problem: &Problem, pass: Pass, device: &DeviceInfo) -> Vec<[usize; 3]>
         _ if is_wide && is_large && has_registers => &[[64, 128, 256], [64, 64, 256]],
         _ if is_wide => &[[64, 64, 256], [32, 64, 128]],
         _ if !is_busy => &[[32, 64, 128]],
+        // More units each have less code, which Vulkan's driver is slow to compile.
+        _ if pass == Pass::Backward && !is_cuda => &[[64, 64, 256], [64, 64, 128]],
         _ if is_large && has_registers => &[[128, 128, 256], [128, 64, 256], [64, 64, 128]],
         _ if is_large => &[[128, 64, 256], [64, 64, 128]],
         _ if has_registers => &[[64, 128, 128], [64, 64, 128]],
