@@ -93,8 +93,9 @@ impl<'a> Sweep<'a> {
         let bottom = (panel.top + rows).min(len);
         let (first, last) = (panel.seen(panel.top), panel.seen(bottom.max(1) - 1));
         let is_empty = panel.top >= len || first.0 >= last.1;
-        // The padding of a panel must be masked everywhere.
-        let whole_end = select(panel.top + rows <= len, first.1 / columns, 0);
+        // Rows past the length must be masked everywhere, unless nothing of them is stored or summed.
+        let are_unused = !panel.is_transposed & (panel.rows().room == len);
+        let whole_end = select((panel.top + rows <= len) | are_unused, first.1 / columns, 0);
         Blocks {
             columns,
             next: first.0 / columns,
@@ -158,7 +159,7 @@ impl Panel {
 pub(crate) struct Block {
     /// The first column.
     pub left: u32,
-    /// Whether every row sees every column, so that no mask need be asked.
+    /// Whether every row that counts sees every column, so that no mask need be asked.
     pub is_whole: bool,
     /// If not, it lies past the last column, and stands in where a panel sees nothing.
     pub is_real: bool,
