@@ -39,7 +39,7 @@ pub(crate) struct Job<'a, F> {
 /// If the keys are split, the output holds `f32`, and both have a whole batch for each part in turn.
 pub(crate) struct Outputs<'a> {
     pub output: &'a mut TensorHandle,
-    pub log_sum_exp: Option<&'a mut TensorHandle>,
+    pub denominators: Option<&'a mut TensorHandle>,
 }
 
 /// What a backward kernel reads beside the operands, and what it writes.

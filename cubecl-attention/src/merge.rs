@@ -22,14 +22,14 @@ const WIDTH: usize = 4;
 pub(crate) fn parts(
     client: &ComputeClient,
     (splits, unit): (usize, f32),
-    Outputs { output, log_sum_exp }: Outputs,
+    Outputs { output, denominators: joined }: Outputs,
     launch: impl FnOnce(Outputs) -> Result<()>,
 ) -> Result<()> {
     let mut shape = output.shape().to_vec();
     shape[0] *= splits;
     let mut parts = TensorHandle::empty(client, DType::F32, &shape)?;
     let mut denominators = denominators::empty(client, &shape)?;
-    launch(Outputs { output: &mut parts, log_sum_exp: Some(&mut denominators) })?;
+    launch(Outputs { output: &mut parts, denominators: Some(&mut denominators) })?;
 
     let cube = cube_of(client.info(), 256);
     let ways = splits.div_ceil(TOGETHER).next_power_of_two().min(MOST_WAYS).min(cube.x as usize);
@@ -40,7 +40,7 @@ pub(crate) fn parts(
         grid.with_dependent_launch(),
         (parts.lines(WIDTH), &denominators, unit),
         output.lines_mut(WIDTH),
-        log_sum_exp,
+        joined,
         splits,
         cube.x / ways as u32,
         dtype,
@@ -80,7 +80,7 @@ fn join<const N: usize>(blends: [Blend; N]) -> Blend {
 fn merge<O: Float>(
     (parts, denominators, unit): (&[Line<f32>], &Tensor<f32>, f32),
     output: &mut Tensor<Line<O>>,
-    log_sum_exp: Option<&mut Tensor<f32>>,
+    joined: Option<&mut Tensor<f32>>,
     splits: usize,
     side: u32,
     #[define(O)] _dtype: DType,
@@ -130,7 +130,7 @@ fn merge<O: Float>(
         (Span { batch, start: 0, len: tokens, room: tokens }, line - row * across);
     let index = entry.line(output, head, query) + column;
     output[index] = (sum * denominator.inverse()).cast();
-    if let Some(tensor) = log_sum_exp
+    if let Some(tensor) = joined
         && column == 0
     {
         denominator.store(tensor, entry, head, query);

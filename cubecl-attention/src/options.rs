@@ -382,7 +382,7 @@ where
         &self,
         client: &ComputeClient,
         output: &mut TensorHandle,
-        log_sum_exp: Option<&mut TensorHandle>,
+        denominators: Option<&mut TensorHandle>,
     ) -> Result<()> {
         let (request, problem) = (&self.request, self.request.problem()?);
         let shape = request.output_shape()?;
@@ -391,11 +391,11 @@ where
         if output.is_empty() || problem.keys.tokens == 0 {
             job.check_sequences(client)?;
             fill(client, output, 0)?;
-            return log_sum_exp.map_or(Ok(()), |it| fill(client, it, f32::NEG_INFINITY));
+            return denominators.map_or(Ok(()), |it| fill(client, it, f32::NEG_INFINITY));
         }
         let plan = Plan::resolve(self.plan, &problem, Pass::Forward, client.info())?;
         aligned::write(client, [output], |[output]| {
-            plan.forward(client, &job, Outputs { output, log_sum_exp })
+            plan.forward(client, &job, Outputs { output, denominators })
         })
     }
 }

@@ -10,6 +10,7 @@ pub(crate) mod hopper;
 pub(crate) mod mma;
 mod row;
 mod softmax;
+mod task;
 pub(crate) mod tiled;
 
 use cubecl::prelude::*;

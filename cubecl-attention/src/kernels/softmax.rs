@@ -62,18 +62,18 @@ impl Softmax {
         (weights, shrink)
     }
 
-    /// Stores each row's log-sum-exp, `entries` further along the batch axis, and gives what its weighted
+    /// Stores each row's denominator, `entries` further along the batch axis, and gives what its weighted
     /// values are multiplied by. The plane calls it together.
     pub fn finish<S: Score, M: Mask>(
         self,
         rules: &Rules<'_, S, M>,
         own: OwnRows,
-        (log_sum_exp, entries): (&mut Option<&mut Tensor<f32>>, u32),
+        (denominators, entries): (&mut Option<&mut Tensor<f32>>, u32),
     ) -> [f32; 2] {
         let sums = rows::reduce(self.sum, |a, b| a + b);
         [0, 1].map(|half| {
             let (factor, denominator) = rules.finish(self.max[half], sums[half]);
-            if let Some(tensor) = log_sum_exp {
+            if let Some(tensor) = denominators {
                 // The units that share a row each write one number.
                 let span = Span { batch: own.panel.rows().batch + entries, ..own.panel.rows() };
                 denominator.store_one(

@@ -8,7 +8,8 @@ use super::matrices::{Matrices, Staged};
 use super::{Layout, WIDTH};
 use crate::functions::{Mask, Score};
 use crate::kernels::feed::Feed;
-use crate::kernels::row::{Row, RowSoftmax, Task, greater};
+use crate::kernels::row::{Row, RowSoftmax, greater};
+use crate::kernels::task::Task;
 use crate::rules::Rules;
 use crate::sweep::{Block, Sweep};
 
@@ -158,7 +159,7 @@ fn any_shrinks(layout: Layout, factors: &SharedMemory<f32>) -> bool {
 pub(super) fn attend_cmma<T: Numeric, O: Numeric, S: Score, M: Mask>(
     [query, key, value]: [&Tensor<Line<T>>; 3],
     output: &mut Tensor<Line<O>>,
-    mut log_sum_exp: Option<&mut Tensor<f32>>,
+    mut denominators: Option<&mut Tensor<f32>>,
     rules: Rules<'_, S, M>,
     sweep: Sweep<'_>,
     splits: u32,
@@ -226,11 +227,12 @@ pub(super) fn attend_cmma<T: Numeric, O: Numeric, S: Score, M: Mask>(
         }
     }
 
-    let (factor, log) = rules.finish(softmax.max, reduce(layout, softmax.sum, |a, b| a + b));
+    let (factor, denominator) =
+        rules.finish(softmax.max, reduce(layout, softmax.sum, |a, b| a + b));
     sync_cube();
     if is_first {
         factors[own_row] = factor;
-        row.store_log((&mut log_sum_exp, task.entries), log);
+        row.store_denominator((&mut denominators, task.entries), denominator);
     }
     sync_cube();
     if layout.multiplies() {

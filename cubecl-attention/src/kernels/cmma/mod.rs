@@ -6,7 +6,7 @@ mod matrices;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Feature, Result};
 
-use super::row::Task;
+use super::task::Task;
 use super::{
     Decline, Kernel, Numbers, Pass, even_splits, multiprocessors, panels, require, require_room,
 };
@@ -207,7 +207,7 @@ impl Kernel for Cmma {
         job: &Job<F>,
         numbers: Numbers,
         splits: usize,
-        Outputs { output, log_sum_exp }: Outputs,
+        Outputs { output, denominators }: Outputs,
     ) -> Result<()> {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem, client.info()));
         let (shape, heads) = Task::shape(problem, numbers);
@@ -218,7 +218,7 @@ impl Kernel for Cmma {
             Grid::linear_cubes(panels(problem, numbers.rows) * splits, cube),
             [job.query.lines(WIDTH), job.key.lines(width), job.value.lines(width)],
             output.lines_mut(WIDTH),
-            log_sum_exp,
+            denominators,
             job.rules(),
             route.argument(),
             splits as u32,

@@ -185,7 +185,7 @@ fn stream<T: Numeric, S: Score, M: Mask>(
 pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
     [query, key, value]: [&TensorMap<T>; 3],
     output: Output<'_, T>,
-    mut log_sum_exp: Option<&mut Tensor<f32>>,
+    mut denominators: Option<&mut Tensor<f32>>,
     rules: Rules<'_, S, M>,
     (sweep, order): (Sweep<'_>, Order),
     #[comptime] layout: Layout,
@@ -275,7 +275,7 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
                 consumer.start_values();
                 consumer.finish_values();
             }
-            let factors = totals.finish(&rules, own(finished), (&mut log_sum_exp, 0));
+            let factors = totals.finish(&rules, own(finished), (&mut denominators, 0));
             writer.write(plane, finished.corner(rules.heads, top), value_dim, |index| {
                 scaled(consumer.sums.fragment(index), factors).cast::<T>()
             });

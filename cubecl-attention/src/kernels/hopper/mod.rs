@@ -190,7 +190,7 @@ impl Kernel for Hopper {
                     grid,
                     [&job.query, &job.key, &job.value],
                     output(outputs.output, problem.queries, problem),
-                    outputs.log_sum_exp,
+                    outputs.denominators,
                     job.rules(),
                     (route.argument(), order),
                     layout,

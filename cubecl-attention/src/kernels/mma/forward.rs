@@ -12,8 +12,8 @@ use super::{Layout, TALLEST, WIDEST};
 use crate::functions::{Mask, Score};
 use crate::kernels::Numbers;
 use crate::kernels::fragments::{OwnRows, narrow, scaled};
-use crate::kernels::row::Task;
 use crate::kernels::softmax::Softmax;
+use crate::kernels::task::Task;
 use crate::rules::Rules;
 use crate::sequences::{Sequence, Sequences};
 use crate::sweep::{Blocks, Sweep};
@@ -63,7 +63,7 @@ impl<'a, T: Numeric> Stream<'a, T> {
 pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
     [query, key, value]: [&Tensor<Line<T>>; 3],
     output: &mut Tensor<Line<O>>,
-    mut log_sum_exp: Option<&mut Tensor<f32>>,
+    mut denominators: Option<&mut Tensor<f32>>,
     rules: Rules<'_, S, M>,
     sweep: Sweep<'_>,
     splits: u32,
@@ -132,7 +132,7 @@ pub(super) fn attend<T: Numeric, O: Numeric, S: Score, M: Mask, const F: usize>(
     let entries = task.entries;
     #[unroll]
     for down in 0..tall {
-        let factors = softmax[down].finish(&rules, own[down], (&mut log_sum_exp, entries));
+        let factors = softmax[down].finish(&rules, own[down], (&mut denominators, entries));
         tokens::store((output, entries), own[down], (sums[down], value_dim), factors);
     }
     sequences.check();

@@ -8,7 +8,7 @@ mod tokens;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Feature, Result};
 
-use super::row::Task;
+use super::task::Task;
 use super::{
     Decline, Kernel, Numbers, Pass, even_splits, multiprocessors, panels, require, require_room,
 };
@@ -138,7 +138,7 @@ impl Kernel for Mma {
         job: &Job<F>,
         numbers: Numbers,
         splits: usize,
-        Outputs { output, log_sum_exp }: Outputs,
+        Outputs { output, denominators }: Outputs,
     ) -> Result<()> {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem));
         let (shape, heads) = Task::shape(problem, numbers);
@@ -148,7 +148,7 @@ impl Kernel for Mma {
             layout.grid(panels(problem, numbers.rows) * splits),
             [&job.query, &job.key, &job.value].map(|it| it.lines(problem.width())),
             output.lines_mut(OUTPUT_WIDTH),
-            log_sum_exp,
+            denominators,
             job.rules(),
             route.argument(),
             splits as u32,

@@ -6,7 +6,8 @@ use super::buffers::{Tensors, is_whole, unpair};
 use super::products::{Products, Sums};
 use super::{Layout, TALLEST};
 use crate::functions::{Mask, Score};
-use crate::kernels::row::{RowSoftmax, Task, greater};
+use crate::kernels::row::{RowSoftmax, greater};
+use crate::kernels::task::Task;
 use crate::rules::Rules;
 use crate::sweep::Sweep;
 
@@ -17,7 +18,7 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
     query: &Tensor<Line<T>>,
     keys: Tensors<'_, T>,
     output: &mut Tensor<Line<O>>,
-    mut log_sum_exp: Option<&mut Tensor<f32>>,
+    mut denominators: Option<&mut Tensor<f32>>,
     rules: Rules<'_, S, M>,
     sweep: Sweep<'_>,
     splits: u32,
@@ -76,10 +77,10 @@ pub(super) fn attend_tiled<T: Numeric, O: Numeric, S: Score, M: Mask>(
     #[unroll]
     for down in 0..tall {
         let row = task.row(products.row(down));
-        let (factor, log) = rules.finish(softmax[down].max, totals[down]);
+        let (factor, denominator) = rules.finish(softmax[down].max, totals[down]);
         products.store((output, task.entries), (&sums, down), (row, factor));
         if products.own_column == 0 {
-            row.store_log((&mut log_sum_exp, task.entries), log);
+            row.store_denominator((&mut denominators, task.entries), denominator);
         }
     }
     sequences.check();

@@ -10,7 +10,7 @@ use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
 
 use self::buffers::Savings;
-use super::row::Task;
+use super::task::Task;
 use super::{
     Decline, Kernel, Numbers, Pass, even_splits, multiprocessors, panels, require, require_room,
 };
@@ -184,12 +184,12 @@ impl Kernel for Tiled {
         job: &Job<F>,
         numbers: Numbers,
         splits: usize,
-        Outputs { output, log_sum_exp }: Outputs,
+        Outputs { output, denominators }: Outputs,
     ) -> Result<()> {
         let (problem, layout) = (&job.problem, Layout::new(numbers, &job.problem, client.info()));
         let (shape, heads) = Task::shape(problem, numbers);
         // The other buffers are the queries and the outputs.
-        let savings = Savings::new(client, job, 1, 2 + usize::from(log_sum_exp.is_some()));
+        let savings = Savings::new(client, job, 1, 2 + usize::from(denominators.is_some()));
         let keys = savings.pair(client, [&job.key, &job.value])?;
         let (route, dtypes) = (savings.route(client, job, shape)?, [problem.dtype, output.dtype()]);
         forward::attend_tiled::launch::<F::Score, F::Mask>(
@@ -198,7 +198,7 @@ impl Kernel for Tiled {
             job.query.lines(WIDTH),
             keys.lines(),
             output.lines_mut(WIDTH),
-            log_sum_exp,
+            denominators,
             job.rules(),
             route.argument(),
             splits as u32,
