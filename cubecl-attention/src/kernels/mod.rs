@@ -42,20 +42,12 @@ pub(crate) struct Numbers {
     pub units: usize,
     /// The blocks that shared memory holds at once.
     pub stages: usize,
-    /// The cubes that share their loads of columns.
-    pub cluster: usize,
 }
 
 impl Numbers {
-    pub fn named(&mut self) -> [(&'static str, &mut usize); 5] {
-        let Self { rows, columns, units, stages, cluster } = self;
-        [
-            ("rows", rows),
-            ("columns", columns),
-            ("units", units),
-            ("stages", stages),
-            ("cluster", cluster),
-        ]
+    pub fn named(&mut self) -> [(&'static str, &mut usize); 4] {
+        let Self { rows, columns, units, stages } = self;
+        [("rows", rows), ("columns", columns), ("units", units), ("stages", stages)]
     }
 
     /// These, with another's in place of each 0.

@@ -27,7 +27,7 @@ fn check(case: Case, forced: &[&str]) {
 #[test]
 fn causal_training() {
     let case = Case { orders: [Projection; 4], ..Case::new(BF16, [1500, 1500, 128]).causal() };
-    check(case, &["hopper:cluster=2", "mma:rows=128,units=128,stages=1"]);
+    check(case, &["mma:rows=128,units=128,stages=1"]);
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn thousands_of_tokens() {
 #[test]
 fn more_panels_than_resident_cubes() {
     let case = Case { sequences: 5, window: Some((9, 2)), ..Case::new(BF16, [260, 260, 64]) };
-    check(case.heads(24, 8), &["hopper:cluster=2", "hopper:rows=192"]);
+    check(case.heads(24, 8), &["hopper:rows=192"]);
 }
 
 #[test]

@@ -74,14 +74,6 @@ fn keys_in_uneven_parts() {
 }
 
 #[test]
-fn hopper_clusters() {
-    // An odd number of panels leaves one cube of a cluster without its own.
-    Case::new(BF16, [260, 140, 32]).causal().force("hopper:cluster=2");
-    let case = Case::new(F16, [140, 270, 16]).heads(2, 1);
-    Case { pattern: Some(Pattern::Sinks), ..case }.force("hopper:cluster=2");
-}
-
-#[test]
 fn hopper_tiles() {
     Case::new(F16, [200, 140, 64]).causal().force("hopper:rows=192");
     Case::new(BF16, [70, 300, 32]).force("hopper:rows=64,columns=64,stages=3");
@@ -124,7 +116,7 @@ fn a_resident_cube_takes_several_panels() {
 
 #[test]
 fn plans_are_text() -> Result<()> {
-    for text in ["hopper", "mma:rows=64,stages=2", "hopper:rows=192,cluster=2", "mma:splits=3"] {
+    for text in ["hopper", "mma:rows=64,stages=2", "hopper:rows=192,stages=3", "mma:splits=3"] {
         let plan: Plan = text.parse()?;
         assert_eq!([format!("{plan}"), format!("{plan:?}")], [text; 2]);
         assert_eq!(Some(plan.kernel()), text.split(':').next());

@@ -6,7 +6,7 @@
 use cubecl::barrier::{Barriers, Ring};
 use cubecl::mma::{Fragment, Left};
 use cubecl::prelude::*;
-use cubecl::schedule::{cluster_rank, start_next_launch, wait_for_previous_launch};
+use cubecl::schedule::{start_next_launch, wait_for_previous_launch};
 use cubecl::tile::Tiles;
 use cubecl::tma::TensorMap;
 use cubecl::wgmma::{self, Accumulator};
@@ -27,11 +27,12 @@ fn producer_registers(rows: usize) -> usize {
     if rows == 192 { 32 } else { 24 }
 }
 
-/// Those that the others then get.
+/// Those that the others then get. A multiprocessor has 512 for each unit of one warpgroup, and hands
+/// them out in eights.
 pub(super) fn consumer_registers(rows: usize) -> usize {
     let groups = rows / wgmma::ROWS;
-    ((512 / (groups + 1) / 8 * 8 * (groups + 1) - producer_registers(rows)) / groups / 8 * 8)
-        .min(255)
+    let all = 512 / (groups + 1) / 8 * 8 * (groups + 1);
+    ((all - producer_registers(rows)) / groups / 8 * 8).min(255)
 }
 
 /// An operand's stages, and one unit's place among them.
@@ -145,7 +146,6 @@ impl<T: Numeric, const F: usize> Consumer<T, F> {
         let visible = own.visible(rules, block, F);
         wgmma::wait(if is_first { 0 } else { 1 });
         self.keys.release();
-
         let products: [_; F] = core::array::from_fn(|index| self.scores.fragment(index));
         let (weights, shrink) = softmax.absorb(rules, own.masked_logits(rules, visible, products));
         let weights = own.dropped(rules, block, weights);
@@ -173,11 +173,10 @@ fn stream<T: Numeric, S: Score, M: Mask>(
         while let Some(block) = next {
             let tile = tiles.get(loader.stage());
             let tokens = Tokens { span: panel.columns(), head, first: block.left };
-            loader.fill(([tile], 0), tokens, |landed| tokens.load_shared(map, tile, landed));
+            loader.fill(([tile], 0), tokens, |landed| tokens.load(map, tile, landed));
             next = blocks.next();
         }
     }
-    loader.finish();
 }
 
 #[cube(launch, fast_math)]
@@ -212,7 +211,7 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
     wait_for_previous_launch();
     start_next_launch();
     rules.sequences.check();
-    let (tasks, cube_top) = (Tasks::new(rules.sequences, sweep, order), cluster_rank() * rows);
+    let tasks = Tasks::new(rules.sequences, sweep, order);
 
     let produce = || match wgmma::plane() {
         0 => stream((key, keys.tiles), Loader::new(keys.ring, false), (&rules, sweep, tasks)),
@@ -222,18 +221,16 @@ pub(super) fn attend<T: Numeric, S: Score, M: Mask, const F: usize>(
             if loader.is_needed() {
                 for Task { panel, head } in tasks {
                     let tile = queries.tiles.get(loader.stage());
-                    let tokens =
-                        Tokens { span: panel.rows(), head, first: panel.top + cube_top as u32 };
+                    let tokens = Tokens { span: panel.rows(), head, first: panel.top };
                     loader.fill(([tile], 0), tokens, |landed| tokens.load(query, tile, landed));
                 }
-                loader.finish();
             }
         }
         _ => {}
     };
 
     wgmma::specialize(producer_registers(rows), produce, |plane| {
-        let (mut tasks, top) = (tasks, cube_top + 16 * plane);
+        let (mut tasks, top) = (tasks, 16 * plane);
         let Some(mut task) = tasks.next() else { return };
         let mut consumer = Consumer::<T, F> {
             group: plane / 4,

@@ -2,7 +2,6 @@
 
 use cubecl::barrier::{Barrier, Ring};
 use cubecl::prelude::*;
-use cubecl::schedule::{cluster_rank, cluster_size};
 use cubecl::tile::Tile;
 use cubecl::tma::{self, TensorMap};
 
@@ -19,26 +18,18 @@ pub(super) struct Tokens {
 
 #[cube]
 impl Tokens {
-    fn coordinates(self, row: usize) -> [i32; 4] {
-        [self.span.batch, self.head, self.span.start + self.first + row as u32, 0]
-            .map(|it| it as i32)
+    fn coordinates(self) -> [i32; 4] {
+        [self.span.batch, self.head, self.span.start + self.first, 0].map(|it| it as i32)
     }
 
     /// Starts to bring them into the L2 cache, for a tile like this one.
     pub fn prefetch<T: Numeric>(self, map: &TensorMap<T>, like: Tile<T>) {
-        map.prefetch_elements(like, self.coordinates(0));
+        map.prefetch_elements(like, self.coordinates());
     }
 
-    /// Starts to load them into this cube's tile.
+    /// Starts to load them into a tile.
     pub fn load<T: Numeric>(self, map: &TensorMap<T>, tile: Tile<T>, landed: Barrier) {
-        map.load(tile, self.coordinates(0), landed);
-    }
-
-    /// Starts to load this cube's share of them, into that tile in every cube of the cluster.
-    pub fn load_shared<T: Numeric>(self, map: &TensorMap<T>, tile: Tile<T>, landed: Barrier) {
-        let (rank, rows) = (cluster_rank(), tile.rows() / cluster_size());
-        let share = tile.block(rank, 0, rows, tile.columns());
-        map.load_multicast(share, self.coordinates(rank * rows), landed);
+        map.load(tile, self.coordinates(), landed);
     }
 }
 
@@ -109,10 +100,6 @@ impl Loader {
             }
         }
         self.ring.advance();
-    }
-
-    pub fn finish(self) {
-        self.ring.finish();
     }
 }
 

@@ -19,7 +19,6 @@ use crate::functions::Functions;
 use crate::job::{Backward, Job, Outputs};
 use crate::problem::{Extent, Problem};
 use crate::statistics::{self, Padding};
-use crate::sweep::Shape;
 
 /// What a cube's barriers take of shared memory, with their padding and those that checks add.
 const BARRIER_BYTES: usize = 1024 + 128;
@@ -111,7 +110,6 @@ impl Kernel for Hopper {
             rows,
             columns,
             stages,
-            cluster: 1,
             ..Numbers::default()
         };
         let dim = problem.dim.max(problem.value_dim);
@@ -136,8 +134,8 @@ impl Kernel for Hopper {
         pass: Pass,
         device: &DeviceInfo,
     ) -> Result<(), Decline> {
-        let Numbers { rows, columns, stages, cluster, .. } = numbers;
-        let features = [Feature::Wgmma, Feature::TensorMaps, Feature::Clusters];
+        let Numbers { rows, columns, stages, .. } = numbers;
+        let features = [Feature::Wgmma, Feature::TensorMaps];
         require(features.iter().all(|&it| device.supports(it)), "the device is no Hopper")?;
         require(problem.dtype.size() == 2, "it takes f16 and bf16")?;
         require(!problem.is_paged, "it takes no pages")?;
@@ -145,7 +143,7 @@ impl Kernel for Hopper {
         if pass == Pass::Backward {
             let dim = backward_dim(problem);
             require(dim <= 128, "its backward pass takes a dim of up to 128")?;
-            let is_shaped = (rows, columns * dim, cluster) == (KEYS, 64 * 128, 1);
+            let is_shaped = (rows, columns * dim) == (KEYS, 64 * 128);
             require(is_shaped, "its backward pass has one shape for each dim")?;
             let padded = Padding::new(problem).queries();
             require(padded <= i32::MAX as usize, "its padded queries need more than 31 bits")?;
@@ -157,8 +155,6 @@ impl Kernel for Hopper {
         }
         require(matches!(rows, 64 | 128 | 192 | 256), "it takes 64, 128, 192 or 256 rows")?;
         require(matches!(columns, 64 | 128), "it takes 64 or 128 columns")?;
-        require(matches!(cluster, 1 | 2), "it takes clusters of 1 or 2")?;
-        require(cluster == 1 || !problem.keys.is_ragged, "ragged keys take no cluster")?;
         require(
             problem.value_dim / 2 + columns * 3 / 4 + 24 <= forward::consumer_registers(rows),
             "its sums do not fit the registers",
@@ -180,8 +176,7 @@ impl Kernel for Hopper {
     ) -> Result<()> {
         let problem = &job.problem;
         let layout = Layout::new(numbers, problem, client.info()).expect("the plan was checked");
-        let shape = Shape { rows: (numbers.rows * numbers.cluster) as u32, ..numbers.shape(false) };
-        let route = job.route(client, shape)?;
+        let route = job.route(client, numbers.shape(false))?;
         let (grid, order) = Order::new(client.info(), problem, (&route, problem.heads), numbers);
         macro_rules! launch {
             ($fragments:literal) => {

@@ -1,7 +1,6 @@
-//! The panels that a resident cluster takes, one after another.
+//! The panels that a resident cube takes, one after another.
 
 use cubecl::prelude::*;
-use cubecl::schedule::cluster_size;
 use cubecl_runtime::DeviceInfo;
 use cubecl_tiles::Corner;
 
@@ -10,7 +9,7 @@ use crate::problem::Problem;
 use crate::sequences::Sequences;
 use crate::sweep::{Panel, Route, Sweep};
 
-/// How panels are dealt out. Clusters take *shares* in turn, and neighbouring shares read the same
+/// How panels are dealt out. Cubes take *shares* in turn, and neighbouring shares read the same
 /// columns, which so stay in the L2 cache.
 #[cube(launch)]
 #[derive(Clone, Copy)]
@@ -30,13 +29,13 @@ impl Order {
         (route, heads): (&Route, usize),
         numbers: Numbers,
     ) -> (Grid, Self) {
-        let cubes = route.all_slots() * heads * numbers.cluster;
+        let cubes = route.all_slots() * heads;
         let is_paired = problem.is_triangular() && cubes > multiprocessors(device);
         let each = route.slots.div_ceil(if is_paired { 2 } else { 1 });
         let (heads, cube) = (heads as u32, CubeDim::new_1d(super::units(numbers.rows) as u32));
         let shares = route.batches * heads * each;
-        let grid = Grid::persistent(shares as usize * numbers.cluster, cube);
-        let grid = grid.with_cluster_size(numbers.cluster as u32).with_dependent_launch();
+        let grid = Grid::persistent(shares as usize, cube);
+        let grid = grid.with_dependent_launch();
         (grid, Self { heads, each, shares, is_paired })
     }
 }
@@ -59,7 +58,7 @@ impl Task {
     }
 }
 
-/// The tasks that this cluster has yet to take.
+/// The tasks that this cube has yet to take.
 #[cube]
 #[derive(Clone, Copy)]
 pub(super) struct Tasks<'a> {
@@ -73,13 +72,7 @@ pub(super) struct Tasks<'a> {
 #[cube]
 impl<'a> Tasks<'a> {
     pub fn new(sequences: Sequences<'a>, sweep: Sweep<'a>, order: Order) -> Self {
-        Self {
-            sequences,
-            sweep,
-            order,
-            share: CUBE_POS_X / cluster_size() as u32,
-            is_second: false,
-        }
+        Self { sequences, sweep, order, share: CUBE_POS_X, is_second: false }
     }
 }
 
@@ -93,14 +86,14 @@ impl Iterator for Tasks<'_> {
             if self.share >= shares {
                 return None;
             }
-            // Each head starts elsewhere, or a cluster would meet the same few places in all of them.
+            // Each head starts elsewhere, or a cube would meet the same few places in all of them.
             let matrix = self.share / each.max(1);
             let place = (self.share + matrix) % each.max(1);
             let opposite = self.sweep.slots - 1 - place;
             let slot =
                 self.sweep.slot(matrix / heads.max(1), select(self.is_second, opposite, place));
             self.is_second = is_paired & !self.is_second & (opposite != place);
-            self.share += select(self.is_second, 0, CUBE_COUNT_X / cluster_size() as u32);
+            self.share += select(self.is_second, 0, CUBE_COUNT_X);
             if let Some(panel) = self.sweep.panel(self.sequences, slot) {
                 return Some(Task { panel, head: matrix % heads.max(1) });
             }
