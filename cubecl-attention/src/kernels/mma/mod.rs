@@ -97,7 +97,6 @@ impl Kernel for Mma {
             columns,
             units: 32 * planes,
             stages,
-            ..Numbers::default()
         };
         ladder.iter().map(numbers).collect()
     }

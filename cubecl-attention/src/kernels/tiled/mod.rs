@@ -142,8 +142,7 @@ impl Kernel for Tiled {
     fn choices(problem: &Problem, pass: Pass, device: &DeviceInfo) -> Vec<Numbers> {
         let fitted =
             ladder(problem, pass, device).into_iter().filter_map(|[rows, columns, units]| {
-                let numbers =
-                    |stages| Numbers { rows, columns, units, stages, ..Numbers::default() };
+                let numbers = |stages| Numbers { rows, columns, units, stages };
                 [2, 1]
                     .map(numbers)
                     .into_iter()
