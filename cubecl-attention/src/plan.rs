@@ -4,6 +4,7 @@ use core::fmt;
 use core::str::FromStr;
 
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Result};
+use cubecl_tiles::planning::PlanText;
 
 use crate::functions::Functions;
 use crate::job::{Backward, Job, Outputs};
@@ -168,7 +169,7 @@ impl FromStr for Plan {
 
     fn from_str(text: &str) -> Result<Self> {
         let names = Vec::from_iter(Name::ALL.iter().map(|name| name.text()));
-        let text = cubecl_tiles::PlanText::new(text);
+        let text = PlanText::new(text);
         let name = Name::ALL[text.kernel(&names)?];
         let mut plan = Self { name, numbers: Numbers::default(), splits: 0 };
         text.read_numbers(plan.named_numbers())?;

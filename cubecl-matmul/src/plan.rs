@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use cubecl::Argument;
 use cubecl_runtime::{ComputeClient, DeviceInfo, Error, Result};
-use cubecl_tiles::PlanText;
+use cubecl_tiles::planning::PlanText;
 
 use crate::epilogue::Epilogue;
 use crate::job::Job;

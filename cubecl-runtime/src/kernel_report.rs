@@ -83,7 +83,7 @@ impl KernelReport {
     /// What to tell a user who has not asked. In a kernel with warpgroups, a spill or a serialised
     /// product can halve the speed.
     pub(crate) fn unasked_warning(&self, kernel: &ValidKernel) -> Option<String> {
-        /// A few counters and addresses, which the assembler spills first and outside the inner loop.
+        /// A few counters and addresses, which the assembler spills before any sums.
         const HARMLESS_BYTES: u64 = 128;
         let is_slowed = self.serializes_products || self.spilled_bytes > Some(HARMLESS_BYTES);
         (is_slowed && kernel.needs().contains(Feature::Wgmma)).then(|| {

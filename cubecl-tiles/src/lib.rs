@@ -10,7 +10,6 @@
 //! | How is a row of sums reduced or scaled? | [`rows`] |
 //! | How do the sums reach the output? | [`Writer`] |
 //! | Which tiling is the fastest? | [`cost`] |
-//! | How does a user name a plan? | [`PlanText`] |
 
 #![forbid(unsafe_code)]
 
@@ -22,7 +21,8 @@ mod matrix;
 mod order;
 mod partials;
 pub mod pipeline;
-mod plan_text;
+#[doc(hidden)]
+pub mod planning;
 pub mod rows;
 mod schedule;
 mod source;
@@ -33,7 +33,6 @@ mod writer;
 pub use matrix::{Matrix, load_or_zero};
 pub use order::{Axis, Corner, Order, OrderArgument, TileOrder, Tiling};
 pub use partials::{Partials, PartialsArgument, Workspace};
-pub use plan_text::PlanText;
 pub use schedule::{Cut, Schedule, ScheduleArgument, Task};
 pub use source::{Mapped, Source};
 pub use strip::Strip;

@@ -15,14 +15,12 @@ pub(crate) mod tiled;
 
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
+pub(crate) use cubecl_tiles::planning::{Decline, multiprocessors, require, require_room};
 
 use crate::functions::Functions;
 use crate::job::{Backward, Job, Outputs};
 use crate::problem::Problem;
 use crate::sweep::Shape;
-
-/// Why a plan cannot run, as a clause: "the device has no planes".
-pub(crate) type Decline = &'static str;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
@@ -101,30 +99,9 @@ pub(crate) trait Kernel {
     ) -> Result<()>;
 }
 
-/// Declines unless `holds`.
-pub(crate) fn require(holds: bool, otherwise: Decline) -> Result<(), Decline> {
-    if holds { Ok(()) } else { Err(otherwise) }
-}
-
-/// Declines a cube that is too large for the device.
-pub(crate) fn require_room(
-    device: &DeviceInfo,
-    units: usize,
-    shared: usize,
-) -> Result<(), Decline> {
-    let limits = &device.limits;
-    require(units <= limits.max_units_per_cube as usize, "its cubes have too many units")?;
-    require(shared as u64 <= limits.max_shared_bytes, "it needs too much shared memory")
-}
-
 /// A cube of this power of two, or of the greatest that the device has.
 pub(crate) fn cube_of(device: &DeviceInfo, units: usize) -> CubeDim {
     CubeDim::new_1d(1 << device.limits.max_units_per_cube.min(units as u32).ilog2())
-}
-
-/// About how many cubes run side by side at full speed.
-pub(crate) fn multiprocessors(device: &DeviceInfo) -> usize {
-    device.limits.multiprocessors.unwrap_or(if device.is_gpu { 64 } else { 4 }) as usize
 }
 
 /// The tasks of a forward pass whose panels have this many rows, and may hold several heads.

@@ -13,6 +13,7 @@ pub(crate) mod tiled;
 use cubecl::Argument;
 use cubecl::prelude::*;
 use cubecl_runtime::{DeviceInfo, Result};
+pub(crate) use cubecl_tiles::planning::{Decline, multiprocessors, require, require_room};
 use cubecl_tiles::{Axis, TileOrder, Tiling};
 
 use crate::epilogue::Epilogue;
@@ -20,9 +21,6 @@ use crate::job::Job;
 use crate::matrices::Major;
 use crate::problem::Problem;
 use crate::repack::Need;
-
-/// Why a plan cannot run, as a clause: "the device has no planes".
-pub(crate) type Decline = &'static str;
 
 /// What a kernel needs of A and B.
 #[derive(Clone, Copy, Debug)]
@@ -77,22 +75,6 @@ pub(crate) trait Kernel: Copy {
     ) -> Result<()>;
 }
 
-/// Declines unless `holds`.
-pub(crate) fn require(holds: bool, otherwise: Decline) -> Result<(), Decline> {
-    if holds { Ok(()) } else { Err(otherwise) }
-}
-
-/// Declines a cube that is too large for the device.
-pub(crate) fn require_room(
-    device: &DeviceInfo,
-    units: usize,
-    shared: usize,
-) -> Result<(), Decline> {
-    let limits = &device.limits;
-    require(units <= limits.max_units_per_cube as usize, "its cubes have too many units")?;
-    require(shared as u64 <= limits.max_shared_bytes, "it needs too much shared memory")
-}
-
 /// Declines a problem that is too large for a [`TileOrder`] and for steps that are counted in 32 bits.
 pub(crate) fn require_order(problem: &Problem, tiling: Tiling) -> Result<(), Decline> {
     let batch = if problem.grouped.is_some() { 1 } else { problem.batch };
@@ -103,11 +85,6 @@ pub(crate) fn require_order(problem: &Problem, tiling: Tiling) -> Result<(), Dec
 /// Whether the device is a GPU or poses as one, so that tests meet the plans that a GPU gets.
 pub(crate) fn is_gpu(device: &DeviceInfo) -> bool {
     device.is_gpu || device.compute_capability.is_some()
-}
-
-/// About how many cubes run side by side at full speed.
-pub(crate) fn multiprocessors(device: &DeviceInfo) -> usize {
-    device.limits.multiprocessors.unwrap_or(if device.is_gpu { 64 } else { 4 }) as usize
 }
 
 /// Declares a kernel's numbers, with the values of those that a plan's text leaves out.

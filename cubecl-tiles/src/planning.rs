@@ -1,8 +1,28 @@
-//! Plans as users write them.
+//! What the planners of our kernel crates share. It is not API.
 
-use cubecl_runtime::{Error, Result};
+use cubecl_runtime::{DeviceInfo, Error, Result};
 
-/// A kernel's name and then, after a colon, any of its numbers: `tiled:m=64,n=64`.
+/// Why a plan cannot run, as a clause: "the device has no planes".
+pub type Decline = &'static str;
+
+/// Declines unless `holds`.
+pub fn require(holds: bool, otherwise: Decline) -> Result<(), Decline> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// Declines a cube that is too large for the device.
+pub fn require_room(device: &DeviceInfo, units: usize, shared: usize) -> Result<(), Decline> {
+    let limits = &device.limits;
+    require(units <= limits.max_units_per_cube as usize, "its cubes have too many units")?;
+    require(shared as u64 <= limits.max_shared_bytes, "it needs too much shared memory")
+}
+
+/// About how many cubes run side by side at full speed.
+pub fn multiprocessors(device: &DeviceInfo) -> usize {
+    device.limits.multiprocessors.unwrap_or(if device.is_gpu { 64 } else { 4 }) as usize
+}
+
+/// A plan as users write it: a kernel's name and then, after a colon, any of its numbers: `tiled:m=64,n=64`.
 #[derive(Clone, Copy, Debug)]
 pub struct PlanText<'a> {
     text: &'a str,
