@@ -66,7 +66,9 @@ macro_rules! terminate {
 /// What generated code calls. None of it is API.
 #[doc(hidden)]
 pub mod __private {
-    pub use cubecl_macros::only_cube_functions_can_be_called;
+    pub use cubecl_macros::{
+        macros_in_kernels_need_cube_on_their_definitions, only_cube_functions_can_be_called,
+    };
 
     pub use crate::hardware::position::position;
     pub use crate::launch::{
@@ -87,9 +89,10 @@ pub mod __private {
     /// The traits whose methods a lowering calls.
     pub mod in_scope {
         pub use crate::lower::probe::{
-            AnyType as _, FunctionValue as _, LeftFirst as _, Opaque as _, Peel as _,
-            RightFirst as _, Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _,
-            WhenSync as _, WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
+            AnyType as _, FunctionValue as _, HasherIsImported as _, LeftFirst as _, Opaque as _,
+            Peel as _, RightFirst as _, Transparent as _, UnitValue as _, UnsizedStep as _,
+            WhenNeither as _, WhenSync as _, WhenUnwindSafe as _, WithSamples as _,
+            WithoutSamples as _,
         };
         pub use crate::mirror::in_scope::*;
     }

@@ -20,6 +20,9 @@ pub enum Piece {
     Text(String),
     /// The argument with this index.
     Argument(usize, Format),
+    /// The 128-bit integer whose lower half has this index and whose upper half has the next. It is
+    /// signed if that half is.
+    Int128(usize, Format),
     /// The pieces of the case that the argument with this index equals, as for an enum.
     Choice(usize, Vec<(Constant, Vec<Piece>)>),
 }
@@ -63,6 +66,11 @@ fn render(pieces: &[Piece], args: &[Constant], text: &mut String) {
             Piece::Argument(index, format) => {
                 text.extend(args.get(*index).map(|&value| format.apply(value)));
             }
+            Piece::Int128(index, format) => {
+                if let Some(&[low, high]) = args.get(*index..index + 2) {
+                    text.push_str(&format.apply_to_halves(low, high));
+                }
+            }
             Piece::Choice(index, cases) => {
                 let case = cases.iter().find(|(tag, _)| Some(tag) == args.get(*index));
                 render(case.map_or(&[], |(_, pieces)| pieces), args, text);
@@ -78,12 +86,26 @@ impl Format {
             DType::Bool => return self.pad(&(value.bits() != 0).to_string(), '<'),
             DType::F64 => self.float(value.to_float()),
             ty if ty.is_float() => self.float(value.to_float() as f32),
-            _ => self.integer(value),
+            _ => self.integer(value.to_int(), value.bits().into()),
         };
+        self.number(&digits)
+    }
+
+    /// Formats a 128-bit integer, which is signed if its upper half is.
+    pub fn apply_to_halves(&self, low: Constant, high: Constant) -> String {
+        let bits = u128::from(high.bits()) << 64 | u128::from(low.bits());
+        self.number(&match high.ty().is_signed_int() {
+            true => self.integer(bits.cast_signed(), bits),
+            false => self.integer(bits, bits),
+        })
+    }
+
+    /// Adds the sign, the radix and the padding.
+    fn number(&self, digits: &str) -> String {
         let (sign, digits) = match digits.strip_prefix('-') {
             Some(rest) => ("-", rest),
-            None if self.plus && digits != "NaN" => ("+", &*digits),
-            None => ("", &*digits),
+            None if self.plus && digits != "NaN" => ("+", digits),
+            None => ("", digits),
         };
         let radix = match self.kind {
             Some('x' | 'X') if self.alternate => "0x",
@@ -112,15 +134,15 @@ impl Format {
         format!("{}{text}{}", fill.repeat(before), fill.repeat(spare - before))
     }
 
-    fn integer(&self, value: Constant) -> String {
+    fn integer(&self, value: impl core::fmt::Display + core::fmt::LowerExp, bits: u128) -> String {
         match self.kind {
-            Some('x') => format!("{:x}", value.bits()),
-            Some('X') => format!("{:X}", value.bits()),
-            Some('o') => format!("{:o}", value.bits()),
-            Some('b') => format!("{:b}", value.bits()),
-            Some('e') => format!("{:e}", value.to_int()),
-            Some('E') => format!("{:E}", value.to_int()),
-            _ => value.to_int().to_string(),
+            Some('x') => format!("{bits:x}"),
+            Some('X') => format!("{bits:X}"),
+            Some('o') => format!("{bits:o}"),
+            Some('b') => format!("{bits:b}"),
+            Some('e') => format!("{value:e}"),
+            Some('E') => format!("{value:e}").replace('e', "E"),
+            _ => value.to_string(),
         }
     }
 

@@ -175,13 +175,14 @@ impl<'a> Function<'a> {
         let mut body =
             quote!(#private::companion(#lowering::<#(#arguments),*>, &#params, #signature));
         if let Some(original) = original {
+            let turbofish = (!arguments.is_empty()).then(|| quote!(::<#(#arguments),*>));
             // A call tells the arguments for any `impl Trait`.
             let names =
                 Vec::from_iter((0..self.params.len()).map(|index| local(&index.to_string())));
             let (pattern, function, companion) =
                 (list(names.iter()), local("function"), local("companion"));
             body = quote! {
-                let (#companion, #function) = (#body, #original::<#(#arguments),*>);
+                let (#companion, #function) = (#body, #original #turbofish);
                 let #pattern = #params;
                 unsafe { #function(#(#names),*) };
                 #companion.of(#function)
@@ -283,6 +284,7 @@ impl<'a> Function<'a> {
             static FUNCTION: Function = Function {
                 name: #text,
                 file: #file,
+                module: ::core::module_path!(),
                 line: #line,
                 params: &[#(#params),*],
                 comptime: &[#(#comptime),*],

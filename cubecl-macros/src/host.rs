@@ -116,7 +116,8 @@ pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) {
     let rewritten = call.parse_body_with(|input: syn::parse::ParseStream| {
         if is_matches {
             let (mut scrutinee, comma) = (input.parse()?, input.parse::<Token![,]>()?);
-            let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+            let mut pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+            visitor.visit_pat_mut(&mut pattern);
             let keyword = input.parse::<Option<Token![if]>>()?;
             let mut guard = keyword.map(|_| input.parse::<Expr>()).transpose()?;
             input.parse::<Option<Token![,]>>()?;
@@ -131,9 +132,10 @@ pub fn visit_arguments(visitor: &mut impl VisitMut, call: &mut syn::Macro) {
 }
 
 /// `macro_rules` keeps an `$expr` together with invisible delimiters, which rustc ignores once they
-/// have been through a procedural macro. Real parentheses take their place.
-pub fn parenthesise_groups(item: &mut syn::Item) {
-    struct Groups;
+/// have been through a procedural macro. Real parentheses take their place, except among the arguments
+/// of the macros that `is_spared`.
+pub fn parenthesise_groups(item: &mut syn::Item, is_spared: fn(&syn::Macro) -> bool) {
+    struct Groups(fn(&syn::Macro) -> bool);
     impl VisitMut for Groups {
         fn visit_expr_mut(&mut self, expr: &mut Expr) {
             visit_mut::visit_expr_mut(self, expr);
@@ -153,7 +155,10 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
 
         fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
             // Tokens that are printed again lose their spacing, which `assert!` shows.
-            if has_invisible_group(call.tokens.clone()) && names::last(&call.path) != "stringify" {
+            if has_invisible_group(call.tokens.clone())
+                && names::last(&call.path) != "stringify"
+                && !self.0(call)
+            {
                 visit_arguments(self, call);
                 if crate::macros::arguments(call).is_err() && names::last(&call.path) != "matches" {
                     call.tokens = parenthesise_tokens(call.tokens.clone());
@@ -161,7 +166,7 @@ pub fn parenthesise_groups(item: &mut syn::Item) {
             }
         }
     }
-    Groups.visit_item_mut(item);
+    Groups(is_spared).visit_item_mut(item);
 }
 
 fn needs_parentheses(expr: &Expr) -> bool {
@@ -185,7 +190,7 @@ fn needs_parentheses(expr: &Expr) -> bool {
 }
 
 /// The same, in the arguments of a macro whose syntax is not known.
-fn parenthesise_tokens(tokens: TokenStream) -> TokenStream {
+pub fn parenthesise_tokens(tokens: TokenStream) -> TokenStream {
     let each = tokens.into_iter().map(|token| {
         let TokenTree::Group(group) = token else { return token };
         let is_compound = || syn::parse2(group.stream()).is_ok_and(|expr| needs_parentheses(&expr));
@@ -200,7 +205,7 @@ fn parenthesise_tokens(tokens: TokenStream) -> TokenStream {
     each.collect()
 }
 
-fn has_invisible_group(tokens: TokenStream) -> bool {
+pub fn has_invisible_group(tokens: TokenStream) -> bool {
     tokens.into_iter().any(|token| {
         matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::None || has_invisible_group(group.stream()))
     })

@@ -12,7 +12,7 @@ use syn::{
 use crate::function::{Function, Owner};
 use crate::names::{self, MirrorBounds, generic_arguments, quiet};
 use crate::options::{Options, Role};
-use crate::{Errors, constants, host, launch, validate};
+use crate::{Errors, constants, host, launch, modules, numbers, validate};
 
 /// An impl without `#[cube]` lacks this item, so it cannot override a method behind a kernel's back.
 pub fn marker() -> Ident {
@@ -107,10 +107,7 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
     validate::impl_block(&item, errors);
     let this = implemented.as_ref().map_or(quote!(Self), |path| quote!(<Self as #path>));
     let std_trait = implemented.clone().filter(|_| mirror.is_some());
-    let name = match &*item.self_ty {
-        syn::Type::Path(ty) => Some(names::last(&ty.path)),
-        _ => None,
-    };
+    let name = names::type_name(&item.self_ty);
     let owner = Owner {
         generics: item.generics.clone(),
         is_trait: false,
@@ -130,9 +127,13 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         Some(_) => Vec::new(),
     };
 
-    let (mut added, mut declared) = (Vec::new(), Vec::new());
+    let (mut added, mut declared, mut inherent) = (Vec::new(), Vec::new(), Vec::new());
     for member in &mut item.items {
         let method = match member {
+            ImplItem::Fn(method) if modules::is_host_only(&method.attrs) => {
+                method.attrs.retain(|attribute| names::last(attribute.path()) != "cube");
+                continue;
+            }
             ImplItem::Fn(method) => method,
             other if !options.role.has_host_side() => {
                 added.push(other.to_token_stream());
@@ -140,6 +141,9 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             }
             ImplItem::Const(syn::ImplItemConst { vis, ident, ty, expr, .. }) => {
                 added.push(constants::check(vis, ident, ty, Some(expr), &owner, options));
+                if is_user && implemented.is_some() {
+                    added.push(constants::converter(ident, ty));
+                }
                 added.extend(
                     implemented
                         .is_none()
@@ -165,6 +169,7 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             declared.push(companion(&quote!(), &quote!(<Self as #extension>::#lowering)));
             let signature = function.lowering_signature(&quote!(), &lowering, false);
             declared.push(quote!(#signature;));
+            inherent.push(numbers::companions(&function, &extension));
         } else if implemented.is_none() {
             added.push(companion(&vis, &own_lowering));
         }
@@ -182,7 +187,11 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
     match (&options.role, implemented, mirror) {
         (Role::Extension(header), ..) => {
             let implementation = beside(Some(extension_path(header)));
-            quote!(#quiet pub trait #header { #(#declared)* } #implementation)
+            let inherent = options.inherent.as_ref().map(|name| {
+                let ItemTrait { generics, .. } = parse_quote!(trait #header {});
+                numbers::inherent_trait(name, &extension_path(header), &generics, &inherent)
+            });
+            quote!(#quiet pub trait #header { #(#declared)* } #implementation #inherent)
         }
         (Role::Mirror, implemented, _) => beside(implemented.map(ToTokens::into_token_stream)),
         (_, implemented @ None, mirror) | (_, implemented, mirror @ Some(_)) => {
@@ -225,4 +234,31 @@ fn extension_path(header: &TokenStream) -> TokenStream {
     let definition: ItemTrait = parse_quote!(trait #header {});
     let (name, (_, arguments, _)) = (&definition.ident, definition.generics.split_for_impl());
     quote!(#name #arguments)
+}
+
+/// The companion of a tuple struct that is named like a function, and so is called like one.
+pub fn constructor(definition: &syn::DeriveInput, errors: &mut Errors) -> Option<TokenStream> {
+    let syn::DeriveInput { ident: name, vis, generics, data, .. } = definition;
+    let syn::Data::Struct(syn::DataStruct { fields: syn::Fields::Unnamed(fields), .. }) = data
+    else {
+        return None;
+    };
+    let (params, arguments, where_clause) = generics.split_for_impl();
+    let values = Vec::from_iter((0..fields.unnamed.len()).map(|at| names::local(&at.to_string())));
+    let (types, positions) =
+        (fields.unnamed.iter().map(|it| &it.ty), (0..values.len()).map(syn::Index::from));
+    let (signature, body) = (
+        parse_quote!(fn #name(#(#values: #types),*) -> Self),
+        parse_quote!({ Self { #(#positions: #values),* } }),
+    );
+    let owner = Owner { generics: generics.clone(), this: Some(quote!(Self)), ..Owner::default() };
+    let (options, vis) =
+        (Options { role: Role::Mirror, ..Options::default() }, vis.to_token_stream());
+    let function = Function::new(&signature, Some(&body), &owner, &options, errors);
+    let (companion, lowering) = (format_ident!("cube_version"), format_ident!("cube_lowering"));
+    let host = Ident::new("Self", name.span());
+    let companion =
+        function.companion(&vis, &companion, &quote!(Self::#lowering), "Direct", Some(&host));
+    let (lowering, quiet) = (function.lowering(&vis, &lowering, errors), quiet());
+    Some(quote!(#quiet impl #params #name #arguments #where_clause { #companion #lowering }))
 }

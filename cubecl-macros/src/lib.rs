@@ -9,26 +9,33 @@ mod body;
 mod cfg;
 mod constants;
 mod derives;
+mod expansion;
 mod format;
 mod function;
 mod host;
 mod items;
 mod launch;
 mod macros;
+mod modules;
 mod names;
+mod numbers;
 mod opaque;
 mod options;
 mod placeholder;
+mod scoping;
 mod traits;
 mod types;
 mod validate;
 
 use proc_macro::TokenStream;
+use proc_macro2::{Span, TokenStream as Tokens};
+use quote::{ToTokens, quote};
 use syn::Item;
 
+use expansion::{Fragments, Reply};
 use options::Options;
 
-/// Makes a function, impl, trait, struct or enum usable in kernels.
+/// Makes a function, impl, trait, struct, enum, module or `macro_rules!` usable in kernels.
 ///
 /// A `#[cube]` function is still a Rust function: unless it uses a device intrinsic, it also runs
 /// on the host. On a type, the attribute goes above the derives.
@@ -41,6 +48,7 @@ use options::Options;
 /// | `fused_math` | a function or impl | Lets `a * b + c` round once, in callees too. |
 /// | `fast_math` | a function or impl | Also allows approximations, in callees too. |
 /// | `strict_math` | a function or impl | Keeps Rust's rounding, the default, whatever the caller allows. |
+/// | `host` | an item of a `#[cube] mod`, or an inherent method | Leaves it to the host alone. |
 /// | `operation(Name: Trait)` | a function | Adds a launch struct whose `Trait::apply` calls it. |
 ///
 /// Inside, `#[comptime]` marks parameters and fields that are part of a kernel's identity,
@@ -48,34 +56,89 @@ use options::Options;
 /// `#[unroll(condition)]` marks a `for` loop.
 #[proc_macro_attribute]
 pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
-    let mut errors = Errors::default();
-    let mut parsed = match syn::parse::<Item>(item.clone()) {
-        Ok(parsed) => parsed,
-        Err(error) => return [error.into_compile_error().into(), item].into_iter().collect(),
-    };
-    host::parenthesise_groups(&mut parsed);
-    if let Some(copies) = cfg::split(&mut parsed, &options.clone().into()) {
-        return copies.into();
+    match syn::parse::<Item>(item.clone()) {
+        Ok(parsed) => prepare(parsed, options.into(), None).into(),
+        Err(error) => [error.into_compile_error().into(), item].into_iter().collect(),
     }
-    let options = syn::parse::<Options>(options).unwrap_or_else(|error| {
+}
+
+/// Takes up an item that has waited for `expansion`. rustc's error about a macro without `#[cube]`
+/// quotes this name.
+#[doc(hidden)]
+#[proc_macro]
+pub fn macros_in_kernels_need_cube_on_their_definitions(input: TokenStream) -> TokenStream {
+    let resume = |mut reply: Reply| {
+        let mut items = reply.take_items()?;
+        if reply.declares_items() {
+            modules::mark_items(&mut items, &syn::parse2(reply.options)?, true);
+            return Ok(quote!(#(#items)*));
+        }
+        Ok(prepare(items.swap_remove(0), reply.options, Some(reply.fragments)))
+    };
+    syn::parse(input).and_then(resume).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Has rustc apply an item's `#[cfg]`s and expand its macros, and then expands it.
+fn prepare(mut item: Item, arguments: Tokens, fragments: Option<Fragments>) -> Tokens {
+    let mut errors = Errors::default();
+    let options = syn::parse2::<Options>(arguments.clone()).unwrap_or_else(|error| {
         errors.0.push(error);
         Options::default()
     });
-    options.check_fit(&parsed, &mut errors);
-    let expanded = match parsed {
-        Item::Fn(function) => items::free_function(function, &options, &mut errors),
-        Item::Impl(block) => items::impl_block(block, &options, &mut errors),
-        Item::Trait(definition) => traits::expand(definition, &options, &mut errors),
-        Item::Struct(definition) => types::expand(definition.into(), &options, &mut errors),
-        Item::Enum(definition) => types::expand(definition.into(), &options, &mut errors),
-        other => {
-            let message = "`#[cube]` goes on a function, impl, trait, struct or enum";
-            errors.add(proc_macro2::Span::call_site(), message);
-            quote::quote!(#other)
+    if options.is_host_only {
+        return quote!(#item);
+    }
+    let is_first_round = fragments.is_none();
+    let (is_module, fragments) =
+        (matches!(item, Item::Mod(_)), fragments.unwrap_or_else(|| options.fragments.clone()));
+    host::parenthesise_groups(&mut item, expansion::is_users);
+    if !is_module
+        && let Some(copies) = cfg::split(&mut item, &quote!(fragments(#fragments), #arguments))
+    {
+        return copies;
+    }
+    if !options.role.is_builtin() && errors.0.is_empty() {
+        match expansion::request(&mut item, &arguments, &fragments) {
+            // That macro makes the request, so that rustc names it if the request fails.
+            Ok(Some(_)) if is_first_round => {
+                let private = names::private(Span::call_site());
+                let state = quote!([#arguments] [#fragments] #item);
+                return quote!(#private::macros_in_kernels_need_cube_on_their_definitions! { { #state } });
+            }
+            Ok(Some(request)) => return request,
+            Ok(None) if is_module => {}
+            Ok(None) => expansion::bind_free_variables(&mut item, &mut errors),
+            Err(error) => errors.0.push(error),
         }
-    };
+    }
+    if !is_module {
+        host::parenthesise_groups(&mut item, |_| false);
+    }
+    options.check_fit(&item, &mut errors);
+    let expanded = expand(item, &options, &mut errors);
     let errors = errors.0.into_iter().map(syn::Error::into_compile_error);
-    quote::quote!(#(#errors)* #expanded).into()
+    quote!(#(#errors)* #expanded)
+}
+
+fn expand(item: Item, options: &Options, errors: &mut Errors) -> Tokens {
+    match item {
+        Item::Fn(function) => items::free_function(function, options, errors),
+        Item::Impl(block) => items::impl_block(block, options, errors),
+        Item::Trait(definition) => traits::expand(definition, options, errors),
+        Item::Struct(definition) => types::expand(definition.into(), options, errors),
+        Item::Enum(definition) => types::expand(definition.into(), options, errors),
+        Item::Mod(module) => modules::expand(module, options, errors),
+        Item::Macro(definition) if definition.ident.is_some() => {
+            let twinned = expansion::with_twins(&definition).map_err(|error| errors.0.push(error));
+            twinned.unwrap_or(definition).into_token_stream()
+        }
+        other => {
+            let message =
+                "`#[cube]` goes on a function, impl, trait, struct, enum, module or macro";
+            errors.add(Span::call_site(), message);
+            quote!(#other)
+        }
+    }
 }
 
 /// Gives back its tokens as its own, so that rustc names this macro in any error about them.
@@ -97,7 +160,7 @@ pub fn only_cube_functions_can_be_called(path: TokenStream) -> TokenStream {
 struct Errors(Vec<syn::Error>);
 
 impl Errors {
-    fn add(&mut self, span: proc_macro2::Span, message: impl std::fmt::Display) {
+    fn add(&mut self, span: Span, message: impl std::fmt::Display) {
         self.0.push(syn::Error::new(span, message));
     }
 }

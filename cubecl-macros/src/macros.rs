@@ -1,4 +1,4 @@
-//! The macros that a kernel may use. Any other arrives unexpanded, and is refused.
+//! The macros of std and cubecl that a kernel may use. Users' own have been through `expansion`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -58,7 +58,8 @@ impl Call {
             "comptime" => {
                 return call.parse_body_with(syn::Block::parse_within).map(Self::Comptime);
             }
-            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "env" | "module_path" => {
+            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "env" | "module_path"
+            | "include_bytes" => {
                 return Ok(Self::Constant);
             }
             "terminate" => return Ok(Self::Terminate),
@@ -83,10 +84,7 @@ impl Call {
                  `comptime!`"
             ),
             "eprint" | "eprintln" | "dbg" => format!("kernels have no `{name}!`; use `println!`"),
-            _ => format!(
-                "`#[cube]` cannot see inside `{name}!`; make it a `#[cube]` function, put it inside \
-                 `comptime!`, or have it generate the whole function"
-            ),
+            _ => format!("kernels have no `{name}!`; put it inside `comptime!`"),
         };
         Err(syn::Error::new(span, refusal))
     }

@@ -1,6 +1,6 @@
 //! What the macro can tell from a name. It cannot resolve one, so it has rustc confirm each guess.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
@@ -42,6 +42,10 @@ pub fn companion(method: &Ident) -> Ident {
     format_ident!("cube_version_of_{}", method.unraw(), span = method.span())
 }
 
+pub fn conversion(constant: &Ident) -> Ident {
+    format_ident!("cube_conversion_of_{}", constant.unraw(), span = constant.span())
+}
+
 pub fn lowering(method: &Ident) -> Ident {
     format_ident!("cube_lowering_of_{}", method.unraw(), span = method.span())
 }
@@ -49,6 +53,27 @@ pub fn lowering(method: &Ident) -> Ident {
 /// The line of a token, as a literal.
 pub fn line(span: Span) -> u32 {
     span.unwrap().line() as u32
+}
+
+/// A line and a column.
+pub type Position = (u32, usize);
+
+pub fn position(span: Span) -> Position {
+    (line(span), span.unwrap().column())
+}
+
+/// The text of some tokens, without the spacing that printing them again may change.
+pub fn squeezed(tokens: &TokenStream) -> String {
+    tokens.to_string().replace(char::is_whitespace, "")
+}
+
+/// Whether a token is or holds the `!` that a macro's call would have.
+pub fn has_call(token: &TokenTree) -> bool {
+    match token {
+        TokenTree::Punct(punct) => punct.as_char() == '!',
+        TokenTree::Group(group) => group.stream().into_iter().any(|inner| has_call(&inner)),
+        _ => false,
+    }
 }
 
 /// What a name is, by Rust's conventions.
@@ -74,7 +99,18 @@ pub fn case(name: &Ident) -> Case {
 }
 
 pub const PRIMITIVES: &str =
-    "bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize e4m3 e5m2 f16 bf16 f32 f64";
+    "bool i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize e4m3 e5m2 f16 bf16 f32 f64";
+
+pub const INTEGERS: &str = "i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
+
+/// The last word of a type's path.
+pub fn type_name(ty: &syn::Type) -> Option<Ident> {
+    match ty {
+        syn::Type::Group(group) => type_name(&group.elem),
+        syn::Type::Path(ty) => Some(last(&ty.path)),
+        _ => None,
+    }
+}
 
 pub fn is_primitive(ty: &syn::Type) -> bool {
     matches!(ty, syn::Type::Path(path) if is_among(&last(&path.path), PRIMITIVES))
@@ -170,6 +206,13 @@ pub fn confirm_std(path: &Path, module: &str) -> TokenStream {
     confirm(path, &format_ident!("RenameOrUseStds{}", last(path)), module)
 }
 
+/// Whether a method is named like one of `Hasher`'s.
+pub fn is_hashing(method: &Ident) -> bool {
+    let name = method.to_string();
+    let is_integer = |suffix: &str| INTEGERS.split(' ').any(|integer| integer == suffix);
+    is_among(method, "finish write") || name.strip_prefix("write_").is_some_and(is_integer)
+}
+
 /// Whether a method is named like one of the operators' traits, which are not in std's prelude.
 pub fn is_operator(method: &Ident) -> bool {
     const BINARY: &str = "add sub mul div rem bitand bitor bitxor shl shr";
@@ -183,26 +226,40 @@ const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not 
         ShrAssign PartialEq PartialOrd Ord Clone Default From Into TryInto Iterator IntoIterator \
         DoubleEndedIterator ExactSizeIterator";
 
+/// These are std's where they have an argument or a path, since users have traits of such names too.
+const MIRRORED_IF_CLEAR: &str = "AsMut AsRef Extend FromIterator Hasher Index IndexMut TryFrom";
+
 /// The trait that gives kernels a std trait's methods, if a path names such a std trait.
 pub fn mirror(path: &Path) -> Option<Path> {
-    mirror_among(path, MIRRORED, quote!(mirror::bounds))
+    mirror_in(path, quote!(mirror::bounds))
 }
 
-/// The mirror to implement beside an impl. Users' own traits and types are often called `Sum` or `Product`, so
-/// only an impl's method shows that it is of std's.
+fn mirror_in(path: &Path, module: TokenStream) -> Option<Path> {
+    let is_clear =
+        path.segments.len() > 1 || path.segments.iter().any(|it| !it.arguments.is_empty());
+    mirror_among(path, MIRRORED, module.clone())
+        .or_else(|| mirror_among(path, MIRRORED_IF_CLEAR, module).filter(|_| is_clear))
+}
+
+/// The mirror to implement beside an impl. Users' own traits are often called `Sum`, `Product` or
+/// `Hasher`, so only an impl's methods show that it is of std's.
 pub fn mirror_of_impl(item: &syn::ItemImpl) -> Option<Path> {
     let (path, _) = item.trait_.as_ref()?;
-    let is_stds_method = |member: &syn::ImplItem| {
-        matches!(member, syn::ImplItem::Fn(method) if is_among(&method.sig.ident, "sum product")
-            && method.sig.receiver().is_none())
+    let has = |names: &str, is_method: bool| {
+        item.items.iter().any(|member| {
+            matches!(member, syn::ImplItem::Fn(function) if is_among(&function.sig.ident, names)
+                && function.sig.receiver().is_some() == is_method)
+        })
     };
-    let total = || mirror_among(path, "Sum Product", quote!(mirror));
-    mirror_among(path, MIRRORED, quote!(mirror))
-        .or_else(|| total().filter(|_| item.items.iter().any(is_stds_method)))
+    let among = |traits| mirror_among(path, traits, quote!(mirror));
+    mirror_in(path, quote!(mirror))
+        .or_else(|| among("Deref DerefMut"))
+        .or_else(|| among("Sum Product").filter(|_| has("sum product", false)))
+        .or_else(|| among("Hasher").filter(|_| has("write", true) && has("finish", true)))
 }
 
 fn mirror_among(path: &Path, traits: &str, module: TokenStream) -> Option<Path> {
-    const MODULES: &str = "core std ops cmp clone default convert iter";
+    const MODULES: &str = "core std ops cmp clone default convert iter hash";
     let mut segments = path.segments.iter().rev();
     let name = segments.next().filter(|segment| is_among(&segment.ident, traits))?;
     let private = private(name.ident.span());
@@ -231,6 +288,11 @@ impl MirrorBounds {
                         arguments.args.iter().filter(|a| is_plain(*a)).cloned().collect();
                 }
                 bounds.push(TypeParamBound::Trait(bound.clone()));
+                if last(&bound.path) == "IntoIterator" {
+                    let private = private(last(&bound.path).span());
+                    bound.path = syn::parse_quote!(#private::mirror::Iterable);
+                    bounds.push(TypeParamBound::Trait(bound.clone()));
+                }
             }
         }
     }
@@ -266,8 +328,8 @@ impl VisitMut for MirrorBounds {
 /// Whether any identifier in some tokens passes a test.
 pub fn mentions(tokens: TokenStream, test: &impl Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
-        proc_macro2::TokenTree::Ident(ident) => test(&ident),
-        proc_macro2::TokenTree::Group(group) => mentions(group.stream(), test),
+        TokenTree::Ident(ident) => test(&ident),
+        TokenTree::Group(group) => mentions(group.stream(), test),
         _ => false,
     })
 }

@@ -1,11 +1,12 @@
 //! The arguments of `#[cube(…)]`.
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{ToTokens, format_ident, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Item, Path, Token, parenthesized};
 
 use crate::Errors;
+use crate::expansion::Fragments;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -15,6 +16,11 @@ pub struct Options {
     /// The struct to make, and the trait that it implements.
     pub operation: Option<(Ident, Path)>,
     pub role: Role,
+    pub is_host_only: bool,
+    /// What `expansion` has learnt of an item that `cfg` sends round again.
+    pub fragments: Fragments,
+    /// For a trait or an extension of numbers, the name of the trait that `numbers` makes of it.
+    pub inherent: Option<Ident>,
     /// For a trait of `cubecl-core`, the name of a trait of decoys for its methods.
     pub decoys: Option<Ident>,
     /// For a mirror, the name of the module that holds its companions.
@@ -46,7 +52,7 @@ impl Role {
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let mut options = Self::default();
+        let (mut options, mut fragments) = (Self::default(), None);
         while !input.is_empty() {
             let name: Ident = input.parse()?;
             match &*name.to_string() {
@@ -64,12 +70,22 @@ impl Parse for Options {
                         (inner.parse()?, inner.parse::<Token![:]>()?, inner.parse()?);
                     options.operation = Some((name, implemented));
                 }
+                "host" => options.is_host_only = true,
+                // The newest come first.
+                "fragments" => {
+                    let inner;
+                    parenthesized!(inner in input);
+                    fragments.get_or_insert(inner.parse()?);
+                }
                 "builtin" => options.role = Role::Builtin,
                 "mirror" => options.role = Role::Mirror,
-                word @ ("decoys" | "methods") => {
+                word @ ("decoys" | "methods" | "inherent") => {
                     input.parse::<Token![=]>()?;
-                    let option =
-                        if word == "decoys" { &mut options.decoys } else { &mut options.methods };
+                    let option = match word {
+                        "decoys" => &mut options.decoys,
+                        "methods" => &mut options.methods,
+                        _ => &mut options.inherent,
+                    };
                     *option = Some(input.parse()?);
                 }
                 "extension" => {
@@ -79,7 +95,7 @@ impl Parse for Options {
                 _ => {
                     let message = format!(
                         "unknown option `{name}`; `#[cube]` takes `launch`, `launch_unchecked`, \
-                         `fused_math`, `fast_math`, `strict_math` and `operation(Name: Trait)`"
+                         `fused_math`, `fast_math`, `strict_math`, `host` and `operation(Name: Trait)`"
                     );
                     return Err(syn::Error::new(name.span(), message));
                 }
@@ -88,7 +104,7 @@ impl Parse for Options {
                 input.parse::<Token![,]>()?;
             }
         }
-        Ok(options)
+        Ok(Self { fragments: fragments.unwrap_or_default(), ..options })
     }
 }
 
@@ -106,6 +122,12 @@ impl Options {
         if let Some((name, _)) = self.operation.as_ref().filter(|_| !is_function) {
             errors.add(name.span(), "`operation` goes on a free function");
         }
+    }
+
+    /// The options that a module hands on to its items.
+    pub fn inherited(&self) -> TokenStream {
+        let option = |mode: &Ident| format_ident!("{}_math", mode.to_string().to_lowercase());
+        self.math.as_ref().map(option).into_token_stream()
     }
 
     pub fn math_tokens(&self) -> TokenStream {

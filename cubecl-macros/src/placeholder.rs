@@ -82,14 +82,32 @@ impl TypeParams {
         })
     }
 
+    /// If some code is an associated constant of a generic type, a search for its `Conversion`.
+    pub fn conversion(&self, code: &Expr) -> Option<TokenStream> {
+        let Expr::Path(path) = code else { return None };
+        let finder = Finder {
+            params: &self.names,
+            own_type: None,
+            is_comptime: false,
+            found: Found::default(),
+        };
+        let (owner, name) = (finder.generic_owner(path)?, names::last(&path.path));
+        let (private, method) = (private(name.span()), names::conversion(&name));
+        self.constants
+            .contains(&name)
+            .then(|| quote!(|| (*#private::never::<&mut #owner>()).#method()))
+    }
+
     /// The items that the tests need in scope: companions for the constants that have none. They
     /// take `&mut self`, so that a real one comes first.
     pub fn fallbacks(&self) -> TokenStream {
         let private = private(Span::call_site());
         let companions = self.constants.iter().map(names::companion);
+        let conversions = self.constants.iter().map(names::conversion);
         let unseen = (!self.constants.is_empty()).then(|| {
             quote! {
-                trait CubeUnseen { #(fn #companions(&mut self) -> #private::Companion<#private::Direct, (), #private::Unseen> { #private::never() })* }
+                trait CubeUnseen { #(fn #companions(&mut self) -> #private::Companion<#private::Direct, (), #private::Unseen> { #private::never() })*
+                    #(fn #conversions(&mut self) {})* }
                 impl<CubeAny: ?::core::marker::Sized> CubeUnseen for CubeAny {}
             }
         });

@@ -9,12 +9,12 @@ use crate::function::{Function, Owner};
 use crate::items::marker;
 use crate::names::{self, MirrorBounds, quiet};
 use crate::options::{Options, Role};
-use crate::{Errors, constants, host, validate};
+use crate::{Errors, constants, host, numbers, validate};
 
 pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> TokenStream {
     validate::trait_definition(&item, errors);
     let (name, (_, arguments, _)) = (&item.ident, item.generics.split_for_impl());
-    let this = quote!(<Self as #name #arguments>);
+    let (this, own_name) = (quote!(<Self as #name #arguments>), quote!(#name #arguments));
     let owner = Owner {
         generics: item.generics.clone(),
         is_trait: true,
@@ -26,7 +26,7 @@ pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> To
         MirrorBounds.visit_generics_mut(&mut item.generics);
         MirrorBounds.extend(&mut item.supertraits);
     }
-    let (mut added, mut bound, mut imported) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut added, mut bound, mut imported, mut inherent] = [const { Vec::new() }; 4];
     for member in &mut item.items {
         match member {
             TraitItem::Fn(method) => {
@@ -55,6 +55,9 @@ pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> To
                     );
                 }
                 added.push(function.lowering(&vis, &lowering, errors));
+                inherent.extend(
+                    options.inherent.as_ref().map(|_| numbers::companions(&function, &own_name)),
+                );
                 host::prepare(&mut method.attrs, &mut method.sig, method.default.as_mut(), options);
             }
             TraitItem::Const(syn::TraitItemConst { attrs, ident, ty, default, .. })
@@ -63,6 +66,7 @@ pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> To
                 let (vis, value) =
                     (Visibility::Inherited, default.as_ref().map(|(_, value)| value));
                 added.push(constants::check(&vis, ident, ty, value, &owner, options));
+                added.push(constants::conversion(ident, ty, &this, &owner, options));
                 added.push(constants::companion(&vis, ident, &this, mark(attrs, options)));
             }
             TraitItem::Type(associated) if matches!(options.role, Role::User) => {
@@ -80,7 +84,11 @@ pub fn expand(mut item: ItemTrait, options: &Options, errors: &mut Errors) -> To
     let decoys = options.decoys.as_ref().map(|name| decoys(name, &item));
     let methods = options.methods.as_ref().map(|name| methods(name, &item, &bound, &imported));
     item.items.push(TraitItem::Verbatim(quote!(#(#added)*)));
-    quote!(#item #decoys #methods)
+    let inherent = options
+        .inherent
+        .as_ref()
+        .map(|name| numbers::inherent_trait(name, &own_name, &item.generics, &inherent));
+    quote!(#item #decoys #methods #inherent)
 }
 
 /// Marks a user's method or constant as `cubecl_core::lower::probe::method` explains, and gives its origin.

@@ -11,7 +11,7 @@ use syn::{
 
 use crate::names::{self, local, private, quiet, take_attribute};
 use crate::options::Options;
-use crate::{Errors, body, derives, launch, validate};
+use crate::{Errors, body, derives, items, launch, validate};
 
 /// A struct, or one variant of an enum.
 pub struct Variant {
@@ -107,7 +107,9 @@ pub fn expand(mut definition: DeriveInput, options: &Options, errors: &mut Error
     let conversions = conversions(&definition, &variants);
     let mirrors = derives::mirrors(&definition, &variants, &derived, errors);
     let argument = options.launch.map(|_| launch::argument(&definition, &variants, errors));
-    quote!(#definition #confirmations #shape #conversions #mirrors #argument)
+    let is_called_like_a_function = names::case(&name) == names::Case::Snake;
+    let constructor = is_called_like_a_function.then(|| items::constructor(&definition, errors));
+    quote!(#definition #confirmations #shape #conversions #mirrors #argument #constructor)
 }
 
 fn repr_hints(attributes: &[Attribute]) -> impl Iterator<Item = Ident> {
@@ -119,10 +121,7 @@ fn repr_hints(attributes: &[Attribute]) -> impl Iterator<Item = Ident> {
 
 /// The type of an enum's discriminants.
 fn repr(attributes: &[Attribute]) -> Ident {
-    let is_integer = |name: &Ident| {
-        names::is_among(name, names::PRIMITIVES) || names::is_among(name, "i128 u128")
-    };
-    let integer = repr_hints(attributes).find(is_integer);
+    let integer = repr_hints(attributes).find(|name| names::is_among(name, names::INTEGERS));
     integer.unwrap_or(Ident::new("isize", Span::call_site()))
 }
 
@@ -138,10 +137,11 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
         is_enum && declared.iter().all(|variant| matches!(variant.fields, Fields::Unit));
     let (repr, paths) = (repr(&definition.attrs), variants.iter().map(|variant| &variant.path));
     if repr == "u128" {
-        let message = "a kernel has no `u128`; give the discriminants a narrower type";
+        let message = "discriminants cannot be `u128` in a kernel; give them a narrower type";
         return syn::Error::new(repr.span(), message).into_compile_error();
     }
-    let indices = 0..variants.len();
+    let (indices, variants_fields) =
+        (0..variants.len(), if is_enum { &[][..] } else { &variants[0].fields });
     let variants = variants.iter().enumerate().map(|(index, variant)| {
         let (name, path) = (variant.name.unraw().to_string(), &variant.path);
         let fields = variant.fields.iter().map(Field::name);
@@ -157,10 +157,10 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
     let is_tuple_struct =
         matches!(&definition.data, Data::Struct(data) if matches!(data.fields, Fields::Unnamed(_)));
     let is_packed = repr_hints(&definition.attrs).any(|hint| hint == "packed");
-    // These clash with the blanket impls if the type has a destructor or dereferences.
-    let guards = quote_spanned! {name.span()=>
+    let dereferences = dereferences(definition, variants_fields);
+    // This clashes with the blanket impl if the type has a destructor.
+    let guard = quote_spanned! {name.span()=>
         impl #generics CubeTypesCannotImplementDrop for #name #arguments #where_clause {}
-        impl #generics CubeTypesCannotImplementDeref for #name #arguments #where_clause {}
     };
     quote! {
         #quiet
@@ -173,20 +173,47 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
                     is_packed: #is_packed,
                     variants: &[#(#variants),*],
                     derives_debug: #derives_debug,
+                    dereferences: <Self as #private::Shaped>::cube_dereferences,
                 };
 
                 #[inline]
                 fn cube_variant(&self) -> usize {
                     match self { #(#paths { .. } => #indices,)* }
                 }
+
+                #dereferences
             }
 
             trait CubeTypesCannotImplementDrop {}
             impl<T: ::core::ops::Drop> CubeTypesCannotImplementDrop for T {}
-            trait CubeTypesCannotImplementDeref {}
-            impl<T: ::core::ops::Deref> CubeTypesCannotImplementDeref for T {}
-            #guards
+            #guard
         };
+    }
+}
+
+/// The method that finds a type's impls of `Deref`. It asks about the type with its arguments left
+/// open, so an impl for only some arguments is found too, and then fails to compile.
+fn dereferences(definition: &DeriveInput, fields: &[Field]) -> TokenStream {
+    let (name, span) = (&definition.ident, definition.ident.span());
+    let (private, probe) = (private(span), local("probe"));
+    let open = definition.generics.params.iter().map(|param| match param {
+        syn::GenericParam::Lifetime(param) => param.lifetime.to_token_stream(),
+        _ => quote!(_),
+    });
+    let scopes = fields.iter().map(|field| match &field.vis {
+        Visibility::Public(_) => quote!(Everywhere),
+        Visibility::Restricted(scope) if scope.path.is_ident("crate") => quote!(Crate),
+        Visibility::Restricted(_) => quote!(Ancestor),
+        Visibility::Inherited => quote!(Module),
+    });
+    quote_spanned! {span=>
+        #[inline]
+        fn cube_dereferences() -> ::core::option::Option<#private::Dereferences> {
+            let #probe = #private::one::<#name<#(#open),*>>();
+            let found = #probe.overloads().cube_dereferences(::core::module_path!(), &[#(#private::FieldScope::#scopes),*]);
+            let _: #private::Probe<Self> = #probe;
+            found
+        }
     }
 }
 

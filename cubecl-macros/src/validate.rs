@@ -11,7 +11,7 @@ use syn::{
 
 use crate::Errors;
 use crate::macros::{self, Call};
-use crate::names;
+use crate::{modules, names};
 
 /// The attributes that leave the meaning of code alone.
 const INERT_ATTRIBUTES: &str = "allow warn deny forbid expect doc inline cold must_use deprecated \
@@ -41,6 +41,8 @@ pub fn impl_block(item: &ItemImpl, errors: &mut Errors) {
     item_attributes(&item.attrs, errors);
     for member in &item.items {
         match member {
+            ImplItem::Fn(method)
+                if item.trait_.is_none() && modules::is_host_only(&method.attrs) => {}
             ImplItem::Fn(method) => item_attributes(&method.attrs, errors),
             ImplItem::Const(constant) => item_attributes(&constant.attrs, errors),
             ImplItem::Type(_) => {}
@@ -71,7 +73,6 @@ pub fn implementable(path: &syn::Path, errors: &mut Errors) -> bool {
     let name = names::last(path);
     let remedy = match &*name.to_string() {
         "Drop" => "kernels do not run destructors; call a method instead",
-        "Deref" | "DerefMut" | "Index" | "IndexMut" => "give the type a method instead",
         "Debug" | "Display" | "Hash" | "Copy" | "Eq" => "remove `#[cube]` from this impl",
         _ => return true,
     };
@@ -102,8 +103,7 @@ fn unfit_type(name: &Ident) -> Option<String> {
              it inside `comptime!` and `#[comptime]` parameters"
         ));
     }
-    let is_missing = names::is_among(name, "i128 u128 char");
-    is_missing.then(|| format!("kernels have no `{name}`; use an integer of at most 64 bits"))
+    (name == "char").then(|| "kernels have no `char`; use a `u8` or a `u32`".into())
 }
 
 /// Reports the parts of a type that no device can hold.
@@ -254,7 +254,12 @@ impl Visit<'_> for Body<'_> {
     fn visit_lit(&mut self, literal: &Lit) {
         if !matches!(
             literal,
-            Lit::Bool(_) | Lit::Byte(_) | Lit::Float(_) | Lit::Int(_) | Lit::Str(_)
+            Lit::Bool(_)
+                | Lit::Byte(_)
+                | Lit::ByteStr(_)
+                | Lit::Float(_)
+                | Lit::Int(_)
+                | Lit::Str(_)
         ) {
             let message =
                 "a kernel has only numbers, `bool` and the text of messages; use an integer";

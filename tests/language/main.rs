@@ -2,6 +2,8 @@
 
 #[macro_use]
 mod harness;
+#[macro_use]
+mod programs;
 
 mod arguments;
 mod comptime;
@@ -13,6 +15,7 @@ mod fine_print;
 mod floats;
 mod fp8;
 mod host;
+mod idioms;
 mod library;
 mod lines;
 mod loops;

@@ -7,7 +7,7 @@ use cubecl_ir::{Compare, DType, Operand, eval};
 
 use super::Launch;
 use crate::hardware::containers::container;
-use crate::lower::{Flow, Kind, Lowerer, Value, shapes};
+use crate::lower::{Flow, Int128, Kind, Lowerer, Value, shapes};
 use crate::mirror::element::ScalarType;
 use crate::{Array, CubeType, Element};
 
@@ -82,6 +82,18 @@ pub(crate) fn declare_size(cx: &mut Lowerer, name: String) -> Operand {
 #[diagnostic::do_not_recommend]
 impl<T: Element, Host: Element, M: Allows<T, Host>> Argument<T, M> for Host {
     fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+        match (T::TYPE, Host::TYPE) {
+            (ScalarType::Int128 { .. }, _) => {
+                let bits: u128 = self.convert();
+                return [bits as u64, (bits >> 64) as u64]
+                    .into_iter()
+                    .for_each(|half| launch.inner.scalar(half));
+            }
+            (_, ScalarType::Int128 { .. }) => {
+                return launch.reject(name, "`#[define]` cannot choose a 128-bit type".into());
+            }
+            _ => {}
+        }
         let value = self.to_constant();
         let passed = launch.dtype(T::TYPE).map_or(value, |ty| eval::cast(value, ty));
         if passed.ty().is_int() && value.ty().is_int() && passed.to_int() != value.to_int() {
@@ -94,6 +106,11 @@ impl<T: Element, Host: Element, M: Allows<T, Host>> Argument<T, M> for Host {
     }
 
     fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+        if let ScalarType::Int128 { is_signed } = T::TYPE {
+            let [low, high] =
+                ["low", "high"].map(|half| cx.ir.param(format!("{name}_{half}"), DType::U64));
+            return Ok(Int128 { low, high, is_signed }.value());
+        }
         let value = cx.ir.param(name, cx.dtype(T::TYPE)?);
         cx.ir.name(value, name);
         Ok(value.into())

@@ -2,7 +2,7 @@
 
 use cubecl_ir::{Binary, Compare, Constant, DType, Operand, Unary};
 
-use super::{Flow, Kind, Lowerer, Value};
+use super::{Flow, Int128, Kind, Lowerer, Value};
 use crate::lower::probe::Site;
 use crate::lower::syntax::{Expr, Operator, SiteId};
 
@@ -55,6 +55,9 @@ impl Lowerer {
 
     /// An IR operation on each lane.
     pub(crate) fn unary(&mut self, op: Unary, args: &[Value]) -> Flow {
+        if let Some(x) = self.first_int128(args)? {
+            return self.unary_int128(op, x);
+        }
         self.lanewise(args, |cx, x| match cx.ir.type_of(x[0]) {
             ty if op == Unary::Abs && ty.is_int() && !ty.is_signed_int() => Ok(x[0]),
             ty if op.result(ty).is_none() => cx.undefined(op, ty),
@@ -64,6 +67,9 @@ impl Lowerer {
 
     /// An IR operation on each lane, without the checks that Rust's operators make.
     pub(crate) fn binary(&mut self, op: Binary, args: &[Value]) -> Flow {
+        if let Some(x) = self.first_int128(args)? {
+            return self.binary_int128(op, x, &args[1]);
+        }
         self.lanewise(args, |cx, x| cx.scalar_binary(op, x[0], x[1]))
     }
 
@@ -81,6 +87,10 @@ impl Lowerer {
     pub(crate) fn operator(&mut self, op: Operator, is_address: bool, args: &[Value]) -> Flow {
         let mut args: Vec<_> =
             args.iter().map(|arg| self.peel(arg.clone())).collect::<Flow<_>>()?;
+        if matches!(op, Operator::Shl | Operator::Shr) && Int128::of(&args[1]).is_some() {
+            args[1] = self.cast(&args[1].clone(), DType::U32)?;
+        }
+        let wide = Int128::of(&args[0]);
         // A scalar takes the type of the line that it meets, so that literals work with any line.
         if !matches!(op, Operator::Shl | Operator::Shr)
             && let Some(line) = args.iter().position(|arg| arg.kind().is_some())
@@ -102,8 +112,12 @@ impl Lowerer {
             Operator::BitXor => Binary::Xor,
             Operator::Shl => Binary::Shl,
             Operator::Shr => Binary::Shr,
+            _ if let Some(x) = wide => return self.compare_int128(op, x, &args[1]),
             _ => return self.lanewise(&args, |cx, x| Ok(cx.comparison(op, x[0], x[1]))),
         };
+        if let Some(x) = wide {
+            return self.binary_int128(binary, x, &args[1]);
+        }
         self.lanewise(&args, |cx, x| {
             if matches!(binary, Binary::Div | Binary::Rem) && cx.ir.type_of(x[0]).is_int() {
                 cx.check_division(binary, x[0], x[1])?;
@@ -169,6 +183,9 @@ impl Lowerer {
 
     /// `value as to`, on each lane. An enum gives its discriminant.
     pub(crate) fn cast(&mut self, value: &Value, to: DType) -> Flow {
+        if let Some(x) = Int128::of(value) {
+            return self.narrow_int128(x, to);
+        }
         let Value::Node(Kind::Enum(shape), parts) = value else {
             return self.lanewise(std::slice::from_ref(value), |cx, x| Ok(cx.ir.cast(x[0], to)));
         };
@@ -236,9 +253,9 @@ impl Lowerer {
         right: &'static Expr,
     ) -> Flow {
         let (right, place) = if let Site::RightFirst(true) = self.frame.site(order) {
-            (self.value(right)?, self.place(left)?)
+            (self.value(right)?, self.place_for(left, true)?)
         } else {
-            let place = self.place(left)?;
+            let place = self.place_for(left, true)?;
             (self.value(right)?, place)
         };
         if !self.is_builtin(site) {

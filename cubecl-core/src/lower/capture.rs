@@ -61,7 +61,8 @@ impl Lowerer {
         &mut self,
         closure: &'static Closure,
     ) -> Flow<(Vec<Capture>, Vec<Value>)> {
-        let uses = uses(closure, &self.frame);
+        let uses = uses(closure, &self.frame).into_iter().map(|used| self.before_deref(used));
+        let uses = uses.collect::<Flow<Vec<_>>>()?;
         let (mut captures, mut values) = (Vec::<Capture>::new(), Vec::new());
         let mut is_doubtful = false;
         for Use { path, expr, .. } in &uses {
@@ -133,6 +134,28 @@ impl Lowerer {
             );
         }
         Ok((captures, values))
+    }
+
+    /// A use, cut short where it goes through a user's `Deref`, which is a call to rustc.
+    fn before_deref(&mut self, used: Use) -> Flow<Use> {
+        let FieldPath { slot, ref fields } = used.path;
+        for count in 0..fields.len() + usize::from(used.access.derefs > 0) {
+            let Some(place) =
+                self.field_path(&FieldPath { slot, fields: fields[..count].into() })?
+            else {
+                continue;
+            };
+            let (form, depth) = (self.innermost(self.peek(&place)), self.depth(&self.peek(&place)));
+            let Some(found) = super::overload::dereferences(&form) else { continue };
+            let is_dereferenced = match fields.get(count) {
+                Some(name) => self.lacks_field(&form, &found, name)?,
+                None => used.access.derefs > depth,
+            };
+            if is_dereferenced {
+                return Ok(used.dereferenced(count));
+            }
+        }
+        Ok(used)
     }
 
     /// Whether rustc may move a capture although it is `Copy`, so that the original lives on. It does

@@ -13,6 +13,12 @@ impl Lowerer {
         routes.map(|id| self.peek_place(self.routes.place(id)))
     }
 
+    /// The form behind all of a value's references.
+    pub(super) fn innermost(&self, value: Value) -> Value {
+        let referent = self.referents(&value).max_by_key(super::variable::rank);
+        referent.map_or(value, |referent| self.innermost(referent))
+    }
+
     /// How many references deep a value is. If it is one, those of a comptime value at its end count.
     pub(super) fn depth(&self, value: &Value) -> usize {
         if value.kind() != Some(&Kind::Ref) {
@@ -26,12 +32,9 @@ impl Lowerer {
         if let Value::Host(host) = value { host.depth } else { self.depth(value) }
     }
 
-    /// Follows references until a value is as deep as the type of this name, and checks it.
-    pub(super) fn coerce(&mut self, mut value: Value, ty: &str) -> Flow {
-        while self.depth(&value) > type_names::reference_depth(ty) {
-            let pointer = self.dereference(&value)?;
-            value = self.read(&pointer)?;
-        }
+    /// Dereferences a value until it is of the type of this name, and checks it.
+    pub(super) fn coerce(&mut self, value: Value, ty: &str) -> Flow {
+        let value = self.coerce_overloaded(value, ty)?;
         self.check_type(&value, ty)?;
         Ok(value)
     }

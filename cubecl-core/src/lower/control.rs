@@ -90,7 +90,7 @@ impl Lowerer {
                 self.test(left, failed).and_then(|()| self.test(right, failed))
             }
             Expr::Let(pattern, scrutinee) => {
-                let place = self.place(scrutinee)?;
+                let place = self.place_for(scrutinee, pattern.borrows_mutably())?;
                 self.bind_place(pattern, place, Some(failed))
             }
             _ => {
@@ -122,11 +122,11 @@ impl Lowerer {
                 self.bind_value(pattern, value)?;
             }
             (Some(init), None) => {
-                let place = self.place(init)?;
+                let place = self.place_for(init, pattern.borrows_mutably())?;
                 self.bind_place(pattern, place, None)?;
             }
             (Some(init), Some(otherwise)) => {
-                let place = self.place(init)?;
+                let place = self.place_for(init, pattern.borrows_mutably())?;
                 // The bindings outlive the blocks, so they are declared outside them.
                 self.declare_bindings(pattern);
                 self.branch(
@@ -140,7 +140,7 @@ impl Lowerer {
     }
 
     fn matching(&mut self, scrutinee: &'static Expr, arms: &'static [Arm]) -> Flow {
-        let place = self.place(scrutinee)?;
+        let place = self.place_for(scrutinee, arms.iter().any(|arm| arm.0.borrows_mutably()))?;
         self.block(|cx, done| {
             for (index, Arm(pattern, guard, body)) in arms.iter().enumerate() {
                 // rustc has checked that the arms are exhaustive.

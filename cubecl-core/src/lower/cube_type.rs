@@ -7,6 +7,7 @@ use core::ops::Range;
 
 use crate::cube;
 use crate::launch::Launch;
+use crate::lower::probe::Dereferences;
 use crate::lower::syntax::Shape;
 use crate::lower::{Flow, Kind, Lowerer, Type, Value, shapes};
 
@@ -61,6 +62,11 @@ pub trait Shaped {
     /// The index of this value's variant.
     fn cube_variant(&self) -> usize {
         0
+    }
+
+    /// How it dereferences, if it does.
+    fn cube_dereferences() -> Option<Dereferences> {
+        None
     }
 }
 

@@ -4,8 +4,8 @@ use cubecl_ir::{Constant, DType};
 
 use super::callable::Callable;
 use super::uses::FieldPath;
-use super::{Flow, Kind, Lowerer, Pointer, Value, shapes};
-use crate::lower::probe::Site;
+use super::{Flow, Int128, Kind, Lowerer, Pointer, Value, shapes};
+use crate::lower::probe::{Indexing, Site};
 use crate::lower::syntax::{Expr, LiteralType, SiteId, Slot};
 use crate::mirror::element::ScalarType;
 
@@ -56,7 +56,7 @@ impl Lowerer {
             }
             Expr::Cast(inner, site) => {
                 let value = self.value(inner)?;
-                self.cast(&value, self.scalar_type(site)?)
+                self.convert(&value, self.scalar_type(site)?)
             }
             Expr::Unary(op, site, operand) => self.unary_expr(op, site, operand),
             Expr::Binary(op, site, left, right) => self.binary_expr(op, site, left, right),
@@ -67,7 +67,7 @@ impl Lowerer {
             Expr::Call(site, args) | Expr::MethodCall(site, args) => self.call(expr, site, args),
             Expr::CallValue(site, callee, args) => {
                 let mut followed = Some(Vec::new());
-                let callee = self.resolve_base(callee, &mut followed)?;
+                let callee = self.resolve_base(callee, false, &mut followed)?;
                 let callee = self.called_place(site, callee)?;
                 let pinned = [followed.unwrap_or_default(), vec![callee.clone()]].concat();
                 let args = self.pinning(&pinned, |cx| cx.values(args))?;
@@ -92,11 +92,16 @@ impl Lowerer {
 
     /// The place that an expression names, or else a temporary with its value.
     pub(super) fn place(&mut self, expr: &'static Expr) -> Flow<Pointer> {
-        self.resolve(expr, &mut None)
+        self.place_for(expr, false)
+    }
+
+    /// As [`Lowerer::place`]. Whether it is to be changed decides between `Deref` and `DerefMut`.
+    pub(super) fn place_for(&mut self, expr: &'static Expr, is_mutable: bool) -> Flow<Pointer> {
+        self.resolve(expr, is_mutable, &mut None)
     }
 
     pub(super) fn borrow(&mut self, expr: &'static Expr, is_mutable: bool) -> Flow {
-        let (first_new, pointer) = (self.variables.next_id(), self.place(expr)?);
+        let (first_new, pointer) = (self.variables.next_id(), self.place_for(expr, is_mutable)?);
         Ok(if is_mutable {
             self.reference(&pointer)
         } else {
@@ -108,6 +113,7 @@ impl Lowerer {
     fn resolve(
         &mut self,
         expr: &'static Expr,
+        is_mutable: bool,
         followed: &mut Option<Vec<Pointer>>,
     ) -> Flow<Pointer> {
         if !self.frame.captured.is_empty()
@@ -118,22 +124,42 @@ impl Lowerer {
             return Ok(place.clone());
         }
         match *expr {
-            Expr::At(line, inner) => self.at_line(line, |cx| cx.resolve(inner, followed)),
+            Expr::At(line, inner) => {
+                self.at_line(line, |cx| cx.resolve(inner, is_mutable, followed))
+            }
             Expr::Variable(slot) => self.slot(slot),
             Expr::Field(base, name) => {
-                let base = self.resolve_base(base, followed)?;
+                let base = self.resolve_base(base, is_mutable, followed)?;
+                let base = self.autoderef(base, is_mutable, &|cx, form, found| {
+                    cx.lacks_field(form, found, name)
+                })?;
                 self.field(base, name)
             }
-            Expr::Index(base, index) => {
+            Expr::Index(site, base, index) => {
+                let indexing = match site.map(|site| self.frame.site(site)) {
+                    Some(Site::Indexing(indexing)) => indexing,
+                    _ => Indexing::Unknown,
+                };
                 let mut references = Some(Vec::new());
-                let base = self.resolve_base(base, &mut references)?;
+                let base = self.resolve_base(base, is_mutable, &mut references)?;
+                let base = self.autoderef(base, is_mutable, &|cx, _, found| match indexing {
+                    Indexing::Overloaded(ty, _) => cx.is_before(found, ty),
+                    _ => Ok(indexing == Indexing::Builtin),
+                })?;
                 let references = references.unwrap_or_default();
                 let index = self.pinning(&references, |cx| cx.value(index))?;
                 followed.iter_mut().for_each(|all| all.extend_from_slice(&references));
-                self.index(base, &index)
+                let Indexing::Overloaded(_, overload) = indexing else {
+                    return self.index(base, &index);
+                };
+                self.frame.current = std::ptr::from_ref(expr).addr();
+                self.call_overload(overload, &base, Some(index), is_mutable)
             }
             Expr::Deref(inner) => {
-                let reference = self.resolve(inner, followed)?;
+                let reference = self.resolve(inner, is_mutable, followed)?;
+                if let Some(found) = super::overload::dereferences(&self.peek(&reference)) {
+                    return self.call_overload(found.overload, &reference, None, is_mutable);
+                }
                 followed.iter_mut().for_each(|all| all.push(reference.clone()));
                 self.follow(&reference)
             }
@@ -148,9 +174,10 @@ impl Lowerer {
     fn resolve_base(
         &mut self,
         expr: &'static Expr,
+        is_mutable: bool,
         followed: &mut Option<Vec<Pointer>>,
     ) -> Flow<Pointer> {
-        let mut place = self.resolve(expr, followed)?;
+        let mut place = self.resolve(expr, is_mutable, followed)?;
         while self.peek(&place).kind() == Some(&Kind::Ref) {
             followed.iter_mut().for_each(|all| all.push(place.clone()));
             place = self.follow(&place)?;
@@ -184,9 +211,9 @@ impl Lowerer {
         ))
     }
 
-    fn scalar_type(&self, site: SiteId) -> Flow<DType> {
+    fn scalar_type(&self, site: SiteId) -> Flow<ScalarType> {
         match self.frame.site(site) {
-            Site::Scalar(ty) => self.dtype(ty),
+            Site::Scalar(ty) => Ok(ty),
             _ => self.refuse("a number is needed here"),
         }
     }
@@ -202,8 +229,11 @@ impl Lowerer {
         // Where a literal may overflow it wraps, unless it is the device that makes its type narrow.
         let (ty, wraps) = match ty {
             LiteralType::Inferred(site) => {
-                let is_fixed = matches!(self.frame.site(site), Site::Scalar(ScalarType::Fixed(_)));
-                (self.scalar_type(site)?, is_fixed)
+                let ty = self.scalar_type(site)?;
+                if let (ScalarType::Int128 { is_signed }, &Expr::Int(value, _)) = (ty, expr) {
+                    return Ok(Int128::constant(value.cast_unsigned(), is_signed).value());
+                }
+                (self.dtype(ty)?, matches!(ty, ScalarType::Fixed(_)))
             }
             LiteralType::Scrutinee => (scrutinee.unwrap_or(fallback), false),
         };
@@ -246,7 +276,7 @@ impl Lowerer {
     }
 
     fn assign(&mut self, place: &'static Expr, value: &'static Expr) -> Flow {
-        let (value, place) = (self.value(value)?, self.place(place)?);
+        let (value, place) = (self.value(value)?, self.place_for(place, true)?);
         self.note_assignment(&place, &value)?;
         self.write(&place, &value)
     }

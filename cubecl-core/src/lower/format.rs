@@ -1,10 +1,10 @@
 //! The messages of `panic!` and `println!`.
 
-use cubecl_ir::{Compare, Format, Message, Operand, Piece};
+use cubecl_ir::{Compare, DType, Format, Message, Operand, Piece};
 
 use super::merge::variant_keys;
 use super::value::tag;
-use super::{Flow, Kind, Lowerer, Stop, Value, shapes};
+use super::{Flow, Int128, Kind, Lowerer, Stop, Value, shapes};
 use crate::lower::syntax::{self, Expr, Variant};
 
 /// A message and the scalars that it shows.
@@ -115,6 +115,15 @@ impl Lowerer {
             Value::Scalar(operand) => {
                 let index = draft.argument(*operand);
                 draft.pieces.push(Piece::Argument(index, format));
+            }
+            _ if let Some(x) = Int128::of(value) => {
+                let high = self.ir.cast(x.high, if x.is_signed { DType::I64 } else { DType::U64 });
+                if let (Some(low), Some(high)) = (x.low.constant(), high.constant()) {
+                    draft.text(&format.apply_to_halves(low, high));
+                } else {
+                    let [index, _] = [x.low, high].map(|half| draft.argument(half));
+                    draft.pieces.push(Piece::Int128(index, format));
+                }
             }
             Value::Node(Kind::Broadcast, lane) => self.show(draft, &lane[0], format)?,
             Value::Node(Kind::Array | Kind::Line, parts) => {

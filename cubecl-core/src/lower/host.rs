@@ -33,9 +33,9 @@ impl Lowerer {
     pub(crate) fn on_host(
         &mut self,
         captures: Vec<Value>,
-        run: &mut dyn FnMut(&Captures),
+        run: &mut dyn FnMut(&mut Self, &Captures),
     ) -> Flow<()> {
-        catch_unwind(AssertUnwindSafe(|| run(&Captures(captures))))
+        catch_unwind(AssertUnwindSafe(|| run(self, &Captures(captures))))
             .or_else(|payload| self.refuse(panic_message(&*payload)))
     }
 

@@ -405,7 +405,7 @@ impl Lowerer {
     }
 
     /// The same bits as another type. A `bool` is a byte that is 0 or 1.
-    fn reinterpret(&mut self, x: Operand, to: DType) -> Operand {
+    pub(super) fn reinterpret(&mut self, x: Operand, to: DType) -> Operand {
         let has_bool = to == DType::Bool || self.ir.type_of(x) == DType::Bool;
         if has_bool { self.ir.cast(x, to) } else { self.ir.bitcast(x, to) }
     }

@@ -16,15 +16,18 @@ mod expr;
 mod flow;
 mod format;
 mod host;
+mod int128;
 mod loops;
 mod memory;
 mod merge;
+mod overload;
 mod pattern;
 mod place;
 pub(crate) mod probe;
 mod sequence;
 pub(crate) mod support;
 pub(crate) mod syntax;
+mod transmute;
 pub(crate) mod type_names;
 mod uses;
 mod value;
@@ -37,6 +40,7 @@ use hashbrown::{HashMap, HashSet};
 
 pub use host::Captures;
 pub(crate) use host::panic_message;
+pub(crate) use int128::Int128;
 pub(crate) use memory::Storage;
 pub use memory::Type;
 pub(crate) use place::{Pointer, Step};
@@ -159,6 +163,9 @@ impl Lowerer {
     pub(crate) fn dtype(&self, ty: ScalarType) -> Flow<DType> {
         match ty.resolve(self.ir.kernel().address, &self.defined) {
             Some(dtype) => Ok(dtype),
+            None if let ScalarType::Int128 { .. } = ty => {
+                self.refuse("128-bit integers cannot be in lines, tensors, atomics or tiles")
+            }
             None => self.refuse("this type has no `#[define]` in the launched kernel"),
         }
     }

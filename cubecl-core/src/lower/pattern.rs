@@ -5,8 +5,8 @@ use hashbrown::HashSet;
 
 use super::place::Root;
 use super::value::tag;
-use super::{Flow, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
-use crate::lower::syntax::{Binding, Expr, Name, Pat, Shape, Variant};
+use super::{Flow, Int128, Kind, Lowerer, Pointer, Step, Stop, Value, shapes};
+use crate::lower::syntax::{Binding, Expr, Name, Operator, Pat, Shape, Variant};
 
 /// The number of a `|`, and the index of one of its cases.
 pub(super) type Choice = (u32, usize);
@@ -14,6 +14,11 @@ pub(super) type Choice = (u32, usize);
 impl Pat {
     pub(super) fn is_plain_name(&self) -> bool {
         matches!(self, Self::Bind(_, _, Binding::Plain | Binding::Mut, None))
+    }
+
+    pub(super) fn borrows_mutably(&'static self) -> bool {
+        matches!(self, Self::Bind(_, _, Binding::RefMut, _))
+            || self.children().into_iter().any(Self::borrows_mutably)
     }
 
     pub(super) fn children(&'static self) -> Vec<&'static Pat> {
@@ -250,18 +255,14 @@ impl Lowerer {
             }
             Pat::Range(start, end, inclusive) => {
                 let value = self.read(place)?;
-                let x = self.scalar(&value)?;
                 let (mut inside, mut bounds) = (true.into(), Vec::new());
-                for (bound, is_end) in [(start, false), (end, true)] {
+                let below = if inclusive { Operator::Le } else { Operator::Lt };
+                for (bound, op) in [(start, Operator::Ge), (end, below)] {
                     let Some(bound) = bound else { continue };
                     let bound = self.pattern_constant(bound, &value)?;
-                    let bound = self.scalar(&bound)?;
-                    bounds.push(bound);
-                    let holds = match (is_end, inclusive) {
-                        (false, _) => self.ir.compare(Compare::Le, bound, x),
-                        (true, true) => self.ir.compare(Compare::Le, x, bound),
-                        (true, false) => self.ir.compare(Compare::Lt, x, bound),
-                    };
+                    bounds.extend(bound.constant().map(Operand::from));
+                    let holds = self.operator(op, false, &[value.clone(), bound])?;
+                    let holds = self.scalar(&holds)?;
                     inside = self.ir.binary(Binary::And, inside, holds);
                 }
                 if bounds.len() == 2 {
@@ -307,6 +308,9 @@ impl Lowerer {
     }
 
     fn pattern_constant(&mut self, constant: &'static Expr, scrutinee: &Value) -> Flow {
+        if let (Some(x), &Expr::Int(value, _)) = (Int128::of(scrutinee), constant) {
+            return Ok(Int128::constant(value.cast_unsigned(), x.is_signed).value());
+        }
         let ty = match *scrutinee {
             Value::Scalar(operand) => Some(self.ir.type_of(operand)),
             _ => None,

@@ -88,6 +88,14 @@ impl Pointer {
         self
     }
 
+    /// The slice with the same start and another length.
+    #[must_use]
+    pub fn with_len(mut self, len: Operand) -> Self {
+        let windows = self.targets.iter_mut().filter_map(|(_, place)| place.window.as_mut());
+        windows.for_each(|window| window.1 = len);
+        self
+    }
+
     /// Whether another pointer may mean this place or a part of it.
     pub(super) fn contains(&self, other: &Self) -> bool {
         let may_be_equal = |steps: (&Step, &Step)| match steps {

@@ -59,8 +59,7 @@ impl Lowerer {
                 other => {
                     return cx.unfit(
                         &other,
-                        "only arrays, slices and lines can be indexed in a kernel; give this type \
-                         a `#[cube]` method instead",
+                        "a kernel cannot index this type; put `#[cube]` on it and on its `Index`",
                     );
                 }
             };
@@ -177,8 +176,7 @@ impl Lowerer {
         let tensor = self.follow_all(tensor)?;
         let form = self.peek(&tensor);
         if form.kind() != Some(&Kind::Struct(shapes::CONTAINER)) {
-            let message = "only a `Tensor` can be indexed by coordinates in a kernel; give this \
-                           type a `#[cube]` method instead";
+            let message = "a kernel cannot index this by coordinates; put `#[cube]` on its `Index`";
             return self.unfit(&form, message);
         }
         let shape = self.read(&tensor.clone().step(Step::Field(1)))?;

@@ -23,7 +23,7 @@ pub fn copy(cx: &mut Lowerer, args: &[Value]) -> Flow {
 /// The lowering of a `default` that the host can evaluate.
 pub fn default_of<T: Default + CubeType>(cx: &mut Lowerer, _: &[Value]) -> Flow {
     let mut value = None;
-    cx.on_host(Vec::new(), &mut |_| value = Some(T::default()))?;
+    cx.on_host(Vec::new(), &mut |_, _| value = Some(T::default()))?;
     value.map_or(Ok(Value::Uninit), |value| value.to_kernel(cx))
 }
 

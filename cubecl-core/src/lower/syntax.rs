@@ -7,6 +7,8 @@
 
 pub use cubecl_ir::{Format, MathMode};
 
+use super::probe::Dereferences;
+
 /// An index into a function's sites.
 pub type SiteId = u32;
 /// Numbers a function's variables, its closures' included.
@@ -19,6 +21,7 @@ type Ref<T> = &'static T;
 pub struct Function {
     pub name: &'static str,
     pub file: &'static str,
+    pub module: &'static str,
     pub line: u32,
     pub params: Ref<[Pat]>,
     /// The index and name of each `#[comptime]` parameter.
@@ -73,7 +76,8 @@ pub enum Expr {
     /// The start, the end, and whether it is inclusive.
     Range(Option<Ref<Expr>>, Option<Ref<Expr>>, bool),
     Field(Ref<Expr>, &'static str),
-    Index(Ref<Expr>, Ref<Expr>),
+    /// Only users' code has a site, for an impl of `Index`.
+    Index(Option<SiteId>, Ref<Expr>, Ref<Expr>),
     Deref(Ref<Expr>),
     /// The place, and whether it is borrowed mutably.
     Borrow(Ref<Expr>, bool),
@@ -200,6 +204,7 @@ pub struct Shape {
     pub variants: Ref<[Variant]>,
     /// Only then is its `{:?}` form known.
     pub derives_debug: bool,
+    pub dereferences: fn() -> Option<Dereferences>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -219,9 +224,11 @@ impl Expr {
 
 impl PartialEq for Shape {
     fn eq(&self, other: &Self) -> bool {
-        // Types in two blocks can share a name.
-        core::ptr::eq(self, other)
-            || (self.name, self.variants, self.derives_debug)
-                == (other.name, other.variants, other.derives_debug)
+        // Types in two blocks can share a name, and a type's arguments can decide how it dereferences.
+        let facts = |shape: &Self| {
+            let ty = (shape.dereferences)().map(|found| found.ty);
+            (shape.name, shape.variants, shape.derives_debug, ty)
+        };
+        core::ptr::eq(self, other) || self.name == other.name && facts(self) == facts(other)
     }
 }

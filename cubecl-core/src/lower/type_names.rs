@@ -24,6 +24,21 @@ pub(crate) fn reference_depth(name: &str) -> usize {
         .map_or(0, |rest| 1 + reference_depth(rest.strip_prefix("mut ").unwrap_or(rest)))
 }
 
+/// The type behind all the references that a type starts with.
+pub(crate) fn referent(name: &str) -> &str {
+    after_ampersand(name).map_or(name, |rest| referent(rest.strip_prefix("mut ").unwrap_or(rest)))
+}
+
+/// Whether two names are of one type. The second may be an element's, with the rest of its array's.
+pub(crate) fn is_same(name: &str, other: &str) -> bool {
+    other.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with([';', ']']))
+}
+
+/// Whether two types differ in their arguments at most.
+pub(crate) fn has_same_path(name: &str, other: &str) -> bool {
+    name.split('<').next() == other.split('<').next()
+}
+
 pub(crate) fn is_mutable_reference(name: &str) -> bool {
     after_ampersand(name).is_some_and(|rest| rest.starts_with("mut "))
 }
@@ -55,11 +70,22 @@ pub(crate) fn primitive(name: &str) -> Option<ScalarType> {
     }))
 }
 
+/// The scalar type of this name, be it a primitive or the placeholder of a `#[define]`.
+pub(crate) fn scalar(name: &str) -> Option<ScalarType> {
+    let Some(arguments) = name.strip_prefix(defined_path()) else { return primitive(name) };
+    let mut arguments = arguments.trim_end_matches('>').split(", ");
+    let index = arguments.next()?.parse().ok()?;
+    Some(ScalarType::Defined(index, arguments.next().map_or(Some(0), |sign| sign.parse().ok())?))
+}
+
+fn defined_path() -> &'static str {
+    type_name::<Defined<0>>().trim_end_matches(|symbol| symbol != '<')
+}
+
 /// Whether a type holds one that stands in for another: that of a `#[define]`, or of a closure, which
 /// the kernel has its own copy of.
 pub(crate) fn holds_placeholder(name: &str) -> bool {
-    name.contains(type_name::<Defined<0>>().trim_end_matches(|symbol| symbol != '<'))
-        || holds_closure(name)
+    name.contains(defined_path()) || holds_closure(name)
 }
 
 pub(crate) fn holds_closure(name: &str) -> bool {
@@ -165,6 +191,8 @@ mod tests {
     fn placeholders_are_found_inside_types() {
         assert!(holds_placeholder(type_name::<Option<Line<Defined<3, 1>>>>()));
         assert!(!holds_placeholder(type_name::<Option<Line<f32>>>()));
+        assert_eq!(scalar(type_name::<Defined<3, 1>>()), Some(ScalarType::Defined(3, 1)));
+        assert_eq!(scalar(type_name::<Defined<2>>()), Some(ScalarType::Defined(2, 0)));
         assert!(holds_placeholder("Map<Range<u32>, kernel::{{closure}}>"));
         assert!(!holds_placeholder("main::{{closure}}::Local"));
     }

@@ -103,6 +103,19 @@ pub(super) fn uses(closure: &'static Closure, frame: &Frame) -> Vec<Use> {
     finder.found
 }
 
+impl Use {
+    /// The use of the first `count` fields of this path as the receiver of a user's `Deref`.
+    pub fn dereferenced(&self, count: usize) -> Self {
+        let (mut path, mut expr) = (self.path.clone(), self.expr);
+        while let (Expr::Field(base, _), true) = (expr.bare(), path.fields.len() > count) {
+            (_, expr) = (path.fields.pop(), base);
+        }
+        let receiver =
+            Access { borrows: true, receiver_depth: Some(1), coerced_depth: Some(1), ..MUTATE };
+        Self { path, expr, access: if self.access.is_moved { self.access } else { receiver } }
+    }
+}
+
 /// A use that does nothing, but makes the closure capture all of another's variable.
 fn whole_variable(used: &Use) -> Use {
     let mut expr = used.expr;
@@ -137,7 +150,7 @@ impl Finder<'_> {
         let followed = Access { coerced_depth: Some(0), ..access };
         match *expr.bare() {
             Expr::Field(base, _) => self.place(base, Access { is_destructured: true, ..followed }),
-            Expr::Index(base, index) => {
+            Expr::Index(_, base, index) => {
                 self.place(base, Access { consumes: false, is_indexed: true, ..followed });
                 self.value(index);
             }

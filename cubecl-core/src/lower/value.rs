@@ -183,6 +183,9 @@ impl Lowerer {
     pub(crate) fn scalar(&mut self, value: &Value) -> Flow<Operand> {
         match self.peel(value.clone())? {
             Value::Scalar(operand) => Ok(operand),
+            other if super::Int128::of(&other).is_some() => {
+                self.refuse("a number of at most 64 bits is needed here")
+            }
             other => self.unfit(&other, "a number is needed here"),
         }
     }
@@ -232,6 +235,7 @@ pub(crate) mod shapes {
                 derives_debug: $is_enum,
                 is_tuple_struct: false,
                 is_packed: false,
+                dereferences: || None,
             };
         )*};
     }
@@ -247,6 +251,8 @@ pub(crate) mod shapes {
         RANGE_TO = "core::RangeTo" false { "RangeTo" 0 ["end"] }
         RANGE_TO_INCLUSIVE = "core::RangeToInclusive" false { "RangeToInclusive" 0 ["end"] }
         RANGE_FULL = "core::RangeFull" false { "RangeFull" 0 [] }
+        U128 = "core::u128" false { "u128" 0 ["low", "high"] }
+        I128 = "core::i128" false { "i128" 0 ["low", "high"] }
         PHANTOM_DATA = "core::PhantomData" false { "PhantomData" 0 [] }
         CONTAINER = "cubecl::Container" false { "Container" 0 ["data", "shape", "strides"] }
     }

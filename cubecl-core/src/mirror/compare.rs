@@ -119,8 +119,8 @@ fn scalar_order(cx: &mut Lowerer, args: &[Value]) -> Flow {
 
 /// `bool` has no `Min` or `Max` in the IR.
 fn extreme(cx: &mut Lowerer, number: Binary, truth: Binary, args: &[Value]) -> Flow {
-    let first = cx.scalar(&args[0])?;
-    cx.binary(if cx.ir.type_of(first) == cubecl_ir::DType::Bool { truth } else { number }, args)
+    let is_bool = matches!(args[0], Value::Scalar(x) if cx.ir.type_of(x) == cubecl_ir::DType::Bool);
+    cx.binary(if is_bool { truth } else { number }, args)
 }
 
 #[cube(mirror)]
@@ -171,7 +171,7 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(ordered bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+scalars!(ordered bool i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 scalars!([] e4m3; [] e5m2; [] f16; [] bf16; [] f32; [] f64; [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;);
 
 macro_rules! references {

@@ -74,20 +74,22 @@ macro_rules! widenings {
         #[cube(mirror)]
         impl From<$from> for $to {
             fn from(value: $from) -> Self {
-                intrinsic!(|cx, args| cx.cast(&args[0], cx.dtype(Self::TYPE)?))
+                intrinsic!(|cx, args| cx.convert(&args[0], Self::TYPE))
             }
         }
     )*)*};
 }
 
 widenings! {
-    bool => u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64;
-    u8 => u16 u32 u64 usize i16 i32 i64 isize f16 bf16 f32 f64;
-    u16 => u32 u64 usize i32 i64 f32 f64;
-    u32 => u64 i64 f64;
-    i8 => i16 i32 i64 isize f16 bf16 f32 f64;
-    i16 => i32 i64 isize f32 f64;
-    i32 => i64 f64;
+    bool => u128 i128 u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64;
+    u8 => u128 i128 u16 u32 u64 usize i16 i32 i64 isize f16 bf16 f32 f64;
+    u16 => u128 i128 u32 u64 usize i32 i64 f32 f64;
+    u32 => u128 i128 u64 i64 f64;
+    i8 => i128 i16 i32 i64 isize f16 bf16 f32 f64;
+    i16 => i128 i32 i64 isize f32 f64;
+    i32 => i128 i64 f64;
+    u64 => u128 i128;
+    i64 => i128;
     e4m3 => f32 f64;
     e5m2 => f32 f64;
     f16 => f32 f64;
@@ -95,12 +97,19 @@ widenings! {
     f32 => f64;
 }
 
-#[cube(extension = TryFrom: Sized)]
-impl<I: Int> I {
-    fn try_from<S: Int>(value: S) -> Result<Self, <Self as core::convert::TryFrom<S>>::Error>
-    where
-        Self: core::convert::TryFrom<S>,
-    {
+#[cube(mirror)]
+#[diagnostic::on_unimplemented(
+    message = "converting `{T}` to `{Self}` is not `#[cube]`",
+    note = "put `#[cube]` on the impl of `TryFrom`"
+)]
+pub trait TryFrom<T>: core::convert::TryFrom<T> {
+    fn try_from(value: T) -> Result<Self, Self::Error>;
+}
+
+#[cube(mirror)]
+#[diagnostic::do_not_recommend]
+impl<I: Int + core::convert::TryFrom<S>, S: Int> TryFrom<S> for I {
+    fn try_from(value: S) -> Result<Self, Self::Error> {
         let converted = I::cast_from(value);
         let fits =
             (S::cast_from(converted) == value) & (converted.is_negative() == value.is_negative());
@@ -109,17 +118,14 @@ impl<I: Int> I {
 }
 
 #[cube(mirror, methods = try_into_methods)]
-#[diagnostic::on_unimplemented(
-    message = "in a kernel, `try_into` converts integers, and slices to arrays"
-)]
 pub trait TryInto<T>: core::convert::TryInto<T> {
     fn try_into(self) -> Result<T, Self::Error>;
 }
 
 #[cube(mirror)]
-impl<I: Int, T: Int + core::convert::TryFrom<I>> TryInto<T> for I {
-    fn try_into(self) -> Result<T, T::Error> {
-        T::try_from(self)
+impl<T, U: TryFrom<T>> TryInto<U> for T {
+    fn try_into(self) -> Result<U, U::Error> {
+        <U as TryFrom<T>>::try_from(self)
     }
 }
 
@@ -165,6 +171,7 @@ macro_rules! plain {
 
 plain! {
     [] bool; [] i8; [] i16; [] i32; [] i64; [] isize; [] u8; [] u16; [] u32; [] u64; [] usize;
+    [] i128; [] u128;
     [] e4m3; [] e5m2; [] f16; [] bf16; [] f32; [] f64; [] ();
     [const INDEX: usize, const SIGN: u8] Defined<INDEX, SIGN>;
     [T: ?Sized] PhantomData<T>;

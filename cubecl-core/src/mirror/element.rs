@@ -15,6 +15,10 @@ pub enum ScalarType {
     Fixed(DType),
     Usize,
     Isize,
+    /// These have no `DType`.
+    Int128 {
+        is_signed: bool,
+    },
     /// The `#[define]` with this index: as it is (0), or the signed (1) or unsigned (2) integer of
     /// its size.
     Defined(usize, u8),
@@ -26,6 +30,7 @@ impl ScalarType {
             Self::Fixed(dtype) => Some(dtype),
             Self::Usize => Some(address),
             Self::Isize => Some(address.to_signed()),
+            Self::Int128 { .. } => None,
             Self::Defined(index, 0) => defined.get(index).copied(),
             Self::Defined(index, 1) => defined.get(index).map(|dtype| dtype.to_signed()),
             Self::Defined(index, _) => defined.get(index).map(|dtype| dtype.to_unsigned()),
@@ -41,6 +46,15 @@ pub trait Scalar: Copy {
 
     /// Converts as `as` does.
     fn from_constant(constant: Constant) -> Self;
+
+    /// `self as T`, also for the types that no `Constant` holds.
+    fn convert<T: Scalar>(self) -> T {
+        T::from_constant(self.to_constant())
+    }
+
+    fn from_int128(bits: u128, is_signed: bool) -> Self {
+        Self::from_constant(mirror::number::int128::narrowed(bits, is_signed, Self::TYPE))
+    }
 }
 
 /// A type whose operators the lowering knows: scalars, lines, and references to them.
@@ -57,11 +71,11 @@ impl<T: Builtin> Builtin for &T {
 #[diagnostic::on_unimplemented(message = "a line of `{Self}` cannot be combined with a `{S}`")]
 pub trait Accepts<S> {}
 
-/// A scalar: `bool`, an integer of at most 64 bits, `e4m3`, `e5m2`, `f16`, `bf16`, `f32` or `f64`.
+/// A scalar: `bool`, an integer, `e4m3`, `e5m2`, `f16`, `bf16`, `f32` or `f64`.
 #[cube(builtin)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a scalar that kernels have",
-    note = "kernels have `bool`, integers of at most 64 bits, `e4m3`, `e5m2`, `f16`, `bf16`, `f32` and `f64`"
+    note = "kernels have `bool`, integers, `e4m3`, `e5m2`, `f16`, `bf16`, `f32` and `f64`"
 )]
 pub trait Element:
     CubeType
@@ -85,10 +99,7 @@ pub trait Element:
     /// Converts as `as` does. Anything but zero is `true`. A conversion to a float rounds once, and
     /// one to an 8-bit float saturates.
     fn cast_from<S: Element>(value: S) -> Self {
-        intrinsic!(
-            |cx, args| cx.cast(&args[0], cx.dtype(Self::TYPE)?),
-            Self::from_constant(value.to_constant())
-        )
+        intrinsic!(|cx, args| cx.convert(&args[0], Self::TYPE), Scalar::convert(value))
     }
 }
 

@@ -5,7 +5,7 @@ use core::iter::{Once, Repeat, Zip};
 use cubecl_ir::DType;
 
 use super::{Clone, Default, IntoIterator, Iterator, Ord};
-use crate::lower::{Kind, Value};
+use crate::lower::{Flow, Kind, Lowerer, Value, type_names};
 use crate::{CubeType, cube};
 
 #[cube(mirror)]
@@ -73,22 +73,45 @@ where
 
 /// A scalar's size is the device's: `usize` and `#[define]` types differ from the host's.
 #[cube(mirror)]
-pub fn size_of<T: CubeType>() -> usize {
-    intrinsic!(|cx, _| {
-        let size = match T::describe(cx, false)? {
-            crate::lower::Type::Scalar(ty) => ty.size(),
-            _ if core::any::type_name::<T>().contains(
-                core::any::type_name::<crate::mirror::number::Defined<0>>()
-                    .trim_end_matches(|c| c != '<'),
-            ) =>
-            {
-                return cx.refuse("the size of a type that holds a `#[define]` type is not known");
-            }
-            _ => core::mem::size_of::<T>(),
-        };
-        Ok(cx.ir.address(size as u64).into())
-    })
+pub fn size_of<T>() -> usize {
+    intrinsic!(|cx, _| layout::<T>(cx, core::mem::size_of::<T>()))
 }
+
+#[cube(mirror)]
+pub fn align_of<T>() -> usize {
+    intrinsic!(|cx, _| layout::<T>(cx, core::mem::align_of::<T>()))
+}
+
+/// A type's size or alignment, given the host's. Those of a scalar are equal.
+fn layout<T>(cx: &mut Lowerer, on_host: usize) -> Flow {
+    let name = core::any::type_name::<T>();
+    let bytes = match type_names::scalar(name) {
+        Some(ty) => cx.dtype(ty)?.size(),
+        None if type_names::holds_placeholder(name) => {
+            return cx.refuse(
+                "the size of a type that holds a closure or a `#[define]` type is not known",
+            );
+        }
+        None => on_host,
+    };
+    Ok(cx.ir.address(bytes as u64).into())
+}
+
+#[cube(mirror)]
+pub fn transmute<A: CubeType, B: CubeType>(value: A) -> B {
+    intrinsic!(|cx, args| cx.transmute(
+        &args[0],
+        &A::describe(cx, false)?,
+        &B::describe(cx, false)?
+    ))
+}
+
+/// No value of a kernel's has a destructor.
+#[cube(mirror)]
+pub fn drop<T>(_: T) {}
+
+#[cube(mirror)]
+pub fn forget<T>(_: T) {}
 
 /// `usize::BITS`, given what the host finds at a path that is spelled so.
 #[cube(mirror)]

@@ -11,7 +11,7 @@ use super::end::{End, attempt};
 use super::facts::{BUILT_IN, Facts, NATIVE, has};
 use super::folding::{discard, fold_items, pull_after, pull_back_after, search};
 use super::functions::{make, replace, zip};
-use super::{Clone, Ord, PartialEq, Product, Sum};
+use super::{Clone, Default, Extend, FromIterator, Ord, PartialEq, Product, Sum};
 use crate::{cube, select};
 
 #[cube(mirror, methods = into_iterator_methods)]
@@ -224,6 +224,35 @@ pub trait Iterator: iter::Iterator + Sized {
 
     fn product<P: Product<Self::Item>>(self) -> P {
         <P as Product<Self::Item>>::product(self)
+    }
+
+    fn collect<B: FromIterator<Self::Item>>(self) -> B {
+        <B as FromIterator<Self::Item>>::from_iter(self)
+    }
+
+    fn partition<B: Default + Extend<Self::Item>, P: FnMut(&Self::Item) -> bool>(
+        self,
+        mut test: P,
+    ) -> (B, B) {
+        let (mut passed, mut failed) = (<B as Default>::default(), <B as Default>::default());
+        self.fold((), |(), item| match test(&item) {
+            true => <B as Extend<Self::Item>>::extend(&mut passed, Some(item)),
+            false => <B as Extend<Self::Item>>::extend(&mut failed, Some(item)),
+        });
+        (passed, failed)
+    }
+
+    fn unzip<A, B, FromA: Default + Extend<A>, FromB: Default + Extend<B>>(self) -> (FromA, FromB)
+    where
+        Self: iter::Iterator<Item = (A, B)>,
+    {
+        let (mut firsts, mut seconds) =
+            (<FromA as Default>::default(), <FromB as Default>::default());
+        self.fold((), |(), (first, second)| {
+            <FromA as Extend<A>>::extend(&mut firsts, Some(first));
+            <FromB as Extend<B>>::extend(&mut seconds, Some(second));
+        });
+        (firsts, seconds)
     }
 
     fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, function: F) -> Option<B> {

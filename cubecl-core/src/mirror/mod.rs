@@ -8,6 +8,8 @@
 #![allow(missing_docs)]
 
 mod adaptors;
+mod borrow;
+mod collect;
 mod compare;
 mod compound;
 mod convert;
@@ -16,22 +18,34 @@ mod end;
 mod facts;
 mod folding;
 pub mod functions;
+mod hash;
 mod iterator;
 pub(crate) mod number;
 mod operators;
 mod option;
+mod overload;
 mod range;
 mod scalars;
 mod slice;
 mod sort;
 mod totals;
+mod uninit;
 
+pub use borrow::{AsMut, AsRef};
+pub use collect::{Extend, FromIterator, Iterable};
 pub use compare::{Ord, PartialEq, PartialOrd};
-pub use convert::{Clone, Default, From, Into, TryInto};
+pub use convert::{Clone, Default, From, Into, TryFrom, TryInto};
+pub use hash::Hasher;
 pub use iterator::{DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator};
-pub use operators::in_scope as operator_companions;
 pub use operators::traits::*;
+pub use overload::{Deref, DerefMut, Index, IndexMut, Sequence};
 pub use totals::{Product, Sum};
+
+/// The companions of the traits that are not in std's prelude.
+pub mod operator_companions {
+    pub use super::hash::hasher_methods::Methods as _;
+    pub use super::operators::in_scope::*;
+}
 
 /// A mirror with methods keeps their companions in two other traits: see `probe::method`.
 macro_rules! with_methods {
@@ -40,7 +54,8 @@ macro_rules! with_methods {
         pub mod bounds {
             pub use super::operators::bounds::*;
             $(pub use super::$file::$module::Bound as $name;)*
-            pub use super::{Default, From};
+            pub use super::hash::hasher_methods::Bound as Hasher;
+            pub use super::{Default, From, FromIterator, Index, IndexMut, TryFrom};
         }
 
         /// The companions of the traits in std's prelude, for the language's own code.
@@ -56,6 +71,9 @@ macro_rules! with_methods {
 }
 
 with_methods! {
+    borrow::as_mut_methods AsMut
+    borrow::as_ref_methods AsRef
+    collect::extend_methods Extend
     compare::ord_methods Ord
     compare::partial_eq_methods PartialEq
     compare::partial_ord_methods PartialOrd
@@ -71,16 +89,20 @@ with_methods! {
 /// Every other trait that has companions.
 pub mod in_scope {
     pub use super::adaptors::PeekableMethods as _;
+    pub use super::collect::FromIterator as _;
     pub use super::compare::OrderingMethods as _;
     pub use super::convert::{Default as _, From as _, TryFrom as _};
+    pub use super::number::{InherentFloat as _, InherentInt as _, InherentNumeric as _};
     pub use super::option::{
         OptionMethods as _, OptionOfOption as _, OptionOfRef as _, ResultMethods as _,
     };
     pub use super::range::{RangeInclusiveMethods as _, RangeMethods as _};
     pub use super::scalars::{
-        BoolMethods as _, ByteMethods as _, FloatMethods as _, Fp8Methods as _, NarrowMethods as _,
+        BoolMethods as _, ByteMethods as _, FloatMethods as _, Fp8Methods as _, InherentBytes as _,
+        InherentConcreteFloat as _, InherentStdFloat as _, NarrowMethods as _,
         StdFloatMethods as _,
     };
     pub use super::slice::{ArrayMethods as _, SliceMethods as _};
     pub use super::sort::SortMethods as _;
+    pub use super::uninit::MaybeUninitMethods as _;
 }

@@ -5,9 +5,7 @@ use core::cmp::Ordering;
 use cubecl_ir::DType;
 use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
-use crate::hardware::line::reinterpret;
-use crate::lower::{Flow, Kind, Lowerer, Value};
-use crate::mirror::element::Scalar;
+use crate::lower::{Flow, Kind, Lowerer, Type, Value};
 use crate::mirror::number::Extremes;
 use crate::{Element, Float, cube, select};
 
@@ -31,7 +29,7 @@ impl ConcreteFloat for f32 {}
 
 impl ConcreteFloat for f64 {}
 
-#[cube(extension = FloatMethods: Sized)]
+#[cube(inherent = InherentConcreteFloat, extension = FloatMethods: Sized)]
 impl<F: ConcreteFloat> F {
     fn min(self, other: Self) -> Self {
         <F as Extremes>::min(self, other)
@@ -59,7 +57,7 @@ impl StdFloat for f32 {}
 
 impl StdFloat for f64 {}
 
-#[cube(extension = StdFloatMethods: Sized)]
+#[cube(inherent = InherentStdFloat, extension = StdFloatMethods: Sized)]
 impl<F: StdFloat> F {
     fn next_up(self) -> Self {
         let bits = self.to_bits();
@@ -118,40 +116,43 @@ impl<F: Fp8> F {
 }
 
 /// A number of this many bytes.
-pub trait Bytes<const N: usize>: Scalar {}
+pub trait Bytes<const N: usize>: Element {}
 
 macro_rules! bytes {
     ($($ty:ident)*) => {$(impl Bytes<{ size_of::<$ty>() }> for $ty {})*};
 }
 
-bytes!(i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64);
+bytes!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f16 bf16 f32 f64);
 
-fn to_bytes(cx: &mut Lowerer, number: &Value, is_big_endian: bool) -> Flow {
-    let mut bytes = reinterpret(cx, &Value::node(Kind::Line, vec![number.clone()]), DType::U8)?
-        .parts()
-        .to_vec();
+fn byte_array<T>() -> Type {
+    Type::Array(size_of::<T>(), 1, Box::new(Type::Scalar(DType::U8)))
+}
+
+fn to_bytes<T: Element>(cx: &mut Lowerer, number: &Value, is_big_endian: bool) -> Flow {
+    let array = cx.transmute(number, &T::describe(cx, false)?, &byte_array::<T>())?;
+    let mut bytes = array.parts().to_vec();
     if is_big_endian {
         bytes.reverse();
     }
     Ok(Value::node(Kind::Array, bytes))
 }
 
-fn from_bytes<T: Scalar>(cx: &mut Lowerer, array: &Value, is_big_endian: bool) -> Flow {
+fn from_bytes<T: Element>(cx: &mut Lowerer, array: &Value, is_big_endian: bool) -> Flow {
     let mut bytes = array.parts().to_vec();
     if is_big_endian {
         bytes.reverse();
     }
-    Ok(reinterpret(cx, &Value::node(Kind::Line, bytes), cx.dtype(T::TYPE)?)?.parts()[0].clone())
+    cx.transmute(&Value::node(Kind::Array, bytes), &byte_array::<T>(), &T::describe(cx, false)?)
 }
 
-#[cube(extension = ByteMethods<const N: usize>: Sized)]
+#[cube(inherent = InherentBytes, extension = ByteMethods<const N: usize>: Sized)]
 impl<T: Bytes<N>, const N: usize> T {
     fn to_le_bytes(self) -> [u8; N] {
-        intrinsic!(|cx, args| to_bytes(cx, &args[0], false))
+        intrinsic!(|cx, args| to_bytes::<T>(cx, &args[0], false))
     }
 
     fn to_be_bytes(self) -> [u8; N] {
-        intrinsic!(|cx, args| to_bytes(cx, &args[0], true))
+        intrinsic!(|cx, args| to_bytes::<T>(cx, &args[0], true))
     }
 
     fn from_le_bytes(bytes: [u8; N]) -> Self {

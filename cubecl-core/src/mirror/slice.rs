@@ -244,13 +244,6 @@ impl<T, const N: usize> [T; N] {
 macro_rules! slices {
     ($($ty:ty),*) => {$(
         #[cube(mirror)]
-        impl<T: Copy, const N: usize> super::TryInto<[T; N]> for $ty {
-            fn try_into(self) -> Result<[T; N], array::TryFromSliceError> {
-                (self.len() == N).then(|| from_fn(|index| *part(self, index))).ok_or(make(()))
-            }
-        }
-
-        #[cube(mirror)]
         impl<T> super::Default for $ty {
             fn default() -> Self {
                 make::<Self, &[T; 0]>(&[])

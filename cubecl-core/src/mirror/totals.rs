@@ -2,8 +2,6 @@
 
 use core::iter;
 
-use cubecl_ir::Constant;
-
 use super::Iterator;
 use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Kind, Lowerer, Type, Value};
@@ -14,8 +12,7 @@ use crate::{Lanes, cube};
 #[cube(mirror)]
 fn start<S: Lanes>(value: f32) -> S {
     intrinsic!(|cx, args| {
-        let ty = cx.dtype(<S::Lane as Scalar>::TYPE)?;
-        let value = Constant::from_float(ty, cx.known(&args[0], "this")?.to_float()).into();
+        let value = cx.convert(&args[0], <S::Lane as Scalar>::TYPE)?;
         let is_line = matches!(S::describe(cx, false)?, Type::Line(_));
         Ok(if is_line { Value::node(Kind::Broadcast, vec![value]) } else { value })
     })

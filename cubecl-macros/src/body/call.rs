@@ -7,13 +7,14 @@ use syn::{Expr, ExprCall, ExprMethodCall, ExprPath, Ident, Path, PathArguments};
 
 use super::{Both, Translator, without_expectation};
 use crate::names::{self, Case, list, local_at, ungrouped};
+use crate::numbers;
 
 /// The most arguments that `Signature` has a method for.
 const MAX_ARGUMENTS: usize = 32;
 
 /// The free functions of std that kernels have, each with its module.
 const STD_FUNCTIONS: [(&str, &str); 5] = [
-    ("mem", "swap replace take size_of"),
+    ("mem", "swap replace take size_of align_of transmute drop forget"),
     ("array", "from_fn"),
     ("cmp", "min max"),
     ("iter", "once repeat zip"),
@@ -137,7 +138,7 @@ impl Translator<'_> {
 
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> Both {
         let (Both { dead: value, tree: first }, (args, trees)) =
-            (self.expr(&call.receiver), self.arguments(&call.args, false));
+            (self.place(&call.receiver), self.arguments(&call.args, false));
         let span = call.method.span();
         let probe = self.probe(span, "one");
         let site = self.site(&probe, "callee", span);
@@ -165,7 +166,7 @@ impl Translator<'_> {
         }
     }
 
-    /// Finds a method's companion. An operator's counts only if the user's code has its trait.
+    /// Finds a method's companion. An operator's or a hasher's counts only if the user's code has its trait.
     fn search(&self, call: &ExprMethodCall) -> TokenStream {
         let ExprMethodCall { method, turbofish, .. } = call;
         let (span, name) = (method.span(), names::companion(method));
@@ -175,15 +176,22 @@ impl Translator<'_> {
         let on = |value: &Ident| {
             self.with_numbers(quote_spanned!(span=> (*#value).#name #turbofish(#signature)))
         };
-        if !names::is_operator(method) || turbofish.is_some() {
+        let private = names::private(span);
+        if self.is_confirmed && numbers::is_method(method) {
+            let search = on(&with);
+            return quote_spanned!(span=> { let #with = #private::receiver(#receiver).cube_search(); #search });
+        }
+        if !(names::is_operator(method) || names::is_hashing(method)) || turbofish.is_some() {
             return on(&receiver);
         }
-        let private = names::private(span);
         let with_operators = |search| quote_spanned!(span=> { use #private::mirror::operator_companions::*; #search });
         if !self.is_confirmed {
             return with_operators(on(&receiver));
         }
         let question = match names::is_among(method, "neg not") {
+            _ if names::is_hashing(method) => {
+                quote_spanned!(span=> #imported.first(#private::Operators.finish().cube_imported()))
+            }
             true => quote_spanned!(span=> #imported.first(#private::Operators.#method())),
             false => quote_spanned!(span=> #private::Operators.#method(#imported)),
         };
@@ -248,6 +256,17 @@ impl Translator<'_> {
         }
     }
 
+    /// The type that a path goes through, if that is spelled as a number with such a method.
+    fn number_with(&self, path: &ExprPath) -> Option<TokenStream> {
+        let (ty, name) = match (&path.qself, &Vec::from_iter(&path.path.segments)[..]) {
+            (Some(qself), [_]) => (qself.ty.to_token_stream(), names::type_name(&qself.ty)?),
+            (None, [owner, _]) => (owner.to_token_stream(), owner.ident.clone()),
+            _ => return None,
+        };
+        let name = if name == "Self" { self.own_type.clone()? } else { name };
+        (self.is_confirmed && numbers::has_method(&name, &names::last(&path.path))).then_some(ty)
+    }
+
     /// The path of the companion of the function at a path.
     fn companion(&self, path: &ExprPath) -> TokenStream {
         let (Some(function), owner) = (path.path.segments.last(), names::parent(&path.path)) else {
@@ -257,9 +276,14 @@ impl Translator<'_> {
         let (method, private) = (names::companion(name), names::private(span));
         let parent = owner.segments.last().map(|segment| &segment.ident);
         let is_std = |&(module, functions): &(&str, &str)| {
-            let in_module = parent.map_or(name == "size_of", |parent| parent == module);
-            in_module && names::is_among(name, functions) && is_in_std(&owner)
+            parent.is_some_and(|parent| parent == module)
+                && names::is_among(name, functions)
+                && is_in_std(&owner)
         };
+        if let Some(number) = self.number_with(path) {
+            let method = numbers::path_companion(name);
+            return quote_spanned!(span=> <#private::Inherent<#number, #number>>::#method #arguments);
+        }
         let associated = match (&path.qself, parent) {
             (Some(qself), Some(_)) if qself.position == owner.segments.len() => {
                 let (ty, implemented) = (&qself.ty, names::mirror(&owner).unwrap_or(owner));
@@ -280,6 +304,16 @@ impl Translator<'_> {
             }
             _ if STD_FUNCTIONS.iter().any(is_std) => {
                 return quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments);
+            }
+            // An import of a `#[cube]` function brings its struct along, which then hides the mirror's.
+            (_, None)
+                if STD_FUNCTIONS.iter().any(|(_, functions)| names::is_among(name, functions)) =>
+            {
+                let alias = local_at("function_type", span);
+                return quote_spanned! {span=> ({
+                    use #private::mirror::functions::#name as #alias;
+                    { use #name as #alias; <#alias>::cube_version #arguments }
+                })};
             }
             _ => return free_companion(&path.path, arguments),
         };

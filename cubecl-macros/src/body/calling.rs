@@ -7,10 +7,9 @@ use syn::{Expr, ExprCall, Ident};
 
 use super::coerce::parts;
 use super::path::variable_name;
-use super::plain::{Position, position};
 use super::scope::Closures;
 use super::{Both, Translator};
-use crate::names::{self, ungrouped};
+use crate::names::{self, Position, position, ungrouped};
 
 /// The question of how one call is made. Both copies ask it.
 #[derive(Clone)]

@@ -67,7 +67,7 @@ impl Translator<'_> {
             }},
         };
         let may_be_pointer = may_merge && captures_nothing;
-        self.merged.extend(may_be_pointer.then(|| super::plain::position(span)));
+        self.merged.extend(may_be_pointer.then(|| names::position(span)));
         Both {
             dead: if may_be_pointer { without_probes(closure, &dead) } else { dead },
             tree: quote!(Expr::Closure(&Closure {

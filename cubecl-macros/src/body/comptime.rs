@@ -12,6 +12,7 @@ use super::path::variable_name;
 use super::{Both, Stage, Translator};
 use crate::names::{self, local, ungrouped};
 use crate::placeholder::Tests;
+use crate::scoping::Scoping;
 use crate::{format, macros};
 
 /// The methods of run-time values whose results can be known while lowering.
@@ -42,53 +43,63 @@ impl Translator<'_> {
             trees.push(quote!(Expr::ToHost(#site, &#tree, #text)));
         }
         let code = Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block });
-        let Both { dead, tree } = self.on_host(&code, Some((&bindings, &trees)), span);
+        let Both { dead, tree } = self.on_host(&code, HostCode::Comptime(&bindings, &trees), span);
         Both { dead: quote!(({ #(#typed)* #dead })), tree }
     }
 
-    /// Runs code on the host. For `comptime!`, there are statements that bind what it mentions of
-    /// the kernel, and the trees of those values.
-    pub(super) fn on_host(
-        &mut self,
-        code: &Expr,
-        captures: Option<(&[TokenStream], &[TokenStream])>,
-        span: Span,
-    ) -> Both {
+    /// Runs code on the host.
+    pub(super) fn on_host(&mut self, code: &Expr, kind: HostCode, span: Span) -> Both {
         let (probe, private) = (self.probe(span, "two"), names::private(span));
         if matches!(code, Expr::Block(_) | Expr::Const(_)) {
             self.source(span, &probe);
         }
-        let site = self.add_site(quote_spanned! {span=>
-            #probe.evaluate(move || ((&#probe).to_kernel(), (&&#probe).has_no_cell()))
-        });
-        let mut value = quote_spanned!(span=> #private::Evaluated::of(#code));
+        let [captures, sink] = ["captures", "sink"].map(local);
+        let mut value = match kind {
+            HostCode::Place => quote_spanned!(span=> #private::Evaluated::at(#sink, &#code)),
+            _ => quote_spanned!(span=> #private::Evaluated::of(#sink, #code)),
+        };
         // Among the arguments of an unsafe call, a `static mut` would pass for a constant.
         if self.is_unsafe && matches!(code, Expr::Path(_)) {
-            let constant = local("constant");
             value = quote_spanned! {span=> ({
-                let #constant = #code;
                 #[deny(static_mut_refs)]
-                let _ = [&#constant, &#code];
-                #private::Evaluated::of(#constant)
+                let _ = &#code;
+                #value
             })};
         }
+        let is_comptime = matches!(kind, HostCode::Comptime(..));
         if let Some(Tests { sees_placeholder, may_infer }) =
-            self.type_params.tests(code, captures.is_some())
+            self.type_params.tests(code, is_comptime)
         {
             value = quote_spanned! {span=>
-                if #sees_placeholder {
-                    #private::Evaluated::sees_placeholder()
-                } else {
-                    #value.unless_inferred(#may_infer)
-                }
+                if #sees_placeholder { #private::Evaluated::sees_placeholder() } else { #value.unless_inferred(#may_infer) }
             };
         }
-        let ((bindings, trees), captures) = (captures.unwrap_or_default(), local("captures"));
+        let converter = match self.type_params.conversion(code) {
+            Some(search) => quote_spanned!(span=> #probe.conversion(#search).cube_to_kernel()),
+            None => quote_spanned!(span=> (&#probe).to_kernel()),
+        };
+        let site = self.add_site(quote_spanned! {span=>
+            #probe.evaluate(move || (#converter, (&&#probe).has_no_cell()))
+        });
+        let (bindings, trees) = match kind {
+            HostCode::Comptime(bindings, trees) => (bindings, trees),
+            HostCode::Value | HostCode::Place => Default::default(),
+        };
         Both {
-            dead: quote_spanned!(span=> #probe.host(move |#captures| { #(#bindings)* #value })),
+            dead: quote_spanned!(span=> #probe.host(move |#captures, #sink| { #(#bindings)* #value })),
             tree: quote!(Expr::Call(#site, &[#(#trees),*])),
         }
     }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum HostCode<'a> {
+    /// It mentions no variable.
+    Value,
+    /// A constant or a static that is not moved from, and so need not be `Copy`.
+    Place,
+    /// With the statements that bind what it mentions of the kernel, and the trees of those values.
+    Comptime(&'a [TokenStream], &'a [TokenStream]),
 }
 
 /// Replaces each mention of the kernel in host code by a name.
@@ -182,14 +193,16 @@ impl Finder<'_, '_> {
             }
         }
     }
+}
 
+impl Scoping for Finder<'_, '_> {
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let mark = self.shadowed.len();
         visit(self);
         self.shadowed.truncate(mark);
     }
 
-    fn shadow(&mut self, pattern: &Pat) {
+    fn declare(&mut self, pattern: &Pat) {
         struct Names<'a>(&'a mut Vec<Ident>, &'a mut TokenStream);
         impl Visit<'_> for Names<'_> {
             fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
@@ -219,33 +232,7 @@ impl VisitMut for Finder<'_, '_> {
                 self.translator.errors.add(path.span(), message);
             }
             Expr::Path(path) => variable_name(path).iter().for_each(|name| self.variable(name)),
-            Expr::Let(test) => {
-                self.visit_expr_mut(&mut test.expr);
-                self.shadow(&test.pat);
-            }
-            Expr::ForLoop(looping) => {
-                self.visit_expr_mut(&mut looping.expr);
-                self.scoped(|this| {
-                    this.shadow(&looping.pat);
-                    this.visit_block_mut(&mut looping.body);
-                });
-            }
-            Expr::If(branch) => {
-                self.scoped(|this| {
-                    this.visit_expr_mut(&mut branch.cond);
-                    this.visit_block_mut(&mut branch.then_branch);
-                });
-                branch
-                    .else_branch
-                    .iter_mut()
-                    .for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
-            }
-            Expr::Closure(closure) => self.scoped(|this| {
-                closure.inputs.iter().for_each(|input| this.shadow(input));
-                this.visit_expr_mut(&mut closure.body);
-            }),
-            Expr::While(_) => self.scoped(|this| visit_mut::visit_expr_mut(this, expr)),
-            _ => visit_mut::visit_expr_mut(self, expr),
+            _ => self.walk_expr(expr),
         }
     }
 
@@ -263,15 +250,11 @@ impl VisitMut for Finder<'_, '_> {
     }
 
     fn visit_local_mut(&mut self, local: &mut syn::Local) {
-        local.init.iter_mut().for_each(|init| self.visit_local_init_mut(init));
-        self.shadow(&local.pat);
+        self.walk_local(local);
     }
 
     fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
-        self.scoped(|this| {
-            this.shadow(&arm.pat);
-            visit_mut::visit_arm_mut(this, arm);
-        });
+        self.walk_arm(arm);
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {

@@ -102,21 +102,32 @@ impl Translator<'_> {
                 }
             }
             Expr::Field(field) => self.on_line(field.dot_token.span, |this| {
-                let (Both { dead, tree }, member) = (this.expr(&field.base), &field.member);
+                let (Both { dead, tree }, member) = (this.place(&field.base), &field.member);
                 let name = member_name(member);
                 Both { dead: quote!((#dead).#member), tree: quote!(Expr::Field(&#tree, #name)) }
             }),
-            Expr::Index(indexing) => self.on_line(indexing.bracket_token.span.open(), |this| {
-                let (dead, tree) = this.exprs([&*indexing.expr, &*indexing.index]);
-                let ([base, index], [base_tree, index_tree]) =
-                    ([&dead[0], &dead[1]], [&tree[0], &tree[1]]);
-                Both {
-                    dead: quote_spanned!(indexing.bracket_token.span=> (#base)[#index]),
-                    tree: quote!(Expr::Index(&#base_tree, &#index_tree)),
-                }
-            }),
+            Expr::Index(indexing) => {
+                self.on_line(indexing.bracket_token.span.open(), |this| this.index(indexing))
+            }
             Expr::Reference(reference) => self.reference(reference),
             _ => self.control(expr),
+        }
+    }
+
+    fn index(&mut self, indexing: &syn::ExprIndex) -> Both {
+        let (Both { dead: mut base, tree: base_tree }, Both { dead: mut index, tree }) =
+            (self.place(&indexing.expr), self.expr(&indexing.index));
+        let (brackets, mut site) = (indexing.bracket_token.span, quote!(None));
+        // The language's own code indexes only what the lowering knows.
+        if self.is_confirmed {
+            let (span, probe) = (brackets.open(), self.probe(brackets.open(), "two"));
+            let id = self.add_site(quote_spanned!(span=> #probe.indexed().cube_indexing()));
+            base = quote_spanned!(span=> *#probe.first_ref(&(#base)));
+            (index, site) = (quote_spanned!(span=> #probe.index(#index)), quote!(Some(#id)));
+        }
+        Both {
+            dead: quote_spanned!(brackets=> (#base)[#index]),
+            tree: quote!(Expr::Index(#site, &#base_tree, &#tree)),
         }
     }
 
@@ -129,7 +140,9 @@ impl Translator<'_> {
             _ => String::new(),
         };
         let is_float = matches!(literal, Lit::Float(_)) || literal.suffix().starts_with('f');
-        match (digits.parse::<i128>(), digits.parse::<f64>(), digits.parse::<f32>()) {
+        // The greater half of `u128` is kept as its bits.
+        let integer = digits.parse::<i128>().or(digits.parse().map(u128::cast_signed));
+        match (integer, digits.parse::<f64>(), digits.parse::<f32>()) {
             (Ok(value), ..) if !is_float => quote!(Expr::Int(#value, #ty)),
             (_, Ok(double), Ok(single)) if is_float => {
                 let (double, single, types) =
@@ -144,6 +157,7 @@ impl Translator<'_> {
         let tree = match literal {
             Lit::Bool(value) => quote!(Expr::Bool(#value)),
             Lit::Str(text) => quote!(Expr::Text(#text)),
+            Lit::ByteStr(bytes) => return self.constant(&parse_quote!(#bytes), bytes.span()),
             _ => {
                 let span = literal.span();
                 let probe = self.probe(span, "one");
@@ -205,7 +219,7 @@ impl Translator<'_> {
                     Expr::Block(syn::ExprBlock { label: None, .. }) | Expr::Unsafe(_)
                 );
                 let Both { dead, tree } =
-                    if is_block { self.coerced(expr) } else { self.expr(expr) };
+                    if is_block { self.coerced(expr) } else { self.place(expr) };
                 Both { dead: quote!(#borrow #dead), tree }
             }
         };

@@ -9,6 +9,7 @@ mod coerce;
 mod comptime;
 mod control;
 mod expr;
+mod nested;
 mod path;
 mod pattern;
 mod plain;
@@ -24,10 +25,11 @@ use syn::ext::IdentExt;
 use syn::{Block, Expr, Ident, Member, Pat};
 
 use crate::function::{Function, Param};
-use crate::names::{self, list, local, local_at, private};
+use crate::names::{self, Position, list, local, local_at, private};
 use crate::placeholder::TypeParams;
 use crate::{Errors, opaque};
-use plain::{Position, Sources};
+use nested::called_functions;
+use plain::Sources;
 use scope::{Scopes, Stage};
 
 /// What a lowering is made of.
@@ -65,6 +67,9 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
         sources: Sources::default(),
         result: local("result"),
         line: names::line(span),
+        file: function.file(),
+        own_type: owner.name.clone(),
+        called: called_functions(body),
     };
     this.result = this.probe(span, "one");
     let result = this.site(&this.result.clone(), "ty", span);
@@ -185,6 +190,11 @@ struct Translator<'a> {
     result: Ident,
     /// The line that the enclosing tree is on.
     line: u32,
+    file: String,
+    /// The name of the type whose impl this is.
+    own_type: Option<Ident>,
+    /// The body's own functions that its kernel code names.
+    called: Vec<Ident>,
 }
 
 impl Translator<'_> {
@@ -228,7 +238,9 @@ impl Translator<'_> {
 
     /// Translates something on the line of `span`.
     fn on_line(&mut self, span: Span, translate: impl FnOnce(&mut Self) -> Both) -> Both {
-        let line = names::line(span);
+        // A macro from another file counts as the line that calls it.
+        let is_local = names::line(span) == self.line || span.unwrap().file() == self.file;
+        let line = if is_local { names::line(span) } else { self.line };
         let outer = std::mem::replace(&mut self.line, line);
         let Both { dead, tree } = translate(self);
         self.line = outer;

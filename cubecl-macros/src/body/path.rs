@@ -4,6 +4,7 @@ use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use syn::{Expr, ExprPath, Ident, parse_quote};
 
+use super::comptime::HostCode;
 use super::{Both, Translator};
 use crate::names::{self, Case, local};
 
@@ -54,6 +55,24 @@ impl Translator<'_> {
 
     /// An expression that the host evaluates, and that mentions no variable.
     pub(super) fn constant(&mut self, expr: &Expr, span: Span) -> Both {
-        self.on_line(span, |this| this.on_host(expr, None, span))
+        self.on_line(span, |this| this.on_host(expr, HostCode::Value, span))
+    }
+
+    /// An expression that is borrowed, or of which only a part is used.
+    pub(super) fn place(&mut self, expr: &Expr) -> Both {
+        match names::ungrouped(expr) {
+            constant @ Expr::Path(path)
+                if let name = names::last(&path.path)
+                    && names::case(&name) == Case::Capitals
+                    && name != "BITS"
+                    && !names::is_position(&path.path)
+                    && variable_name(path).is_none_or(|name| self.scopes.find(&name).is_none()) =>
+            {
+                self.on_line(name.span(), |this| {
+                    this.on_host(constant, HostCode::Place, name.span())
+                })
+            }
+            _ => self.expr(expr),
+        }
     }
 }

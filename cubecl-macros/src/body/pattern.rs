@@ -193,7 +193,9 @@ impl Translator<'_> {
     fn pattern_value(&mut self, expr: &Expr) -> TokenStream {
         match ungrouped(expr) {
             Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => quote!(Expr::Bool(#value)),
-            Expr::Lit(literal) => self.number(&literal.lit, &quote!(LiteralType::Scrutinee)),
+            Expr::Lit(literal) if !matches!(literal.lit, Lit::ByteStr(_)) => {
+                self.number(&literal.lit, &quote!(LiteralType::Scrutinee))
+            }
             constant => self.pattern_constant(constant),
         }
     }

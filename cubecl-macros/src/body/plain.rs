@@ -13,17 +13,11 @@ use super::coerce::{holds_closure, may_be_coerced};
 use super::statement::shown;
 use super::variant::inspected;
 use crate::macros::{Call, Message};
-use crate::names::{self, local, local_at, private};
+use crate::names::{self, Position, local, local_at, position, private};
 use crate::validate::{is_open, open_literal_in};
 
-/// A line and a column. Both copies find the same sources at the same positions.
-pub(super) type Position = (u32, usize);
-
-pub(super) fn position(span: Span) -> Position {
-    (names::line(span), span.unwrap().column())
-}
-
-/// The probes of the expressions whose types the two copies must agree on.
+/// The probes of the expressions whose types the two copies must agree on. Both copies find the same
+/// ones at the same positions.
 #[derive(Default)]
 pub(super) struct Sources {
     /// The position of each, and an expression for it as a `Source`.

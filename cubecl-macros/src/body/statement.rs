@@ -21,7 +21,7 @@ impl Translator<'_> {
             for (index, statement) in block.stmts.iter().enumerate() {
                 let (both, semicolon) = match statement {
                     Stmt::Item(item) => {
-                        dead.push(item.to_token_stream());
+                        dead.push(this.item(item));
                         continue;
                     }
                     Stmt::Expr(Expr::Verbatim(_), _) => continue,

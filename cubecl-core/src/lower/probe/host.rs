@@ -1,31 +1,41 @@
 //! Constants and `comptime!`: code that the host evaluates while a kernel is lowered.
 
 use core::any::type_name;
+use core::marker::PhantomData;
 use core::panic::RefUnwindSafe;
 
-use super::{Companion, Probe, Site, Target, conjure, never};
+use super::{Companion, Probe, Site, Target, Tier, conjure, never};
 use crate::CubeType;
 use crate::lower::type_names;
 use crate::lower::{Captures, Flow, Lowerer, Value};
 
-/// What host code gives: its value, or nothing if it could tell the placeholder of a `#[define]`
-/// from the real type. Users cannot make one, so a `return` hidden in a macro fails to compile.
-pub struct ComptimeCannotReturnEarly<A>(Option<A>);
+/// Whether host code has given its value, which it does not if it could tell the placeholder of a
+/// `#[define]` from the real type. Users cannot make one, so a `return` hidden in a macro fails to
+/// compile.
+pub struct ComptimeCannotReturnEarly<A>(bool, PhantomData<fn() -> A>);
 
 pub use ComptimeCannotReturnEarly as Evaluated;
 
+/// What host code gives its value to.
+type Sink<'a, A> = &'a mut dyn FnMut(&A);
+
 impl<A> Evaluated<A> {
-    pub fn of(value: A) -> Self {
-        Self(Some(value))
+    pub fn of(sink: Sink<'_, A>, value: A) -> Self {
+        Self::at(sink, &value)
+    }
+
+    pub fn at(sink: Sink<'_, A>, value: &A) -> Self {
+        sink(value);
+        Self(true, PhantomData)
     }
 
     pub fn sees_placeholder() -> Self {
-        Self(None)
+        Self(false, PhantomData)
     }
 
     /// Inference can hand a placeholder to code that does not name it, by way of its result.
     pub fn unless_inferred(self, is_in_scope: bool) -> Self {
-        Self(self.0.filter(|_| !(is_in_scope && holds_placeholder::<A>())))
+        Self(self.0 && !(is_in_scope && holds_placeholder::<A>()), PhantomData)
     }
 }
 
@@ -146,6 +156,51 @@ impl<A: Clone + 'static, B> Opaque<A> for &Probe<A, B> {
     }
 }
 
+/// How a `T` becomes a kernel's value, if that is known.
+pub type Converter<T> = Option<fn(&T, &mut Lowerer) -> Flow>;
+
+/// Asks how an associated constant crosses. Generic code may not know its type to be a `CubeType`,
+/// and then asks the impl. The closure is not called: it gives the type of a function that does that.
+pub struct HowToConvert;
+
+pub fn conversion<A, C>(_: impl FnOnce() -> C) -> Tier<HowToConvert, A, C, 0> {
+    Tier::NEW
+}
+
+impl<A: CubeType, C> Tier<HowToConvert, A, C, 0> {
+    pub fn cube_to_kernel(&self) -> fn(&A, &mut Lowerer) -> Flow {
+        A::to_kernel
+    }
+
+    pub fn cube_converter(&self) -> Converter<A> {
+        Some(A::to_kernel)
+    }
+}
+
+impl<A, C: Fn() -> Converter<A> + Copy> Tier<HowToConvert, A, C, 1> {
+    pub fn cube_to_kernel(&self) -> fn(&A, &mut Lowerer) -> Flow {
+        conjure::<C>()().unwrap_or(|_, cx| {
+            let ty = type_name::<A>();
+            cx.refuse(format!(
+                "a kernel cannot look inside this `{ty}`; bound its type by `CubeType`"
+            ))
+        })
+    }
+}
+
+impl<A, C> Tier<HowToConvert, A, C, 2> {
+    pub fn cube_to_kernel(&self) -> fn(&A, &mut Lowerer) -> Flow
+    where
+        A: Clone + 'static,
+    {
+        |value, _| Ok(Value::host(value.clone()))
+    }
+
+    pub fn cube_converter(&self) -> Converter<A> {
+        None
+    }
+}
+
 /// Whether a type is known to hold no `Cell` or `RefCell`, which either of two traits shows.
 ///
 /// Method resolution tries these three in order when called on `&&probe`.
@@ -174,9 +229,13 @@ impl<A: RefUnwindSafe, B> WhenUnwindSafe for &&Probe<A, B> {}
 impl<A, B> WhenNeither for Probe<A, B> {}
 
 impl<A, B> Probe<A, B> {
+    pub fn conversion<C>(self, search: impl FnOnce() -> C) -> Tier<HowToConvert, A, C, 0> {
+        conversion(search)
+    }
+
     pub fn host(self, _: B) -> A
     where
-        B: Fn(&Captures) -> Evaluated<A>,
+        B: Fn(&Captures, Sink<'_, A>) -> Evaluated<A>,
     {
         never()
     }
@@ -185,15 +244,18 @@ impl<A, B> Probe<A, B> {
     /// `has_no_cell`.
     pub fn evaluate<C>(self, _describe: C) -> Site
     where
-        B: Fn(&Captures) -> Evaluated<A> + Copy,
+        B: Fn(&Captures, Sink<'_, A>) -> Evaluated<A> + Copy,
         C: Fn() -> (fn(&A, &mut Lowerer) -> Flow, bool) + Copy,
     {
         Site::Call(Target::untyped(|cx, args| {
-            let mut result = None;
-            cx.on_host(args, &mut |captures| result = conjure::<B>()(captures).0)?;
             let (to_kernel, has_no_cell) = conjure::<C>()();
-            let Some(result) = result else { return cx.refuse_placeholder() };
-            let value = to_kernel(&result, cx)?;
+            let mut result = None;
+            cx.on_host(args, &mut |cx, captures| {
+                let evaluated =
+                    conjure::<B>()(captures, &mut |value| result = Some(to_kernel(value, cx)));
+                result.take_if(|_| !evaluated.0);
+            })?;
+            let value = result.unwrap_or_else(|| cx.refuse_placeholder())?;
             cx.require_immutable(value, type_name::<A>(), has_no_cell)
         }))
     }

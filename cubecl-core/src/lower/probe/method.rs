@@ -19,7 +19,7 @@
 use core::ops::{self, Deref, DerefMut};
 
 use super::{Companion, Probe, Signature, never};
-use crate::{Array, SharedMemory, Tensor};
+use crate::{Array, SharedMemory, Tensor, mirror};
 
 /// What a decoy returns. rustc's error quotes the name.
 pub struct NoMethodComesBefore;
@@ -37,13 +37,14 @@ pub fn decoys(_: impl IsDecoy, _: impl IsDecoy, _: impl IsDecoy) {}
 pub fn decoy(_: impl IsDecoy) {}
 
 /// The positions that come before the one where a `Self` is passed as a `Receiver`. `None` is a
-/// type that always finds the decoy, and fills the places that are not needed.
+/// type that always finds the decoy, and fills the places that are not needed. `Route` keeps apart
+/// the impls that go through a user's `Deref`.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot pass a `{Self}` to a method of `{Receiver}`",
-    note = "a method is found through references, arrays and cubecl's containers, in at most \
-            three steps; dereference the value with `*`"
+    note = "a method is found through references, arrays, cubecl's containers and `#[cube]` \
+            impls of `Deref`, in at most three steps; dereference the value with `*`"
 )]
-pub trait Reaches<Receiver, None> {
+pub trait Reaches<Receiver, None, Route = ()> {
     /// The steps that are passed over whole.
     type First: ?Sized;
     type Second: ?Sized;
@@ -124,13 +125,54 @@ macro_rules! sequences {
 
 sequences!([T, const N: usize] [T; N]; [T] Array<T>; [T] SharedMemory<T>; [T] Tensor<T>;);
 
+/// The ways through users' impls of `Deref`, each with a number of its own.
+pub struct Dereferenced<const FROM: u8, const TO: u8, const PASSING: u8>;
+
+macro_rules! overloaded {
+    ($id:literal $from:ty: $($step:ty),*) => {
+        overloaded!(@to $id 0 [W: mirror::Deref] $from => W::Target; $($step,)* W, None, None);
+        overloaded!(@value $id $from; $($step,)* W, None, None);
+    };
+    (@twice $id:literal $from:ty: $($step:ty),*) => {
+        overloaded!($id $from: $($step),*);
+        overloaded!(@to $id 1 [W: mirror::Deref<Target = [T; N]>, T, const N: usize] $from => [T]; $($step,)* W, [T; N], None);
+        overloaded!(@to $id 2 [W: mirror::Deref<Target = U>, U: mirror::Deref] $from => U::Target; $($step,)* W, U, None);
+    };
+    (@value $id:literal $from:ty; $first:ty, $second:ty, $third:ty $(, $none:ty)*) => {
+        overloaded!(@impl [$id, 0, 2] [W: mirror::Deref<Target = T>, T] $from => T, 'c; [$first, $second, $third] None, None,);
+    };
+    (@to $id:literal $to:literal $generics:tt $from:ty => $last:ty; $first:ty, $second:ty, $third:ty $(, $none:ty)*) => {
+        overloaded!(@impl [$id, $to, 0] $generics $from => &'c $last, 'c; [$first, $second, $third] $last, None, $last: 'c);
+        overloaded!(@impl [$id, $to, 1] $generics $from => &'c mut $last, 'c; [$first, $second, $third] None, $last, $last: 'c);
+    };
+    (@impl [$($route:literal),*] [$($generics:tt)*] $from:ty => $receiver:ty, $life:lifetime; [$first:ty, $second:ty, $third:ty] $borrowed:ty, $mutably:ty, $($bound:tt)*) => {
+        impl<'a, 'b, $life, None, $($generics)*> Reaches<$receiver, None, Dereferenced<$($route),*>> for $from
+        where
+            $($bound)*
+        {
+            type First = $first;
+            type Second = $second;
+            type Third = $third;
+            type Borrowed = $borrowed;
+            type BorrowedMut = $mutably;
+        }
+    };
+}
+
+overloaded!(@twice 0 W:);
+overloaded!(@twice 1 &'a W: Self);
+overloaded!(@twice 2 &'a mut W: Self);
+overloaded!(3 &'a &'b W: Self, &'b W);
+overloaded!(4 &'a &'b mut W: Self, &'b mut W);
+overloaded!(5 &'a mut &'b mut W: Self, &'b mut W);
+
 /// What [`Reaches`] lists, as values for the dead copy to call decoys on.
 type Earlier<'a, First, Second, Third, Borrowed, BorrowedMut, None> =
     (&'a First, &'a Second, &'a Third, Probe<Borrowed, None>, &'a BorrowedMut);
 
 impl<Origin, Receiver, L> Companion<Origin, Receiver, L> {
     #[allow(clippy::type_complexity)]
-    pub fn earlier<X: Reaches<Receiver, None> + ?Sized, None>(
+    pub fn earlier<X: Reaches<Receiver, None, Route> + ?Sized, None, Route>(
         self,
         _: &X,
         _: Probe<None>,
@@ -176,9 +218,11 @@ impl<Receiver, L> Companion<StdTrait, Receiver, L> {
 pub mod std_traits {
     pub use core::clone::Clone as _;
     pub use core::cmp::{Ord as _, PartialEq as _, PartialOrd as _};
-    pub use core::convert::{Into as _, TryInto as _};
+    pub use core::convert::{AsMut as _, AsRef as _, Into as _, TryInto as _};
+    pub use core::hash::Hasher as _;
     pub use core::iter::{
-        DoubleEndedIterator as _, ExactSizeIterator as _, IntoIterator as _, Iterator as _,
+        DoubleEndedIterator as _, ExactSizeIterator as _, Extend as _, IntoIterator as _,
+        Iterator as _,
     };
     pub use core::ops::{
         Add as _, AddAssign as _, BitAnd as _, BitAndAssign as _, BitOr as _, BitOrAssign as _,
@@ -215,7 +259,7 @@ pub mod number_traits {
     pub use crate::{Element as _, Float as _, Int as _, Numeric as _};
 }
 
-/// Tells whether the user has imported an operator's trait, as `x.add(y)` means it only then.
+/// Tells whether the user has imported `Hasher` or an operator's trait, as `x.add(y)` means it only then.
 ///
 /// The dead copy looks for the companion twice, with and without the operators' mirrors, and the
 /// search that does not apply is made on [`Skipped`].
@@ -235,6 +279,33 @@ impl Deref for Operators {
 impl DerefMut for Operators {
     fn deref_mut(&mut self) -> &mut NotImported {
         never()
+    }
+}
+
+impl core::hash::Hasher for Operators {
+    fn finish(&self) -> u64 {
+        never()
+    }
+
+    fn write(&mut self, _: &[u8]) {}
+}
+
+/// Turns what `Hasher::finish` gives into the answer.
+pub trait HasherIsImported: Sized {
+    fn cube_imported(self) -> Imported {
+        Imported
+    }
+}
+
+impl HasherIsImported for u64 {}
+
+impl NotImported {
+    pub fn finish(&self) -> Self {
+        Self
+    }
+
+    pub fn cube_imported(self) -> Self {
+        self
     }
 }
 
@@ -310,4 +381,14 @@ operators! {
         Shl shl cube_version_of_shl ShlAssign shl_assign cube_version_of_shl_assign
         Shr shr cube_version_of_shr ShrAssign shr_assign cube_version_of_shr_assign
     }
+}
+
+operators! {
+    @skipped cube_version_of_finish cube_version_of_write
+    cube_version_of_write_u8 cube_version_of_write_i8
+    cube_version_of_write_u16 cube_version_of_write_i16
+    cube_version_of_write_u32 cube_version_of_write_i32
+    cube_version_of_write_u64 cube_version_of_write_i64
+    cube_version_of_write_u128 cube_version_of_write_i128
+    cube_version_of_write_usize cube_version_of_write_isize
 }

@@ -12,6 +12,8 @@ pub mod calling;
 mod host;
 mod method;
 mod names;
+mod number;
+mod overload;
 mod plain;
 mod variant;
 
@@ -22,6 +24,8 @@ pub use call::*;
 pub use host::*;
 pub use method::*;
 pub use names::*;
+pub use number::*;
+pub use overload::*;
 pub use plain::*;
 pub use variant::*;
 
@@ -50,6 +54,7 @@ pub enum Site {
     /// Whether a compound assignment evaluates its right side first.
     RightFirst(bool),
     Calling(calling::Calling),
+    Indexing(Indexing),
 }
 
 /// Stands for a value in code that never runs.
@@ -217,7 +222,7 @@ macro_rules! primitives {
     ($($ty:ty)*) => {$(impl Primitive for $ty {})*};
 }
 
-primitives!(bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+primitives!(bool i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
 
 impl<A: Primitive, B: Primitive> RightFirst for Probe<A, B> {}
 

@@ -58,11 +58,17 @@ aliases! {
         cmp PartialOrd RenameOrUseStdsPartialOrd
     }
     others {
+        convert AsMut RenameOrUseStdsAsMut
+        convert AsRef RenameOrUseStdsAsRef
         convert From RenameOrUseStdsFrom
         convert Into RenameOrUseStdsInto
+        convert TryFrom RenameOrUseStdsTryFrom
         convert TryInto RenameOrUseStdsTryInto
+        hash Hasher RenameOrUseStdsHasher
         iter DoubleEndedIterator RenameOrUseStdsDoubleEndedIterator
         iter ExactSizeIterator RenameOrUseStdsExactSizeIterator
+        iter Extend RenameOrUseStdsExtend
+        iter FromIterator RenameOrUseStdsFromIterator
         iter IntoIterator RenameOrUseStdsIntoIterator
         iter Iterator RenameOrUseStdsIterator
         iter Product RenameOrUseStdsProduct
@@ -75,8 +81,12 @@ aliases! {
         ops BitOrAssign RenameOrUseStdsBitOrAssign
         ops BitXor RenameOrUseStdsBitXor
         ops BitXorAssign RenameOrUseStdsBitXorAssign
+        ops Deref RenameOrUseStdsDeref
+        ops DerefMut RenameOrUseStdsDerefMut
         ops Div RenameOrUseStdsDiv
         ops DivAssign RenameOrUseStdsDivAssign
+        ops Index RenameOrUseStdsIndex
+        ops IndexMut RenameOrUseStdsIndexMut
         ops Mul RenameOrUseStdsMul
         ops MulAssign RenameOrUseStdsMulAssign
         ops Neg RenameOrUseStdsNeg

@@ -14,7 +14,7 @@ macro_rules! float_trait {
         /// `e4m3`, `e5m2`, `f16`, `bf16`, `f32` or `f64`, with the methods of `f32`.
         ///
         /// The narrower floats compute each function but `mul_add` in `f32`, and round the result.
-        #[cube(builtin, decoys = ImportFloat)]
+        #[cube(builtin, decoys = ImportFloat, inherent = InherentFloat)]
         pub trait Float: Numeric + Neg<Output = Self> + mirror::bounds::Neg + Accepts<f32> + Accepts<f64> {
             /// The unsigned integer of the same size.
             type Bits: Int;

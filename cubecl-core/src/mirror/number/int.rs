@@ -10,11 +10,11 @@ use cubecl_ir::{Binary, Unary};
 use super::{Numeric, on_host, on_host_with, power};
 use crate::{Element, cube, mirror, select};
 
-/// An integer of at most 64 bits, with the methods of `i32` and `u32`.
+/// An integer, with the methods of `i32` and `u32`.
 ///
 /// Each method means what std's of the same name means in a release build, and those that std has
 /// for one signedness work for both.
-#[cube(builtin, decoys = ImportInt)]
+#[cube(builtin, decoys = ImportInt, inherent = InherentInt)]
 #[allow(missing_docs)]
 pub trait Int:
     Numeric

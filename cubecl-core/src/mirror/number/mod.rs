@@ -6,6 +6,7 @@
 mod defined;
 mod float;
 mod int;
+pub(crate) mod int128;
 
 use core::iter::{Product, Sum};
 use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, Sub, SubAssign};
@@ -13,15 +14,15 @@ use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Rem, RemAssign, 
 use cubecl_ir::{Binary, Unary, eval};
 use cubecl_runtime::{e4m3, e5m2};
 pub use defined::Defined;
-pub use float::{Float, ImportFloat};
-pub use int::{ImportInt, Int};
+pub use float::{Float, ImportFloat, InherentFloat};
+pub use int::{ImportInt, InherentInt, Int};
 
 use crate::{Element, cube, mirror, select};
 
 /// An integer or a float.
 ///
 /// Beside these methods it has `min`, `max` and `clamp`, as the primitive types do.
-#[cube(builtin, decoys = ImportNumeric)]
+#[cube(builtin, decoys = ImportNumeric, inherent = InherentNumeric)]
 pub trait Numeric:
     Element
     + Extremes
