@@ -89,10 +89,10 @@ pub mod __private {
     /// The traits whose methods a lowering calls.
     pub mod in_scope {
         pub use crate::lower::probe::{
-            AnyType as _, FunctionValue as _, HasherIsImported as _, LeftFirst as _, Opaque as _,
-            Peel as _, RightFirst as _, Transparent as _, UnitValue as _, UnsizedStep as _,
-            WhenNeither as _, WhenSync as _, WhenUnwindSafe as _, WithSamples as _,
-            WithoutSamples as _,
+            AnyType as _, ForeignProbe as _, ForeignValue as _, FunctionValue as _,
+            HasherIsImported as _, LeftFirst as _, Opaque as _, Peel as _, RightFirst as _,
+            Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _, WhenSync as _,
+            WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
         };
         pub use crate::mirror::in_scope::*;
     }

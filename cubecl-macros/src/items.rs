@@ -164,7 +164,7 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
             function.companion(vis, &names::companion(name), lowering, "Direct", None)
         };
         let own_lowering = quote!(Self::#lowering);
-        if let Role::Extension(header) = &options.role {
+        if let Role::Extension(header) | Role::Foreign(header) = &options.role {
             let extension = extension_path(header);
             declared.push(companion(&quote!(), &quote!(<Self as #extension>::#lowering)));
             let signature = function.lowering_signature(&quote!(), &lowering, false);
@@ -185,13 +185,13 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         quote!(#(#attributes)* #quiet impl #impl_generics #of #ty #where_clause { #(#added)* })
     };
     match (&options.role, implemented, mirror) {
-        (Role::Extension(header), ..) => {
+        (Role::Extension(header) | Role::Foreign(header), ..) => {
             let implementation = beside(Some(extension_path(header)));
             let inherent = options.inherent.as_ref().map(|name| {
                 let ItemTrait { generics, .. } = parse_quote!(trait #header {});
                 numbers::inherent_trait(name, &extension_path(header), &generics, &inherent)
             });
-            quote!(#quiet pub trait #header { #(#declared)* } #implementation #inherent)
+            quote!(#[doc(hidden)] #quiet pub trait #header { #(#declared)* } #implementation #inherent)
         }
         (Role::Mirror, implemented, _) => beside(implemented.map(ToTokens::into_token_stream)),
         (_, implemented @ None, mirror) | (_, implemented, mirror @ Some(_)) => {

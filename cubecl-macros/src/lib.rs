@@ -10,6 +10,7 @@ mod cfg;
 mod constants;
 mod derives;
 mod expansion;
+mod foreign;
 mod format;
 mod function;
 mod host;
@@ -48,6 +49,7 @@ use options::Options;
 /// | `fused_math` | a function or impl | Lets `a * b + c` round once, in callees too. |
 /// | `fast_math` | a function or impl | Also allows approximations, in callees too. |
 /// | `strict_math` | a function or impl | Keeps Rust's rounding, the default, whatever the caller allows. |
+/// | `foreign` | a struct or impl | Describes another crate's type, and adds nothing to the host. |
 /// | `host` | an item of a `#[cube] mod`, or an inherent method | Leaves it to the host alone. |
 /// | `operation(Name: Trait)` | a function | Adds a launch struct whose `Trait::apply` calls it. |
 ///
@@ -122,6 +124,12 @@ fn prepare(mut item: Item, arguments: Tokens, fragments: Option<Fragments>) -> T
 
 fn expand(item: Item, options: &Options, errors: &mut Errors) -> Tokens {
     match item {
+        Item::Struct(definition) if options.foreign.is_some() => {
+            foreign::structure(&definition, errors)
+        }
+        Item::Impl(block) if options.foreign.is_some() => {
+            foreign::impl_block(block, options, errors)
+        }
         Item::Fn(function) => items::free_function(function, options, errors),
         Item::Impl(block) => items::impl_block(block, options, errors),
         Item::Trait(definition) => traits::expand(definition, options, errors),

@@ -17,6 +17,7 @@ pub struct Options {
     pub operation: Option<(Ident, Path)>,
     pub role: Role,
     pub is_host_only: bool,
+    pub foreign: Option<Span>,
     /// What `expansion` has learnt of an item that `cfg` sends round again.
     pub fragments: Fragments,
     /// For a trait or an extension of numbers, the name of the trait that `numbers` makes of it.
@@ -27,7 +28,7 @@ pub struct Options {
     pub methods: Option<Ident>,
 }
 
-/// Only `cubecl-core`, where the language is defined, uses any role but the first.
+/// Only `cubecl-core`, where the language is defined, uses any role but the first and the last.
 #[derive(Clone, Default)]
 pub enum Role {
     #[default]
@@ -38,11 +39,13 @@ pub enum Role {
     Mirror,
     /// As `Mirror`, for an inherent impl of a foreign type. This is the header of the trait to make.
     Extension(TokenStream),
+    /// As `Extension`, in a user's code.
+    Foreign(TokenStream),
 }
 
 impl Role {
     pub fn is_builtin(&self) -> bool {
-        !matches!(self, Self::User)
+        !matches!(self, Self::User | Self::Foreign(_))
     }
 
     pub fn has_host_side(&self) -> bool {
@@ -70,6 +73,7 @@ impl Parse for Options {
                         (inner.parse()?, inner.parse::<Token![:]>()?, inner.parse()?);
                     options.operation = Some((name, implemented));
                 }
+                "foreign" => options.foreign = Some(name.span()),
                 "host" => options.is_host_only = true,
                 // The newest come first.
                 "fragments" => {
@@ -95,7 +99,7 @@ impl Parse for Options {
                 _ => {
                     let message = format!(
                         "unknown option `{name}`; `#[cube]` takes `launch`, `launch_unchecked`, \
-                         `fused_math`, `fast_math`, `strict_math`, `host` and `operation(Name: Trait)`"
+                         `fused_math`, `fast_math`, `strict_math`, `foreign`, `host` and `operation(Name: Trait)`"
                     );
                     return Err(syn::Error::new(name.span(), message));
                 }
@@ -115,6 +119,11 @@ impl Options {
         let is_function = matches!(item, Item::Fn(_));
         if let Some(span) = self.launch.filter(|_| !is_type && !is_function) {
             errors.add(span, "`launch` goes on a free function, a struct or an enum");
+        }
+        if let Some(span) =
+            self.foreign.filter(|_| !matches!(item, Item::Struct(_) | Item::Impl(_)))
+        {
+            errors.add(span, "`foreign` goes on a struct or an impl");
         }
         if let Some(mode) = self.math.as_ref().filter(|_| is_type) {
             errors.add(mode.span(), "a math mode goes on a function, an impl or a trait");

@@ -72,7 +72,7 @@ impl Field {
         if self.is_comptime {
             quote_spanned!(span=> (&#private::one::<#ty>()).#direction())
         } else {
-            quote_spanned!(span=> <#ty as ::cubecl::CubeType>::#direction)
+            quote_spanned!(span=> <#ty as #private::Field<_, _>>::#direction)
         }
     }
 }
@@ -265,11 +265,12 @@ fn conversions(definition: &DeriveInput, variants: &[Variant]) -> TokenStream {
     });
     let is_struct = matches!(definition.data, Data::Struct(_));
     let described = variants.iter().map(|variant| {
-        let fields = variant.fields.iter().map(|Field { member, ty, is_comptime, .. }| {
+        let fields = variant.fields.iter().map(|field @ Field { member, is_comptime, .. }| {
+            let describe = field.converter("describe");
             let offset = if is_struct { quote!(::core::mem::offset_of!(Self, #member)) } else { quote!(0) };
             match is_comptime {
                 true => quote!((0, #cx.refuse("a type with a `#[comptime]` field cannot be in memory")?)),
-                false => quote!((#offset, <#ty as ::cubecl::CubeType>::describe(#cx, in_buffer)?)),
+                false => quote!((#offset, #describe(#cx, in_buffer)?)),
             }
         });
         quote!(::std::vec![#(#fields),*])

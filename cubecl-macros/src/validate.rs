@@ -65,8 +65,7 @@ pub fn trait_definition(item: &ItemTrait, errors: &mut Errors) {
     }
 }
 
-const UNSEEN_MEMBER: &str = "`#[cube]` cannot see inside a macro; write the members out, or have the \
-    macro generate the whole item";
+const UNSEEN_MEMBER: &str = "`#[cube]` cannot see inside this member; write it out";
 
 /// Whether a trait can have a `#[cube]` impl.
 pub fn implementable(path: &syn::Path, errors: &mut Errors) -> bool {

@@ -78,7 +78,7 @@ impl fmt::Display for Ty {
 
 impl Generator {
     pub fn int(&mut self) -> Ty {
-        Ty::Int(self.word("u32 u32 u32 u32 i32 i32 u8 i8 u16 i16 u64 i64"))
+        Ty::Int(self.word("u32 u32 u32 u32 i32 i32 u8 i8 u16 i16 u64 i64 u128 i128"))
     }
 
     /// A scalar at depth 0.

@@ -106,6 +106,61 @@ impl<T: Digest> Digest for Slot<T> {
     }
 }
 
+#[cube]
+mod overloads {
+    use core::ops::{Deref, DerefMut, Index, IndexMut};
+
+    /// Reads one value and writes another. Its private field is named like one of `Pair`'s.
+    pub struct Split<T> {
+        count: T,
+        pub written: T,
+    }
+
+    impl<T> Split<T> {
+        pub fn new(count: T, written: T) -> Self {
+            Self { count, written }
+        }
+    }
+
+    impl<T> Deref for Split<T> {
+        type Target = T;
+
+        fn deref(&self) -> &T {
+            &self.count
+        }
+    }
+
+    impl<T> DerefMut for Split<T> {
+        fn deref_mut(&mut self) -> &mut T {
+            &mut self.written
+        }
+    }
+
+    /// Writes one place further than it reads.
+    pub struct Ring<T>(pub [T; 3]);
+
+    impl<T> Index<u32> for Ring<T> {
+        type Output = T;
+
+        fn index(&self, at: u32) -> &T {
+            &self.0[at as usize % 3]
+        }
+    }
+
+    impl<T> IndexMut<u32> for Ring<T> {
+        fn index_mut(&mut self, at: u32) -> &mut T {
+            &mut self.0[(at % 3 + 1) as usize % 3]
+        }
+    }
+}
+
+use overloads::{Ring, Split};
+
+#[cube]
+macro_rules! twice {
+    ($($statements:tt)*) => { { $($statements)* } { $($statements)* } };
+}
+
 // A call of one of these costs rustc less than its body would in every program.
 
 #[cube]

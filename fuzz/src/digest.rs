@@ -39,6 +39,7 @@ digests! {
     u32 => |x| x;
     bool, u8, i8, u16, i16, i32, usize => |x| x as u32;
     u64, i64 => |x| mix((x >> 32) as u32, x as u32);
+    u128, i128 => |x| mix(((x >> 64) as u64).digest(), (x as u64).digest());
     // `min` and `max` may give either zero.
     f32 => |x| (x + 0.0).to_bits();
     Ordering => |x| x.is_lt() as u32 + x.is_le() as u32;

@@ -135,6 +135,17 @@ impl<T: CubeType> CubeType for [T] {
     }
 }
 
+pub(crate) fn array_to_host<T, const N: usize>(
+    value: &Value,
+    cx: &mut Lowerer,
+    element: fn(&Value, &mut Lowerer) -> Flow<T>,
+) -> Flow<[T; N]> {
+    cx.require_parts(value)?;
+    let elements: Vec<_> =
+        value.parts().iter().map(|part| element(part, cx)).collect::<Flow<_>>()?;
+    elements.try_into().or_else(|_| cx.refuse("this array has another length than its type"))
+}
+
 impl<T: CubeType, const N: usize> CubeType for [T; N] {
     fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
         self[..].to_kernel(cx)
@@ -145,10 +156,7 @@ impl<T: CubeType, const N: usize> CubeType for [T; N] {
     }
 
     fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
-        cx.require_parts(value)?;
-        let elements: Vec<_> =
-            value.parts().iter().map(|part| T::to_host(part, cx)).collect::<Flow<_>>()?;
-        elements.try_into().or_else(|_| cx.refuse("this array has another length than its type"))
+        array_to_host(value, cx, T::to_host)
     }
 
     fn describe(cx: &Lowerer, in_buffer: bool) -> Flow<Type> {

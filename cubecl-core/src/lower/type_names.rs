@@ -135,8 +135,13 @@ pub(crate) fn is_lowering_of(lowering: &str, function: &str) -> bool {
     // The last two declare the narrow floats.
     let is_std =
         |owner| matches!(declaring_crate(owner), "core" | "alloc" | "std" | "half" | "cubecl_ir");
+    let described = owner.strip_prefix('<').and_then(|it| it.rsplit_once(" as "));
+    let is_described = described.is_some_and(|(ty, path)| {
+        last_name(path).starts_with("CubeForeign") && has_same_path(ty, functions_owner)
+    });
     name == functions_name.trim_start_matches("r#")
         && (owner == functions_owner
+            || is_described
             || is_language(owner) && (is_std(functions_owner) || is_language(functions_owner)))
 }
 

@@ -81,26 +81,44 @@ pub trait Ord: cmp::Ord + PartialOrd {
     }
 }
 
-macro_rules! sites {
-    ($($question:ident $mirror:ident $lowering:ident,)*) => {
+macro_rules! comparison {
+    ($lowering:ident) => {
+        if A::CUBE_COMPARES_SCALARS {
+            Site::Builtin(false)
+        } else {
+            Site::Call(target(A::$lowering))
+        }
+    };
+}
+
+impl<A: PartialEq<B> + ?Sized, B: ?Sized> Probe<A, B> {
+    pub fn equal(self) -> Site {
+        comparison!(cube_lowering_of_eq)
+    }
+
+    pub fn not_equal(self) -> Site {
+        comparison!(cube_lowering_of_ne)
+    }
+}
+
+macro_rules! orderings {
+    ($($question:ident $lowering:ident,)*) => {
         impl<A: ?Sized, B: ?Sized> Probe<A, B> {$(
             pub fn $question(self) -> Site
             where
-                A: $mirror<B>,
+                A: PartialOrd<B>,
             {
-                if A::CUBE_COMPARES_SCALARS { Site::Builtin(false) } else { Site::Call(target(A::$lowering)) }
+                comparison!($lowering)
             }
         )*}
     };
 }
 
-sites! {
-    equal PartialEq cube_lowering_of_eq,
-    not_equal PartialEq cube_lowering_of_ne,
-    less PartialOrd cube_lowering_of_lt,
-    less_equal PartialOrd cube_lowering_of_le,
-    greater PartialOrd cube_lowering_of_gt,
-    greater_equal PartialOrd cube_lowering_of_ge,
+orderings! {
+    less cube_lowering_of_lt,
+    less_equal cube_lowering_of_le,
+    greater cube_lowering_of_gt,
+    greater_equal cube_lowering_of_ge,
 }
 
 /// Every scalar type lowers through this one instance, since values carry their own types.

@@ -67,12 +67,9 @@ macro_rules! operators {
                 }
             }
 
-            impl<A> Probe<A> {
+            impl<A: traits::$unary> Probe<A> {
                 #[allow(clippy::should_implement_trait)]
-                pub fn $method(self) -> Site
-                where
-                    A: traits::$unary,
-                {
+                pub fn $method(self) -> Site {
                     A::CUBE_BUILTIN.map_or(Site::Call(target(A::$lowering)), Site::Builtin)
                 }
             }
@@ -98,26 +95,16 @@ macro_rules! operators {
                 }
             }
 
-            #[allow(clippy::should_implement_trait)]
-            impl<A, B> Probe<A, B> {
-                pub fn $apply(self) -> Site
-                where
-                    A: traits::$binary<B>,
-                {
-                    match A::CUBE_BUILTIN {
-                        Some(is_address) => Site::Builtin(is_address),
-                        None => Site::Call(target(A::$apply_lowering)),
-                    }
+            impl<A: traits::$binary<B>, B> Probe<A, B> {
+                #[allow(clippy::should_implement_trait)]
+                pub fn $apply(self) -> Site {
+                    A::CUBE_BUILTIN.map_or(Site::Call(target(A::$apply_lowering)), Site::Builtin)
                 }
+            }
 
-                pub fn $assign(self) -> Site
-                where
-                    A: traits::$assignment<B>,
-                {
-                    match A::CUBE_BUILTIN {
-                        Some(is_address) => Site::Builtin(is_address),
-                        None => Site::Call(target(A::$assign_lowering)),
-                    }
+            impl<A: traits::$assignment<B>, B> Probe<A, B> {
+                pub fn $assign(self) -> Site {
+                    A::CUBE_BUILTIN.map_or(Site::Call(target(A::$assign_lowering)), Site::Builtin)
                 }
             }
         )*

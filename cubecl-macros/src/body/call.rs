@@ -306,8 +306,12 @@ impl Translator<'_> {
                 return quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments);
             }
             // An import of a `#[cube]` function brings its struct along, which then hides the mirror's.
+            // A user's `drop` would be ambiguous with the prelude's there.
             (_, None)
-                if STD_FUNCTIONS.iter().any(|(_, functions)| names::is_among(name, functions)) =>
+                if name != "drop"
+                    && STD_FUNCTIONS
+                        .iter()
+                        .any(|(_, functions)| names::is_among(name, functions)) =>
             {
                 let alias = local_at("function_type", span);
                 return quote_spanned! {span=> ({

@@ -7,7 +7,9 @@ mod closures;
 mod coercions;
 mod iteration;
 mod literals;
+mod macros;
 mod names;
+mod overloads;
 mod references;
 mod syntax;
 mod traits;
@@ -35,6 +37,7 @@ pub const FEATURES: &[Feature] = features! {
     literal opaque_result question_mark
     shadowing variant_alias
     guard cfg
+    dereferencing indexing macro_hygiene macro_argument local_function
 };
 
 /// A statement that adds a value to the hash.

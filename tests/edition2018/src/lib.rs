@@ -1,5 +1,7 @@
 //! Programs of edition 2018. A macro's tokens keep the edition of its crate wherever it is used.
 
+pub mod geometry;
+
 /// The same kind of closure, written outside any macro.
 #[allow(unused)]
 pub mod written_directly {

@@ -4,6 +4,7 @@
 #![allow(unused, nonstandard_style, clippy::all)]
 
 mod crates;
+mod foreign;
 mod int128;
 mod macros;
 mod modules;

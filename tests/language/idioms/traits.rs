@@ -183,7 +183,7 @@ mod transmutes {
             last.write([turn, turn + b]);
         }
         sum ^= (header.length as u32) << 8 ^ header.scale.to_bits();
-        drop(header);
+        core::mem::drop(header);
         sum ^ halves[1] as u32
     }
 }

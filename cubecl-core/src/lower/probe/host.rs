@@ -140,18 +140,18 @@ impl<A: CubeType, B> Transparent<A> for Probe<A, B> {
     }
 }
 
-/// Any other comptime value is carried along whole.
+/// Any other comptime value is carried along whole. `&mut self` puts this last.
 pub trait Opaque<A> {
-    fn to_kernel(&self) -> fn(&A, &mut Lowerer) -> Flow;
-    fn to_host(&self) -> fn(&Value, &mut Lowerer) -> Flow<A>;
+    fn to_kernel(&mut self) -> fn(&A, &mut Lowerer) -> Flow;
+    fn to_host(&mut self) -> fn(&Value, &mut Lowerer) -> Flow<A>;
 }
 
 impl<A: Clone + 'static, B> Opaque<A> for &Probe<A, B> {
-    fn to_kernel(&self) -> fn(&A, &mut Lowerer) -> Flow {
+    fn to_kernel(&mut self) -> fn(&A, &mut Lowerer) -> Flow {
         |value, _| Ok(Value::host(value.clone()))
     }
 
-    fn to_host(&self) -> fn(&Value, &mut Lowerer) -> Flow<A> {
+    fn to_host(&mut self) -> fn(&Value, &mut Lowerer) -> Flow<A> {
         |value, cx| cx.opaque(value)
     }
 }

@@ -9,6 +9,7 @@
 
 mod call;
 pub mod calling;
+mod foreign;
 mod host;
 mod method;
 mod names;
@@ -21,6 +22,7 @@ use core::any::{TypeId, type_name};
 use core::marker::PhantomData;
 
 pub use call::*;
+pub use foreign::*;
 pub use host::*;
 pub use method::*;
 pub use names::*;
@@ -144,12 +146,16 @@ impl<A: ?Sized, B: ?Sized> Probe<A, B> {
     {
         Site::Scalar(A::TYPE)
     }
+}
 
-    pub fn shape(self) -> Site
-    where
-        A: Shaped,
-    {
+/// Where the bound of such an impl fails, method resolution goes on to [`ForeignProbe`].
+impl<A: Shaped, B> Probe<A, B> {
+    pub fn shape(self) -> Site {
         Site::Shape(A::SHAPE)
+    }
+
+    pub fn constructor(self) -> Site {
+        Site::Constructor(A::SHAPE, type_name::<B>(), type_name::<A>())
     }
 }
 

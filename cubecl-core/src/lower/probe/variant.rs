@@ -73,13 +73,6 @@ impl<A, B> Probe<A, B> {
         self
     }
 
-    pub fn constructor(self) -> Site
-    where
-        A: Shaped,
-    {
-        Site::Constructor(A::SHAPE, type_name::<B>(), type_name::<A>())
-    }
-
     pub fn tuple_variant(self) -> Site {
         Site::Variant(Witness::Tuple(type_name::<B>()))
     }
