@@ -36,16 +36,16 @@ fn max_$S(a: $F, b: $F) -> $F {
     return select(a, b, (a < b) | is_nan_$S(a));
 }
 
-// On some processors, lavapipe rounds a negative f64 to a positive zero.
+// On some processors, lavapipe's `trunc` leaves a large f64 as it is, and loses the sign of a zero.
 fn trunc_$S(x: $F) -> $F {
-    return copysign_$S(trunc(x), x);
+    return copysign_$S(floor(abs(x)), x);
 }
 
 // There it also rounds a tie toward zero.
 fn round_even_$S(x: $F) -> $F {
     let whole = trunc_$S(x);
     let rest = abs(x - whole);
-    let is_odd = trunc(whole * 0.5) != whole * 0.5;
+    let is_odd = floor(whole * 0.5) != whole * 0.5;
     return select(whole, whole + copysign_$S(1.0, x), (rest > 0.5) | ((rest == 0.5) & is_odd));
 }
 
