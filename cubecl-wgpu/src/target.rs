@@ -139,6 +139,7 @@ pub(crate) fn describe(
         (Feature::Planes, planes),
         (Feature::Int64, Features::SHADER_INT64),
         (Feature::Float64, Features::SHADER_INT64 | Features::SHADER_F64),
+        (Feature::Float64Math, Features::SHADER_INT64 | Features::SHADER_F64),
         (Feature::AtomicInt64, Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS),
     ];
     let met = needs.into_iter().filter(|&(_, needed)| features.contains(needed));

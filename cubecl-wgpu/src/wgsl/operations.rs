@@ -86,6 +86,9 @@ impl Printer<'_> {
     fn float_unary(&self, op: Unary, x: Expr, ty: DType, math: MathMode) -> Expr {
         let is_fast = math == MathMode::Fast;
         let is_strict = math == MathMode::Strict;
+        // Drivers have these approximations only for `f32`.
+        let is_approximate = is_fast && ty != F64;
+        let library = |name| float_function(name, ty);
         let root = if is_strict { "exact_sqrt_" } else { "sqrt_" };
         let name = match op {
             Unary::Neg => return x.prefix('-'),
@@ -96,8 +99,7 @@ impl Printer<'_> {
             Unary::Trunc => "trunc",
             Unary::RoundTiesEven if ty == F64 => "round_even_f64_",
             Unary::RoundTiesEven => "round",
-            Unary::Round if ty == F64 => "round_f64_",
-            Unary::Round => "round_",
+            Unary::Round => &library("round"),
             Unary::Sqrt if is_fast || ty == F64 => "sqrt",
             Unary::Sqrt => root,
             Unary::InverseSqrt if is_fast => "inverseSqrt",
@@ -105,34 +107,34 @@ impl Printer<'_> {
                 let root = if ty == F64 { keep(x.pass("sqrt"), ty) } else { x.pass(root) };
                 return self.rounded(divide(Expr::atom("1.0"), root, ty, math), ty, math);
             }
-            Unary::Exp if is_fast => "exp",
-            Unary::Exp2 if is_fast => "exp2",
-            Unary::Ln if is_fast => "log",
-            Unary::Log2 if is_fast => "log2",
-            Unary::Sin if is_fast => "sin",
-            Unary::Cos if is_fast => "cos",
-            Unary::Cbrt => "cbrt_",
-            Unary::Exp => "exp_",
-            Unary::Exp2 => "exp2_",
-            Unary::ExpM1 => "exp_m1_",
-            Unary::Ln => "ln_",
-            Unary::Log2 => "log2_",
-            Unary::Log10 => "log10_",
-            Unary::Ln1p => "ln_1p_",
-            Unary::Sin => "sin_",
-            Unary::Cos => "cos_",
-            Unary::Tan => "tan_",
-            Unary::Asin => "asin_",
-            Unary::Acos => "acos_",
-            Unary::Atan => "atan_",
-            Unary::Sinh => "sinh_",
-            Unary::Cosh => "cosh_",
-            Unary::Tanh => "tanh_",
-            Unary::Asinh => "asinh_",
-            Unary::Acosh => "acosh_",
-            Unary::Atanh => "atanh_",
-            Unary::Erf => "erf_",
-            Unary::Erfc => "erfc_",
+            Unary::Exp if is_approximate => "exp",
+            Unary::Exp2 if is_approximate => "exp2",
+            Unary::Ln if is_approximate => "log",
+            Unary::Log2 if is_approximate => "log2",
+            Unary::Sin if is_approximate => "sin",
+            Unary::Cos if is_approximate => "cos",
+            Unary::Cbrt => &library("cbrt"),
+            Unary::Exp => &library("exp"),
+            Unary::Exp2 => &library("exp2"),
+            Unary::ExpM1 => &library("exp_m1"),
+            Unary::Ln => &library("ln"),
+            Unary::Log2 => &library("log2"),
+            Unary::Log10 => &library("log10"),
+            Unary::Ln1p => &library("ln_1p"),
+            Unary::Sin => &library("sin"),
+            Unary::Cos => &library("cos"),
+            Unary::Tan => &library("tan"),
+            Unary::Asin => &library("asin"),
+            Unary::Acos => &library("acos"),
+            Unary::Atan => &library("atan"),
+            Unary::Sinh => &library("sinh"),
+            Unary::Cosh => &library("cosh"),
+            Unary::Tanh => &library("tanh"),
+            Unary::Asinh => &library("asinh"),
+            Unary::Acosh => &library("acosh"),
+            Unary::Atanh => &library("atanh"),
+            Unary::Erf => &library("erf"),
+            Unary::Erfc => &library("erfc"),
             Unary::Not
             | Unary::CountOnes
             | Unary::LeadingZeros

@@ -206,6 +206,24 @@ fn results_that_are_whole_numbers_are_exact() {
 }
 
 #[test]
+fn functions_of_f64_come_with_the_type_and_need_64_bit_integers() {
+    use wgpu::{AdapterInfo, DeviceType, Features};
+    let adapter = AdapterInfo::new(DeviceType::DiscreteGpu, wgpu::Backend::Vulkan);
+    let check = |features| {
+        let target = cubecl_wgpu::target_for(&adapter, features, &wgpu::Limits::defaults());
+        let mut b = builder(1);
+        let data = buffer(&mut b, F64, true);
+        let x = get(&mut b, data, 0);
+        let sine = b.unary(Unary::Sin, x);
+        b.store(data, 0.into(), &[sine]);
+        cubecl_ir::validate(b.finish(), target.info().features).map(drop)
+    };
+    check(Features::SHADER_F64 | Features::SHADER_INT64).unwrap();
+    let error = check(Features::SHADER_F64).unwrap_err().to_string();
+    assert!(error.contains("Float64"), "{error}");
+}
+
+#[test]
 fn mul_add_rounds_once() {
     for device in devices().filter(|device| device.info().supports(Feature::Float64)) {
         for ty in [F32, F64] {

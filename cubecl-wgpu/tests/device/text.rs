@@ -30,7 +30,7 @@ fn no_name_clashes_with_wgsl_or_the_library() {
             b.check(ok, Vec::new(), &[y]);
             b.print(Vec::new(), &[x]);
             for op in [Unary::Erfc, Unary::Tan, Unary::Cbrt, Unary::ReverseBits] {
-                if op.result(ty).is_some() && ty != DType::F64 {
+                if op.result(ty).is_some() {
                     result = b.unary(op, result);
                 }
             }

@@ -96,9 +96,9 @@ fn ln_1p_(x: f32) -> f32 {
 }
 
 // The product of two numbers that are each the sum of a pair.
-fn wide_product_(a: vec2<f32>, b: vec2<f32>) -> vec2<f32> {
-    let product = exact_product_(a.x, b.x);
-    return vec2(product.x, keep_(product.y + a.x * b.y + a.y * b.x));
+fn wide_product_$S(a: vec2<$F>, b: vec2<$F>) -> vec2<$F> {
+    let product = exact_product_$S(a.x, b.x);
+    return vec2(product.x, keep_$S(product.y + a.x * b.y + a.y * b.x));
 }
 
 // log2(|x|) as the sum of a pair.

@@ -5,6 +5,9 @@
 //! a template for both `f32` and `f64`.
 //!
 //! The polynomials are Chebyshev fits on the ranges that their comments or callers give.
+//!
+//! A *pair* is a `vec2` that stands for the sum of its numbers, the second far smaller than the
+//! first. Nothing in `f64/` depends on whether a product is fused with a sum.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
@@ -28,6 +31,13 @@ const FILES: &[(&str, Applies)] = &[
     (include_str!("software.wgsl"), |device| device.exact_division),
     (include_str!("exponential.wgsl"), |_| true),
     (include_str!("trigonometric.wgsl"), |_| true),
+    (include_str!("f64/arithmetic.wgsl"), |device| device.f64),
+    (include_str!("f64/exponential.wgsl"), |device| device.f64),
+    (include_str!("f64/logarithmic.wgsl"), |device| device.f64),
+    (include_str!("f64/roots.wgsl"), |device| device.f64),
+    (include_str!("f64/hyperbolic.wgsl"), |device| device.f64),
+    (include_str!("f64/erf.wgsl"), |device| device.f64),
+    (include_str!("f64/trigonometric.wgsl"), |device| device.f64),
 ];
 
 /// Each placeholder, with its text for `f32` and for `f64`. Longer ones precede their prefixes.

@@ -38,8 +38,8 @@ fn sin_turned_(k: f32, r: f32) -> f32 {
 }
 
 // y, negated if x is negative.
-fn odd_in_(x: f32, y: f32) -> f32 {
-    return bitcast<f32>(bitcast<u32>(y) ^ (bitcast<u32>(x) & 0x80000000u));
+fn odd_in_$S(x: $F, y: $F) -> $F {
+    return bitcast<$F>(bitcast<$U>(y) ^ (bitcast<$U>(x) & $SIGN));
 }
 
 fn sin_(x: f32) -> f32 {
