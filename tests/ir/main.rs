@@ -7,6 +7,7 @@
 
 mod accuracy;
 mod case;
+mod f64_math;
 mod floats;
 mod generate;
 mod legal;
