@@ -11,6 +11,10 @@ pub fn op(op: &Op, args: &[Constant]) -> Option<Constant> {
         (&Op::Binary(op), &[a, b]) => binary(op, a, b),
         (&Op::Compare(op), &[a, b]) => compare(op, a, b).into(),
         (Op::MulAdd, &[a, b, c]) => mul_add(a, b, c),
+        (Op::AddCarry, &[high, a, b]) => {
+            let (_, carry) = a.bits().overflowing_add(b.bits());
+            Constant::from_bits(high.ty(), high.bits().wrapping_add(carry.into()))
+        }
         (Op::Select, &[condition, a, b]) => [b, a][condition.bits() as usize],
         (&Op::Cast(ty), &[x]) => cast(x, ty),
         (&Op::Bitcast(ty), &[x]) => Constant::from_bits(ty, x.bits()),

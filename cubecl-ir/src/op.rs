@@ -25,6 +25,9 @@ pub enum Op {
     Compare(Compare),
     /// `(a: T, b: T, c: T) -> T`: `a * b + c` on floats, rounded once, for the narrow ones too.
     MulAdd,
+    /// `(high: u64, a: u64, b: u64) -> u64`: `high` plus the carry of `a + b`, wrapping. It is the upper
+    /// half of a 128-bit sum.
+    AddCarry,
     /// `(bool, if_true: T, if_false: T) -> T`
     Select,
     /// `(T) -> U`: Rust's `as`. Floats saturate into integers, with NaN as 0. Anything but zero is
@@ -320,6 +323,7 @@ macro_rules! without_memories {
             | Op::Binary(_)
             | Op::Compare(_)
             | Op::MulAdd
+            | Op::AddCarry
             | Op::Select
             | Op::Cast(_)
             | Op::RoundToOdd

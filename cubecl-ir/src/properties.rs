@@ -87,6 +87,7 @@ impl Op {
             Self::Compare(Compare::Lt) => row("lt", Pure),
             Self::Compare(Compare::Le) => row("le", Pure),
             Self::MulAdd => row("mul_add", Pure),
+            Self::AddCarry => row("add_carry", Pure),
             Self::Select => row("select", Pure),
             Self::Cast(_) => row("cast", Pure),
             Self::RoundToOdd => row("round_to_odd", Pure),

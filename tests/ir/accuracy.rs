@@ -76,6 +76,7 @@ pub fn operations(device: &DeviceInfo, ty: DType) -> Vec<Op> {
     all.extend([Compare::Eq, Compare::Ne, Compare::Lt, Compare::Le].map(Op::Compare));
     all.push(Op::Select);
     all.extend(ty.is_float().then_some(Op::MulAdd));
+    all.extend((ty == DType::U64).then_some(Op::AddCarry));
     for to in types(device).into_iter().filter(|&to| to != ty) {
         all.push(Op::Cast(to));
         let same_size = to.size() == ty.size() && ![to, ty].contains(&DType::Bool);

@@ -190,7 +190,7 @@ pub fn operand_types(op: &Op, ty: DType) -> Vec<DType> {
     match op {
         Op::Binary(Binary::Shl | Binary::Shr) => vec![ty, DType::U32],
         Op::Binary(_) | Op::Compare(_) => vec![ty; 2],
-        Op::MulAdd => vec![ty; 3],
+        Op::MulAdd | Op::AddCarry => vec![ty; 3],
         Op::Select => vec![DType::Bool, ty, ty],
         _ => vec![ty],
     }

@@ -3,7 +3,7 @@
 using u64 = unsigned long long;
 using u128 = unsigned __int128;
 
-struct alignas(16) Limbs {
+struct Limbs {
     u64 at[4];
 };
 

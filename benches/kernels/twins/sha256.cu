@@ -1,7 +1,7 @@
 // The twin of sha256.rs.
 
 template <int N>
-struct alignas(16) Words {
+struct Words {
     unsigned at[N];
 };
 

@@ -107,13 +107,16 @@ impl Lowerer {
         Ok(if is_negated { self.ir.unary(Unary::Not, holds) } else { holds }.into())
     }
 
-    /// A sum or a difference.
-    fn carrying(&mut self, op: Binary, a: Int128, b: Int128) -> Int128 {
-        let low = self.ir.binary(op, a.low, b.low);
-        let (less, more) = if op == Binary::Add { (low, a.low) } else { (a.low, b.low) };
-        let carry = self.ir.compare(Compare::Lt, less, more);
-        let (high, carry) = (self.ir.binary(op, a.high, b.high), self.ir.cast(carry, DType::U64));
-        a.with(low, self.ir.binary(op, high, carry))
+    fn sum(&mut self, a: Int128, b: Int128) -> Int128 {
+        let high = self.ir.binary(Binary::Add, a.high, b.high);
+        a.with(self.ir.binary(Binary::Add, a.low, b.low), self.ir.add_carry(high, a.low, b.low))
+    }
+
+    fn difference(&mut self, a: Int128, b: Int128) -> Int128 {
+        let borrow = self.ir.compare(Compare::Lt, a.low, b.low);
+        let (high, borrow) =
+            (self.ir.binary(Binary::Sub, a.high, b.high), self.ir.cast(borrow, DType::U64));
+        a.with(self.ir.binary(Binary::Sub, a.low, b.low), self.ir.binary(Binary::Sub, high, borrow))
     }
 
     fn product(&mut self, a: Int128, b: Int128) -> Int128 {
@@ -172,7 +175,8 @@ impl Lowerer {
         }
         let b = self.int128(b)?;
         let result = match op {
-            Binary::Add | Binary::Sub => self.carrying(op, a, b),
+            Binary::Add => self.sum(a, b),
+            Binary::Sub => self.difference(a, b),
             Binary::Mul => self.product(a, b),
             Binary::And | Binary::Or | Binary::Xor => {
                 a.with(self.ir.binary(op, a.low, b.low), self.ir.binary(op, a.high, b.high))
@@ -200,8 +204,8 @@ impl Lowerer {
     }
 
     pub(super) fn unary_int128(&mut self, op: Unary, x: Int128) -> Flow {
-        let negated = self.carrying(Binary::Sub, x.zero(), x);
         if let Unary::Neg | Unary::Abs = op {
+            let negated = self.difference(x.zero(), x);
             let is_negated = if op == Unary::Neg { true.into() } else { self.is_negative(x) };
             return Ok(self.choose(is_negated, negated, x).value());
         }

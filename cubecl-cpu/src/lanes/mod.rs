@@ -244,6 +244,9 @@ fn portable(op: &Op, ty: DType) -> Option<Function> {
                 |a: u32, b: u32, c: u32| eval::mul_add(read(a), read(b), read(c)).bits() as u32
             ))
         }
+        (Op::AddCarry, _) => Some(map!(
+            |high: u64, a: u64, b: u64| high.wrapping_add((a.wrapping_add(b) < a).into())
+        )),
         (_, DType::U32) => integer!(op, u32, u64),
         (_, DType::I32) => integer!(op, i32, i64),
         (_, DType::U64) => integer!(op, u64, u128),

@@ -265,6 +265,7 @@ impl Lowering<'_> {
             | Op::Binary(_)
             | Op::Compare(_)
             | Op::MulAdd
+            | Op::AddCarry
             | Op::Select
             | Op::Cast(_)
             | Op::RoundToOdd

@@ -209,6 +209,7 @@ impl<'a> Generator<'a> {
             | Op::Binary(_)
             | Op::Compare(_)
             | Op::MulAdd
+            | Op::AddCarry
             | Op::Select
             | Op::Cast(_)
             | Op::RoundToOdd

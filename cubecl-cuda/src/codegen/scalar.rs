@@ -35,6 +35,7 @@ impl Generator<'_> {
             Op::MulAdd if is_half(ty) => Expr::call(format_args!("fma_{ty}"), [0, 1, 2].map(arg)),
             Op::MulAdd if ty.is_fp8() => Expr::call("fma_fp8", [0, 1, 2].map(arg)),
             Op::MulAdd => libm("fma", ty, [0, 1, 2].map(arg)),
+            Op::AddCarry => Expr::call("add_carry", [0, 1, 2].map(arg)),
             Op::Packed(op) => Expr::call(packed(op), (0..inst.args.len()).map(arg)),
             Op::Select => Expr::call("select", [arg(0), arg(1), arg(2)]),
             Op::Cast(to) => cast(arg(0), ty, to),

@@ -124,6 +124,7 @@ impl Nvrtc {
         let options = [
             (true, &*format!("--gpu-architecture={architecture}")),
             (true, "--std=c++17"),
+            (true, "--device-int128"),
             (true, "--generate-line-info"),
             (true, "--ptxas-options=--verbose"),
             // Both save time: the first skips unused built-ins, the second a cache beneath our own.

@@ -94,6 +94,7 @@ pub fn pure_operations(ty: DType) -> Vec<(Op, &'static [usize])> {
     comparisons.into_iter().for_each(|op| add(Op::Compare(op), &[0, 1], true));
     DType::ALL.iter().for_each(|&to| add(Op::Cast(to), &[0], true));
     add(Op::MulAdd, &[0, 1, 2], ty.is_float());
+    add(Op::AddCarry, &[0, 1, 2], ty == DType::U64);
     ops
 }
 

@@ -15,6 +15,9 @@ impl Builder {
             (&Op::Compare(op), &[a, b]) if !self.type_of(a).is_float() => {
                 self.fold_compare(op, a, b)
             }
+            (Op::AddCarry, &[high, a, b]) => {
+                [a, b].iter().any(|x| x.constant().is_some_and(|x| x.bits() == 0)).then_some(high)
+            }
             (Op::Select, &[Operand::Constant(condition), a, b]) => {
                 Some(if condition.bits() != 0 { a } else { b })
             }

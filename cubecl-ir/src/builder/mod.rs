@@ -205,6 +205,11 @@ impl Builder {
         self.pure(Op::MulAdd, &[a, b, c], self.type_of(a))
     }
 
+    /// See [`Op::AddCarry`].
+    pub fn add_carry(&mut self, high: Operand, a: Operand, b: Operand) -> Operand {
+        self.pure(Op::AddCarry, &[high, a, b], DType::U64)
+    }
+
     /// See [`Op::Packed`].
     pub fn packed(&mut self, op: Packed, args: &[Operand]) -> Operand {
         self.pure(Op::Packed(op), args, op.result())

@@ -238,6 +238,7 @@ impl<'a> Validator<'a> {
             (Op::Binary(op), &[a, b], &[ty]) => op.accepts(a, b) && ty == a,
             (Op::Compare(_), [a, b], [Bool]) => a == b,
             (Op::MulAdd, &[a, b, c], &[ty]) => ty.is_float() && [a, b, c] == [ty; 3],
+            (Op::AddCarry, &[high, a, b], &[ty]) => [high, a, b, ty] == [DType::U64; 4],
             (Op::Select, &[Bool, a, b], &[ty]) => [a, b] == [ty; 2],
             (Op::Packed(op), _, &[ty]) => op.accepts(args) && ty == op.result(),
             (Op::Cast(to), [_], [ty]) => to == ty,

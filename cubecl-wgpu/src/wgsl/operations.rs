@@ -41,6 +41,7 @@ impl Printer<'_> {
                 let name = if ty.size() <= 2 { "mul_add_to_odd" } else { "mul_add" };
                 self.rounded(Expr::call(float_function(name, ty), args), ty, inst.math)
             }
+            Op::AddCarry => Expr::call("add_carry_", [0, 1, 2].map(arg)),
             Op::Select => Expr::call("select", [arg(2), arg(1), arg(0)]),
             // This works on the bits, which hides the operand.
             Op::Cast(to) if device.carrier(to) != to => {

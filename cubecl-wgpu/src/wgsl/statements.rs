@@ -53,6 +53,7 @@ impl Printer<'_> {
             | Op::Binary(_)
             | Op::Compare(_)
             | Op::MulAdd
+            | Op::AddCarry
             | Op::Select
             | Op::Cast(_)
             | Op::RoundToOdd

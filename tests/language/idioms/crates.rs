@@ -1,7 +1,6 @@
 //! Small programs, each with something that well-known crates do.
 
-#[cfg(any())]
-mod byte_string_table_ {
+mod byte_string_table {
     use cubecl::prelude::*;
 
     #[cube]
@@ -46,8 +45,7 @@ mod cfg_on_statements {
     }
 }
 
-#[cfg(any())]
-mod chunks_remainder_ {
+mod chunks_remainder {
     use cubecl::prelude::*;
 
     #[cube]
@@ -189,8 +187,7 @@ mod index_operator {
     }
 }
 
-#[cfg(any())]
-mod integer_methods_of_std_ {
+mod integer_methods_of_std {
     use cubecl::prelude::*;
 
     #[cube]
@@ -433,9 +430,9 @@ mod u128_folded_product {
 }
 
 programs! {
-     cfg_on_arms_and_tail cfg_on_statements  collect_into_own_type
+    byte_string_table cfg_on_arms_and_tail cfg_on_statements chunks_remainder collect_into_own_type
     const_of_self_type deref_to_slice empty_statement i128_borrow imported_std_functions
-    index_operator  into_iterator_bound lower_case_tuple_struct
+    index_operator integer_methods_of_std into_iterator_bound lower_case_tuple_struct
     macro_expression macro_local_sees_variables macro_statements_assign maybe_uninit_scratch
     nested_function size_of_type_parameter slice_to_array_reference static_of_struct_without_copy
     std_hasher_impl trait_method_named_as_std transmute_scalars u128_folded_product

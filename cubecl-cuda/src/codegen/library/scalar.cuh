@@ -123,3 +123,9 @@ DEVICE f32 short_erf(f32 x) {
     const f32 square = fminf(x * x, 16.0f);
     return fast_tanh(x * (1.1283138f + square * (0.10364229f + square * -0.0016163843f)));
 }
+
+// add_carry
+// In this form the assembler keeps the carry in a flag.
+DEVICE u64 add_carry(u64 high, u64 a, u64 b) {
+    return u64((((unsigned __int128)high << 64 | a) + b) >> 64);
+}

@@ -2,6 +2,10 @@ fn mul_high_i32_(a: i32, b: i32) -> i32 {
     return i32(mul_high_u32_(u32(a), u32(b))) - ((a >> 31u) & b) - ((b >> 31u) & a);
 }
 
+fn add_carry_(high: u64, a: u64, b: u64) -> u64 {
+    return high + u64(a + b < a);
+}
+
 fn mul_high_u64_(a: u64, b: u64) -> u64 {
     let half = 0xfffffffflu;
     let low = (a >> 32u) * (b & half) + (((a & half) * (b & half)) >> 32u);
