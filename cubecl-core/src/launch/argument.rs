@@ -1,6 +1,7 @@
 //! What the host can pass for a kernel's parameter: the trait, and scalars and their compounds.
 
 use core::marker::PhantomData;
+use core::num::{Saturating, Wrapping};
 use core::ops::Range;
 
 use cubecl_ir::{Compare, DType, Operand, eval};
@@ -21,7 +22,7 @@ use crate::{Array, CubeType, Element};
 /// | `&Tensor<T>`, `&mut Tensor<T>` | `&handle`, `&mut handle` |
 /// | any of these of `Line<T>` | `.lines(width)`, `.lines_mut(width)` |
 /// | a scalar | its value |
-/// | an `Option`, range, tuple or array of these | the same of arguments |
+/// | an `Option`, range, `Wrapping`, `Saturating`, tuple or array of these | the same of arguments |
 /// | an `Array` of these, by value | `Array::from(vec)` of arguments, however many |
 /// | a `#[cube(launch)]` struct or enum, or a reference to one | the same, or for a struct with references its twin, `NameLaunch` |
 ///
@@ -124,6 +125,22 @@ impl<P, M, A: Argument<P, M>> Argument<Range<P>, M> for Range<A> {
         Ok(Value::construct(shapes::RANGE, 0, ends))
     }
 }
+
+macro_rules! wrappers {
+    ($($wrapper:ident $shape:ident)*) => {$(
+        impl<P, M, A: Argument<P, M>> Argument<$wrapper<P>, M> for $wrapper<A> {
+            fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {
+                self.0.bind(name, launch);
+            }
+
+            fn declare(&self, name: &'static str, cx: &mut Lowerer) -> Flow {
+                Ok(Value::construct(shapes::$shape, 0, vec![self.0.declare(name, cx)?]))
+            }
+        }
+    )*};
+}
+
+wrappers!(Wrapping WRAPPING Saturating SATURATING);
 
 impl<P, M, A: Argument<P, M>, const N: usize> Argument<[P; N], M> for [A; N] {
     fn bind<'a>(&'a self, name: &'static str, launch: &mut Launch<'a>) {

@@ -1,9 +1,11 @@
 //! The types that a kernel can look inside.
 
 use core::any::type_name;
-use core::cmp::Ordering;
+use core::cmp::{Ordering, Reverse};
 use core::marker::PhantomData;
-use core::ops::Range;
+use core::num::{FpCategory, Saturating, Wrapping};
+use core::ops::{ControlFlow, Range};
+use core::slice::GetDisjointMutError;
 
 use crate::cube;
 use crate::launch::Launch;
@@ -232,5 +234,18 @@ shaped! {
     OPTION: <T> Option<T> { 0 None {} 1 Some { 0: value T } }
     RESULT: <T, E> Result<T, E> { 0 Ok { 0: value T } 1 Err { 0: error E } }
     ORDERING: <> Ordering { 0 Ordering::Less {} 1 Ordering::Equal {} 2 Ordering::Greater {} }
+    CONTROL_FLOW: <B, C> ControlFlow<B, C> {
+        0 ControlFlow::Continue { 0: value C } 1 ControlFlow::Break { 0: value B }
+    }
+    FP_CATEGORY: <> FpCategory {
+        0 FpCategory::Nan {} 1 FpCategory::Infinite {} 2 FpCategory::Zero {}
+        3 FpCategory::Subnormal {} 4 FpCategory::Normal {}
+    }
+    GET_DISJOINT_MUT_ERROR: <> GetDisjointMutError {
+        0 GetDisjointMutError::IndexOutOfBounds {} 1 GetDisjointMutError::OverlappingIndices {}
+    }
+    REVERSE: <T> Reverse<T> { 0 Reverse { 0: value T } }
+    WRAPPING: <T> Wrapping<T> { 0 Wrapping { 0: value T } }
+    SATURATING: <T> Saturating<T> { 0 Saturating { 0: value T } }
     RANGE: <T> Range<T> { 0 Range { start: start T, end: end T } }
 }

@@ -109,9 +109,18 @@ pub(crate) fn is_lowering_of(lowering: &str, function: &str) -> bool {
     // The last two declare the narrow floats.
     let is_std =
         |owner| matches!(declaring_crate(owner), "core" | "alloc" | "std" | "half" | "cubecl_ir");
+    let is_mirrored = is_std(functions_owner) && is_same_module(owner, functions_owner);
     name == functions_name.trim_start_matches("r#")
         && (owner == functions_owner
-            || is_language(owner) && (is_std(functions_owner) || is_language(functions_owner)))
+            || is_language(owner) && (is_mirrored || is_language(functions_owner)))
+}
+
+/// Whether a mirror's owner, if it is a module of free functions, stands for this one of std's.
+fn is_same_module(mirror: &str, std: &str) -> bool {
+    let functions = concat!(env!("CARGO_CRATE_NAME"), "::mirror::functions::");
+    // Std declares a function in a private module below the one that exports it, or as an intrinsic.
+    let declared = std.split("::").nth(1).map(|it| if it == "intrinsics" { "mem" } else { it });
+    mirror.strip_prefix(functions).is_none_or(|module| declared == Some(module))
 }
 
 /// Whether an associated item is this type's, and of the trait with this last name if one is given.
@@ -187,6 +196,13 @@ mod tests {
         }
         assert!(!is_lowering_of(lowerings[0], "user::select"));
         assert!(!is_lowering_of(lowerings[2], "<u32 as user::Least>::min"));
+    }
+
+    #[test]
+    fn functions_of_one_name_are_told_apart_by_their_modules() {
+        let lowering = type_name_of_val(&mirror::functions::iter::repeat::cube_lowering::<u8>);
+        assert!(is_lowering_of(lowering, type_name_of_val(&core::iter::repeat::<u8>)));
+        assert!(!is_lowering_of(lowering, type_name_of_val(&core::array::repeat::<u8, 2>)));
     }
 
     #[test]

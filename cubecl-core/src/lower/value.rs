@@ -218,7 +218,7 @@ pub(crate) mod shapes {
     use crate::lower::syntax::{Shape, Variant};
 
     macro_rules! shapes {
-        ($($id:ident = $name:literal $is_enum:literal {
+        ($($id:ident = $name:literal $is_enum:literal $(tuple: $is_tuple:literal)? {
             $($variant:literal $discriminant:literal [$($field:literal),*])*
         })*) => {$(
             pub const $id: &Shape = &Shape {
@@ -230,7 +230,7 @@ pub(crate) mod shapes {
                     discriminant: $discriminant,
                 }),*],
                 derives_debug: $is_enum,
-                is_tuple_struct: false,
+                is_tuple_struct: false $(|| $is_tuple)?,
                 is_packed: false,
             };
         )*};
@@ -241,6 +241,16 @@ pub(crate) mod shapes {
         OPTION = "core::Option" true { "None" 0 [] "Some" 1 ["0"] }
         RESULT = "core::Result" true { "Ok" 0 ["0"] "Err" 1 ["0"] }
         ORDERING = "core::Ordering" true { "Less" -1 [] "Equal" 0 [] "Greater" 1 [] }
+        CONTROL_FLOW = "core::ControlFlow" true { "Continue" 0 ["0"] "Break" 1 ["0"] }
+        FP_CATEGORY = "core::FpCategory" true {
+            "Nan" 0 [] "Infinite" 1 [] "Zero" 2 [] "Subnormal" 3 [] "Normal" 4 []
+        }
+        GET_DISJOINT_MUT_ERROR = "core::GetDisjointMutError" true {
+            "IndexOutOfBounds" 0 [] "OverlappingIndices" 1 []
+        }
+        REVERSE = "core::Reverse" false tuple: true { "Reverse" 0 ["0"] }
+        WRAPPING = "core::Wrapping" false tuple: true { "Wrapping" 0 ["0"] }
+        SATURATING = "core::Saturating" false tuple: true { "Saturating" 0 ["0"] }
         RANGE = "core::Range" false { "Range" 0 ["start", "end"] }
         RANGE_INCLUSIVE = "core::RangeInclusive" false { "RangeInclusive" 0 ["start", "end", "done"] }
         RANGE_FROM = "core::RangeFrom" false { "RangeFrom" 0 ["start"] }

@@ -229,12 +229,18 @@ macro_rules! ordered_references {
 
 ordered_references!(&A, &B; &mut A, &mut B;);
 
-#[cube(mirror)]
-impl PartialEq for Ordering {
-    fn eq(&self, other: &Self) -> bool {
-        rank(self) == rank(other)
-    }
+macro_rules! fieldless {
+    ($($ty:ty),*) => {$(
+        #[cube(mirror)]
+        impl PartialEq for $ty {
+            fn eq(&self, other: &Self) -> bool {
+                rank(self) == rank(other)
+            }
+        }
+    )*};
 }
+
+fieldless!(Ordering, core::num::FpCategory, core::slice::GetDisjointMutError);
 
 #[cube(mirror)]
 impl PartialOrd for Ordering {

@@ -3,7 +3,7 @@
 use core::cmp::Ordering;
 use core::marker::PhantomData;
 use core::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
-use core::slice::{Chunks, ChunksExact, Iter, Windows};
+use core::slice::{ArrayWindows, Chunks, ChunksExact, Iter, RChunks, RChunksExact, Windows};
 
 use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
@@ -142,7 +142,13 @@ copies! {
     [T] Iter<'_, T>;
     [T] Chunks<'_, T>;
     [T] ChunksExact<'_, T>;
+    [T] RChunks<'_, T>;
+    [T] RChunksExact<'_, T>;
     [T] Windows<'_, T>;
+    [T, const N: usize] ArrayWindows<'_, T, N>;
+    [T] core::iter::Empty<T>;
+    [] core::num::FpCategory;
+    [] core::slice::GetDisjointMutError;
     [] RangeFull;
     [] core::array::TryFromSliceError;
     [] core::num::TryFromIntError;

@@ -7,11 +7,14 @@
 use core::cmp::Ordering;
 use core::iter;
 
+use super::control_flow::Try;
 use super::end::{End, attempt};
-use super::facts::{BUILT_IN, Facts, NATIVE, has};
-use super::folding::{discard, fold_items, pull_after, pull_back_after, search};
+use super::facts::{BUILT_IN, Facts, NATIVE, TRUSTED_LEN, has};
+use super::folding::{
+    compare_items, discard, fold_items, pull_after, pull_back_after, search, try_fold_items,
+};
 use super::functions::{make, replace, zip};
-use super::{Clone, Ord, PartialEq, Product, Sum};
+use super::{Clone, Ord, PartialEq, PartialOrd, Product, Sum};
 use crate::{cube, select};
 
 #[cube(mirror, methods = into_iterator_methods)]
@@ -180,6 +183,17 @@ pub trait Iterator: iter::Iterator + Sized {
         make((self,))
     }
 
+    fn fuse(self) -> iter::Fuse<Self> {
+        make((self, true))
+    }
+
+    fn cycle(self) -> iter::Cycle<Self>
+    where
+        Self: Clone,
+    {
+        make((<Self as Clone>::clone(&self), self))
+    }
+
     fn copied<'a, T: Copy + 'a>(self) -> iter::Copied<Self>
     where
         Self: iter::Iterator<Item = &'a T>,
@@ -200,6 +214,21 @@ pub trait Iterator: iter::Iterator + Sized {
 
     fn for_each<F: FnMut(Self::Item)>(self, mut function: F) {
         self.fold((), |(), item| function(item));
+    }
+
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Try<Output = B>>(
+        &mut self,
+        initial: B,
+        function: F,
+    ) -> R {
+        try_fold_items(self, initial, function)
+    }
+
+    fn try_for_each<F: FnMut(Self::Item) -> R, R: Try<Output = ()>>(
+        &mut self,
+        mut function: F,
+    ) -> R {
+        try_fold_items(self, (), |(), item| function(item))
     }
 
     fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(
@@ -310,6 +339,96 @@ pub trait Iterator: iter::Iterator + Sized {
         }
         self.min_by(|a, b| <Self::Item as Ord>::cmp(a, b))
     }
+
+    fn cmp<U: IntoIterator<Item = Self::Item, IntoIter: Iterator>>(self, other: U) -> Ordering
+    where
+        Self::Item: Ord,
+    {
+        compare_items(self, other.into_iter(), |a, b| Some(<Self::Item as Ord>::cmp(&a, &b)))
+            .unwrap_or(Ordering::Equal)
+    }
+
+    fn partial_cmp<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> Option<Ordering>
+    where
+        Self::Item: PartialOrd<U::Item>,
+    {
+        compare_items(self, other.into_iter(), |a, b| {
+            <Self::Item as PartialOrd<U::Item>>::partial_cmp(&a, &b)
+        })
+    }
+
+    fn eq<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> bool
+    where
+        Self::Item: PartialEq<U::Item>,
+    {
+        let other = other.into_iter();
+        // Std takes no item if it knows that the lengths differ.
+        if has::<Self>(TRUSTED_LEN)
+            && has::<U::IntoIter>(TRUSTED_LEN)
+            && Self::size_hint(&self).1 != <U::IntoIter as Iterator>::size_hint(&other).1
+        {
+            return false;
+        }
+        compare_items(self, other, |a, b| (a == b).then_some(Ordering::Equal))
+            == Some(Ordering::Equal)
+    }
+
+    fn ne<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> bool
+    where
+        Self::Item: PartialEq<U::Item>,
+    {
+        !<Self as Iterator>::eq(self, other)
+    }
+
+    fn lt<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> bool
+    where
+        Self::Item: PartialOrd<U::Item>,
+    {
+        <Self as Iterator>::partial_cmp(self, other).is_some_and(Ordering::is_lt)
+    }
+
+    fn le<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> bool
+    where
+        Self::Item: PartialOrd<U::Item>,
+    {
+        <Self as Iterator>::partial_cmp(self, other).is_some_and(Ordering::is_le)
+    }
+
+    fn gt<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> bool
+    where
+        Self::Item: PartialOrd<U::Item>,
+    {
+        <Self as Iterator>::partial_cmp(self, other).is_some_and(Ordering::is_gt)
+    }
+
+    fn ge<U: IntoIterator<IntoIter: Iterator>>(self, other: U) -> bool
+    where
+        Self::Item: PartialOrd<U::Item>,
+    {
+        <Self as Iterator>::partial_cmp(self, other).is_some_and(Ordering::is_ge)
+    }
+
+    fn is_sorted(self) -> bool
+    where
+        Self::Item: PartialOrd,
+    {
+        self.is_sorted_by(|a, b| *a <= *b)
+    }
+
+    fn is_sorted_by<F: FnMut(&Self::Item, &Self::Item) -> bool>(mut self, mut in_order: F) -> bool {
+        let Some(mut last) = Self::next(&mut self) else { return true };
+        Self::all(&mut self, |item| {
+            let is_sorted = in_order(&last, &item);
+            if is_sorted {
+                last = item;
+            }
+            is_sorted
+        })
+    }
+
+    fn is_sorted_by_key<F: FnMut(Self::Item) -> K, K: PartialOrd>(self, key: F) -> bool {
+        self.map(key).is_sorted()
+    }
 }
 
 /// Whether `cmp` says `Greater`. A user's `>` may say otherwise.
@@ -358,6 +477,14 @@ pub trait DoubleEndedIterator: iter::DoubleEndedIterator + Iterator {
 
     fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, function: F) -> B {
         fold_items(reversed(self), initial, function)
+    }
+
+    fn try_rfold<B, F: FnMut(B, Self::Item) -> R, R: Try<Output = B>>(
+        &mut self,
+        initial: B,
+        function: F,
+    ) -> R {
+        try_fold_items(reversed(self), initial, function)
     }
 
     fn rfind<P: FnMut(&Self::Item) -> bool>(&mut self, mut test: P) -> Option<Self::Item> {

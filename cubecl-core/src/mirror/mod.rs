@@ -8,23 +8,32 @@
 #![allow(missing_docs)]
 
 mod adaptors;
+mod ascii;
+mod chunks;
 mod compare;
 mod compound;
+mod control_flow;
 mod convert;
 pub(crate) mod element;
 mod end;
 mod facts;
 mod folding;
 pub mod functions;
+mod integers;
 mod iterator;
 pub(crate) mod number;
 mod operators;
 mod option;
 mod range;
+mod result;
 mod scalars;
+mod selections;
 mod slice;
 mod sort;
+mod split;
 mod totals;
+mod wrappers;
+mod wrapping;
 
 pub use compare::{Ord, PartialEq, PartialOrd};
 pub use convert::{Clone, Default, From, Into, TryInto};
@@ -71,16 +80,39 @@ with_methods! {
 /// Every other trait that has companions.
 pub mod in_scope {
     pub use super::adaptors::PeekableMethods as _;
+    pub use super::ascii::{AsciiMethods as _, AsciiSliceMethods as _};
+    pub use super::chunks::{ChunkMethods as _, RestOfExactChunks as _, RestOfExactChunksMut as _};
     pub use super::compare::OrderingMethods as _;
+    pub use super::control_flow::ControlFlowMethods as _;
     pub use super::convert::{Default as _, From as _, TryFrom as _};
+    pub use super::integers::{IntMethods as _, SignedMethods as _, UnsignedMethods as _};
     pub use super::option::{
-        OptionMethods as _, OptionOfOption as _, OptionOfRef as _, ResultMethods as _,
+        OptionMethods as _, OptionOfMut as _, OptionOfOption as _, OptionOfPair as _,
+        OptionOfRef as _, OptionOfResult as _,
     };
-    pub use super::range::{RangeInclusiveMethods as _, RangeMethods as _};
+    pub use super::range::{
+        RangeFromMethods as _, RangeInclusiveMethods as _, RangeMethods as _,
+        RangeToInclusiveMethods as _, RangeToMethods as _,
+    };
+    pub use super::result::{
+        ResultMethods as _, ResultOfMut as _, ResultOfOption as _, ResultOfRef as _,
+        ResultOfResult as _,
+    };
     pub use super::scalars::{
         BoolMethods as _, ByteMethods as _, FloatMethods as _, Fp8Methods as _, NarrowMethods as _,
         StdFloatMethods as _,
     };
-    pub use super::slice::{ArrayMethods as _, SliceMethods as _};
+    pub use super::selections::{
+        SelectionMethods as _, SplitOffMethods as _, SplitOffMutMethods as _,
+    };
+    pub use super::slice::{
+        ArrayMethods as _, RestOfIntoIter as _, RestOfIter as _, RestOfIterMut as _,
+        SliceMethods as _,
+    };
     pub use super::sort::SortMethods as _;
+    pub use super::split::SplitMethods as _;
+    pub use super::wrapping::{
+        SaturatingMethods as _, SaturatingSignedMethods as _, SaturatingUnsignedMethods as _,
+        WrappingMethods as _,
+    };
 }

@@ -1,6 +1,6 @@
-//! `Option` and `Result`.
+//! `Option`, and iterating over it or a `Result`.
 
-use core::{option, result};
+use core::option;
 
 use super::functions::{make, replace};
 use super::{Clone, Default, IntoIterator};
@@ -38,6 +38,10 @@ impl<T> Option<T> {
 
     fn unwrap(self) -> T {
         self.expect("called `Option::unwrap()` on a `None` value")
+    }
+
+    fn unwrap_unchecked(self) -> T {
+        self.unwrap()
     }
 
     fn unwrap_or(self, default: T) -> T {
@@ -112,6 +116,10 @@ impl<T> Option<T> {
         replace(self, None)
     }
 
+    fn take_if<P: FnOnce(&mut T) -> bool>(&mut self, test: P) -> Self {
+        if self.as_mut().is_some_and(test) { self.take() } else { None }
+    }
+
     fn replace(&mut self, value: T) -> Self {
         replace(self, Some(value))
     }
@@ -123,6 +131,13 @@ impl<T> Option<T> {
 
     fn get_or_insert(&mut self, value: T) -> &mut T {
         self.get_or_insert_with(|| value)
+    }
+
+    fn get_or_insert_default(&mut self) -> &mut T
+    where
+        T: Default,
+    {
+        self.get_or_insert_with(T::default)
     }
 
     fn get_or_insert_with<F: FnOnce() -> T>(&mut self, value: F) -> &mut T {
@@ -162,90 +177,31 @@ impl<T> Option<Option<T>> {
     }
 }
 
-#[cube(extension = ResultMethods<T, E>: Sized)]
-impl<T, E> Result<T, E> {
-    fn is_ok(&self) -> bool {
-        matches!(self, Ok(_))
+#[cube(extension = OptionOfMut<T>: Sized)]
+impl<T> Option<&mut T> {
+    fn copied(self) -> Option<T> {
+        self.map(|value| *value)
     }
 
-    fn is_err(&self) -> bool {
-        matches!(self, Err(_))
-    }
-
-    fn is_ok_and(self, test: impl FnOnce(T) -> bool) -> bool {
-        self.ok().is_some_and(test)
-    }
-
-    fn as_ref(&self) -> Result<&T, &E> {
-        match self {
-            Ok(value) => Ok(value),
-            Err(error) => Err(error),
-        }
-    }
-
-    fn as_mut(&mut self) -> Result<&mut T, &mut E> {
-        make(self.as_ref())
-    }
-
-    fn iter(&self) -> result::Iter<'_, T> {
-        make((self.as_ref().ok(),))
-    }
-
-    fn iter_mut(&mut self) -> result::IterMut<'_, T> {
-        make(self.iter())
-    }
-
-    fn ok(self) -> Option<T> {
-        if let Ok(value) = self { Some(value) } else { None }
-    }
-
-    fn err(self) -> Option<E> {
-        if let Err(error) = self { Some(error) } else { None }
-    }
-
-    fn map<U, F: FnOnce(T) -> U>(self, function: F) -> Result<U, E> {
-        self.and_then(|value| Ok(function(value)))
-    }
-
-    fn map_or<U, F: FnOnce(T) -> U>(self, default: U, function: F) -> U {
-        self.ok().map_or(default, function)
-    }
-
-    fn map_err<U, F: FnOnce(E) -> U>(self, function: F) -> Result<T, U> {
-        match self {
-            Ok(value) => Ok(value),
-            Err(error) => Err(function(error)),
-        }
-    }
-
-    fn and_then<U, F: FnOnce(T) -> Result<U, E>>(self, function: F) -> Result<U, E> {
-        function(self?)
-    }
-
-    fn expect(self, message: &str) -> T {
-        self.unwrap_or_else(|error| panic!("{message}: {error:?}"))
-    }
-
-    fn unwrap(self) -> T {
-        self.expect("called `Result::unwrap()` on an `Err` value")
-    }
-
-    fn unwrap_or(self, default: T) -> T {
-        self.ok().unwrap_or(default)
-    }
-
-    fn unwrap_or_else<F: FnOnce(E) -> T>(self, default: F) -> T {
-        match self {
-            Ok(value) => value,
-            Err(error) => default(error),
-        }
-    }
-
-    fn unwrap_or_default(self) -> T
+    fn cloned(self) -> Option<T>
     where
-        T: Default,
+        T: Clone,
     {
-        self.ok().unwrap_or_default()
+        self.map(|value| T::clone(value))
+    }
+}
+
+#[cube(extension = OptionOfPair<T, U>: Sized)]
+impl<T, U> Option<(T, U)> {
+    fn unzip(self) -> (Option<T>, Option<U>) {
+        (self.map(|pair| pair.0), self.map(|pair| pair.1))
+    }
+}
+
+#[cube(extension = OptionOfResult<T, E>: Sized)]
+impl<T, E> Option<Result<T, E>> {
+    fn transpose(self) -> Result<Option<T>, E> {
+        self.map_or(Ok(None), |result| result.map(Some))
     }
 }
 

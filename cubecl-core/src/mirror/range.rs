@@ -1,7 +1,7 @@
 //! Ranges.
 
 use core::iter;
-use core::ops::{Range, RangeFrom, RangeInclusive};
+use core::ops::{Range, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive};
 
 use super::end::{End, attempt};
 use super::facts::{Facts, INDEXED, SOURCE};
@@ -248,8 +248,16 @@ impl<T> Range<T> {
     }
 }
 
-#[cube(extension = RangeInclusiveMethods<T>)]
+#[cube(extension = RangeInclusiveMethods<T>: Sized)]
 impl<T> RangeInclusive<T> {
+    fn new(start: T, end: T) -> Self {
+        start..=end
+    }
+
+    fn into_inner(self) -> (T, T) {
+        (*self.start(), *self.end())
+    }
+
     fn start(&self) -> &T {
         &state::<(T, T, bool), _>(self).0
     }
@@ -272,5 +280,35 @@ impl<T> RangeInclusive<T> {
     {
         let (start, end, done) = state::<(T, T, bool), _>(self);
         *done | !(*start <= *end)
+    }
+}
+
+#[cube(extension = RangeFromMethods<T>)]
+impl<T> RangeFrom<T> {
+    fn contains<U: PartialOrd<T> + ?Sized>(&self, item: &U) -> bool
+    where
+        T: PartialOrd<U>,
+    {
+        self.start <= *item
+    }
+}
+
+#[cube(extension = RangeToMethods<T>)]
+impl<T> RangeTo<T> {
+    fn contains<U: PartialOrd<T> + ?Sized>(&self, item: &U) -> bool
+    where
+        T: PartialOrd<U>,
+    {
+        *item < self.end
+    }
+}
+
+#[cube(extension = RangeToInclusiveMethods<T>)]
+impl<T> RangeToInclusive<T> {
+    fn contains<U: PartialOrd<T> + ?Sized>(&self, item: &U) -> bool
+    where
+        T: PartialOrd<U>,
+    {
+        *item <= self.end
     }
 }

@@ -1,6 +1,7 @@
 //! The methods of scalars that `Int` and `Float` do not have.
 
 use core::cmp::Ordering;
+use core::num::FpCategory;
 
 use cubecl_ir::DType;
 use cubecl_runtime::{bf16, e4m3, e5m2, f16};
@@ -9,7 +10,7 @@ use crate::hardware::line::reinterpret;
 use crate::lower::{Flow, Kind, Lowerer, Value};
 use crate::mirror::element::Scalar;
 use crate::mirror::number::Extremes;
-use crate::{Element, Float, cube, select};
+use crate::{Element, Float, Int, cube, select};
 
 #[cube(extension = BoolMethods: Sized)]
 impl bool {
@@ -74,6 +75,21 @@ impl<F: StdFloat> F {
 
     fn next_down(self) -> Self {
         -(-self).next_up()
+    }
+
+    /// The bits tell zero from a subnormal number, as a comparison may not.
+    fn classify(self) -> FpCategory {
+        let small = select(self.is_subnormal(), FpCategory::Subnormal, FpCategory::Zero);
+        let finite = select(self.is_normal(), FpCategory::Normal, small);
+        select(
+            self.is_nan(),
+            FpCategory::Nan,
+            select(self.is_infinite(), FpCategory::Infinite, finite),
+        )
+    }
+
+    fn to_int_unchecked<I: Int>(self) -> I {
+        I::cast_from(self)
     }
 }
 
@@ -152,6 +168,14 @@ impl<T: Bytes<N>, const N: usize> T {
 
     fn to_be_bytes(self) -> [u8; N] {
         intrinsic!(|cx, args| to_bytes(cx, &args[0], true))
+    }
+
+    fn to_ne_bytes(self) -> [u8; N] {
+        intrinsic!(|cx, args| to_bytes(cx, &args[0], false))
+    }
+
+    fn from_ne_bytes(bytes: [u8; N]) -> Self {
+        intrinsic!(|cx, args| from_bytes::<T>(cx, &args[0], false))
     }
 
     fn from_le_bytes(bytes: [u8; N]) -> Self {

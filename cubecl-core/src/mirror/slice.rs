@@ -1,10 +1,8 @@
 //! Slices, arrays and their iterators.
 
+use core::array;
 use core::ops::Range;
-use core::slice::{
-    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows,
-};
-use core::{array, iter};
+use core::slice::{Iter, IterMut, SliceIndex};
 
 use super::adaptors::prelude::*;
 use super::functions::{from_fn, make, swap};
@@ -36,24 +34,6 @@ fn get_unchecked(cx: &mut Lowerer, args: &[Value]) -> Flow {
 #[cube(mirror)]
 pub(super) fn part<T, I: SliceIndex<[T]>>(slice: &[T], index: I) -> &I::Output {
     intrinsic!(|cx, args| Ok(select_from(cx, args)?.0))
-}
-
-/// Each of the iterators here is a range of positions, and a function from one to its item.
-#[cube(mirror)]
-fn pieces<T, R>(slice: &[T], count: usize, step: usize, size: usize, is_ragged: bool) -> R {
-    let piece = move |index: usize| {
-        let start = index.wrapping_mul(step);
-        let size = if is_ragged { size.min(slice.len().wrapping_sub(start)) } else { size };
-        part(slice, start..start.wrapping_add(size))
-    };
-    make((0..count, piece))
-}
-
-#[cube(mirror)]
-fn chunks<T, R>(slice: &[T], size: usize, is_ragged: bool) -> R {
-    assert!(size != 0, "chunk size must be non-zero");
-    let count = if is_ragged { slice.len().div_ceil(size) } else { slice.len() / size };
-    pieces(slice, count, size, size, is_ragged)
 }
 
 #[cube(extension = SliceMethods<T>)]
@@ -109,6 +89,14 @@ impl<T> [T] {
         self.last().map(|last| (last, part(self, ..self.len().wrapping_sub(1))))
     }
 
+    fn split_first_mut(&mut self) -> Option<(&mut T, &mut [T])> {
+        make(self.split_first())
+    }
+
+    fn split_last_mut(&mut self) -> Option<(&mut T, &mut [T])> {
+        make(self.split_last())
+    }
+
     fn split_at(&self, middle: usize) -> (&[T], &[T]) {
         (&self[..middle], part(self, middle..))
     }
@@ -121,33 +109,24 @@ impl<T> [T] {
         self.get(..middle).map(|front| (front, part(self, middle..)))
     }
 
+    fn split_at_mut_checked(&mut self, middle: usize) -> Option<(&mut [T], &mut [T])> {
+        make(self.split_at_checked(middle))
+    }
+
+    fn split_at_unchecked(&self, middle: usize) -> (&[T], &[T]) {
+        (self.get_unchecked(..middle), part(self, middle..))
+    }
+
+    fn split_at_mut_unchecked(&mut self, middle: usize) -> (&mut [T], &mut [T]) {
+        make(self.split_at_unchecked(middle))
+    }
+
     fn iter(&self) -> Iter<'_, T> {
-        make((0..self.len(), |index: usize| part(self, index)))
+        make((0..self.len(), self))
     }
 
     fn iter_mut(&mut self) -> IterMut<'_, T> {
         make(self.iter())
-    }
-
-    fn chunks(&self, size: usize) -> Chunks<'_, T> {
-        chunks(self, size, true)
-    }
-
-    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T> {
-        chunks(self, size, true)
-    }
-
-    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T> {
-        chunks(self, size, false)
-    }
-
-    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T> {
-        chunks(self, size, false)
-    }
-
-    fn windows(&self, size: usize) -> Windows<'_, T> {
-        assert!(size != 0, "window size must be non-zero");
-        pieces(self, self.len().saturating_sub(size - 1), 1, size, false)
     }
 
     fn swap(&mut self, a: usize, b: usize) {
@@ -204,6 +183,26 @@ impl<T> [T] {
         }
     }
 
+    fn clone_from_slice(&mut self, source: &[T])
+    where
+        T: Clone,
+    {
+        if T::CUBE_COPIES {
+            return self.copy_from_slice(source);
+        }
+        assert!(self.len() == source.len(), "destination and source slices have different lengths");
+        for index in 0..self.len() {
+            self[index] = <T as Clone>::clone(part(source, index));
+        }
+    }
+
+    fn swap_with_slice(&mut self, other: &mut [T]) {
+        assert!(self.len() == other.len(), "destination and source slices have different lengths");
+        for (a, b) in self.iter_mut().zip(other) {
+            swap(a, b);
+        }
+    }
+
     fn contains(&self, value: &T) -> bool
     where
         T: PartialEq,
@@ -224,12 +223,51 @@ impl<T> [T] {
     {
         self.get(self.len().wrapping_sub(suffix.len())..).is_some_and(|back| *suffix == *back)
     }
+
+    fn strip_prefix<P: Pattern<Item = T> + ?Sized>(&self, prefix: &P) -> Option<&[T]>
+    where
+        T: PartialEq,
+    {
+        let prefix = make::<&[T], _>(prefix);
+        let (front, back) = self.split_at_checked(prefix.len())?;
+        (*front == *prefix).then_some(back)
+    }
+
+    fn strip_suffix<P: Pattern<Item = T> + ?Sized>(&self, suffix: &P) -> Option<&[T]>
+    where
+        T: PartialEq,
+    {
+        let suffix = make::<&[T], _>(suffix);
+        let (front, back) = self.split_at_checked(self.len().wrapping_sub(suffix.len()))?;
+        (*back == *suffix).then_some(front)
+    }
+}
+
+/// Std's `SlicePattern`, which is unstable.
+pub trait Pattern {
+    type Item;
+}
+
+impl<T> Pattern for [T] {
+    type Item = T;
+}
+
+impl<T, const N: usize> Pattern for [T; N] {
+    type Item = T;
 }
 
 #[cube(extension = ArrayMethods<T, const N: usize>: Sized)]
 impl<T, const N: usize> [T; N] {
     fn map<F: FnMut(T) -> U, U>(self, mut function: F) -> [U; N] {
         from_fn(|index| function(self[index]))
+    }
+
+    fn each_ref(&self) -> [&T; N] {
+        from_fn(|index| &self[index])
+    }
+
+    fn each_mut(&mut self) -> [&mut T; N] {
+        make(self.each_ref())
     }
 
     fn as_slice(&self) -> &[T] {
@@ -282,58 +320,95 @@ into_iterators! {
 }
 
 #[cube(mirror)]
-fn elements<T, const N: usize>(array: [T; N], positions: Range<usize>) -> array::IntoIter<T, N> {
-    make((positions, move |index: usize| *part(&array, index)))
-}
-
-#[cube(mirror)]
 impl<T, const N: usize> IntoIterator for [T; N] {
     const CUBE_LEN: Option<usize> = Some(N);
 
     fn into_iter(self) -> Self::IntoIter {
-        elements(self, 0..N)
+        make((0..N, self))
     }
 }
 
 #[cube(mirror)]
 impl<T: Clone, const N: usize> Clone for array::IntoIter<T, N> {
     fn clone(&self) -> Self {
-        let (range, item) = state::<(Range<usize>, fn(usize) -> T), _>(self);
-        let array = from_fn(|index| {
-            if range.contains(&index) { <T as Clone>::clone(&item(index)) } else { item(index) }
+        let (range, array) = state::<(Range<usize>, [T; N]), _>(self);
+        let array: [T; N] = from_fn(|index| {
+            if range.contains(&index) { <T as Clone>::clone(&array[index]) } else { array[index] }
         });
-        elements(array, *range)
+        make((*range, array))
     }
 }
 
+/// An iterator whose state starts with a range of positions, and something that has the item at one.
 macro_rules! indexed {
     ($($generics:tt $ty:ty, $facts:expr;)*) => {$(
+        indexed!(
+            $generics $ty, $facts,
+            |item: fn(usize) -> <Self as core::iter::Iterator>::Item, index| item(index)
+        );
+    )*};
+    ($generics:tt $ty:ty, $facts:expr, |$items:ident: $state:ty, $index:ident| $item:expr) => {
         adaptor! {
-            $generics $ty, (range, item): (Range<usize>, fn(usize) -> <Self as iter::Iterator>::Item);
+            $generics $ty, (range, $items): (Range<usize>, $state);
             Iterator [] {
                 facts { SOURCE | $facts }
                 remaining { Range::__remaining(range) }
                 size_hint { <Range<usize> as Iterator>::size_hint(range) }
-                item_at(index) { item(range.__item_at(index)) }
-                pull(end) { item(range.__pull(end)) }
-                pull_nth(end, n) { item(range.__pull_nth(end, n)) }
+                item_at(index) { let $index = range.__item_at(index); $item }
+                pull(end) { let $index = range.__pull(end); $item }
+                pull_nth(end, n) { let $index = range.__pull_nth(end, n); $item }
             }
             DoubleEndedIterator [] {
-                pull_back(end) { item(range.__pull_back(end)) }
-                pull_nth_back(end, n) { item(range.__pull_nth_back(end, n)) }
+                pull_back(end) { let $index = range.__pull_back(end); $item }
+                pull_nth_back(end, n) { let $index = range.__pull_nth_back(end, n); $item }
             }
             ExactSizeIterator [] { len { <Range<usize> as ExactSizeIterator>::len(range) } }
         }
-    )*};
+    };
 }
 
-indexed! {
-    [T] Iter<'_, T>, INDEXED;
-    [T] IterMut<'_, T>, INDEXED;
-    [T] Chunks<'_, T>, INDEXED;
-    [T] ChunksMut<'_, T>, INDEXED;
-    [T] ChunksExact<'_, T>, INDEXED;
-    [T] ChunksExactMut<'_, T>, INDEXED;
-    [T] Windows<'_, T>, INDEXED;
-    [T, const N: usize] array::IntoIter<T, N>, RANDOM_FOLD | when(N <= 1, ONE_SHOT);
+pub(super) use indexed;
+
+indexed!(['a, T] Iter<'a, T>, INDEXED, |slice: &'a [T], index| part(*slice, index));
+indexed!(['a, T] IterMut<'a, T>, INDEXED, |slice: &'a [T], index| make(part(*slice, index)));
+indexed!(
+    [T, const N: usize] array::IntoIter<T, N>, RANDOM_FOLD | when(N <= 1, ONE_SHOT),
+    |array: [T; N], index| *part(array, index)
+);
+
+/// The elements that an `Iter` or an `IterMut` has yet to give.
+#[cube(mirror)]
+fn rest<T, I, R>(items: &I) -> R {
+    let (range, slice) = state::<(Range<usize>, &[T]), _>(items);
+    make(part(*slice, *range))
+}
+
+#[cube(extension = RestOfIter<'a, T: 'a>)]
+impl<'a, T> Iter<'a, T> {
+    fn as_slice(&self) -> &'a [T] {
+        rest::<T, _, _>(self)
+    }
+}
+
+#[cube(extension = RestOfIterMut<'a, T: 'a>: Sized)]
+impl<'a, T> IterMut<'a, T> {
+    fn as_slice(&self) -> &[T] {
+        rest::<T, _, _>(self)
+    }
+
+    fn into_slice(self) -> &'a mut [T] {
+        rest::<T, _, _>(&self)
+    }
+}
+
+#[cube(extension = RestOfIntoIter<T>)]
+impl<T, const N: usize> array::IntoIter<T, N> {
+    fn as_slice(&self) -> &[T] {
+        let (range, array) = state::<(Range<usize>, [T; N]), _>(self);
+        part(array, *range)
+    }
+
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        make(self.as_slice())
+    }
 }

@@ -2,6 +2,7 @@
 
 use core::cmp::Ordering;
 
+use super::functions::make;
 use super::slice::part;
 use super::{Ord, PartialOrd};
 use crate::{cube, select};
@@ -25,6 +26,27 @@ fn insertion_sort<T>(slice: &mut [T], mut is_less: impl FnMut(&T, &T) -> bool) {
     }
 }
 
+/// Std's selection looks for an extreme at either end. Elsewhere it sorts, up to 16 elements.
+#[cube(mirror)]
+fn select_nth<T>(
+    slice: &mut [T],
+    index: usize,
+    mut is_less: impl FnMut(&T, &T) -> bool,
+) -> (&mut [T], &mut T, &mut [T]) {
+    let len = slice.len();
+    assert!(index < len, "partition_at_index index {index} greater than length of slice {len}");
+    if index != 0 && index != len - 1 {
+        insertion_sort(slice, is_less);
+    } else if const { size_of::<T>() != 0 } {
+        let extreme = (1..len).fold(0, |best, next| {
+            let (lower, upper) = select(index == 0, (next, best), (best, next));
+            select(is_less(part(slice, lower), part(slice, upper)), next, best)
+        });
+        slice.swap(extreme, index);
+    }
+    make((part(slice, ..index), part(slice, index), part(slice, index + 1..)))
+}
+
 #[cube(extension = SortMethods<T>)]
 impl<T> [T] {
     fn is_sorted(&self) -> bool
@@ -40,6 +62,20 @@ impl<T> [T] {
             rest = part(rest, BATCH..);
         }
         rest.windows(2).all(|pair| pair[0] <= pair[1])
+    }
+
+    fn is_sorted_by<'a, F: FnMut(&'a T, &'a T) -> bool>(&'a self, mut in_order: F) -> bool
+    where
+        T: 'a,
+    {
+        (1..self.len()).all(|index| in_order(part(self, index - 1), part(self, index)))
+    }
+
+    fn is_sorted_by_key<'a, F: FnMut(&'a T) -> K, K: PartialOrd>(&'a self, key: F) -> bool
+    where
+        T: 'a,
+    {
+        self.iter().is_sorted_by_key(key)
     }
 
     /// Probes where std does, so the answer is the same for equal or unsorted elements too.
@@ -68,6 +104,17 @@ impl<T> [T] {
         T: Ord,
     {
         self.binary_search_by(|element| <T as Ord>::cmp(element, value))
+    }
+
+    fn binary_search_by_key<'a, K: Ord, F: FnMut(&'a T) -> K>(
+        &'a self,
+        wanted: &K,
+        mut key: F,
+    ) -> Result<usize, usize>
+    where
+        T: 'a,
+    {
+        self.binary_search_by(|element| <K as Ord>::cmp(&key(element), wanted))
     }
 
     fn partition_point<P: FnMut(&T) -> bool>(&self, mut is_before: P) -> usize {
@@ -104,5 +151,28 @@ impl<T> [T] {
 
     fn sort_unstable_by_key<K: Ord, F: FnMut(&T) -> K>(&mut self, key: F) {
         self.sort_by_key(key);
+    }
+
+    fn select_nth_unstable(&mut self, index: usize) -> (&mut [T], &mut T, &mut [T])
+    where
+        T: Ord,
+    {
+        select_nth(self, index, |a, b| *a < *b)
+    }
+
+    fn select_nth_unstable_by<F: FnMut(&T, &T) -> Ordering>(
+        &mut self,
+        index: usize,
+        mut compare: F,
+    ) -> (&mut [T], &mut T, &mut [T]) {
+        select_nth(self, index, |a, b| compare(a, b).is_lt())
+    }
+
+    fn select_nth_unstable_by_key<K: Ord, F: FnMut(&T) -> K>(
+        &mut self,
+        index: usize,
+        mut key: F,
+    ) -> (&mut [T], &mut T, &mut [T]) {
+        select_nth(self, index, |a, b| key(a) < key(b))
     }
 }

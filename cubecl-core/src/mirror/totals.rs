@@ -5,6 +5,8 @@ use core::iter;
 use cubecl_ir::Constant;
 
 use super::Iterator;
+use super::folding::Folding;
+use super::functions::make;
 use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Kind, Lowerer, Type, Value};
 use crate::mirror::element::{Builtin, Scalar};
@@ -59,6 +61,26 @@ macro_rules! totals {
         }
 
         totals!($name $method $start $multiplies for S, &'a S);
+
+        /// The total of the items before the first `Err`, which is then the result instead.
+        #[cube(mirror)]
+        impl<S: $name<U>, U, E> $name<Result<U, E>> for Result<S, E> {
+            fn $method<I: iter::Iterator<Item = Result<U, E>> + Iterator>(items: I) -> Self {
+                let mut failure = None;
+                let values = make::<Folding<I>, _>((items,))
+                    .map_while(|item| item.map_err(|error| failure = Some(error)).ok());
+                let total = <S as $name<U>>::$method(values);
+                failure.map_or(Ok(total), Err)
+            }
+        }
+
+        #[cube(mirror)]
+        impl<S: $name<U>, U> $name<Option<U>> for Option<S> {
+            fn $method<I: iter::Iterator<Item = Option<U>> + Iterator>(items: I) -> Self {
+                let results = items.map(|item| item.ok_or(()));
+                <Result<S, ()> as $name<Result<U, ()>>>::$method(results).ok()
+            }
+        }
     )*};
     // No user can implement std's trait for these items, so the built-in code replaces nothing.
     ($name:ident $method:ident $start:literal $multiplies:literal for $($item:ty),*) => {$(

@@ -13,10 +13,10 @@ const MAX_ARGUMENTS: usize = 32;
 
 /// The free functions of std that kernels have, each with its module.
 const STD_FUNCTIONS: [(&str, &str); 5] = [
-    ("mem", "swap replace take size_of"),
-    ("array", "from_fn"),
-    ("cmp", "min max"),
-    ("iter", "once repeat zip"),
+    ("mem", "swap replace take size_of discriminant"),
+    ("array", "from_fn repeat"),
+    ("cmp", "min max min_by max_by min_by_key max_by_key"),
+    ("iter", "chain empty from_fn once once_with repeat repeat_n repeat_with successors zip"),
     ("convert", "identity"),
 ];
 
@@ -278,8 +278,9 @@ impl Translator<'_> {
                     .for_each(|segment| segment.ident = method.clone());
                 path.into_token_stream()
             }
-            _ if STD_FUNCTIONS.iter().any(is_std) => {
-                return quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments);
+            _ if let Some((module, _)) = STD_FUNCTIONS.into_iter().find(is_std) => {
+                let module = Ident::new(module, span);
+                return quote_spanned!(span=> #private::mirror::functions::#module::#name::cube_version #arguments);
             }
             _ => return free_companion(&path.path, arguments),
         };

@@ -2,9 +2,11 @@
 
 use core::clone::Clone as HostClone;
 use core::iter::{
-    self, Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Flatten, Inspect, Map,
-    MapWhile, Once, Peekable, Repeat, Rev, Scan, Skip, SkipWhile, StepBy, Take, TakeWhile, Zip,
+    self, Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, FromFn,
+    Fuse, Inspect, Map, MapWhile, Once, OnceWith, Peekable, Repeat, RepeatN, RepeatWith, Rev, Scan,
+    Skip, SkipWhile, StepBy, Successors, Take, TakeWhile, Zip,
 };
+use core::slice::{ChunkBy, RSplit, Split, SplitInclusive};
 use core::{option, result};
 
 use crate::cube;
@@ -80,7 +82,16 @@ clones! {
     [I: Clone] StepBy<I> => (I, usize, bool);
     [I: Clone + iter::Iterator<Item: Clone>] Peekable<I> => (I, Option<Option<I::Item>>);
     [A: Clone, B: Clone] Zip<A, B> => (A, B, Option<usize>);
+    [I: Clone] Cycle<I> => (I, I);
     [T: Clone] Repeat<T> => (T,);
+    [F] RepeatWith<F> => (Function,);
+    [F] FromFn<F> => (Function,);
+    [F] OnceWith<F> => (Option<Function>,);
+    [T: Clone, F] Successors<T, F> => (Option<T>, Function);
+    ['a, T, P: FnMut(&T) -> bool] Split<'a, T, P> => (&'a [T], Function, bool);
+    ['a, T, P: FnMut(&T) -> bool] RSplit<'a, T, P> => (&'a [T], Function, bool);
+    ['a, T, P: FnMut(&T) -> bool] SplitInclusive<'a, T, P> => (&'a [T], Function, bool);
+    ['a, T, P] ChunkBy<'a, T, P> => (&'a [T], Function);
     [T: Clone] Once<T> => (Option<T>,);
     [T: Clone] option::IntoIter<T> => (Option<T>,);
     [T: Clone] result::IntoIter<T> => (Option<T>,);
@@ -100,6 +111,22 @@ impl<A: Clone, B: Clone> Clone for Chain<A, B> {
         let (first, second, in_first, in_second) = state::<(A, B, bool, bool), _>(self);
         let first = clone_if_open::<A>(first, *in_first);
         make((first, clone_if_open::<B>(second, *in_second), *in_first, *in_second))
+    }
+}
+
+#[cube(mirror)]
+impl<I: Clone> Clone for Fuse<I> {
+    fn clone(&self) -> Self {
+        let (inner, is_open) = state::<(I, bool), _>(self);
+        make((clone_if_open::<I>(inner, *is_open), *is_open))
+    }
+}
+
+#[cube(mirror)]
+impl<T: Clone> Clone for RepeatN<T> {
+    fn clone(&self) -> Self {
+        let (value, left) = state::<(T, usize), _>(self);
+        make((clone_if_open::<T>(value, *left != 0), *left))
     }
 }
 

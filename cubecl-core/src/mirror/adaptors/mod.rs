@@ -5,9 +5,11 @@
 
 mod chain;
 mod clone;
+mod cycle;
 mod filter;
 mod flatten;
 mod forward;
+mod fuse;
 mod map;
 mod peekable;
 mod skip;

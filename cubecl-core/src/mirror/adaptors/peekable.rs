@@ -43,6 +43,29 @@ adaptor! {
         }
         last { if let Some(None) = ahead { None } else { I::last(*inner).or(ahead.flatten()) } }
     }
+    DoubleEndedIterator [I: DoubleEndedIterator] {
+        pull_back(end) {
+            // Once the front has found the end, `next_back` remembers that and a fold forgets it.
+            let at_end = if end.is_folding() { None } else { Some(None) };
+            if let Some(None) = ahead {
+                *ahead = at_end;
+                end.unless(false);
+            }
+            if let Some(item) = end.catch(|end| inner.__pull_back(end)) {
+                return item;
+            }
+            let held = end.unwrap(ahead.flatten());
+            *ahead = at_end;
+            held
+        }
+        rfold(total, function) {
+            if let Some(None) = ahead {
+                return total;
+            }
+            total = I::rfold(*inner, total, &mut function);
+            if let Some(Some(held)) = *ahead { function(total, held) } else { total }
+        }
+    }
     ExactSizeIterator [I: ExactSizeIterator] {}
 }
 
@@ -59,6 +82,20 @@ impl<I: Iterator> Peekable<I> {
 
     fn next_if(&mut self, test: impl FnOnce(&I::Item) -> bool) -> Option<I::Item> {
         if self.peek().is_some_and(test) { self.next() } else { None }
+    }
+
+    fn next_if_map<R>(&mut self, map: impl FnOnce(I::Item) -> Result<R, I::Item>) -> Option<R> {
+        let kept = match self.next().map(map) {
+            Some(Ok(mapped)) => return Some(mapped),
+            Some(Err(item)) => Some(item),
+            None => None,
+        };
+        state::<State<I>, _>(self).1 = Some(kept);
+        None
+    }
+
+    fn next_if_map_mut<R>(&mut self, map: impl FnOnce(&mut I::Item) -> Option<R>) -> Option<R> {
+        self.next_if_map(|mut item| map(&mut item).ok_or(item))
     }
 
     fn next_if_eq<T: ?Sized>(&mut self, expected: &T) -> Option<I::Item>
