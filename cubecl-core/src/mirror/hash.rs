@@ -1,7 +1,7 @@
 //! `Hasher`.
 
 use super::bounds;
-use super::functions::size_of;
+use super::functions::mem::size_of;
 use crate::cube;
 
 macro_rules! hasher {

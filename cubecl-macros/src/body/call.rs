@@ -14,10 +14,10 @@ const MAX_ARGUMENTS: usize = 32;
 
 /// The free functions of std that kernels have, each with its module.
 const STD_FUNCTIONS: [(&str, &str); 5] = [
-    ("mem", "swap replace take size_of align_of transmute drop forget"),
-    ("array", "from_fn"),
-    ("cmp", "min max"),
-    ("iter", "once repeat zip"),
+    ("mem", "swap replace take size_of align_of discriminant transmute drop forget"),
+    ("array", "from_fn repeat"),
+    ("cmp", "min max min_by max_by min_by_key max_by_key"),
+    ("iter", "chain empty from_fn once once_with repeat repeat_n repeat_with successors zip"),
     ("convert", "identity"),
 ];
 
@@ -302,20 +302,15 @@ impl Translator<'_> {
                     .for_each(|segment| segment.ident = method.clone());
                 path.into_token_stream()
             }
-            _ if STD_FUNCTIONS.iter().any(is_std) => {
-                return quote_spanned!(span=> #private::mirror::functions::#name::cube_version #arguments);
+            _ if let Some((module, _)) = STD_FUNCTIONS.into_iter().find(is_std) => {
+                let module = Ident::new(module, span);
+                return quote_spanned!(span=> #private::mirror::functions::#module::#name::cube_version #arguments);
             }
             // An import of a `#[cube]` function brings its struct along, which then hides the mirror's.
-            // A user's `drop` would be ambiguous with the prelude's there.
-            (_, None)
-                if name != "drop"
-                    && STD_FUNCTIONS
-                        .iter()
-                        .any(|(_, functions)| names::is_among(name, functions)) =>
-            {
+            (_, None) if let Some(module) = module_if_imported(name) => {
                 let alias = local_at("function_type", span);
                 return quote_spanned! {span=> ({
-                    use #private::mirror::functions::#name as #alias;
+                    use #private::mirror::functions::#module::#name as #alias;
                     { use #name as #alias; <#alias>::cube_version #arguments }
                 })};
             }
@@ -341,4 +336,15 @@ fn free_companion(path: &Path, arguments: &PathArguments) -> TokenStream {
 /// Whether a module's path is its bare name, or starts at std.
 fn is_in_std(module: &Path) -> bool {
     module.segments.len() <= 1 || names::is_among(&module.segments[0].ident, "core std")
+}
+
+/// The module of std's that a function of this bare name is taken to be from, unless it is the user's.
+fn module_if_imported(name: &Ident) -> Option<Ident> {
+    let module = match &*name.to_string() {
+        // A user's own would be ambiguous with the prelude's in an import.
+        "drop" => return None,
+        "repeat" => "iter",
+        _ => STD_FUNCTIONS.iter().find(|(_, functions)| names::is_among(name, functions))?.0,
+    };
+    Some(Ident::new(module, name.span()))
 }

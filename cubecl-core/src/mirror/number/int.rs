@@ -126,12 +126,15 @@ pub trait Int:
     }
 
     fn swap_bytes(self) -> Self {
-        let mut swapped = Self::ZERO;
+        // Swaps neighbouring bytes, then pairs of them, and so on.
+        let mut bits = self.cast_unsigned();
         #[unroll]
-        for byte in 0..width::<Self>() / 8 {
-            swapped = swapped.wrapping_shl(8) | (self >> (byte * 8)) & Self::cast_from(0xffu32);
+        for level in 3..width::<Self>().ilog2() {
+            let step = 1 << level;
+            let mask = Self::Unsigned::MAX / ((Self::Unsigned::ONE << step) + Self::Unsigned::ONE);
+            bits = (bits & mask) << step | (bits >> step) & mask;
         }
-        swapped
+        Self::cast_from(bits)
     }
 
     fn is_negative(self) -> bool {
