@@ -5,9 +5,11 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ops::RangeBounds;
 
+use bytemuck::Pod;
+
 use crate::launch::Binding;
 use crate::memory::Allocation;
-use crate::{BufferElement, DeviceInfo};
+use crate::{BufferElement, DeviceInfo, Error};
 
 /// An array on a device. It owns its memory as a `Vec<T>` does; queued work that uses it stays valid
 /// after it is dropped.
@@ -73,6 +75,58 @@ impl<T> Buffer<T> {
         Binding::new(self.allocation.region(), self.len, size_of::<T>())
     }
 }
+
+impl<T: Pod> Buffer<T> {
+    /// The same memory as elements of another type, with no copy. If its size or its alignment does
+    /// not fit them, the error gives the buffer back.
+    ///
+    /// ```
+    /// # let client = cubecl::default_client()?;
+    /// let pairs = client.upload(&[1_u32, 2, 3, 4])?.cast::<[u32; 2]>()?;
+    /// assert_eq!(client.download(&pairs)?, [[1, 2], [3, 4]]);
+    ///
+    /// let pairs = pairs.cast::<[u32; 3]>().unwrap_err().into_buffer();
+    /// assert_eq!(pairs.len(), 2);
+    /// # Ok::<(), cubecl::Error>(())
+    /// ```
+    pub fn cast<U: Pod>(self) -> Result<Buffer<U>, CastError<T>> {
+        let binding = self.binding().cast::<U>();
+        match binding.region("buffer").map(|_| binding.len()) {
+            Ok(len) => Ok(Buffer::new(self.allocation, len)),
+            Err(error) => Err(CastError(Box::new((self, error)))),
+        }
+    }
+}
+
+/// Why [`Buffer::cast`] failed, with the buffer as it was. `?` makes an [`Error`] of it.
+pub struct CastError<T>(Box<(Buffer<T>, Error)>);
+
+impl<T> CastError<T> {
+    /// The buffer that was to be cast.
+    pub fn into_buffer(self) -> Buffer<T> {
+        self.0.0
+    }
+}
+
+impl<T> From<CastError<T>> for Error {
+    fn from(failure: CastError<T>) -> Self {
+        failure.0.1
+    }
+}
+
+impl<T> fmt::Display for CastError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0.1, f)
+    }
+}
+
+impl<T> fmt::Debug for CastError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0.1, f)
+    }
+}
+
+impl<T> std::error::Error for CastError<T> {}
 
 impl<T> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -161,6 +215,21 @@ impl<'a, T> BufferSliceMut<'a, T> {
     /// As [`Buffer::lines_mut`]. The width must divide the range's start too.
     pub fn lines_mut(self, width: usize) -> LinesMut<'a, T> {
         LinesMut::new(self.binding.lines(width))
+    }
+}
+
+impl<'a, T: Pod> BufferSlice<'a, T> {
+    /// The same bytes as elements of another type. A size or a start that does not fit them is an
+    /// error where the view is used.
+    pub fn cast<U: Pod>(self) -> BufferSlice<'a, U> {
+        BufferSlice::new(self.binding.cast::<U>())
+    }
+}
+
+impl<'a, T: Pod> BufferSliceMut<'a, T> {
+    /// As [`BufferSlice::cast`].
+    pub fn cast<U: Pod>(self) -> BufferSliceMut<'a, U> {
+        BufferSliceMut::new(self.binding.cast::<U>())
     }
 }
 

@@ -35,7 +35,9 @@ mod transfer;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use autotune::{Autotune, TuneOutput};
-pub use buffer::{AsSlice, AsSliceMut, Buffer, BufferSlice, BufferSliceMut, Lines, LinesMut};
+pub use buffer::{
+    AsSlice, AsSliceMut, Buffer, BufferSlice, BufferSliceMut, CastError, Lines, LinesMut,
+};
 pub use bytemuck;
 pub use check_report::{Access, AccessKind, CheckKind, CheckReport};
 pub use client::ComputeClient;

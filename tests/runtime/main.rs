@@ -3,6 +3,7 @@
 #![cfg(feature = "cpu")]
 
 mod autotune;
+mod casts;
 mod counters;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod cuda_driver;

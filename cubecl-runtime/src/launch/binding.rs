@@ -29,6 +29,8 @@ pub(crate) enum ViewError {
     Width(usize),
     Length { len: usize, width: usize },
     Offset { offset: u64, width: usize },
+    Size { bytes: u64, size: usize },
+    Alignment { offset: u64, alignment: usize },
     Axis { axis: usize, size: usize, stride: usize, width: usize },
 }
 
@@ -101,6 +103,24 @@ impl<'a> Binding<'a> {
         }
     }
 
+    /// The same bytes as elements of another type.
+    pub(crate) fn cast<U>(self) -> Self {
+        let (size, alignment, offset) = (size_of::<U>(), align_of::<U>(), self.region.offset);
+        let bytes = self.elements as u64 * self.element_bytes as u64;
+        let elements = match size == self.element_bytes {
+            true => self.elements,
+            false => bytes.checked_div(size as u64).unwrap_or(0) as usize,
+        };
+        let cast = Self { elements, element_bytes: size, ..self };
+        if !bytes.is_multiple_of(size as u64) {
+            cast.with_error(ViewError::Size { bytes, size })
+        } else if bytes != 0 && !offset.is_multiple_of(alignment as u64) {
+            cast.with_error(ViewError::Alignment { offset, alignment })
+        } else {
+            cast
+        }
+    }
+
     /// The bytes, or the error for an argument with this name.
     #[inline]
     pub(crate) fn region(self, name: &str) -> Result<Region<'a>> {
@@ -144,6 +164,13 @@ impl fmt::Display for ViewError {
             }
             Self::Width(width) => {
                 return write!(f, "the line width is {width}; choose one from 1 to {MAX_WIDTH}");
+            }
+            Self::Size { bytes, size } => {
+                return write!(f, "its {bytes} bytes cannot be cast to elements of {size} bytes");
+            }
+            Self::Alignment { offset, alignment } => {
+                write!(f, "it starts at byte {offset}, so it cannot be cast to elements ")?;
+                return write!(f, "that are aligned to {alignment} bytes");
             }
             Self::Length { len, width } => {
                 write!(f, "the line width {width} does not divide its length, {len}")?;
