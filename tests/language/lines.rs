@@ -162,3 +162,23 @@ fn a_trait_method_branches_on_the_width() {
         Ok(())
     });
 }
+
+#[cube(launch)]
+fn directions<F: Float>(input: &[Line<F>], output: &mut [Line<F>]) {
+    output[0] = input[0].normalize();
+    output[1] = Line::new(input[0].magnitude());
+}
+
+#[test]
+fn a_line_has_a_magnitude_and_a_direction() {
+    let lanes = [1.0_f32, -2.0, 2.0, 4.0];
+    assert_eq!(Line::from_fn(4, |index| lanes[index]).magnitude(), 5.0);
+    each_device(|client| {
+        let input = client.upload(&lanes)?;
+        let actual = output(client, 8, |out| {
+            directions::launch::<f32>(client, one(), input.lines(4), out.lines_mut(4))
+        })?;
+        assert_eq!(actual, [0.2, -0.4, 0.4, 0.8, 5.0, 5.0, 5.0, 5.0]);
+        Ok(())
+    });
+}

@@ -93,6 +93,16 @@ impl<T: Float> Line<T> {
         })
     }
 
+    /// The Euclidean length: `self.dot(self).sqrt()`.
+    pub fn magnitude(self) -> T {
+        self.dot(self).sqrt()
+    }
+
+    /// Each lane divided by the [`magnitude`](Self::magnitude). A line of zeros gives NaNs.
+    pub fn normalize(self) -> Self {
+        self / self.magnitude()
+    }
+
     /// The logarithm of each lane to a base.
     pub fn log(self, base: impl IntoLine<T>) -> Self {
         self.zip_map(base.into_line(), T::log)

@@ -7,7 +7,18 @@ use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use super::{Int, Numeric, on_host, on_host_with, power};
 use crate::mirror::element::{Accepts, Scalar, ScalarType};
-use crate::{comptime, cube, mirror, select};
+use crate::{Element, comptime, cube, mirror, select};
+
+/// What [`Float::new`] takes. With two impls, rustc gives a literal its default type.
+#[diagnostic::on_unimplemented(
+    message = "`new` takes an `f32` or an `f64`, and this is a `{Self}`",
+    note = "convert any other scalar with `cast_from`"
+)]
+pub trait F32OrF64: Element {}
+
+impl F32OrF64 for f32 {}
+
+impl F32OrF64 for f64 {}
 
 macro_rules! float_trait {
     (unary { $($(#[$doc:meta])* $name:ident $op:ident,)* } binary { $($(#[$doc2:meta])* $name2:ident $op2:ident,)* }) => {
@@ -30,8 +41,8 @@ macro_rules! float_trait {
             /// The least positive normal value.
             const MIN_POSITIVE: Self;
 
-            /// The nearest value to `value`.
-            fn new(value: f64) -> Self {
+            /// The nearest value to an `f32` or an `f64`. A literal without a suffix is an `f64`.
+            fn new<S: F32OrF64>(value: S) -> Self {
                 Self::cast_from(value)
             }
 
