@@ -11,6 +11,12 @@ mod manual;
 pub use cubecl_attention as attention;
 #[doc(hidden)]
 pub use cubecl_core::__private;
+#[cfg(feature = "glam")]
+#[doc(inline)]
+pub use cubecl_core::glam;
+#[cfg(feature = "num-complex")]
+#[doc(inline)]
+pub use cubecl_core::num_complex;
 #[doc(inline)]
 pub use cubecl_core::{
     Argument, Array, Atomic, Counter, CubeType, Element, Float, Int, IntoLine, Lanes, Line,
@@ -34,8 +40,8 @@ pub use cubecl_random as random;
 pub use cubecl_reduce as reduce;
 pub use cubecl_runtime::{
     Access, AccessKind, AsSlice, AsSliceMut, Autotune, BackendKind, Benchmark, Buffer,
-    BufferElement, BufferSlice, BufferSliceMut, CheckKind, CheckReport, ComputeClient, CubeCount,
-    CubeDim, DType, DeviceInfo, DiskCache, Download, Error, Feature, Features, Grid,
+    BufferElement, BufferSlice, BufferSliceMut, CastError, CheckKind, CheckReport, ComputeClient,
+    CubeCount, CubeDim, DType, DeviceInfo, DiskCache, Download, Error, Feature, Features, Grid,
     InspectedKernel, KernelPanic, KernelReport, Limits, Lines, LinesMut, MemoryUsage, PinnedBuffer,
     Recording, RemainingCheck, Result, TensorElement, TensorHandle, TensorLines, TensorLinesMut,
     Timings, TuneOutput, bf16, bytemuck, e4m3, e5m2, f16,

@@ -11,6 +11,10 @@ mod attention {}
 #[doc = include_str!("../docs/cmma.md")]
 mod cmma {}
 
+#[cfg(all(feature = "glam", feature = "num-complex"))]
+#[doc = include_str!("../docs/crates.md")]
+mod crates {}
+
 #[doc = include_str!("../docs/cuda.md")]
 mod cuda {}
 

@@ -29,6 +29,24 @@ pub use lower::cube_type::{CubeType, select};
 pub use mirror::element::Element;
 pub use mirror::number::{Float, Int, Numeric};
 
+/// The crate `glam`, whose vectors, matrices and quaternions work in kernels.
+#[cfg(feature = "glam")]
+pub mod glam {
+    #[doc(no_inline)]
+    pub use ::glam::*;
+
+    pub use crate::mirror::glam::functions::*;
+}
+
+/// The crate `num-complex`, whose `Complex` works in kernels.
+#[cfg(feature = "num-complex")]
+pub mod num_complex {
+    #[doc(no_inline)]
+    pub use ::num_complex::*;
+
+    pub use crate::mirror::complex::functions::*;
+}
+
 /// What kernels, and the code that launches them, use most.
 pub mod prelude {
     pub use cubecl_runtime::{
@@ -38,6 +56,11 @@ pub mod prelude {
     pub use crate::hardware::plane::*;
     pub use crate::hardware::position::constants::*;
     pub use crate::hardware::sync::*;
+    // Only the companions, for those who import the functions from their own crates.
+    #[cfg(feature = "num-complex")]
+    pub use crate::mirror::complex::functions::*;
+    #[cfg(feature = "glam")]
+    pub use crate::mirror::glam::functions::*;
     pub use crate::{
         Array, Atomic, CubeType, Element, Float, Int, Lanes, Line, LineSlice, Numeric,
         SharedMemory, Tensor, cmma, comptime, cube, select, select_many, terminate,

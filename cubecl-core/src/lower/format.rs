@@ -135,7 +135,12 @@ impl Lowerer {
                 self.show(draft, &parts[1], format)?;
             }
             Value::Node(Kind::Struct(shape), parts) if is_derived(shape) => {
-                self.show_variant(draft, &shape.variants[0], parts, format)?;
+                let mut variant = Variant { ..shape.variants[0] };
+                // glam's vectors show as tuple structs, although their fields have names.
+                if shape.is_tuple_struct && !parts.is_empty() {
+                    variant.fields = &["0"];
+                }
+                self.show_variant(draft, &variant, parts, format)?;
             }
             Value::Node(Kind::Enum(shape), parts) if is_derived(shape) => {
                 let (actual, outer) = (self.scalar(&parts[0])?, std::mem::take(&mut draft.pieces));

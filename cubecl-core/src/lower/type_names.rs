@@ -106,9 +106,10 @@ pub(crate) fn is_lowering_of(lowering: &str, function: &str) -> bool {
     };
     let (functions_owner, functions_name) = split_item(function);
     let is_language = |owner| declaring_crate(owner) == env!("CARGO_CRATE_NAME");
-    // The last two declare the narrow floats.
-    let is_std =
-        |owner| matches!(declaring_crate(owner), "core" | "alloc" | "std" | "half" | "cubecl_ir");
+    // `half` and `cubecl_ir` declare the narrow floats.
+    const MIRRORED: [&str; 7] =
+        ["core", "alloc", "std", "half", "cubecl_ir", "glam", "num_complex"];
+    let is_std = |owner| MIRRORED.contains(&declaring_crate(owner));
     name == functions_name.trim_start_matches("r#")
         && (owner == functions_owner
             || is_language(owner) && (is_std(functions_owner) || is_language(functions_owner)))

@@ -6,6 +6,7 @@ use cubecl_ir::{Constant, DType, eval};
 use cubecl_runtime::{bf16, e4m3, e5m2, f16};
 
 use crate::launch::Launch;
+use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Lowerer, Type, Value};
 use crate::{CubeType, cube, mirror};
 
@@ -43,14 +44,21 @@ pub trait Scalar: Copy {
     fn from_constant(constant: Constant) -> Self;
 }
 
-/// A type whose operators the lowering knows: scalars, lines, and references to them.
+/// Lowers each operator that another crate defines for one of its types.
+pub type Overload = fn(&mut Lowerer, Operator, &[Value]) -> Flow;
+
+/// A type whose operators the lowering knows: scalars, lines, other crates' numbers, and references
+/// to them. No user can implement an operator between two of these.
 pub trait Builtin {
     /// Whether this is `usize`.
     const IS_ADDRESS: bool = false;
+    /// What lowers an operator with this type on the left, or with a scalar there and this on the right.
+    const OVERLOAD: Option<Overload> = None;
 }
 
 impl<T: Builtin> Builtin for &T {
     const IS_ADDRESS: bool = T::IS_ADDRESS;
+    const OVERLOAD: Option<Overload> = T::OVERLOAD;
 }
 
 /// A line of `Self` can be combined with a scalar `S`, which is converted first.

@@ -9,6 +9,8 @@
 
 mod adaptors;
 mod compare;
+#[cfg(feature = "num-complex")]
+pub mod complex;
 mod compound;
 mod convert;
 pub(crate) mod element;
@@ -16,11 +18,15 @@ mod end;
 mod facts;
 mod folding;
 pub mod functions;
+#[cfg(feature = "glam")]
+pub mod glam;
 mod iterator;
 pub(crate) mod number;
 mod operators;
 mod option;
 mod range;
+#[cfg(any(feature = "glam", feature = "num-complex"))]
+mod record;
 mod scalars;
 mod slice;
 mod sort;
@@ -72,7 +78,11 @@ with_methods! {
 pub mod in_scope {
     pub use super::adaptors::PeekableMethods as _;
     pub use super::compare::OrderingMethods as _;
+    #[cfg(feature = "num-complex")]
+    pub use super::complex::in_scope::*;
     pub use super::convert::{Default as _, From as _, TryFrom as _};
+    #[cfg(feature = "glam")]
+    pub use super::glam::in_scope::*;
     pub use super::option::{
         OptionMethods as _, OptionOfOption as _, OptionOfRef as _, ResultMethods as _,
     };

@@ -4,10 +4,35 @@ use crate::cube;
 use crate::lower::probe::{Probe, Site, target};
 use crate::lower::syntax::Operator;
 use crate::lower::{Flow, Lowerer, Value};
-use crate::mirror::element::Builtin;
+use crate::mirror::element::{Builtin, Overload};
 
-fn assign(cx: &mut Lowerer, op: Operator, is_address: bool, args: &[Value]) -> Flow {
-    let (new, place) = (cx.operator(op, is_address, args)?, cx.dereference(&args[0])?);
+/// What the lowering must know of an operator's two types.
+#[derive(Clone, Copy)]
+struct Operands {
+    is_address: bool,
+    overload: Option<Overload>,
+}
+
+impl Operands {
+    const fn of<A: Builtin, B: Builtin>() -> Self {
+        let overload = if A::OVERLOAD.is_some() { A::OVERLOAD } else { B::OVERLOAD };
+        Self { is_address: A::IS_ADDRESS, overload }
+    }
+
+    const fn builtin(self) -> Option<bool> {
+        if self.overload.is_some() { None } else { Some(self.is_address) }
+    }
+}
+
+fn apply(cx: &mut Lowerer, op: Operator, operands: Operands, args: &[Value]) -> Flow {
+    match operands.overload {
+        Some(overload) => overload(cx, op, args),
+        None => cx.operator(op, operands.is_address, args),
+    }
+}
+
+fn assign(cx: &mut Lowerer, op: Operator, operands: Operands, args: &[Value]) -> Flow {
+    let (new, place) = (apply(cx, op, operands, args)?, cx.dereference(&args[0])?);
     cx.write(&place, &new)
 }
 
@@ -60,10 +85,10 @@ macro_rules! operators {
             #[cube(mirror)]
             #[diagnostic::do_not_recommend]
             impl<A: Builtin + core::ops::$unary> traits::$unary for A {
-                const CUBE_BUILTIN: Option<bool> = Some(A::IS_ADDRESS);
+                const CUBE_BUILTIN: Option<bool> = Operands::of::<A, A>().builtin();
 
                 fn $method(self) -> Self::Output {
-                    intrinsic!(|cx, args| cx.operator(Operator::$unary, A::IS_ADDRESS, args))
+                    intrinsic!(|cx, args| apply(cx, Operator::$unary, const { Operands::of::<A, A>() }, args))
                 }
             }
 
@@ -81,20 +106,20 @@ macro_rules! operators {
             #[cube(mirror)]
             #[diagnostic::do_not_recommend]
             impl<A: Builtin + core::ops::$binary<B>, B: Builtin> traits::$binary<B> for A {
-                const CUBE_BUILTIN: Option<bool> = Some(A::IS_ADDRESS);
+                const CUBE_BUILTIN: Option<bool> = Operands::of::<A, B>().builtin();
 
                 fn $apply(self, right: B) -> Self::Output {
-                    intrinsic!(|cx, args| cx.operator(Operator::$binary, A::IS_ADDRESS, args))
+                    intrinsic!(|cx, args| apply(cx, Operator::$binary, const { Operands::of::<A, B>() }, args))
                 }
             }
 
             #[cube(mirror)]
             #[diagnostic::do_not_recommend]
             impl<A: Builtin + core::ops::$assignment<B>, B: Builtin> traits::$assignment<B> for A {
-                const CUBE_BUILTIN: Option<bool> = Some(A::IS_ADDRESS);
+                const CUBE_BUILTIN: Option<bool> = Operands::of::<A, B>().builtin();
 
                 fn $assign(&mut self, right: B) {
-                    intrinsic!(|cx, args| assign(cx, Operator::$binary, A::IS_ADDRESS, args))
+                    intrinsic!(|cx, args| assign(cx, Operator::$binary, const { Operands::of::<A, B>() }, args))
                 }
             }
 

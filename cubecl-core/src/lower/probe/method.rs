@@ -188,6 +188,8 @@ pub mod std_traits {
     };
 
     pub use super::{VouchForBoth as _, VouchForImport as _};
+    #[cfg(feature = "glam")]
+    pub use crate::mirror::glam::swizzle::decoys::*;
     pub use crate::mirror::number::{ImportFloat as _, ImportInt as _, ImportNumeric as _};
 }
 
@@ -212,6 +214,9 @@ impl<Receiver, L> VouchForBoth for Companion<Direct, Receiver, L> {}
 /// position, their decoys come before it. If it calls another trait's at the same position, a second
 /// call with these in scope is ambiguous.
 pub mod number_traits {
+    #[cfg(feature = "glam")]
+    pub use glam::{Vec2Swizzles as _, Vec3Swizzles as _, Vec4Swizzles as _};
+
     pub use crate::{Element as _, Float as _, Int as _, Numeric as _};
 }
 

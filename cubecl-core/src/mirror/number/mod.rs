@@ -123,7 +123,7 @@ fn is_constant<T: Element>(value: T) -> bool {
 
 /// `base` to a power, by squaring.
 #[cube(builtin)]
-fn power<T: Copy>(
+pub(super) fn power<T: Copy>(
     one: T,
     mut base: T,
     mut exponent: u32,
