@@ -33,12 +33,14 @@ mod tensor;
 mod torch;
 #[cfg(any(feature = "attention", feature = "matmul"))]
 mod turns;
+mod twins;
 
 use std::process::ExitCode;
 
 /// Each area, and the function that offers its rows.
 const AREAS: &[(&str, harness::Area)] = &[
     ("language", language::rows),
+    ("twins", twins::rows),
     ("strictness", strictness::rows),
     #[cfg(feature = "reduce")]
     ("reduce", reduce::rows),

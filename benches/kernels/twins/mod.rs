@@ -49,7 +49,12 @@ fn measure<T: BufferElement, U: BufferElement + PartialEq + Debug>(
 }
 
 fn montgomery(client: &ComputeClient) -> Result<Measurement> {
-    let known = [0x8b36_8622_3176_c071, 0x6e86_21d3_a3a6_db6a, 0x980e_228c_3445_977f, 0x0e8b_b5d6_c5b9_0744];
+    let known = [
+        0x8b36_8622_3176_c071,
+        0x6e86_21d3_a3a6_db6a,
+        0x980e_228c_3445_977f,
+        0x0e8b_b5d6_c5b9_0744,
+    ];
     ensure(montgomery::chain([3, 0, 0, 0], 5) == known, "the host's product is wrong")?;
     let (len, steps) = (if client.info().is_gpu { 1 << 20 } else { 1 << 10 }, 256);
     let mut random = seeded(1);
@@ -69,7 +74,9 @@ fn sha256(client: &ComputeClient) -> Result<Measurement> {
     ensure(sha256::digest(&[[0; 16]]).starts_with(&known), "the host's digest is wrong")?;
     let (len, blocks) = (if client.info().is_gpu { 1 << 21 } else { 1 << 12 }, 4);
     let mut random = seeded(2);
-    let input = Vec::from_iter((0..len * blocks).map(|_| [(); 16].map(|()| random(1 << 31) as u32 * 2 + 1)));
+    let input = Vec::from_iter(
+        (0..len * blocks).map(|_| [(); 16].map(|()| random(1 << 31) as u32 * 2 + 1)),
+    );
     let time = measure(
         client,
         &Twin { source: include_str!("sha256.cu"), arguments: &[&[len as u32], &[blocks as u32]] },
@@ -83,16 +90,23 @@ fn sha256(client: &ComputeClient) -> Result<Measurement> {
 fn path_tracer(client: &ComputeClient) -> Result<Measurement> {
     let (size, samples) = (if client.info().is_gpu { uvec2(1920, 1080) } else { uvec2(64, 36) }, 8);
     let (scene, camera) = (tracer::scene(), tracer::camera(size));
-    let arguments = [&[scene.len() as u32][..], &[samples], cubecl::bytemuck::cast_slice(std::slice::from_ref(&camera))];
+    let arguments = [
+        &[scene.len() as u32][..],
+        &[samples],
+        cubecl::bytemuck::cast_slice(std::slice::from_ref(&camera)),
+    ];
     // A wgpu driver may round otherwise, and now and then that sends a path elsewhere.
     let is_exact = client.info().backend != cubecl::BackendKind::Wgpu;
     measure(
         client,
         &Twin { source: include_str!("tracer.cu"), arguments: &arguments },
         (&scene, size.element_product() as usize),
-        |grid, spheres, sums| tracer::render::launch(client, grid, spheres, camera, 0..samples, sums),
+        |grid, spheres, sums| {
+            tracer::render::launch(client, grid, spheres, camera, 0..samples, sums)
+        },
         |pixel, sum: Vec3| {
-            let each = (0..samples).map(|number| tracer::sample(&scene, camera, pixel as u32, number));
+            let each =
+                (0..samples).map(|number| tracer::sample(&scene, camera, pixel as u32, number));
             let expected: Vec3 = each.sum();
             sum == expected || !is_exact && sum.abs_diff_eq(expected, samples as f32 * 0.25)
         },

@@ -18,7 +18,10 @@ fn compile(source: &str) -> Result<sys::CUfunction> {
     // Rust rounds each operation, and so must the twin to give the same bits.
     let options = ["-cubin", "-arch=native", "-O3", "-std=c++17", "--fmad=false", "-o"];
     let status = Command::new("nvcc").args(options).args([&output, &input]).status();
-    ensure(status.map_err(|error| format!("the twin needs nvcc: {error}"))?.success(), "nvcc failed")?;
+    ensure(
+        status.map_err(|error| format!("the twin needs nvcc: {error}"))?.success(),
+        "nvcc failed",
+    )?;
     let (binary, mut module, mut kernel) = (std::fs::read(output)?, null_mut(), null_mut());
     // SAFETY: nvcc has just written this cubin. The module is never unloaded.
     unsafe {
@@ -46,7 +49,21 @@ pub fn run<T, U: cubecl::BufferElement>(
             let mut arguments: Vec<*const c_void> = buffers.chain(scalars).collect();
             let (cubes, arguments) = ((len as u32).div_ceil(UNITS), arguments.as_mut_ptr().cast());
             // SAFETY: these are the twin's parameters, and both buffers outlive the stream's work.
-            unsafe { sys::cuLaunchKernel(kernel, cubes, 1, 1, UNITS, 1, 1, 0, stream.cast(), arguments, null_mut()) }
+            unsafe {
+                sys::cuLaunchKernel(
+                    kernel,
+                    cubes,
+                    1,
+                    1,
+                    UNITS,
+                    1,
+                    1,
+                    0,
+                    stream.cast(),
+                    arguments,
+                    null_mut(),
+                )
+            }
         })
     };
     launch(&mut output)?.result()?;

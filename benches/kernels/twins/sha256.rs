@@ -41,10 +41,19 @@ fn compress(state: &mut [u32; 8], mut words: Block) {
     for round in 0..64 {
         if round >= 16 {
             let (early, late) = (words[(round + 1) % 16], words[(round + 14) % 16]);
-            let mixed = sum!(rotations!(early; 7 18) ^ (early >> 3), rotations!(late; 17 19) ^ (late >> 10));
+            let mixed = sum!(
+                rotations!(early; 7 18) ^ (early >> 3),
+                rotations!(late; 17 19) ^ (late >> 10)
+            );
             words[round % 16] = sum!(words[round % 16], words[(round + 9) % 16], mixed);
         }
-        let first = sum!(h, rotations!(e; 6 11 25), (e & f) ^ (!e & g), CONSTANTS[round], words[round % 16]);
+        let first = sum!(
+            h,
+            rotations!(e; 6 11 25),
+            (e & f) ^ (!e & g),
+            CONSTANTS[round],
+            words[round % 16]
+        );
         let second = sum!(rotations!(a; 2 13 22), (a & b) ^ (a & c) ^ (b & c));
         [a, b, c, d, e, f, g, h] = [sum!(first, second), a, b, c, sum!(d, first), e, f, g];
     }

@@ -58,15 +58,6 @@ macro_rules! borrows {
 borrows!(AsRef as_ref [] &T, &mut T);
 borrows!(AsMut as_mut [mut] &mut T);
 
-/// The start of a slice as an array, in bounds or not.
-#[cube(mirror)]
-fn as_array<T, const N: usize>(slice: &[T]) -> &[T; N] {
-    intrinsic!(|cx, args| {
-        let slice = cx.slice_of(&args[0])?;
-        Ok(cx.reference(&slice.with_len(cx.ir.address(N as u64))))
-    })
-}
-
 macro_rules! arrays {
     ($($slice:ty => $array:ty, $convert:expr;)*) => {$(
         #[cube(mirror)]
@@ -75,7 +66,7 @@ macro_rules! arrays {
             Self: core::convert::TryFrom<$slice, Error = TryFromSliceError>,
         {
             fn try_from(slice: $slice) -> Result<Self, TryFromSliceError> {
-                (slice.len() == N).then(|| ($convert)(as_array::<T, N>(slice))).ok_or(make(()))
+                slice.as_array::<N>().map($convert).ok_or(make(()))
             }
         }
     )*};

@@ -13,6 +13,8 @@ mod borrow;
 mod chunks;
 mod collect;
 mod compare;
+#[cfg(feature = "num-complex")]
+pub mod complex;
 mod compound;
 mod control_flow;
 mod convert;
@@ -21,6 +23,8 @@ mod end;
 mod facts;
 mod folding;
 pub mod functions;
+#[cfg(feature = "glam")]
+pub mod glam;
 mod hash;
 mod integers;
 mod iterator;
@@ -29,6 +33,8 @@ mod operators;
 mod option;
 mod overload;
 mod range;
+#[cfg(any(feature = "glam", feature = "num-complex"))]
+mod record;
 mod result;
 mod scalars;
 mod selections;
@@ -102,8 +108,12 @@ pub mod in_scope {
     pub use super::chunks::{ChunkMethods as _, RestOfExactChunks as _, RestOfExactChunksMut as _};
     pub use super::collect::FromIterator as _;
     pub use super::compare::OrderingMethods as _;
+    #[cfg(feature = "num-complex")]
+    pub use super::complex::in_scope::*;
     pub use super::control_flow::ControlFlowMethods as _;
     pub use super::convert::{Default as _, From as _, TryFrom as _};
+    #[cfg(feature = "glam")]
+    pub use super::glam::in_scope::*;
     pub use super::integers::{
         InherentIntMethods as _, InherentSignedMethods as _, InherentUnsignedMethods as _,
         IntMethods as _, SignedMethods as _, UnsignedMethods as _,

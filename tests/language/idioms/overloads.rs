@@ -211,7 +211,19 @@ mod indices {
     }
 }
 
-programs!(fields_and_methods coercions nested captured indices);
+#[cube]
+mod lanes_of_glam {
+    use cubecl::glam::{uvec3, vec4};
+
+    pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
+        let (mut words, mut floats) = (uvec3(a, b, 3), vec4(1.0, 2.0, 3.0, 4.0));
+        floats[b as usize % 4] *= floats[a as usize % 4];
+        words[a as usize % 3] ^= floats.element_sum() as u32;
+        super::types::digest(&words.to_array())
+    }
+}
+
+programs!(fields_and_methods coercions nested captured indices lanes_of_glam);
 
 #[cube]
 mod reborrowed_through_deref {
