@@ -75,6 +75,6 @@ macro_rules! arrays {
 arrays! {
     &'a [T] => [T; N], |array: &[T; N]| *array;
     &'a mut [T] => [T; N], |array: &[T; N]| *array;
-    &'a [T] => &'a [T; N], make::<Self, &[T; N]>;
-    &'a mut [T] => &'a mut [T; N], make::<Self, &[T; N]>;
+    &'a [T] => &'a [T; N], |array: &[T; N]| make::<Self, _>(array);
+    &'a mut [T] => &'a mut [T; N], |array: &[T; N]| make::<Self, _>(array);
 }

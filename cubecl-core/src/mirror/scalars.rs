@@ -172,7 +172,7 @@ impl<T: Bytes<N>, const N: usize> T {
     }
 
     fn to_ne_bytes(self) -> [u8; N] {
-        intrinsic!(|cx, args| to_bytes(cx, &args[0], false))
+        intrinsic!(|cx, args| to_bytes::<T>(cx, &args[0], false))
     }
 
     fn from_ne_bytes(bytes: [u8; N]) -> Self {
