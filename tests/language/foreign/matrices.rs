@@ -18,7 +18,7 @@ macro_rules! matrices {
                 b.write_cols_to_slice(&mut written);
             }
             Bits [
-                a - b, s * a, a / s, changed, written, a.transpose(), a.col(index), b.row(index), a == b,
+                a - b, s * a, a / s, changed, written, a.transpose(), b.diagonal(), a.col(index), b.row(index), a == b,
                 $ty::from_diagonal(v), $ty::from_cols_array_2d(&b.to_cols_array_2d()), b.to_rows_array(),
                 a.mul_diagonal_scale(v), b.abs(), b.recip(), b.is_nan(), b.is_finite(), $ty::default(),
                 a.abs_diff_eq(b, 9.0), [a, b].iter().sum::<$ty>(), (b * 0.0).try_inverse(),
@@ -57,7 +57,7 @@ macro_rules! rotations {
                 $mat4::from_mat3(n), $mat3::from_mat4(m), $mat2::from_mat3(n), m.transform_point3(v),
                 m.transform_vector3(v), m.project_point3(v), m.mul_vec4(v.extend(s)), n.mul_mat3(&n),
                 n.transform_point2(flat), n.transform_vector2(flat), $mat3::from_scale(flat),
-                $mat3::from_translation(flat), $mat3::from_cols(v, w, axis),
+                $mat3::from_translation(flat), $mat3::from_cols(v, w, axis), $mat3::from_rows(v, w, axis),
             ]
             Library [
                 $quat::from_axis_angle(axis, s), $quat::from_scaled_axis(v), $quat::from_rotation_x(s),
@@ -89,7 +89,7 @@ agree! {
     Simd [
         b, a * b, a * m, m * a, a.inverse(), a.transform_point3(v), a.transform_vector3a(w), q * w,
         n * w, Mat3A::from(n).mul_vec3a(w), c * c, c * n, c.inverse(), c.transform_point2(flat),
-        [a, b].iter().product::<Affine3A>(), a.matrix3, c.translation,
+        [a, b].iter().product::<Affine3A>(), a.matrix3, c.translation, q.mul_vec3a(w),
     ]
     Library [Affine3A::from_rotation_y(s), Affine2::from_angle_translation(s, flat)]
 }

@@ -79,6 +79,7 @@ agree! {
     ]
     Library [
         Vec2::from_angle(s), p.to_angle(), p.rotate_angle(s), a.rotate_x(s), a.rotate_y(s), a.rotate_z(s),
+        a.angle_to(b, Vec3::Y),
     ]
 }
 

@@ -287,6 +287,10 @@ impl<V: FloatVector + Width<3>> V {
         angle(self, other)
     }
 
+    fn angle_to(self, other: Self, axis: Self) -> Lane<Self> {
+        self.cross(other).dot(axis).atan2(self.dot(other))
+    }
+
     fn rotate_x(self, angle: Lane<Self>) -> Self {
         let [x, y, z] = lanes(self);
         convert((x, turn(y, z, angle)))

@@ -152,6 +152,10 @@ impl<M: Matrix> M {
         build(|column| build(|row| entry(*self, row, column)))
     }
 
+    fn diagonal(&self) -> Self::Part {
+        build(|index| entry(*self, index, index))
+    }
+
     fn determinant(&self) -> Scalar<Self> {
         self.col(0).dot(adjugate(*self).row(0))
     }
@@ -220,6 +224,10 @@ macro_rules! orders {
         impl<M: Order<$order>> M {
             fn from_cols($($column: Self::Part),*) -> Self {
                 intrinsic!(pack::<Self>)
+            }
+
+            fn from_rows($($column: Self::Part),*) -> Self {
+                convert::<M>([$($column),*]).transpose()
             }
 
             fn $mul_vec(&self, vector: Self::Diagonal) -> Self::Diagonal {

@@ -25,7 +25,7 @@ pub mod in_scope {
         Matrix2Methods as _, Matrix3AMethods as _, Matrix3Methods as _, Matrix4Methods as _,
         MatrixMethods as _,
     };
-    pub use super::quaternion::QuaternionMethods as _;
+    pub use super::quaternion::{QuatMethods as _, QuaternionMethods as _};
     pub use super::swizzle::{DepthSwizzles as _, FourthSwizzles as _, PlanarSwizzles as _};
     pub use super::transform::{
         Affine2Methods as _, Affine3Methods as _, AffineMethods as _, Places2Methods as _,

@@ -2,6 +2,8 @@
 
 use core::f64::consts::PI;
 
+use ::glam::{Quat, Vec3A};
+
 use super::float::arccosine;
 use super::types::{Mat3Of, Quaternion, Scalar, Vec3Of, Vec4Of};
 use super::vector::lanes;
@@ -224,5 +226,12 @@ impl<Q: Quaternion> Q {
             d * z + a * y - b * x + c * w,
             d * w - a * x - b * y - c * z,
         ])
+    }
+}
+
+#[cube(extension = QuatMethods: Sized)]
+impl Quat {
+    fn mul_vec3a(self, vector: Vec3A) -> Vec3A {
+        self * vector
     }
 }
