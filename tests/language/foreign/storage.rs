@@ -145,7 +145,7 @@ impl std::ops::Mul<Twice> for Vec2 {
     type Output = Vec2;
 
     fn mul(self, _: Twice) -> Vec2 {
-        self + self
+        self * 2.0
     }
 }
 
