@@ -43,29 +43,6 @@ adaptor! {
         }
         last { if let Some(None) = ahead { None } else { I::last(*inner).or(ahead.flatten()) } }
     }
-    DoubleEndedIterator [I: DoubleEndedIterator] {
-        pull_back(end) {
-            // Once the front has found the end, `next_back` remembers that and a fold forgets it.
-            let at_end = if end.is_folding() { None } else { Some(None) };
-            if let Some(None) = ahead {
-                *ahead = at_end;
-                end.unless(false);
-            }
-            if let Some(item) = end.catch(|end| inner.__pull_back(end)) {
-                return item;
-            }
-            let held = end.unwrap(ahead.flatten());
-            *ahead = at_end;
-            held
-        }
-        rfold(total, function) {
-            if let Some(None) = ahead {
-                return total;
-            }
-            total = I::rfold(*inner, total, &mut function);
-            if let Some(Some(held)) = *ahead { function(total, held) } else { total }
-        }
-    }
     ExactSizeIterator [I: ExactSizeIterator] {}
 }
 
