@@ -7,7 +7,7 @@ use super::spy::{spy, unfused};
 
 /// An item as one word.
 #[cube]
-trait Word {
+pub trait Word {
     fn word(self) -> u32;
 }
 
@@ -37,7 +37,7 @@ fn step<I: Iterator<Item = T>, T: Word>(items: &mut I, choice: u32, log: &mut Lo
     let item = match choice % 4 {
         0 | 1 => items.next(),
         2 => items.nth(choice as usize / 8 % 4),
-        _ => I::find(items, |_| log.add(log.0) % 3 == 0),
+        _ => I::find(items, |_| log.add(log.0 >> 3) % 3 == 0),
     };
     log.option(item.map(T::word));
     let (lower, upper) = I::size_hint(items);
@@ -61,7 +61,7 @@ fn finish<I: Iterator<Item = T>, T: Word>(items: I, choice: u32, log: &mut Log) 
 
 /// Makes up to three calls and consumes the rest, as the bits of `script` say.
 #[cube]
-fn forward<I: Iterator<Item = T>, T: Word>(mut items: I, script: u32) -> u32 {
+pub fn forward<I: Iterator<Item = T>, T: Word>(mut items: I, script: u32) -> u32 {
     let mut log = Log(script);
     for turn in 1..=script % 4 {
         step(&mut items, script >> (8 * turn), &mut log);
@@ -71,14 +71,14 @@ fn forward<I: Iterator<Item = T>, T: Word>(mut items: I, script: u32) -> u32 {
 }
 
 #[cube]
-fn both_ways<I: DoubleEndedIterator<Item = T>, T: Word>(mut items: I, script: u32) -> u32 {
+pub fn both_ways<I: DoubleEndedIterator<Item = T>, T: Word>(mut items: I, script: u32) -> u32 {
     let mut log = Log(script);
     for turn in 1..=script % 4 {
         let choice = script >> (8 * turn);
         let item = match choice % 8 {
             0 | 1 => items.next_back(),
             2 => items.nth_back(choice as usize / 8 % 4),
-            3 => items.rfind(|_| log.add(log.0) % 3 == 0),
+            3 => items.rfind(|_| log.add(log.0 >> 3) % 3 == 0),
             _ => {
                 step(&mut items, choice, &mut log);
                 None
@@ -113,6 +113,8 @@ macro_rules! chains {
         cases![$($name),*];
     };
 }
+
+pub(super) use chains;
 
 chains! {
     |v, w, p, q, m, n, s, t|

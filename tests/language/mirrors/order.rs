@@ -9,7 +9,7 @@ use super::Log;
 /// Each of its comparisons reads other bits, so a result shows which one was called.
 #[cube]
 #[derive(Clone, Copy)]
-struct Fickle(u32);
+pub struct Fickle(pub u32);
 
 #[cube]
 impl Fickle {
