@@ -66,6 +66,9 @@ mod tensor {}
 #[doc = include_str!("../docs/runtime.md")]
 mod runtime {}
 
+#[doc = include_str!("../docs/std.md")]
+mod std_in_kernels {}
+
 #[cfg(all(feature = "cpu", feature = "tiles"))]
 #[doc = include_str!("../docs/tiles.md")]
 mod tiles {}
