@@ -46,10 +46,11 @@ SUBJECTS = [
     Subject(
         "Slices",
         "primitive.slice",
-        "SliceMethods SortMethods ChunkMethods SelectionMethods Split*Methods AsciiSliceMethods",
+        "SliceMethods SortMethods ChunkMethods SelectionMethods Split*Methods "
+        "AsciiSliceMethods ViewMethods FlattenMethods",
     ),
     Subject("Arrays", "primitive.array", "ArrayMethods"),
-    Subject("`Option`", "option/enum.Option", "OptionMethods OptionOf*"),
+    Subject("`Option`", "option/enum.Option", "OptionMethods OptionOf* OptionAsSlice"),
     Subject("`Result`", "result/enum.Result", "ResultMethods ResultOf*"),
     Subject("`ControlFlow`", "ops/enum.ControlFlow", "ControlFlowMethods"),
     Subject("`Ordering`", "cmp/enum.Ordering", "OrderingMethods"),
@@ -85,13 +86,10 @@ REASONS = {
     "Slices:to_ascii_*",
     "Raw pointers": "as_*ptr as_*ptr_range from_raw_parts* element_offset as_pin_*",
     "Text": "from_str_radix escape_ascii utf8_chunks",
-    "Another view of the same place": "as_chunks* as_rchunks* as_flattened* from_ref from_mut "
-    "Option:as_*slice",
-    "A type's bytes": "align_to* align_of* size_of_val transmute* zeroed",
+    "A type's bytes": "align_to* align_of_val size_of_val transmute_copy zeroed",
     "`MaybeUninit`": "assume_init* write_*_of_slice",
-    "`Drop`": "drop forget needs_drop",
-    "`Deref`": "as_deref*",
-    "Collections": "collect partition unzip",
+    "`Drop`": "needs_drop",
+    "A bound by `Deref`": "as_deref*",
 }
 
 

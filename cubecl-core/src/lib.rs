@@ -113,7 +113,7 @@ pub mod __private {
     pub mod in_scope {
         pub use crate::lower::probe::{
             AnyType as _, ForeignProbe as _, ForeignValue as _, FunctionValue as _,
-            HasherIsImported as _, LeftFirst as _, Opaque as _, Peel as _, RightFirst as _,
+            IsImported as _, LeftFirst as _, Opaque as _, Peel as _, RightFirst as _,
             Transparent as _, UnitValue as _, UnsizedStep as _, WhenNeither as _, WhenSync as _,
             WhenUnwindSafe as _, WithSamples as _, WithoutSamples as _,
         };

@@ -86,8 +86,10 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
         let name = format_ident!("CubeForeign{ty}_{}", first.unwrap_or_default());
         return extension(item, &name, errors);
     };
-    let is_operator =
-        |method: &syn::Ident| names::is_operator(method) || names::is_among(method, "eq ne");
+    let is_operator = |method: &syn::Ident| {
+        names::is_operator(method) && !names::is_among(method, "deref deref_mut index index_mut")
+            || names::is_among(method, "eq ne")
+    };
     let methods = Vec::from_iter(item.items.iter().filter_map(method_name).cloned());
     if names::mirror(&implemented).is_none()
         || methods.is_empty()

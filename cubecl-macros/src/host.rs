@@ -173,20 +173,23 @@ fn needs_parentheses(expr: &Expr) -> bool {
     use Expr::{
         Assign, Binary, Break, Cast, Closure, Field, Range, Reference, Return, Struct, Unary,
     };
-    matches!(
-        expr,
-        Assign(_)
-            | Binary(_)
-            | Break(_)
-            | Cast(_)
-            | Closure(_)
-            | Field(_)
-            | Range(_)
-            | Reference(_)
-            | Return(_)
-            | Struct(_)
-            | Unary(_)
-    )
+    let is_negative = matches!(expr, Expr::Lit(literal) if literal.to_token_stream().to_string().starts_with('-'));
+    is_negative
+        || matches!(expr, Expr::Group(group) if needs_parentheses(&group.expr))
+        || matches!(
+            expr,
+            Assign(_)
+                | Binary(_)
+                | Break(_)
+                | Cast(_)
+                | Closure(_)
+                | Field(_)
+                | Range(_)
+                | Reference(_)
+                | Return(_)
+                | Struct(_)
+                | Unary(_)
+        )
 }
 
 /// The same, in the arguments of a macro whose syntax is not known.

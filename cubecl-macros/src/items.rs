@@ -12,7 +12,7 @@ use syn::{
 use crate::function::{Function, Owner};
 use crate::names::{self, MirrorBounds, generic_arguments, quiet};
 use crate::options::{Options, Role};
-use crate::{Errors, constants, host, launch, modules, numbers, validate};
+use crate::{Errors, attributes, constants, host, launch, numbers, validate};
 
 /// An impl without `#[cube]` lacks this item, so it cannot override a method behind a kernel's back.
 pub fn marker() -> Ident {
@@ -130,8 +130,8 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
     let (mut added, mut declared, mut inherent) = (Vec::new(), Vec::new(), Vec::new());
     for member in &mut item.items {
         let method = match member {
-            ImplItem::Fn(method) if modules::is_host_only(&method.attrs) => {
-                method.attrs.retain(|attribute| names::last(attribute.path()) != "cube");
+            ImplItem::Fn(method) if attributes::is_host_only(&method.attrs) => {
+                method.attrs.retain(|attribute| !attributes::is_cube(attribute));
                 continue;
             }
             ImplItem::Fn(method) => method,
@@ -178,11 +178,11 @@ pub fn impl_block(mut item: ItemImpl, options: &Options, errors: &mut Errors) ->
     }
 
     let (ty, quiet) = (item.self_ty.clone(), quiet());
-    let attributes = if options.role.has_host_side() { &[][..] } else { &item.attrs };
+    let kept = if options.role.has_host_side() { &[][..] } else { &item.attrs };
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let beside = |of: Option<TokenStream>| {
         let of = of.map(|path| quote!(#path for));
-        quote!(#(#attributes)* #quiet impl #impl_generics #of #ty #where_clause { #(#added)* })
+        quote!(#(#kept)* #quiet impl #impl_generics #of #ty #where_clause { #(#added)* })
     };
     match (&options.role, implemented, mirror) {
         (Role::Extension(header) | Role::Foreign(header), ..) => {

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod attributes;
 mod body;
 mod cfg;
 mod constants;
@@ -33,7 +34,7 @@ use proc_macro2::{Span, TokenStream as Tokens};
 use quote::{ToTokens, quote};
 use syn::Item;
 
-use expansion::{Fragments, Reply};
+use expansion::Reply;
 use options::Options;
 
 /// Makes a function, impl, trait, struct, enum, module or `macro_rules!` usable in kernels.
@@ -59,7 +60,7 @@ use options::Options;
 #[proc_macro_attribute]
 pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
     match syn::parse::<Item>(item.clone()) {
-        Ok(parsed) => prepare(parsed, options.into(), None).into(),
+        Ok(parsed) => prepare(parsed, &options.into(), true).into(),
         Err(error) => [error.into_compile_error().into(), item].into_iter().collect(),
     }
 }
@@ -69,42 +70,40 @@ pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn macros_in_kernels_need_cube_on_their_definitions(input: TokenStream) -> TokenStream {
-    let resume = |mut reply: Reply| {
-        let mut items = reply.take_items()?;
+    let resume = |reply: Reply| {
+        let mut items = reply.items()?;
         if reply.declares_items() {
-            modules::mark_items(&mut items, &syn::parse2(reply.options)?, true);
+            items.iter_mut().for_each(|item| host::parenthesise_groups(item, expansion::is_users));
+            modules::mark_items(&mut items, &syn::parse2(reply.options)?);
             return Ok(quote!(#(#items)*));
         }
-        Ok(prepare(items.swap_remove(0), reply.options, Some(reply.fragments)))
+        Ok(prepare(items.swap_remove(0), &reply.options, false))
     };
     syn::parse(input).and_then(resume).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Has rustc apply an item's `#[cfg]`s and expand its macros, and then expands it.
-fn prepare(mut item: Item, arguments: Tokens, fragments: Option<Fragments>) -> Tokens {
+fn prepare(mut item: Item, arguments: &Tokens, is_first_round: bool) -> Tokens {
     let mut errors = Errors::default();
     let options = syn::parse2::<Options>(arguments.clone()).unwrap_or_else(|error| {
         errors.0.push(error);
         Options::default()
     });
+    host::parenthesise_groups(&mut item, expansion::is_users);
     if options.is_host_only {
+        host::parenthesise_groups(&mut item, |_| false);
         return quote!(#item);
     }
-    let is_first_round = fragments.is_none();
-    let (is_module, fragments) =
-        (matches!(item, Item::Mod(_)), fragments.unwrap_or_else(|| options.fragments.clone()));
-    host::parenthesise_groups(&mut item, expansion::is_users);
-    if !is_module
-        && let Some(copies) = cfg::split(&mut item, &quote!(fragments(#fragments), #arguments))
-    {
+    let is_module = matches!(item, Item::Mod(_));
+    if !is_module && let Some(copies) = cfg::split(&mut item, arguments) {
         return copies;
     }
     if !options.role.is_builtin() && errors.0.is_empty() {
-        match expansion::request(&mut item, &arguments, &fragments) {
+        match expansion::request(&mut item, arguments) {
             // That macro makes the request, so that rustc names it if the request fails.
             Ok(Some(_)) if is_first_round => {
                 let private = names::private(Span::call_site());
-                let state = quote!([#arguments] [#fragments] #item);
+                let state = quote!([#arguments] #item);
                 return quote!(#private::macros_in_kernels_need_cube_on_their_definitions! { { #state } });
             }
             Ok(Some(request)) => return request,

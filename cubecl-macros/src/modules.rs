@@ -3,35 +3,22 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{
-    Attribute, FnArg, Ident, ImplItem, Item, ItemImpl, ItemMod, Macro, ReturnType, Signature,
+    Attribute, Field, FnArg, Ident, ImplItem, Item, ItemImpl, ItemMod, Macro, ReturnType,
+    Signature, TraitItem, Type, parse_quote,
 };
-use syn::{TraitItem, Type, parse_quote};
 
+use crate::attributes::{self, has_cube, is_host_only};
 use crate::options::Options;
-use crate::{Errors, expansion, names, validate};
+use crate::{Errors, expansion, host, names, validate};
 
 /// Traits that kernels have no use for, as they are usually named without a path.
 const HOST_TRAITS: &str = "Binary Borrow BorrowMut BuildHasher Copy Debug Deserialize Display Drop Eq \
     Error FromStr FusedIterator Hash LowerExp LowerHex Octal Pod Send Serialize Sync Unpin UpperExp \
     UpperHex Write Zeroable";
 
-fn is_cube(attribute: &Attribute) -> bool {
-    names::last(attribute.path()) == "cube"
-}
-
-pub fn has_cube(attributes: &[Attribute]) -> bool {
-    attributes.iter().any(is_cube)
-}
-
-/// Whether a method has `#[cube(host)]`.
-pub fn is_host_only(attributes: &[Attribute]) -> bool {
-    let mut own = attributes.iter().filter(|attribute| is_cube(attribute));
-    own.any(|attribute| attribute.parse_args::<Ident>().is_ok_and(|option| option == "host"))
-}
-
 pub fn expand(mut module: ItemMod, options: &Options, errors: &mut Errors) -> TokenStream {
     match &mut module.content {
-        Some((_, items)) => mark_items(items, options, false),
+        Some((_, items)) => Marker::default().items(items, &options.inherited()),
         None => {
             errors.add(module.ident.span(), "`#[cube]` needs the module's items between braces")
         }
@@ -39,126 +26,170 @@ pub fn expand(mut module: ItemMod, options: &Options, errors: &mut Errors) -> To
     module.into_token_stream()
 }
 
-/// Marks the items of a module or of a macro's expansion. Of a module's calls of macros it marks
-/// those that the module defines, since any other may have no `#[cube]`.
-pub fn mark_items(items: &mut [Item], options: &Options, is_expansion: bool) {
-    let mut declared = Declared { macros: Vec::new(), traits: Vec::new(), is_expansion };
-    declared.mark(items, &options.inherited());
+/// Marks the items that a macro has made.
+pub fn mark_items(items: &mut [Item], options: &Options) {
+    Marker { expands_all: true, ..Marker::default() }.items(items, &options.inherited());
 }
 
-#[derive(Clone)]
-struct Declared {
+/// Marks a member of an inherent impl that a macro has made.
+pub fn mark_member(member: &mut ImplItem) {
+    Marker { expands_all: true, ..Marker::default() }.member(member);
+}
+
+/// What a module and those around it have declared so far.
+#[derive(Clone, Default)]
+struct Marker {
     macros: Vec<Ident>,
     traits: Vec<Ident>,
-    is_expansion: bool,
+    /// The types and traits that are left to the host.
+    for_host: Vec<Ident>,
+    /// Whether the calls of other macros are marked too, which may have no `#[cube]`.
+    expands_all: bool,
 }
 
-impl Declared {
-    fn mark(&mut self, items: &mut [Item], options: &TokenStream) {
+impl Marker {
+    fn items(&mut self, items: &mut [Item], options: &TokenStream) {
         self.traits.extend(items.iter().filter_map(|item| match item {
             Item::Trait(definition) => Some(definition.ident.clone()),
             _ => None,
         }));
-        let (cube, plain): (Attribute, Attribute) = (
-            parse_quote!(#[::cubecl::prelude::cube(#options)]),
-            parse_quote!(#[::cubecl::prelude::cube]),
-        );
+        while let Some(name) = items
+            .iter()
+            .filter_map(|item| self.left_to_host(item))
+            .find(|it| !self.for_host.contains(it))
+        {
+            self.for_host.push(name);
+        }
         for item in items {
-            let (attributes, attribute) = match item {
-                Item::Fn(function) if fits(&function.sig) => (&mut function.attrs, &cube),
-                Item::Trait(definition)
-                    if definition.items.iter().all(
-                        |member| !matches!(member, TraitItem::Fn(method) if !fits(&method.sig)),
-                    ) =>
-                {
-                    (&mut definition.attrs, &cube)
-                }
-                Item::Impl(block) => {
-                    if has_cube(&block.attrs) || !self.mark_impl(block) {
-                        continue;
-                    }
-                    (&mut block.attrs, &cube)
-                }
-                Item::Macro(call) if call.ident.is_some() || self.expands(&call.mac) => {
-                    self.macros.extend(call.ident.clone());
-                    let attribute = if call.ident.is_some() { &plain } else { &cube };
-                    (&mut call.attrs, attribute)
-                }
-                Item::Struct(syn::ItemStruct { attrs, fields, .. }) => {
-                    mark_type(attrs, fields.iter(), &plain);
-                    continue;
-                }
-                Item::Enum(syn::ItemEnum { attrs, variants, .. }) => {
-                    mark_type(attrs, variants.iter().flat_map(|variant| &variant.fields), &plain);
-                    continue;
-                }
-                Item::Mod(ItemMod { attrs, content: Some((_, items)), .. }) => {
-                    if !has_cube(attrs) && !is_test(attrs) {
-                        self.clone().mark(items, options);
-                    }
-                    continue;
-                }
-                _ => continue,
-            };
-            // Last, so that it sees what other attributes have made of the item.
-            if !has_cube(attributes) && !is_test(attributes) {
-                attributes.push(attribute.clone());
+            if !self.item(item, options) {
+                host::parenthesise_groups(item, |_| false);
             }
         }
     }
 
+    /// The type or trait that an item keeps out of kernels.
+    fn left_to_host(&self, item: &Item) -> Option<Ident> {
+        let fits =
+            |field: &Field| attributes::has(&field.attrs, "comptime") || self.type_fits(&field.ty);
+        let (name, attributes, fits) = match item {
+            Item::Struct(it) => (&it.ident, &it.attrs, it.fields.iter().all(fits)),
+            Item::Enum(it) => {
+                (&it.ident, &it.attrs, it.variants.iter().flat_map(|it| &it.fields).all(fits))
+            }
+            Item::Type(it) => (&it.ident, &it.attrs, self.type_fits(&it.ty)),
+            Item::Trait(it) => {
+                let fits = |member: &TraitItem| !matches!(member, TraitItem::Fn(method) if !self.fits(&method.sig));
+                (&it.ident, &it.attrs, it.items.iter().all(fits))
+            }
+            Item::Impl(ItemImpl { trait_: Some((path, _)), self_ty, .. })
+                if names::last(path) == "Drop" =>
+            {
+                return names::type_name(self_ty);
+            }
+            _ => return None,
+        };
+        (is_host_only(attributes) || !fits && !has_cube(attributes)).then(|| name.clone())
+    }
+
+    /// Marks an item if it is for kernels, and says whether `#[cube]` will see all of it.
+    fn item(&mut self, item: &mut Item, options: &TokenStream) -> bool {
+        let cube: Attribute = parse_quote!(#[::cubecl::prelude::cube(#options)]);
+        let plain: Attribute = parse_quote!(#[::cubecl::prelude::cube]);
+        let (attributes, attribute, is_taken) = match item {
+            Item::Fn(function) => (&mut function.attrs, cube, self.fits(&function.sig)),
+            Item::Trait(it) => (&mut it.attrs, cube, !self.for_host.contains(&it.ident)),
+            Item::Impl(block) => {
+                let is_taken = !has_cube(&block.attrs) && self.impl_block(block);
+                (&mut block.attrs, cube, is_taken)
+            }
+            Item::Macro(definition) if definition.ident.is_some() => {
+                let is_taken =
+                    !is_host_only(&definition.attrs) && expansion::with_twins(definition).is_ok();
+                self.macros.extend(definition.ident.clone().filter(|_| is_taken));
+                (&mut definition.attrs, plain, is_taken)
+            }
+            Item::Macro(call) => (&mut call.attrs, cube, self.expands(&call.mac)),
+            // On a type the attribute goes first, where it sees the derives.
+            Item::Struct(syn::ItemStruct { attrs, ident, .. })
+            | Item::Enum(syn::ItemEnum { attrs, ident, .. }) => {
+                if !has_cube(attrs) && !self.for_host.contains(ident) {
+                    attrs.insert(0, plain);
+                }
+                return false;
+            }
+            Item::Mod(ItemMod { attrs, content: Some((_, items)), .. }) if !is_test(attrs) => {
+                if !has_cube(attrs) {
+                    self.clone().items(items, options);
+                }
+                return !is_host_only(attrs);
+            }
+            _ => return false,
+        };
+        // Last, so that it sees what other attributes have made of the item.
+        if is_taken && !has_cube(attributes) && !is_test(attributes) {
+            attributes.push(attribute);
+        }
+        has_cube(attributes) && !is_host_only(attributes)
+    }
+
     fn expands(&self, call: &Macro) -> bool {
-        let is_own = self.macros.contains(&names::last(&call.path));
-        is_own || self.is_expansion && expansion::is_users(call)
+        self.macros.contains(&names::last(&call.path))
+            || self.expands_all && expansion::is_users(call)
     }
 
     /// Marks the members of an impl, and says whether the impl is for kernels.
-    fn mark_impl(&self, block: &mut ItemImpl) -> bool {
-        if !type_fits(&block.self_ty) {
+    fn impl_block(&self, block: &mut ItemImpl) -> bool {
+        if !self.type_fits(&block.self_ty) {
             return false;
         }
         let Some((path, _)) = &block.trait_ else {
-            block
-                .items
-                .iter_mut()
-                .for_each(|member| mark_member(member, &|call| self.expands(call)));
+            block.items.iter_mut().for_each(|member| self.member(member));
             return true;
         };
         let name = names::last(path);
         let is_stds = names::is_among(&path.segments[0].ident, "core std alloc fmt");
-        let is_for_host = !self.traits.contains(&name) && names::is_among(&name, HOST_TRAITS)
+        let is_for_host = self.for_host.contains(&name)
+            || !self.traits.contains(&name) && names::is_among(&name, HOST_TRAITS)
             || is_stds && names::mirror_of_impl(block).is_none();
-        !is_for_host
-            && block
-                .items
-                .iter()
-                .all(|it| !matches!(it, ImplItem::Fn(method) if !fits(&method.sig)))
+        let fits = |member: &ImplItem| match member {
+            ImplItem::Fn(method) => self.fits(&method.sig),
+            ImplItem::Type(associated) => self.type_fits(&associated.ty),
+            _ => true,
+        };
+        !is_for_host && block.items.iter().all(fits)
     }
-}
 
-/// Marks a member of an impl as one to expand, or as the host's.
-pub fn mark_member(member: &mut ImplItem, expands: &dyn Fn(&Macro) -> bool) {
-    match member {
-        ImplItem::Fn(method) if !fits(&method.sig) && !has_cube(&method.attrs) => {
-            method.attrs.push(parse_quote!(#[cube(host)]));
+    fn member(&self, member: &mut ImplItem) {
+        match member {
+            ImplItem::Fn(method) if !self.fits(&method.sig) && !has_cube(&method.attrs) => {
+                method.attrs.push(parse_quote!(#[cube(host)]));
+            }
+            ImplItem::Macro(call) if self.expands(&call.mac) && !has_cube(&call.attrs) => {
+                call.attrs.push(parse_quote!(#[cube]));
+            }
+            _ => {}
         }
-        ImplItem::Macro(call) if expands(&call.mac) && !has_cube(&call.attrs) => {
-            call.attrs.push(parse_quote!(#[cube]));
-        }
-        _ => {}
     }
-}
 
-/// On a type the attribute goes first, where it sees the derives.
-fn mark_type<'a>(
-    attributes: &mut Vec<Attribute>,
-    mut fields: impl Iterator<Item = &'a syn::Field>,
-    cube: &Attribute,
-) {
-    if !has_cube(attributes)
-        && fields.all(|field| is_comptime(&field.attrs) || type_fits(&field.ty))
-    {
-        attributes.insert(0, cube.clone());
+    /// Whether nothing shows that a device cannot hold a type.
+    fn type_fits(&self, ty: &Type) -> bool {
+        let mut errors = Errors::default();
+        validate::ty(ty, &mut errors);
+        let is_for_host =
+            |word: &Ident| names::is_among(word, "Formatter str") || self.for_host.contains(word);
+        errors.0.is_empty() && !names::mentions(ty.to_token_stream(), &is_for_host)
+    }
+
+    fn fits(&self, signature: &Signature) -> bool {
+        let input_fits = |input: &FnArg| match input {
+            FnArg::Typed(param) => {
+                attributes::has(&param.attrs, "comptime") || self.type_fits(&param.ty)
+            }
+            FnArg::Receiver(_) => true,
+        };
+        signature.asyncness.is_none()
+            && signature.inputs.iter().all(input_fits)
+            && !matches!(&signature.output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) || !self.type_fits(ty))
     }
 }
 
@@ -166,25 +197,4 @@ fn is_test(attributes: &[Attribute]) -> bool {
     let is_test =
         |meta: &syn::Meta| ["test", "cfg(test)"].contains(&&*names::squeezed(&quote!(#meta)));
     attributes.iter().any(|attribute| is_test(&attribute.meta))
-}
-
-fn is_comptime(attributes: &[Attribute]) -> bool {
-    attributes.iter().any(|attribute| attribute.path().is_ident("comptime"))
-}
-
-/// Whether nothing shows that a device cannot hold a type.
-fn type_fits(ty: &Type) -> bool {
-    let mut errors = Errors::default();
-    validate::ty(ty, &mut errors);
-    errors.0.is_empty() && !names::mentions(ty.to_token_stream(), &|word| word == "Formatter")
-}
-
-fn fits(signature: &Signature) -> bool {
-    let input_fits = |input: &FnArg| match input {
-        FnArg::Typed(param) => is_comptime(&param.attrs) || type_fits(&param.ty),
-        FnArg::Receiver(_) => true,
-    };
-    signature.asyncness.is_none()
-        && signature.inputs.iter().all(input_fits)
-        && !matches!(&signature.output, ReturnType::Type(_, ty) if !type_fits(ty))
 }

@@ -67,6 +67,10 @@ pub fn squeezed(tokens: &TokenStream) -> String {
     tokens.to_string().replace(char::is_whitespace, "")
 }
 
+pub fn is_symbol(token: &TokenTree, symbol: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == symbol)
+}
+
 /// Whether a token is or holds the `!` that a macro's call would have.
 pub fn has_call(token: &TokenTree) -> bool {
     match token {
@@ -218,7 +222,8 @@ pub fn is_operator(method: &Ident) -> bool {
     const BINARY: &str = "add sub mul div rem bitand bitor bitxor shl shr";
     let name = method.to_string();
     let stem = name.strip_suffix("_assign").unwrap_or(&name);
-    is_among(method, "neg not") || BINARY.split(' ').any(|operator| operator == stem)
+    is_among(method, "neg not deref deref_mut index index_mut")
+        || BINARY.split(' ').any(|operator| operator == stem)
 }
 
 const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign \
@@ -227,7 +232,8 @@ const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not 
         DoubleEndedIterator ExactSizeIterator";
 
 /// These are std's where they have an argument or a path, since users have traits of such names too.
-const MIRRORED_IF_CLEAR: &str = "AsMut AsRef Extend FromIterator Hasher Index IndexMut TryFrom";
+const MIRRORED_IF_CLEAR: &str =
+    "AsMut AsRef Extend FromIterator Hasher Index IndexMut RangeBounds TryFrom";
 
 /// The trait that gives kernels a std trait's methods, if a path names such a std trait.
 pub fn mirror(path: &Path) -> Option<Path> {
@@ -237,6 +243,9 @@ pub fn mirror(path: &Path) -> Option<Path> {
 fn mirror_in(path: &Path, module: TokenStream) -> Option<Path> {
     let is_clear =
         path.segments.len() > 1 || path.segments.iter().any(|it| !it.arguments.is_empty());
+    // Text and paths are for `comptime!`.
+    let is_clear =
+        is_clear && !mentions(path.to_token_stream(), &|word| is_among(word, "str Path OsStr"));
     mirror_among(path, MIRRORED, module.clone())
         .or_else(|| mirror_among(path, MIRRORED_IF_CLEAR, module).filter(|_| is_clear))
 }

@@ -2,7 +2,7 @@
 //! `cubecl_core::lower::probe::number` explains how their companions do too.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{format_ident, quote};
 use syn::{Generics, Ident, parse_quote};
 
 use crate::function::{Function, Param};
@@ -103,11 +103,9 @@ pub fn inherent_trait(
     let (private, quiet) = (private(Span::call_site()), quiet());
     let mut generics = generics.clone();
     generics.params.push(parse_quote!(CubeNumber: #source));
-    let mut blanket = generics.clone();
-    blanket.params.push(parse_quote!(CubeReceiver));
-    let (blanket, arguments) = (blanket.to_token_stream(), generics.split_for_impl().1);
+    let (blanket, arguments, _) = generics.split_for_impl();
     quote! {
         #quiet pub trait #name #generics { #(#companions)* }
-        impl #blanket #name #arguments for #private::Inherent<CubeNumber, CubeReceiver> {}
+        impl #blanket #name #arguments for #private::Inherent<CubeNumber> {}
     }
 }

@@ -6,7 +6,6 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Item, Path, Token, parenthesized};
 
 use crate::Errors;
-use crate::expansion::Fragments;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -18,8 +17,6 @@ pub struct Options {
     pub role: Role,
     pub is_host_only: bool,
     pub foreign: Option<Span>,
-    /// What `expansion` has learnt of an item that `cfg` sends round again.
-    pub fragments: Fragments,
     /// For a trait or an extension of numbers, the name of the trait that `numbers` makes of it.
     pub inherent: Option<Ident>,
     /// For a trait of `cubecl-core`, the name of a trait of decoys for its methods.
@@ -55,7 +52,7 @@ impl Role {
 
 impl Parse for Options {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let (mut options, mut fragments) = (Self::default(), None);
+        let mut options = Self::default();
         while !input.is_empty() {
             let name: Ident = input.parse()?;
             match &*name.to_string() {
@@ -75,12 +72,6 @@ impl Parse for Options {
                 }
                 "foreign" => options.foreign = Some(name.span()),
                 "host" => options.is_host_only = true,
-                // The newest come first.
-                "fragments" => {
-                    let inner;
-                    parenthesized!(inner in input);
-                    fragments.get_or_insert(inner.parse()?);
-                }
                 "builtin" => options.role = Role::Builtin,
                 "mirror" => options.role = Role::Mirror,
                 word @ ("decoys" | "methods" | "inherent") => {
@@ -108,7 +99,7 @@ impl Parse for Options {
                 input.parse::<Token![,]>()?;
             }
         }
-        Ok(Self { fragments: fragments.unwrap_or_default(), ..options })
+        Ok(options)
     }
 }
 

@@ -11,7 +11,7 @@ use syn::{
 
 use crate::Errors;
 use crate::macros::{self, Call};
-use crate::{modules, names};
+use crate::{attributes, names};
 
 /// The attributes that leave the meaning of code alone.
 const INERT_ATTRIBUTES: &str = "allow warn deny forbid expect doc inline cold must_use deprecated \
@@ -42,7 +42,7 @@ pub fn impl_block(item: &ItemImpl, errors: &mut Errors) {
     for member in &item.items {
         match member {
             ImplItem::Fn(method)
-                if item.trait_.is_none() && modules::is_host_only(&method.attrs) => {}
+                if item.trait_.is_none() && attributes::is_host_only(&method.attrs) => {}
             ImplItem::Fn(method) => item_attributes(&method.attrs, errors),
             ImplItem::Const(constant) => item_attributes(&constant.attrs, errors),
             ImplItem::Type(_) => {}
@@ -96,13 +96,12 @@ pub fn signature(signature: &Signature, errors: &mut Errors) {
 /// Why a device cannot hold the std type of this name. This only improves the error: no value of
 /// such a type has a lowering.
 fn unfit_type(name: &Ident) -> Option<String> {
-    if names::is_among(name, "Vec Box String Rc Arc HashMap HashSet BTreeMap BTreeSet VecDeque") {
-        return Some(format!(
+    names::is_among(name, "Vec Box String Rc Arc HashMap HashSet BTreeMap BTreeSet VecDeque").then(|| {
+        format!(
             "a kernel has no heap, so it cannot hold a `{name}`; use an array or a slice, or keep \
              it inside `comptime!` and `#[comptime]` parameters"
-        ));
-    }
-    (name == "char").then(|| "kernels have no `char`; use a `u8` or a `u32`".into())
+        )
+    })
 }
 
 /// Reports the parts of a type that no device can hold.
@@ -256,6 +255,7 @@ impl Visit<'_> for Body<'_> {
             Lit::Bool(_)
                 | Lit::Byte(_)
                 | Lit::ByteStr(_)
+                | Lit::Char(_)
                 | Lit::Float(_)
                 | Lit::Int(_)
                 | Lit::Str(_)

@@ -4,7 +4,9 @@ use core::any::type_name;
 use core::cmp::{Ordering, Reverse};
 use core::marker::PhantomData;
 use core::num::{FpCategory, Saturating, Wrapping};
-use core::ops::{ControlFlow, Range};
+use core::ops::{
+    Bound, ControlFlow, Range, RangeBounds, RangeFrom, RangeInclusive, RangeTo, RangeToInclusive,
+};
 use core::slice::GetDisjointMutError;
 
 use crate::cube;
@@ -245,6 +247,10 @@ macro_rules! shaped {
 }
 
 shaped! {
+    BOUND: <T> Bound<T> { 0 Bound::Included { 0: value T } 1 Bound::Excluded { 0: value T } 2 Bound::Unbounded {} }
+    RANGE_FROM: <T> RangeFrom<T> { 0 RangeFrom { start: start T } }
+    RANGE_TO: <T> RangeTo<T> { 0 RangeTo { end: end T } }
+    RANGE_TO_INCLUSIVE: <T> RangeToInclusive<T> { 0 RangeToInclusive { end: end T } }
     OPTION: <T> Option<T> { 0 None {} 1 Some { 0: value T } }
     RESULT: <T, E> Result<T, E> { 0 Ok { 0: value T } 1 Err { 0: error E } }
     ORDERING: <> Ordering { 0 Ordering::Less {} 1 Ordering::Equal {} 2 Ordering::Greater {} }
@@ -262,4 +268,45 @@ shaped! {
     WRAPPING: <T> Wrapping<T> { 0 Wrapping { 0: value T } }
     SATURATING: <T> Saturating<T> { 0 Saturating { 0: value T } }
     RANGE: <T> Range<T> { 0 Range { start: start T, end: end T } }
+}
+
+/// Its end is excluded once it has been iterated to there.
+fn is_exhausted<T>(range: &RangeInclusive<T>) -> bool {
+    matches!(range.end_bound(), Bound::Excluded(_))
+}
+
+impl<T: CubeType> CubeType for RangeInclusive<T> {
+    fn to_kernel(&self, cx: &mut Lowerer) -> Flow {
+        let fields =
+            vec![self.start().to_kernel(cx)?, self.end().to_kernel(cx)?, is_exhausted(self).into()];
+        Ok(Value::construct(shapes::RANGE_INCLUSIVE, 0, fields))
+    }
+
+    fn distinguish<'a>(&'a self, launch: &mut Launch<'a>) {
+        self.start().distinguish(launch);
+        self.end().distinguish(launch);
+        launch.identify(is_exhausted(self));
+    }
+
+    fn to_host(value: &Value, cx: &mut Lowerer) -> Flow<Self> {
+        match <(T, T, bool)>::to_host(value, cx)? {
+            (start, end, false) => Ok(start..=end),
+            _ => {
+                cx.refuse("a range that has been iterated to its end cannot be used in `comptime!`")
+            }
+        }
+    }
+
+    fn describe(cx: &Lowerer, in_buffer: bool) -> Flow<Type> {
+        let fields = [
+            T::describe(cx, in_buffer)?,
+            T::describe(cx, in_buffer)?,
+            bool::describe(cx, in_buffer)?,
+        ];
+        cx.describe_shape(
+            shapes::RANGE_INCLUSIVE,
+            vec![fields.map(|field| (0, field)).into()],
+            in_buffer,
+        )
+    }
 }

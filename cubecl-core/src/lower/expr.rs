@@ -28,6 +28,7 @@ impl Lowerer {
         match *expr {
             Expr::At(line, inner) => self.at_line(line, |cx| cx.value(inner)),
             Expr::Bool(value) => Ok(value.into()),
+            Expr::Char(value) => Ok(Value::character(u32::from(value).into())),
             Expr::Int(..) | Expr::Float(..) => self.literal(expr, None),
             Expr::Text(text) => Ok(Value::host(text)),
             Expr::Variable(_) | Expr::Field(..) | Expr::Index(..) | Expr::Deref(_) => {
@@ -56,7 +57,12 @@ impl Lowerer {
             }
             Expr::Cast(inner, site) => {
                 let value = self.value(inner)?;
-                self.convert(&value, self.scalar_type(site)?)
+                match self.frame.site(site) {
+                    Site::Character => {
+                        self.cast(value.code_point(), DType::U32).map(Value::character)
+                    }
+                    _ => self.convert(value.code_point(), self.scalar_type(site)?),
+                }
             }
             Expr::Unary(op, site, operand) => self.unary_expr(op, site, operand),
             Expr::Binary(op, site, left, right) => self.binary_expr(op, site, left, right),
@@ -68,6 +74,7 @@ impl Lowerer {
             Expr::CallValue(site, callee, args) => {
                 let mut followed = Some(Vec::new());
                 let callee = self.resolve_base(callee, false, &mut followed)?;
+                let callee = self.autoderef(callee, false, &|_, _, _| Ok(true))?;
                 let callee = self.called_place(site, callee)?;
                 let pinned = [followed.unwrap_or_default(), vec![callee.clone()]].concat();
                 let args = self.pinning(&pinned, |cx| cx.values(args))?;

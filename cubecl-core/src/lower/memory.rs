@@ -167,7 +167,7 @@ impl Lowerer {
         let form = cells.form();
         let alignment = if let Storage::Buffer { alignment, .. } = storage { alignment } else { 1 };
         self.layouts.push(Layout(Rc::new((cells, form, alignment.min(16)))));
-        Ok(Pointer::to(Root::Memory(self.layouts.len() - 1), Some((self.ir.address(0), len))))
+        Ok(Pointer::to(Root::Memory(self.layouts.len() - 1), Some(self.plain_window(len))))
     }
 
     /// The type of a struct or an enum, given the fields of each variant.

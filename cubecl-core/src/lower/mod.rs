@@ -34,6 +34,7 @@ mod value;
 mod variable;
 mod variant;
 mod wide;
+mod window;
 
 use cubecl_ir::{Builder, DType, Features, Location};
 use hashbrown::{HashMap, HashSet};
@@ -47,6 +48,7 @@ pub(crate) use place::{Pointer, Step};
 pub(crate) use sequence::{LINES_ACROSS, NO_WIDTH};
 pub(crate) use value::shapes;
 pub use value::{Kind, Value};
+pub(crate) use window::View;
 
 use crate::mirror::element::ScalarType;
 

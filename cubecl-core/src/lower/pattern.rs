@@ -261,7 +261,11 @@ impl Lowerer {
                     let Some(bound) = bound else { continue };
                     let bound = self.pattern_constant(bound, &value)?;
                     bounds.extend(bound.constant().map(Operand::from));
-                    let holds = self.operator(op, false, &[value.clone(), bound])?;
+                    let holds = self.operator(
+                        op,
+                        false,
+                        &[&value, &bound].map(|it| it.code_point().clone()),
+                    )?;
                     let holds = self.scalar(&holds)?;
                     inside = self.ir.binary(Binary::And, inside, holds);
                 }

@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 
 use super::merge::variant_keys;
 use super::variable::{self, Variable, VariableId};
+use super::window::Window;
 use super::{Flow, Kind, Lowerer, Stop, Value, shapes};
 
 /// Somewhere that holds a value, or a slice of values.
@@ -12,8 +13,8 @@ use super::{Flow, Kind, Lowerer, Stop, Value, shapes};
 pub(crate) struct Place {
     pub root: Root,
     pub path: Vec<Step>,
-    /// The start and length, if this is a slice of the sequence that the path leads to.
-    pub window: Option<(Operand, Operand)>,
+    /// Makes this a slice of what the path leads to.
+    pub window: Option<Window>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,12 +74,12 @@ impl Place {
             Step::Index(index) => Some(index),
             _ => None,
         });
-        indices.chain(self.window.iter_mut().flat_map(|(start, len)| [start, len]))
+        indices.chain(self.window.iter_mut().flat_map(|Window { start, len, .. }| [start, len]))
     }
 }
 
 impl Pointer {
-    pub(super) fn to(root: Root, window: Option<(Operand, Operand)>) -> Self {
+    pub(super) fn to(root: Root, window: Option<Window>) -> Self {
         Self { which: 0u32.into(), targets: vec![(0, Place { root, path: Vec::new(), window })] }
     }
 

@@ -63,7 +63,7 @@ impl Lowerer {
                     );
                 }
             };
-            slice.targets[0].1.window = Some((cx.ir.address(0), cx.ir.address(len as u64)));
+            slice.targets[0].1.window = Some(cx.plain_window(cx.ir.address(len as u64)));
             Ok(cx.reference(&slice))
         })?;
         self.dereference(&reference)
@@ -78,7 +78,7 @@ impl Lowerer {
     /// The length of what [`Lowerer::slice`] gave.
     pub(crate) fn len(&mut self, slice: &Pointer) -> Flow<Operand> {
         let len = self.at_target(slice, &mut |_, place| {
-            Ok(place.window.map_or(Value::Uninit, |(_, len)| len.into()))
+            Ok(place.window.map_or(Value::Uninit, |window| window.len.into()))
         })?;
         self.scalar(&len)
     }
@@ -136,14 +136,7 @@ impl Lowerer {
     /// The selected place, in bounds or not.
     pub(crate) fn selected(&mut self, mut slice: Pointer, selection: &Selection) -> Pointer {
         for (_, place) in &mut slice.targets {
-            let offset = place.window.take().map_or(self.ir.address(0), |(offset, _)| offset);
-            let start = self.ir.binary(Binary::Add, offset, selection.start);
-            match selection.end {
-                None => place.path.push(Step::Index(start)),
-                Some(end) => {
-                    place.window = Some((start, self.ir.binary(Binary::Sub, end, selection.start)));
-                }
-            }
+            self.narrow_window(place, selection.start, selection.end);
         }
         slice
     }

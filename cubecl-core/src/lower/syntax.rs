@@ -61,6 +61,7 @@ pub enum Expr {
     /// The expression is on this line.
     At(u32, Ref<Expr>),
     Bool(bool),
+    Char(char),
     Int(i128, LiteralType),
     /// Parsed at both precisions, as rounding twice is not the same as rounding once.
     Float(f64, f32, LiteralType),

@@ -11,7 +11,10 @@ use crate::mirror::number::Defined;
 
 /// The name without its leading `&` and lifetime.
 fn after_ampersand(name: &str) -> Option<&str> {
-    let rest = name.strip_prefix('&')?;
+    // A kernel's only raw pointers are references that are passed to `ptr`'s functions.
+    let Some(rest) = name.strip_prefix('&') else {
+        return name.strip_prefix("*const ").or(name.strip_prefix('*'));
+    };
     Some(match rest.strip_prefix('\'') {
         Some(lifetime) => lifetime.split_once(' ').map_or("", |(_, rest)| rest),
         None => rest,

@@ -203,6 +203,7 @@ impl Finder<'_> {
     fn value(&mut self, expr: &'static Expr) {
         match *expr {
             Expr::Bool(_)
+            | Expr::Char(_)
             | Expr::Int(..)
             | Expr::Float(..)
             | Expr::Text(_)

@@ -116,6 +116,15 @@ impl Value {
         Self::node(Kind::Enum(shapes::OPTION), vec![condition.into(), none, some])
     }
 
+    pub(crate) fn character(code_point: Self) -> Self {
+        Self::construct(shapes::CHAR, 0, vec![code_point])
+    }
+
+    /// The number of a `char`. Any other value is as it is.
+    pub(crate) fn code_point(&self) -> &Self {
+        if self.kind() == Some(&Kind::Struct(shapes::CHAR)) { &self.parts()[0] } else { self }
+    }
+
     pub(crate) fn line(lanes: impl IntoIterator<Item = Operand>) -> Self {
         Self::node(Kind::Line, lanes.into_iter().map(Self::Scalar).collect())
     }
@@ -261,6 +270,8 @@ pub(crate) mod shapes {
         RANGE_TO = "core::RangeTo" false { "RangeTo" 0 ["end"] }
         RANGE_TO_INCLUSIVE = "core::RangeToInclusive" false { "RangeToInclusive" 0 ["end"] }
         RANGE_FULL = "core::RangeFull" false { "RangeFull" 0 [] }
+        CHAR = "core::char" false { "char" 0 ["code"] }
+        BOUND = "core::Bound" true { "Included" 0 ["0"] "Excluded" 1 ["0"] "Unbounded" 2 [] }
         U128 = "core::u128" false { "u128" 0 ["low", "high"] }
         I128 = "core::i128" false { "i128" 0 ["low", "high"] }
         PHANTOM_DATA = "core::PhantomData" false { "PhantomData" 0 [] }

@@ -10,6 +10,7 @@
 mod adaptors;
 mod ascii;
 mod borrow;
+mod character;
 mod chunks;
 mod collect;
 mod compare;
@@ -33,6 +34,7 @@ mod operators;
 mod option;
 mod overload;
 mod range;
+mod range_bounds;
 #[cfg(any(feature = "glam", feature = "num-complex"))]
 mod record;
 mod result;
@@ -43,6 +45,7 @@ mod sort;
 mod split;
 mod totals;
 mod uninit;
+mod views;
 mod wrappers;
 mod wrapping;
 
@@ -53,13 +56,18 @@ pub use convert::{Clone, Default, From, Into, TryFrom, TryInto};
 pub use hash::Hasher;
 pub use iterator::{DoubleEndedIterator, ExactSizeIterator, IntoIterator, Iterator};
 pub use operators::traits::*;
-pub use overload::{Deref, DerefMut, Index, IndexMut, Sequence};
+pub use overload::{Deref, DerefMut, Index, IndexMut};
+pub use range_bounds::RangeBounds;
 pub use totals::{Product, Sum};
 
 /// The companions of the traits that are not in std's prelude.
 pub mod operator_companions {
     pub use super::hash::hasher_methods::Methods as _;
     pub use super::operators::in_scope::*;
+    pub use super::overload::{
+        deref_methods::Methods as _, deref_mut_methods::Methods as _, index_methods::Methods as _,
+        index_mut_methods::Methods as _,
+    };
 }
 
 /// A mirror with methods keeps their companions in two other traits: see `probe::method`.
@@ -70,7 +78,9 @@ macro_rules! with_methods {
             pub use super::operators::bounds::*;
             $(pub use super::$file::$module::Bound as $name;)*
             pub use super::hash::hasher_methods::Bound as Hasher;
-            pub use super::{Default, From, FromIterator, Index, IndexMut, TryFrom};
+            pub use super::overload::{index_methods::Bound as Index, index_mut_methods::Bound as IndexMut};
+            pub use super::range_bounds::range_bounds_methods::Bound as RangeBounds;
+            pub use super::{Default, From, FromIterator, TryFrom};
         }
 
         /// The companions of the traits in std's prelude, for the language's own code.
@@ -146,6 +156,7 @@ pub mod in_scope {
     pub use super::sort::SortMethods as _;
     pub use super::split::SplitMethods as _;
     pub use super::uninit::MaybeUninitMethods as _;
+    pub use super::views::{FlattenMethods as _, OptionAsSlice as _, ViewMethods as _};
     pub use super::wrapping::{
         SaturatingMethods as _, SaturatingSignedMethods as _, SaturatingUnsignedMethods as _,
         WrappingMethods as _,

@@ -13,9 +13,12 @@ use crate::numbers;
 const MAX_ARGUMENTS: usize = 32;
 
 /// The free functions of std that kernels have, each with its module.
-const STD_FUNCTIONS: [(&str, &str); 5] = [
+const STD_FUNCTIONS: [(&str, &str); 8] = [
     ("mem", "swap replace take size_of align_of discriminant transmute drop forget"),
-    ("array", "from_fn repeat"),
+    ("array", "from_fn from_mut from_ref repeat"),
+    ("hint", "assert_unchecked black_box"),
+    ("ptr", "read read_unaligned read_volatile write write_unaligned write_volatile"),
+    ("slice", "from_mut from_ref"),
     ("cmp", "min max min_by max_by min_by_key max_by_key"),
     ("iter", "chain empty from_fn once once_with repeat repeat_n repeat_with successors zip"),
     ("convert", "identity"),
@@ -54,18 +57,19 @@ fn stand_ins(count: usize, span: Span) -> (Vec<Ident>, TokenStream) {
 
 impl Translator<'_> {
     pub(super) fn call(&mut self, call: &ExprCall) -> Both {
+        let number = self.sources.begin_call(call);
         self.on_line(call.paren_token.span.open(), |this| {
             let callee = match ungrouped(&call.func) {
                 Expr::Path(path) => match this.variable(path) {
                     Some(variable) => variable,
-                    None if names::case(&names::last(&path.path)) == Case::Snake => {
+                    None if this.case(path) == Case::Snake => {
                         return this.function_call(path, call);
                     }
                     None => return this.constructor_call(path, call),
                 },
                 other => this.expr(other),
             };
-            this.value_call(callee, call)
+            this.value_call(callee, call, number)
         })
     }
 
@@ -189,6 +193,9 @@ impl Translator<'_> {
             return with_operators(on(&receiver));
         }
         let question = match names::is_among(method, "neg not") {
+            _ if names::is_among(method, "deref deref_mut") => {
+                quote_spanned!(span=> #imported.first(#private::Operators.#method().cube_imported()))
+            }
             _ if names::is_hashing(method) => {
                 quote_spanned!(span=> #imported.first(#private::Operators.finish().cube_imported()))
             }
@@ -282,7 +289,7 @@ impl Translator<'_> {
         };
         if let Some(number) = self.number_with(path) {
             let method = numbers::path_companion(name);
-            return quote_spanned!(span=> <#private::Inherent<#number, #number>>::#method #arguments);
+            return quote_spanned!(span=> <#private::Inherent<#number>>::#method #arguments);
         }
         let associated = match (&path.qself, parent) {
             (Some(qself), Some(_)) if qself.position == owner.segments.len() => {
@@ -341,8 +348,9 @@ fn is_in_std(module: &Path) -> bool {
 /// The module of std's that a function of this bare name is taken to be from, unless it is the user's.
 fn module_if_imported(name: &Ident) -> Option<Ident> {
     let module = match &*name.to_string() {
-        // A user's own would be ambiguous with the prelude's in an import.
-        "drop" => return None,
+        // These are far more often the user's own.
+        "read" | "write" => return None,
+        "from_mut" | "from_ref" => "slice",
         "repeat" => "iter",
         _ => STD_FUNCTIONS.iter().find(|(_, functions)| names::is_among(name, functions))?.0,
     };

@@ -58,7 +58,7 @@ fn root(place: &Expr) -> Option<Ident> {
 }
 
 impl Translator<'_> {
-    pub(super) fn value_call(&mut self, callee: Both, call: &ExprCall) -> Both {
+    pub(super) fn value_call(&mut self, callee: Both, call: &ExprCall, number: usize) -> Both {
         let (Both { mut dead, tree }, span) = (callee, call.paren_token.span.open());
         let (variable, private) = (root(&call.func), names::private(span));
         let calling = match variable.as_ref().map(|name| (name, self.scopes.closures(name))) {
@@ -75,7 +75,7 @@ impl Translator<'_> {
                 self.limit_arguments("closure", call.args.len(), span);
                 let (question, probe) = (self.question(call, variable), self.probe(span, "one"));
                 let answer = question.answer(&probe);
-                self.sources.add_call(question, &probe);
+                self.sources.add_call(number, question, &probe);
                 dead = Question::probed(&dead, &probe);
                 Some(answer)
             }

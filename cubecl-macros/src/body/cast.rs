@@ -75,7 +75,8 @@ impl Translator<'_> {
         }
         let (ty, keyword) = (&cast.ty, cast.as_token);
         let probe = self.probe(keyword.span, "one");
-        let site = self.site(&probe, "scalar", ty.span());
+        let is_char = names::type_name(ty).is_some_and(|name| name == "char");
+        let site = self.site(&probe, if is_char { "character" } else { "scalar" }, ty.span());
         let outer = self.cast_down.len();
         self.cast_down
             .extend(way_to_literal(&cast.expr).into_iter().flatten().map(std::ptr::from_ref));

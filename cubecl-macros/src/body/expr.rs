@@ -157,6 +157,7 @@ impl Translator<'_> {
         let tree = match literal {
             Lit::Bool(value) => quote!(Expr::Bool(#value)),
             Lit::Str(text) => quote!(Expr::Text(#text)),
+            Lit::Char(character) => quote!(Expr::Char(#character)),
             Lit::ByteStr(bytes) => return self.constant(&parse_quote!(#bytes), bytes.span()),
             _ => {
                 let span = literal.span();

@@ -22,6 +22,7 @@ use std::collections::HashMap;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Ident, Member, Pat};
 
 use crate::function::{Function, Param};
@@ -45,7 +46,7 @@ pub struct Translation {
 }
 
 pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Translation {
-    let Function { signature, owner, .. } = function;
+    let (Function { signature, owner, .. }, body) = (function, &with_plain_uninit(body));
     let (span, is_confirmed) = (signature.ident.span(), !function.options.role.is_builtin());
     let type_params = owner.type_params(&signature.generics, opaque::is_opaque(&signature.inputs));
     let mut this = Translator {
@@ -91,6 +92,31 @@ pub fn translate(function: &Function, body: &Block, errors: &mut Errors) -> Tran
         #plain
     };
     Translation { dead, params, tree, result, sites, slots: scopes.slots() }
+}
+
+/// A body with `MaybeUninit::uninit()` in place of the same in a `const`, where the host would make a
+/// value that cannot be read.
+fn with_plain_uninit(body: &Block) -> Block {
+    struct Rewriter;
+
+    impl VisitMut for Rewriter {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            if let Expr::Const(constant) = expr
+                && let [syn::Stmt::Expr(call @ Expr::Call(syn::ExprCall { func, .. }), None)] =
+                    &constant.block.stmts[..]
+                && let Expr::Path(path) = &**func
+                && names::last(&path.path) == "uninit"
+                && names::last(&names::parent(&path.path)) == "MaybeUninit"
+            {
+                *expr = call.clone();
+            }
+            syn::visit_mut::visit_expr_mut(self, expr);
+        }
+    }
+
+    let mut body = body.clone();
+    Rewriter.visit_block_mut(&mut body);
+    body
 }
 
 /// Dead statements that type-check a copy of the body, and give its result's type to a probe.

@@ -22,6 +22,11 @@ impl Translator<'_> {
         Some(Both { dead: quote!(#name), tree: quote!(Expr::Variable(#slot)) })
     }
 
+    pub(super) fn case(&self, path: &ExprPath) -> Case {
+        let declared = variable_name(path).and_then(|name| self.scopes.case_of_item(&name));
+        declared.unwrap_or_else(|| names::case(&names::last(&path.path)))
+    }
+
     pub(super) fn path(&mut self, path: &ExprPath) -> Both {
         if let Some(variable) = self.variable(path) {
             return variable;
@@ -29,7 +34,7 @@ impl Translator<'_> {
         let name = names::last(&path.path);
         let (span, private) = (name.span(), names::private(name.span()));
         let is_address = names::is_among(&names::last(&names::parent(&path.path)), "usize isize");
-        match names::case(&name) {
+        match self.case(path) {
             Case::Capitals if name == "BITS" && is_address => {
                 let (call, host) =
                     (quote!(#private::mirror::functions::address_bits), quote!(const { #path }));
@@ -63,7 +68,7 @@ impl Translator<'_> {
         match names::ungrouped(expr) {
             constant @ Expr::Path(path)
                 if let name = names::last(&path.path)
-                    && names::case(&name) == Case::Capitals
+                    && self.case(path) == Case::Capitals
                     && name != "BITS"
                     && !names::is_position(&path.path)
                     && variable_name(path).is_none_or(|name| self.scopes.find(&name).is_none()) =>

@@ -193,6 +193,7 @@ impl Translator<'_> {
     fn pattern_value(&mut self, expr: &Expr) -> TokenStream {
         match ungrouped(expr) {
             Expr::Lit(syn::ExprLit { lit: Lit::Bool(value), .. }) => quote!(Expr::Bool(#value)),
+            Expr::Lit(syn::ExprLit { lit: Lit::Char(value), .. }) => quote!(Expr::Char(#value)),
             Expr::Lit(literal) if !matches!(literal.lit, Lit::ByteStr(_)) => {
                 self.number(&literal.lit, &quote!(LiteralType::Scrutinee))
             }

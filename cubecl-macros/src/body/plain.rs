@@ -22,8 +22,8 @@ use crate::validate::{is_open, open_literal_in};
 pub(super) struct Sources {
     /// The position of each, and an expression for it as a `Source`.
     all: Vec<(Position, TokenStream)>,
-    /// The calls among them.
-    calls: Vec<Question>,
+    /// The position of each call in order, with its question if it is a source. A macro repeats positions.
+    calls: Vec<(Position, Option<Question>)>,
 }
 
 impl Sources {
@@ -32,10 +32,16 @@ impl Sources {
         self.all.push((at, quote!(#probe.source(#line, #column))));
     }
 
-    pub fn add_call(&mut self, question: Question, probe: &Ident) {
+    /// Notes a call before anything in it is translated, and gives its number.
+    pub fn begin_call(&mut self, call: &syn::ExprCall) -> usize {
+        self.calls.push((position(call.paren_token.span.open()), None));
+        self.calls.len() - 1
+    }
+
+    pub fn add_call(&mut self, number: usize, question: Question, probe: &Ident) {
         let (at @ (line, column), answer) = (question.position, question.answer(probe));
         self.all.push((at, quote!((#line, #column, #answer.name()))));
-        self.calls.push(question);
+        self.calls[number].1 = Some(question);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,7 +93,7 @@ struct Copier<'a> {
     probes: Vec<Ident>,
     sources: Sources,
     merging: &'a [Position],
-    calls: &'a [Question],
+    calls: &'a [(Position, Option<Question>)],
     /// Inside `comptime!`, where only `self` changes. Its result is probed instead.
     is_host_code: bool,
 }
@@ -107,11 +113,13 @@ impl Copier<'_> {
 
     /// Asks how a call is made, if the dead copy does.
     fn callee(&mut self, call: &mut syn::ExprCall) {
+        let (span, number) = (call.paren_token.span.open(), self.sources.begin_call(call));
+        let is_here = |(at, _): &&(Position, _)| *at == position(span);
+        let earlier = self.sources.calls[..number].iter().filter(is_here).count();
         self.visit_expr_mut(&mut call.func);
-        let span = call.paren_token.span.open();
-        if let Some(question) = self.calls.iter().find(|it| it.position == position(span)) {
+        if let Some((_, Some(question))) = self.calls.iter().filter(is_here).nth(earlier) {
             let probe = self.declare(span);
-            self.sources.add_call(question.clone(), &probe);
+            self.sources.add_call(number, question.clone(), &probe);
             *call.func = Expr::Verbatim(Question::probed(&call.func, &probe));
         }
     }

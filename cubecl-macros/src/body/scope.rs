@@ -10,7 +10,7 @@ use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Block, Ident, Item, Lifetime, Stmt};
 
-use crate::names;
+use crate::names::{self, Case};
 
 /// What is known of when a variable gets its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +57,8 @@ pub struct Scopes {
 #[derive(Default)]
 struct Items {
     variables_outside: usize,
-    values: Vec<Ident>,
+    /// With the case that each would have by convention, if it is a function or a constant.
+    values: Vec<(Ident, Option<Case>)>,
     imports: Vec<syn::ItemUse>,
 }
 
@@ -156,11 +157,17 @@ impl Scopes {
     /// The newest variable of this name, unless an item hides it.
     pub fn find(&self, name: &Ident) -> Option<&Variable> {
         let has_item =
-            |items: &&Items| items.values.iter().any(|item| item.unraw() == name.unraw());
+            |items: &&Items| items.values.iter().any(|(item, _)| item.unraw() == name.unraw());
         self.find_since(
             self.blocks.iter().rfind(has_item).map_or(0, |items| items.variables_outside),
             name,
         )
+    }
+
+    /// What a function or a constant of the body's own is, whatever its name suggests.
+    pub fn case_of_item(&self, name: &Ident) -> Option<Case> {
+        let mut values = self.blocks.iter().rev().flat_map(|items| &items.values);
+        values.find(|(item, _)| item.unraw() == name.unraw())?.1
     }
 
     pub fn enter_block(&mut self, block: &Block) {
@@ -168,16 +175,22 @@ impl Scopes {
         for statement in &block.stmts {
             match statement {
                 Stmt::Item(Item::Use(import)) => items.imports.push(import.clone()),
-                Stmt::Item(Item::Fn(function)) => items.values.push(function.sig.ident.clone()),
+                Stmt::Item(Item::Fn(function)) => {
+                    items.values.push((function.sig.ident.clone(), Some(Case::Snake)))
+                }
                 Stmt::Item(
                     Item::Const(syn::ItemConst { ident, .. })
-                    | Item::Static(syn::ItemStatic { ident, .. })
-                    | Item::Struct(syn::ItemStruct {
-                        ident,
-                        fields: syn::Fields::Unit | syn::Fields::Unnamed(_),
-                        ..
-                    }),
-                ) => items.values.push(ident.clone()),
+                    | Item::Static(syn::ItemStatic { ident, .. }),
+                ) => {
+                    items.values.push((ident.clone(), Some(Case::Capitals)));
+                }
+                Stmt::Item(Item::Struct(syn::ItemStruct {
+                    ident,
+                    fields: syn::Fields::Unit | syn::Fields::Unnamed(_),
+                    ..
+                })) => {
+                    items.values.push((ident.clone(), None));
+                }
                 _ => {}
             }
         }

@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Ident, ImplItem, Item, ItemMacro, Macro, Pat, Stmt, Token, TraitItem};
 
-use crate::{host, macros, modules, names};
+use crate::{attributes, host, macros, modules, names};
 
 /// The macros of std and cubecl that are not in the lists of `macros`.
 const OTHERS: &str = "comptime terminate write writeln format_args offset_of addr_of addr_of_mut \
@@ -14,10 +14,13 @@ const OTHERS: &str = "comptime terminate write writeln format_args offset_of add
 
 /// Whether a macro's name is none of std's or cubecl's.
 pub fn is_users(call: &Macro) -> bool {
-    let name = names::last(&call.path);
+    is_users_name(&names::last(&call.path))
+}
+
+pub fn is_users_name(name: &Ident) -> bool {
     ![macros::TAKING_VALUES, macros::LITERALS, OTHERS]
         .iter()
-        .any(|list| names::is_among(&name, list))
+        .any(|list| names::is_among(name, list))
 }
 
 #[derive(Clone)]
@@ -103,15 +106,18 @@ impl Visitor<'_> {
     fn impl_members(&mut self, block: &mut syn::ItemImpl) {
         for mut member in std::mem::take(&mut block.items) {
             match &mut member {
-                ImplItem::Fn(method) if !modules::is_host_only(&method.attrs) => {
+                ImplItem::Fn(method) if !attributes::is_host_only(&method.attrs) => {
                     self.visit_block_mut(&mut method.block);
                 }
                 // The methods that a macro adds to an inherent impl may be for the host alone.
                 ImplItem::Macro(call)
-                    if block.trait_.is_some() || modules::has_cube(&call.attrs) =>
+                    if block.trait_.is_some() || attributes::has_cube(&call.attrs) =>
                 {
                     if let Some(mut members) = self.expansion(&call.mac, all::<ImplItem>) {
-                        members.iter_mut().for_each(|it| modules::mark_member(it, &is_users));
+                        members
+                            .iter_mut()
+                            .filter(|_| block.trait_.is_none())
+                            .for_each(modules::mark_member);
                         block.items.extend(members);
                         continue;
                     }
@@ -163,6 +169,9 @@ impl VisitMut for Visitor<'_> {
         let (locals, items, count) = (self.locals.len(), self.items.len(), block.stmts.len());
         self.items.extend(block.stmts.iter().filter_map(|statement| match statement {
             Stmt::Item(Item::Use(import)) => Some(import.tree.to_token_stream()),
+            Stmt::Item(Item::Mod(module)) if attributes::has(&module.attrs, "macro_use") => {
+                Some(module.to_token_stream())
+            }
             Stmt::Item(Item::Mod(module)) => Some(module.ident.to_token_stream()),
             _ => None,
         }));

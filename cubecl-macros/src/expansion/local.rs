@@ -11,7 +11,7 @@ use syn::{Block, Expr, Ident, Item, ItemMacro, Pat};
 
 use crate::names::{self, local};
 use crate::scoping::Scoping;
-use crate::{Errors, host, modules};
+use crate::{Errors, attributes, host};
 
 /// A copy of a definition that hides no other macro, and its name.
 pub fn hoisted(definition: &ItemMacro) -> syn::Result<(TokenStream, TokenStream)> {
@@ -29,6 +29,7 @@ pub fn bind_free_variables(item: &mut Item, errors: &mut Errors) {
 }
 
 struct Definition {
+    name: Option<Ident>,
     words: Vec<Ident>,
     /// How many variables are in scope there.
     variables: usize,
@@ -86,15 +87,20 @@ impl Scoping for Binder<'_> {
 impl Binder<'_> {
     /// A name that is left as it is must be the macro's own variable or an item, which rustc confirms.
     fn bind(&mut self, name: &mut Ident) {
-        let found = self.definitions.iter().rev().find_map(|it| Some((it, it.origin(name)?)));
-        let Some((definition, origin)) = found else { return };
+        let mut found = self.definitions.iter().rev().filter_map(|it| Some((it, it.origin(name)?)));
+        let Some((definition, origin)) = found.next() else { return };
         let (before, after) = self.variables.split_at(definition.variables);
-        let mut later = after.iter().filter(|variable| *variable == name).peekable();
-        let is_hidden = later.peek().is_some();
-        if !before.contains(name) || later.any(|variable| definition.origin(variable).is_some()) {
+        let later = Vec::from_iter(after.iter().filter(|variable| *variable == name));
+        if !before.contains(name)
+            || later.iter().any(|variable| definition.origin(variable).is_some())
+        {
             return;
         }
-        if is_hidden {
+        // Another of the body's macros keeps its variables to itself.
+        let is_hygienic =
+            |variable: &&Ident| self.definitions.iter().any(|it| it.origin(variable).is_some());
+        // Two macros that one macro has defined have their words at the same positions.
+        if !later.iter().all(is_hygienic) || found.any(|(other, _)| other.name != definition.name) {
             let message = format!(
                 "this macro means the `{name}` from before its definition, and a later one hides \
                  that where it is called; rename one"
@@ -117,7 +123,7 @@ impl VisitMut for Binder<'_> {
     }
 
     fn visit_impl_item_fn_mut(&mut self, method: &mut syn::ImplItemFn) {
-        if !modules::is_host_only(&method.attrs) {
+        if !attributes::is_host_only(&method.attrs) {
             visit_mut::visit_impl_item_fn_mut(self, method);
         }
     }
@@ -129,7 +135,7 @@ impl VisitMut for Binder<'_> {
     fn visit_item_mut(&mut self, item: &mut Item) {
         if let Item::Macro(definition @ ItemMacro { ident: Some(_), .. }) = item {
             let (words, variables) = (words(definition.mac.tokens.clone()), self.variables.len());
-            self.definitions.push(Definition { words, variables });
+            self.definitions.push(Definition { name: definition.ident.clone(), words, variables });
             definition.attrs.push(syn::parse_quote!(#[allow(unused_macros)]));
         }
     }

@@ -177,7 +177,101 @@ macro_rules! configured {
     }};
 }
 
+#[cube]
+macro_rules! count {
+    () => { 0u32 };
+    ($head:tt $($rest:tt)*) => { 1 + count!($($rest)*) };
+}
+
+#[cube]
+macro_rules! both_ways {
+    ($value:expr, $literal:literal) => {
+        bound_if!($value, $literal) + scaled!($literal) + literal_or_not!($literal)
+    };
+}
+
+#[cube]
+macro_rules! literal_or_not {
+    ($literal:literal) => {
+        100
+    };
+    ($($other:tt)*) => {
+        200
+    };
+}
+
+#[cube]
+macro_rules! counted_inside {
+    ($e:expr) => { scaled!(count!($e $e)) };
+}
+
+#[cube]
+macro_rules! perhaps_shadowed {
+    ($total:ident $($by:literal)?) => {
+        $(let mix = |x: u32| x + $by;)?
+        $total ^= mix(1);
+    };
+}
+
+#[cube]
+macro_rules! at {
+    ($array:expr, $index:expr) => {
+        $array[$index]
+    };
+    ($array:expr, $index:expr, =, $value:expr) => {
+        $array[$index] = $value
+    };
+    ($array:expr, $index:expr, ^=, $value:expr) => {
+        $array[$index] ^= $value
+    };
+}
+
+#[cube]
+macro_rules! widened {
+    ($x:expr, $ty:ty, $pattern:pat) => {
+        match &($x as $ty << 2) {
+            &$pattern => 1,
+            _ => 2,
+        }
+    };
+}
+
+#[cube]
+macro_rules! call {
+    ($function:expr) => {
+        $function(1)
+    };
+}
+
 against_plain! {
+    kinds_follow_each_use (a: u32, b: u32, _: &[u32]) {
+        both_ways!(a, 7) + counted_inside!(u32::MAX) * 1000 + widened!(b as u8, u32, 4..=8) * 10_000
+    }
+    declaration_in_a_repetition (mut a: u32, _: u32, _: &[u32]) {
+        { perhaps_shadowed!(a); }
+        { perhaps_shadowed!(a 5); }
+        a
+    }
+    many_calls_of_later_rules (a: u32, b: u32, _: &[u32]) {
+        let mut words = [a, b, 3];
+        fivefold! { fivefold! {
+            at!(words, 0, =, at!(words, 1) >> 1);
+            at!(words, 1, ^=, at!(words, 2).rotate_left(5));
+            at!(words, 2, ^=, at!(words, 0) + 1);
+        } }
+        words[0] ^ words[1] ^ words[2]
+    }
+    closures_of_two_kinds_at_one_position (a: u32, b: u32, _: &[u32]) {
+        let mut state = a;
+        let mut counter = move |by: u32| { state ^= by << 4; state };
+        let fixed = |x: u32| x ^ b;
+        call!(counter) ^ call!(fixed) ^ call!(mix) ^ call!(counter) >> 1
+    }
+    items_named_against_convention (a: u32, _: u32, xs: &[u32]) {
+        const x: usize = 2;
+        fn G(word: u32) -> u32 { word >> 1 }
+        G(a) ^ xs[x]
+    }
     hygiene (t: u32, b: u32, _: &[u32]) {
         leave_if!(t == 0);
         hidden!(u);
@@ -283,3 +377,26 @@ mod members {
 }
 
 programs!(members);
+
+mod made_by_a_call {
+    use cubecl::prelude::*;
+
+    #[cube]
+    macro_rules! make {
+        ($sum:expr, $negative:literal, $ty:ty) => {
+            const TRIPLE: i32 = $sum * 3;
+
+            fn made() -> [i32; 4] {
+                [$sum * 2, TRIPLE, $negative.abs(), sized!($ty) as i32 + count!($sum $ty) as i32]
+            }
+        };
+    }
+
+    #[cube]
+    make!(1 + 2, -3i32, u8);
+
+    #[test]
+    fn fragments_stay_whole() {
+        assert_eq!(made(), [6, 9, 3, 258]);
+    }
+}

@@ -52,6 +52,14 @@ mod whole {
 
     pub struct Log(Vec<Residue>);
 
+    pub struct Logs([Log; 2]);
+
+    impl Logs {
+        pub fn len(&self) -> usize {
+            self.0[0].0.len()
+        }
+    }
+
     #[cube(host)]
     pub fn width() -> usize {
         format!("{MODULUS}").len()

@@ -223,7 +223,30 @@ mod lanes_of_glam {
     }
 }
 
-programs!(fields_and_methods coercions nested captured indices lanes_of_glam);
+#[cube]
+mod forwarded {
+    use core::ops::{Deref, Index};
+    use core::slice::SliceIndex;
+
+    use super::types::*;
+
+    struct Tail([u32; 4]);
+
+    impl<I: SliceIndex<[u32]>> Index<I> for Tail {
+        type Output = I::Output;
+
+        fn index(&self, index: I) -> &I::Output {
+            self.0[1..].index(index)
+        }
+    }
+
+    pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
+        let tail = Tail([1, a, b, 4]);
+        digest(&tail[1..]) ^ tail[a as usize % 3] ^ Split::new(a, b).deref() >> 1
+    }
+}
+
+programs!(forwarded fields_and_methods coercions nested captured indices lanes_of_glam);
 
 #[cube]
 mod reborrowed_through_deref {

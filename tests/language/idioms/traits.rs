@@ -152,7 +152,7 @@ mod named_like_std {
 
     pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
         let x = b as f32 - 3.0;
-        (xs[0].wrapping_add(a) ^ (&b).wrapping_add(1) ^ a.next())
+        (xs[0].wrapping_add(a) ^ b.wrapping_add(1) ^ a.next())
             ^ (a.to_be_bytes()[0] ^ Word::to_be_bytes(a)[0]) as u32
             ^ (x.abs() * 2.0 + Real::abs(x)) as u32
     }
@@ -183,7 +183,7 @@ mod transmutes {
             last.write([turn, turn + b]);
         }
         sum ^= (header.length as u32) << 8 ^ header.scale.to_bits();
-        core::mem::drop(header);
+        drop(header);
         sum ^ halves[1] as u32
     }
 }
@@ -200,7 +200,68 @@ mod own_min {
     }
 }
 
-programs!(conversions collections hashers named_like_std transmutes own_min);
+#[cube]
+mod ranges_and_characters {
+    use core::ops::{Bound, RangeBounds, RangeInclusive};
+
+    struct Class(RangeInclusive<u8>, char);
+
+    const CLASSES: [Class; 2] = [Class(b'0'..=b'9', 'd'), Class(b'a'..=b'f', 'x')];
+
+    fn width(range: impl RangeBounds<u32>) -> u32 {
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end + 1,
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => 99,
+        };
+        end + range.contains(&3) as u32 * 100
+    }
+
+    pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
+        let byte = (a % 64 + 48) as u8;
+        let class =
+            CLASSES.iter().find(|class| class.0.contains(&byte)).map_or('?', |class| class.1);
+        let kind = match (byte as char, class) {
+            ('0'..='3', _) => 1,
+            (_, 'd') => 2,
+            (other, _) => other.max(class) as u32,
+        };
+        kind + (width(..b) + width(2..=b) * 3 + width(b..)) * 256
+    }
+}
+
+#[cube]
+mod views {
+    use core::mem::MaybeUninit;
+    use core::{ptr, slice};
+
+    fn digest(words: &[u32]) -> u32 {
+        words.iter().fold(1u32, |all, word| all.wrapping_mul(31) ^ word)
+    }
+
+    pub fn case(a: u32, b: u32, xs: &[u32]) -> u32 {
+        let mut words = [a, b, 1, 2, 3, 4, 5];
+        let (pairs, rest) = words[a as usize % 3..].as_chunks_mut::<2>();
+        pairs[1] = [rest.len() as u32, pairs[0][1]];
+        pairs[1..].as_flattened_mut()[1] ^= 8;
+        let mut rows = [[a, 6, 7], [8, b, 9]];
+        rows.as_flattened_mut()[1..].swap(a as usize % 5, 3);
+        let (front, triples) = xs[..b as usize % 9].as_rchunks::<3>();
+        let last =
+            triples.last().map_or(0, |triple| digest(slice::from_ref(triple).as_flattened()));
+        let mut slots = [const { MaybeUninit::uninit() }; 2];
+        slots[0].write(b);
+        let mut word = core::hint::black_box(a);
+        slice::from_mut(&mut word)[0] ^= 1;
+        unsafe {
+            ptr::write_volatile(&mut words[6], ptr::read_volatile(&word) ^ slots[0].assume_init())
+        };
+        digest(&[digest(&words), digest(rows.as_flattened()), digest(front), last])
+            ^ digest((a > b).then_some(a).as_slice())
+    }
+}
+
+programs!(ranges_and_characters views conversions collections hashers named_like_std transmutes own_min);
 
 mod plain_min {
     use cubecl::prelude::*;

@@ -226,9 +226,10 @@ pub mod std_traits {
     };
     pub use core::ops::{
         Add as _, AddAssign as _, BitAnd as _, BitAndAssign as _, BitOr as _, BitOrAssign as _,
-        BitXor as _, BitXorAssign as _, Div as _, DivAssign as _, Mul as _, MulAssign as _,
-        Neg as _, Not as _, Rem as _, RemAssign as _, Shl as _, ShlAssign as _, Shr as _,
-        ShrAssign as _, Sub as _, SubAssign as _,
+        BitXor as _, BitXorAssign as _, Deref as _, DerefMut as _, Div as _, DivAssign as _,
+        Index as _, IndexMut as _, Mul as _, MulAssign as _, Neg as _, Not as _, Rem as _,
+        RemAssign as _, Shl as _, ShlAssign as _, Shr as _, ShrAssign as _, Sub as _,
+        SubAssign as _,
     };
 
     pub use super::{VouchForBoth as _, VouchForImport as _};
@@ -295,16 +296,45 @@ impl core::hash::Hasher for Operators {
     fn write(&mut self, _: &[u8]) {}
 }
 
-/// Turns what `Hasher::finish` gives into the answer.
-pub trait HasherIsImported: Sized {
+impl ops::Index<Probe<Imported>> for Operators {
+    type Output = ();
+
+    fn index(&self, _: Probe<Imported>) -> &() {
+        &()
+    }
+}
+
+impl ops::IndexMut<Probe<Imported>> for Operators {
+    fn index_mut(&mut self, _: Probe<Imported>) -> &mut () {
+        never()
+    }
+}
+
+/// Turns what `Hasher::finish` or a `Deref` gives into the answer.
+pub trait IsImported: Sized {
     fn cube_imported(self) -> Imported {
         Imported
     }
 }
 
-impl HasherIsImported for u64 {}
+impl IsImported for u64 {}
+impl IsImported for &NotImported {}
+impl IsImported for &mut NotImported {}
 
+#[allow(clippy::should_implement_trait)]
 impl NotImported {
+    pub fn deref(&self) -> Self {
+        Self
+    }
+
+    pub fn deref_mut(&self) -> Self {
+        Self
+    }
+
+    pub fn index(&self, _: Probe<Self>) {}
+
+    pub fn index_mut(&self, _: Probe<Self>) {}
+
     pub fn finish(&self) -> Self {
         Self
     }
@@ -389,7 +419,8 @@ operators! {
 }
 
 operators! {
-    @skipped cube_version_of_finish cube_version_of_write
+    @skipped cube_version_of_deref cube_version_of_deref_mut cube_version_of_index cube_version_of_index_mut
+    cube_version_of_finish cube_version_of_write
     cube_version_of_write_u8 cube_version_of_write_i8
     cube_version_of_write_u16 cube_version_of_write_i16
     cube_version_of_write_u32 cube_version_of_write_i32

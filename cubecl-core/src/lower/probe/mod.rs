@@ -40,6 +40,7 @@ use crate::mirror::element::{Element, ScalarType};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Site {
     Scalar(ScalarType),
+    Character,
     Shape(&'static Shape),
     /// An array's length.
     Count(usize),
@@ -180,6 +181,12 @@ impl<A> Probe<A> {
         A: Try<R>,
     {
         A::conversion()
+    }
+}
+
+impl Probe<char> {
+    pub fn character(self) -> Site {
+        Site::Character
     }
 }
 

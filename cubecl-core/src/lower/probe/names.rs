@@ -91,6 +91,7 @@ aliases! {
         ops MulAssign RenameOrUseStdsMulAssign
         ops Neg RenameOrUseStdsNeg
         ops Not RenameOrUseStdsNot
+        ops RangeBounds RenameOrUseStdsRangeBounds
         ops Rem RenameOrUseStdsRem
         ops RemAssign RenameOrUseStdsRemAssign
         ops Shl RenameOrUseStdsShl

@@ -9,13 +9,13 @@ use core::ops::Deref;
 
 use super::{Primitive, Tier, never};
 
-/// Stands before a receiver `X` that is, or refers to, the number `N`.
-pub struct Inherent<N, X>(PhantomData<(N, X)>);
+/// Stands before a receiver that is the number `N`. Behind a reference, a trait's method may come first.
+pub struct Inherent<N>(PhantomData<N>);
 
-impl<N, X> Deref for Inherent<N, X> {
-    type Target = X;
+impl<N> Deref for Inherent<N> {
+    type Target = N;
 
-    fn deref(&self) -> &X {
+    fn deref(&self) -> &N {
         never()
     }
 }
@@ -26,20 +26,13 @@ pub fn receiver<X: ?Sized>(_: &X) -> Tier<WhereToSearch, X, (), 0> {
     Tier::NEW
 }
 
-macro_rules! numbers {
-    ($($tier:literal $ty:ty),*) => {$(
-        #[allow(clippy::extra_unused_lifetimes)]
-        impl<'a, 'b, N: Primitive> Tier<WhereToSearch, $ty, (), $tier> {
-            pub fn cube_search<'c>(&self) -> &'c Inherent<N, $ty> {
-                never()
-            }
-        }
-    )*};
+impl<N: Primitive> Tier<WhereToSearch, N, (), 0> {
+    pub fn cube_search<'a>(&self) -> &'a Inherent<N> {
+        never()
+    }
 }
 
-numbers!(0 N, 1 &'a N, 2 &'a mut N, 3 &'a &'b N);
-
-impl<X: ?Sized> Tier<WhereToSearch, X, (), 4> {
+impl<X: ?Sized> Tier<WhereToSearch, X, (), 1> {
     pub fn cube_search<'c>(&self) -> &'c X {
         never()
     }

@@ -60,7 +60,7 @@ macro_rules! tiers {
     )*};
 }
 
-tiers!(0 1, 1 2, 2 3, 3 4,);
+tiers!(0 1, 1 2, 2 3,);
 
 pub struct HowToDereference;
 pub struct HowToIndex;
@@ -134,38 +134,32 @@ fn indexing<A: mirror::Index<B> + ?Sized, B>(mutable: Option<Target>, has_mutabl
     })
 }
 
-impl<A: mirror::Sequence<B> + ?Sized, B> Tier<HowToIndex, A, B, 0> {
-    pub fn cube_indexing(&self) -> Site {
-        Site::Indexing(Indexing::Builtin)
-    }
-}
-
-impl<A: mirror::IndexMut<B> + ?Sized, B> Tier<HowToIndex, A, B, 1> {
+impl<A: mirror::IndexMut<B> + ?Sized, B> Tier<HowToIndex, A, B, 0> {
     pub fn cube_indexing(&self) -> Site {
         indexing::<A, B>(Some(target(A::cube_lowering_of_index_mut)), true)
     }
 }
 
-impl<A: ops::IndexMut<B> + mirror::Index<B> + ?Sized, B> Tier<HowToIndex, A, B, 2> {
+impl<A: ops::IndexMut<B> + mirror::Index<B> + ?Sized, B> Tier<HowToIndex, A, B, 1> {
     pub fn cube_indexing(&self) -> Site {
         indexing::<A, B>(None, true)
     }
 }
 
-impl<A: mirror::Index<B> + ?Sized, B> Tier<HowToIndex, A, B, 3> {
+impl<A: mirror::Index<B> + ?Sized, B> Tier<HowToIndex, A, B, 2> {
     pub fn cube_indexing(&self) -> Site {
         indexing::<A, B>(None, false)
     }
 }
 
-impl<A: ops::Index<B> + ?Sized, B> Tier<HowToIndex, A, B, 4> {
+impl<A: ops::Index<B> + ?Sized, B> Tier<HowToIndex, A, B, 3> {
     pub fn cube_indexing(&self) -> Site {
         Site::Indexing(Indexing::Unknown)
     }
 }
 
 /// As rustc does, the search goes on with what a type dereferences to.
-impl<A: ops::Deref + ?Sized, B> ops::Deref for Tier<HowToIndex, A, B, 4> {
+impl<A: ops::Deref + ?Sized, B> ops::Deref for Tier<HowToIndex, A, B, 3> {
     type Target = Tier<HowToIndex, A::Target, B, 0>;
 
     fn deref(&self) -> &Self::Target {

@@ -18,3 +18,13 @@ pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(element: F) -> [T; N] {
 pub fn repeat<T: Clone, const N: usize>(value: T) -> [T; N] {
     from_fn(|index| if index + 1 == N { value } else { <T as Clone>::clone(&value) })
 }
+
+#[cube(mirror)]
+pub fn from_ref<T>(value: &T) -> &[T; 1] {
+    super::make(crate::mirror::views::single(value))
+}
+
+#[cube(mirror)]
+pub fn from_mut<T>(value: &mut T) -> &mut [T; 1] {
+    super::make(from_ref::<T>(value))
+}

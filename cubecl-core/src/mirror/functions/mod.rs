@@ -3,8 +3,11 @@
 pub mod array;
 pub mod cmp;
 pub mod convert;
+pub mod hint;
 pub mod iter;
 pub mod mem;
+pub mod ptr;
+pub mod slice;
 
 pub(super) use array::from_fn;
 use cubecl_ir::DType;
