@@ -141,7 +141,7 @@ def in_std(docs: Path, subject: Subject) -> set[str]:
 def owned_functions(source: str) -> Iterator[tuple[str, str]]:
     """Each method of a trait or an extension, with the name of that."""
     # A block ends at the first brace that is indented as it is. An empty trait is not one.
-    block = r"^( *)(?:#\[cube\(extension = |pub trait )(\w+)\b(?![^\n]*\{\}$).*?^\1}$"
+    block = r"^( *)(?:#\[cube\([^\n]*extension = |pub trait )(\w+)\b(?![^\n]*\{\}$).*?^\1}$"
     for match in re.finditer(block, source, re.MULTILINE | re.DOTALL):
         for name in re.findall(r"^ *fn (\w+)", match[0], re.MULTILINE):
             yield match[2], name

@@ -10,7 +10,7 @@ use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Item, Meta, Token, parse_quote};
 
-use crate::{host, names};
+use crate::{expansion, host, names};
 
 /// The two copies of an item that has a predicate. Without one, only removes what is disabled.
 pub fn split(item: &mut Item, options: &TokenStream) -> Option<TokenStream> {
@@ -24,7 +24,7 @@ pub fn split(item: &mut Item, options: &TokenStream) -> Option<TokenStream> {
         let mut copy = item.clone();
         Resolver { predicate: Some(predicate.clone()), holds: Some(holds) }
             .visit_item_mut(&mut copy);
-        quote!(#[::cubecl::prelude::cube(#options)] #copy)
+        expansion::for_attribute(quote!(#[::cubecl::prelude::cube(#options)] #copy))
     });
     Some(quote!(#[cfg(#predicate)] #enabled #[cfg(not(#predicate))] #disabled))
 }

@@ -59,7 +59,7 @@ use options::Options;
 /// `#[unroll(condition)]` marks a `for` loop.
 #[proc_macro_attribute]
 pub fn cube(options: TokenStream, item: TokenStream) -> TokenStream {
-    match syn::parse::<Item>(item.clone()) {
+    match syn::parse2::<Item>(expansion::from_attribute(item.clone().into())) {
         Ok(parsed) => prepare(parsed, &options.into(), true).into(),
         Err(error) => [error.into_compile_error().into(), item].into_iter().collect(),
     }

@@ -61,7 +61,9 @@ impl Marker {
             self.for_host.push(name);
         }
         for item in items {
-            if !self.item(item, options) {
+            if self.item(item, options) {
+                *item = Item::Verbatim(expansion::for_attribute(item.to_token_stream()));
+            } else {
                 host::parenthesise_groups(item, |_| false);
             }
         }

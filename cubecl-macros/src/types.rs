@@ -195,7 +195,8 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
 /// open, so an impl for only some arguments is found too, and then fails to compile.
 fn dereferences(definition: &DeriveInput, fields: &[Field]) -> TokenStream {
     let (name, span) = (&definition.ident, definition.ident.span());
-    let (private, probe) = (private(span), local("probe"));
+    let (private, mut probe) = (private(span), local("probe"));
+    probe.set_span(span);
     let open = definition.generics.params.iter().map(|param| match param {
         syn::GenericParam::Lifetime(param) => param.lifetime.to_token_stream(),
         _ => quote!(_),
@@ -211,7 +212,7 @@ fn dereferences(definition: &DeriveInput, fields: &[Field]) -> TokenStream {
         fn cube_dereferences() -> ::core::option::Option<#private::Dereferences> {
             let #probe = #private::one::<#name<#(#open),*>>();
             let found = #probe.overloads().cube_dereferences(::core::module_path!(), &[#(#private::FieldScope::#scopes),*]);
-            let _: #private::Probe<Self> = #probe;
+            #probe.is_about::<Self>();
             found
         }
     }

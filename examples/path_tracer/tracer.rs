@@ -40,7 +40,8 @@ pub struct Sphere {
 
 /// A thin lens. `right` and `down` span one pixel of the plane that is in focus.
 #[cube(launch)]
-#[derive(Clone, Copy)]
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Camera {
     size: UVec2,
     eye: Vec3,

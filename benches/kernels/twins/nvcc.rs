@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::process::Command;
 use std::ptr::null_mut;
 
+use cubecl::BufferElement;
 use cubecl::cuda::cudarc::driver::sys;
 use cubecl::cuda::raw::{with_address, with_address_mut};
 use cubecl::prelude::*;
@@ -32,7 +33,7 @@ fn compile(source: &str) -> Result<sys::CUfunction> {
 }
 
 /// Gives the twin's time, and its output after one launch on zeros.
-pub fn run<T, U: cubecl::BufferElement>(
+pub fn run<T: BufferElement, U: BufferElement>(
     client: &ComputeClient,
     twin: &Twin,
     input: &Buffer<T>,

@@ -212,7 +212,18 @@ impl Forwarder {
     }
 }
 
-/// A piece in which the inner ones do not rely on invisible delimiters, which its capture drops.
+/// An item on its way to `#[cube]`, since rustc drops invisible delimiters from an attribute's input.
+pub fn for_attribute(item: TokenStream) -> TokenStream {
+    if host::has_invisible_group(item.clone()) { visible(item, false) } else { item }
+}
+
+/// Undoes [`for_attribute`].
+pub fn from_attribute(item: TokenStream) -> TokenStream {
+    let has_label = names::mentions(item.clone(), &|word| word == LABEL);
+    if has_label { Forwarded::default().unlabelled(item, false) } else { item }
+}
+
+/// Tokens whose pieces do not rely on invisible delimiters, which a capture drops too.
 fn visible(tokens: TokenStream, is_argument: bool) -> TokenStream {
     map_groups(tokens, |token, before, _| match piece(token) {
         Some((piece, kind)) if is_argument => labelled(kind.unwrap_or("tt"), &visible(piece, true)),

@@ -16,6 +16,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Item, LitBool};
 
 pub use calls::is_users;
+pub use fragments::{for_attribute, from_attribute};
 pub use local::bind_free_variables;
 pub use rules::with_twins;
 

@@ -189,7 +189,8 @@ pub fn compare<T: Numeric + BufferElement>(
                 Match::Bits => 0.0,
                 Match::Simd if !has_edges => 8.0,
                 // Only the CPU device has the host's library, which decides the special cases.
-                Match::Library if has_library && !has_edges || is_cpu => 64.0,
+                // Near a pole, `tan` magnifies a step of its cosines a hundredfold.
+                Match::Library if has_library && !has_edges || is_cpu => 256.0,
                 _ => continue,
             };
             if !are_close(actual, expected, steps) {

@@ -65,7 +65,21 @@ tiers!(0 1, 1 2, 2 3,);
 pub struct HowToDereference;
 pub struct HowToIndex;
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` implements `Deref`, but not every `{Whole}` does",
+    note = "a `#[cube]` type dereferences with all of its arguments or with none"
+)]
+pub trait DereferencesLike<Whole: ?Sized> {}
+
+impl<T: ?Sized> DereferencesLike<T> for T {}
+
 impl<A: ?Sized, B> Probe<A, B> {
+    pub fn is_about<Whole: ?Sized>(self)
+    where
+        A: DereferencesLike<Whole>,
+    {
+    }
+
     pub fn overloads(self) -> Tier<HowToDereference, A, (), 0> {
         Tier::NEW
     }
