@@ -195,8 +195,7 @@ fn shape(definition: &DeriveInput, variants: &[Variant], derives_debug: bool) ->
 /// open, so an impl for only some arguments is found too, and then fails to compile.
 fn dereferences(definition: &DeriveInput, fields: &[Field]) -> TokenStream {
     let (name, span) = (&definition.ident, definition.ident.span());
-    let (private, mut probe) = (private(span), local("probe"));
-    probe.set_span(span);
+    let (private, probe) = (private(span), names::local_at("probe", span));
     let open = definition.generics.params.iter().map(|param| match param {
         syn::GenericParam::Lifetime(param) => param.lifetime.to_token_stream(),
         _ => quote!(_),

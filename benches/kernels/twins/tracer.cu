@@ -100,14 +100,15 @@ __device__ bool first_hit(Ray ray, const Sphere* spheres, unsigned count, Hit& h
         hit = {point, normalize(point - spheres[found].center), spheres[found].material};
         return true;
     }
-    bool is_light = ((int(floorf(point.x)) ^ int(floorf(point.z))) & 1) == 0;
-    hit = {point, {0.0f, 1.0f, 0.0f}, {MATTE, is_light ? Vec3{0.7f, 0.66f, 0.6f} : Vec3{0.2f, 0.23f, 0.28f}, 1.0f}};
+    float shade = ((int(floorf(point.x)) ^ int(floorf(point.z))) & 1) == 0 ? 0.24f : -0.24f;
+    shade /= 1.0f + dot(point, point) * 0.01f;
+    hit = {point, {0.0f, 1.0f, 0.0f}, {MATTE, {0.37f + shade, 0.35f + shade, 0.33f + shade}, 1.0f}};
     return nearest < FAR;
 }
 
 __device__ Vec3 sky(Vec3 direction) {
-    float height = sqrtf(fabsf(direction.y));
-    return Vec3{0.85f, 0.75f, 0.68f} * (1.0f - height) + Vec3{0.12f, 0.28f, 0.7f} * height;
+    float height = fabsf(direction.y), share = height / (height + 0.06f);
+    return Vec3{1.3f, 0.85f, 0.55f} * (1.0f - share) + Vec3{0.08f, 0.24f, 0.68f} * share;
 }
 
 __device__ Vec3 through_glass(Vec3 direction, Vec3 outward, float chance) {
@@ -121,14 +122,14 @@ __device__ Vec3 through_glass(Vec3 direction, Vec3 outward, float chance) {
 }
 
 __device__ Vec3 radiance(const Sphere* spheres, unsigned count, Ray ray, Random& random) {
-    const Vec3 TO_SUN{-0.64f, 0.6f, 0.48f}, SUNLIGHT{1.5f, 1.25f, 0.95f};
+    const Vec3 TO_SUN{-0.8f, 0.48f, 0.36f}, SUNLIGHT{2.1f, 1.65f, 1.1f};
     Vec3 light{}, filter{1.0f, 1.0f, 1.0f};
     bool sees_sun = true;
     for (unsigned bounce = 0; bounce < MAX_BOUNCES; bounce++) {
         Hit hit;
         if (!first_hit(ray, spheres, count, hit)) {
             bool is_sun = sees_sun && length(ray.direction - TO_SUN) < SUN_RADIUS;
-            return light + filter * (is_sun ? SUNLIGHT * 12.0f : sky(ray.direction));
+            return light + filter * (is_sun ? SUNLIGHT * 6.0f : sky(ray.direction));
         }
         filter = filter * hit.material.color;
         Vec3 scatter = random.direction(), direction;

@@ -25,7 +25,7 @@ mod cfg_on_arms_and_tail {
         {
             0
         }
-        #[cfg(all())]
+        #[cfg(test)]
         {
             picked
         }
@@ -39,7 +39,7 @@ mod cfg_on_statements {
     pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
         #[cfg(any())]
         let a = a_function_that_does_not_exist(a);
-        #[cfg(all())]
+        #[cfg(test)]
         let b = b.swap_bytes();
         a ^ b
     }
@@ -287,6 +287,7 @@ mod maybe_uninit_scratch {
     pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
         let mut slots = [core::mem::MaybeUninit::<u32>::uninit(); 4];
         slots[a as usize % 4].write(b);
+        // SAFETY: this slot was just written.
         unsafe { slots[a as usize % 4].assume_init() }
     }
 }
@@ -411,7 +412,9 @@ mod transmute_scalars {
     #[cube]
     #[allow(unnecessary_transmutes)]
     pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
+        // SAFETY: any 32 bits are a `u32`.
         let bits = unsafe { core::mem::transmute::<f32, u32>((a % 1000) as f32) };
+        // SAFETY: any 32 bits are an `i32`.
         let signed: i32 = unsafe { core::mem::transmute(b) };
         bits ^ (signed >> 3) as u32
     }

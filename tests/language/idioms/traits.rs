@@ -171,13 +171,16 @@ mod transmutes {
     }
 
     pub fn case(a: u32, b: u32, _: &[u32]) -> u32 {
+        // SAFETY: any bits are a `Header`.
         let header: Header = unsafe { transmute([a, b % 1000 << 20]) };
+        // SAFETY: any bits are two `u16`s.
         let halves =
             unsafe { transmute::<[u8; 4], [u16; 2]>([header.tag, 1, header.flags as u8, 2]) };
         let mut last = MaybeUninit::<[u32; 2]>::uninit();
         let mut sum = align_of::<u16>() as u32;
         for turn in 0..a % 4 {
             if turn > 0 {
+                // SAFETY: the turn before wrote it.
                 sum ^= unsafe { last.assume_init_ref() }[1];
             }
             last.write([turn, turn + b]);
@@ -253,6 +256,7 @@ mod views {
         slots[0].write(b);
         let mut word = core::hint::black_box(a);
         slice::from_mut(&mut word)[0] ^= 1;
+        // SAFETY: both pointers are references, and the slot was written.
         unsafe {
             ptr::write_volatile(&mut words[6], ptr::read_volatile(&word) ^ slots[0].assume_init())
         };
