@@ -80,8 +80,10 @@ class Api:
                 yield inner["name"], crate.key(inner["id"])
             elif source := crate.item(inner["id"]):
                 yield from self.members(crate, source)
+            elif self.is_ours(key := crate.key(inner["id"])):
+                yield from self.members(*self.definitions[key])
             else:
-                yield from self.members(*self.definitions[crate.key(inner["id"])])
+                yield "*", Key((*key.path, "*"), "glob")
 
     def is_ours(self, key: Key) -> bool:
         return key.path[0] in self.crates
