@@ -43,6 +43,7 @@ impl<'a> Generator<'a> {
         {
             return self.line(inst, format!("if ({condition}) {}", self.exit(&only.op)));
         }
+        self.hide_early(then);
         self.open(inst, format_args!("if ({condition}) {{"));
         self.region(then);
         while let Some(next @ Inst { op: Op::If { then, otherwise: rest }, .. }) =

@@ -8,6 +8,7 @@
 
 mod asynchronous;
 mod cmma;
+mod comparisons;
 mod control;
 mod expr;
 mod library;
@@ -19,6 +20,7 @@ mod scalar;
 mod types;
 
 use core::fmt::Display;
+use std::collections::HashMap;
 
 use cubecl_ir::legalize::{Abilities, Barriers, ControlFlow, Legal, legalize};
 use cubecl_ir::text::{Exits, Namer, Outline, Syntax, Writer};
@@ -111,6 +113,8 @@ struct Generator<'a> {
     stored_types: Vec<DType>,
     /// What stands for each value that is not inline, once it is defined.
     values: Vec<Option<Expr>>,
+    /// For a comparison's result, the side that is already hidden and what stands for it.
+    hidden_early: HashMap<Value, (usize, Expr)>,
     innermost_loop: Option<Label>,
     locations: Locations,
     last_location: Location,
@@ -146,6 +150,7 @@ impl<'a> Generator<'a> {
             stored_types: kernel.memories.iter().map(memory::stored_type).collect(),
             namer,
             values: vec![None; kernel.values.len()],
+            hidden_early: HashMap::new(),
             innermost_loop: None,
             locations,
             last_location: Location::default(),

@@ -1,7 +1,7 @@
 //! The pure operations, with Rust's meaning.
 
 use cubecl_ir::DType::{self, Bool, F32, F64, U32};
-use cubecl_ir::{Binary, Compare, Constant, Inst, MathMode, Op, Operand, Packed, Position, Unary};
+use cubecl_ir::{Binary, Constant, Inst, MathMode, Op, Operand, Packed, Position, Unary};
 
 use super::Generator;
 use super::expr::{Expr, is_half};
@@ -31,7 +31,7 @@ impl Generator<'_> {
             // Any value will do, but the compiler would take the code for unreachable.
             Op::Binary(Binary::Div | Binary::Rem) if is_zero(inst.args[1]) => arg(1),
             Op::Binary(op) => self.int_binary(op, ty, inst),
-            Op::Compare(op) => self.compare(inst, comparison(op).0),
+            Op::Compare(op) => self.comparison(op, inst),
             Op::MulAdd if is_half(ty) => Expr::call(format_args!("fma_{ty}"), [0, 1, 2].map(arg)),
             Op::MulAdd if ty.is_fp8() => Expr::call("fma_fp8", [0, 1, 2].map(arg)),
             Op::MulAdd => libm("fma", ty, [0, 1, 2].map(arg)),
@@ -44,38 +44,6 @@ impl Generator<'_> {
             Op::Bitcast(to) => arg(0).bit_cast(to),
             _ => unreachable!("`{}` is not pure", inst.op.mnemonic()),
         }
-    }
-
-    /// The opposite of a condition.
-    pub(super) fn negation(&self, condition: Operand) -> Expr {
-        match self.inlined(condition) {
-            Some(Inst { op: Op::Unary(Unary::Not), args, .. }) => self.operand(args[0]),
-            // With NaN, `!(a < b)` is not `a >= b`.
-            Some(inst @ &Inst { op: Op::Compare(op), .. })
-                if matches!(op, Compare::Eq | Compare::Ne)
-                    || !self.kernel.type_of(inst.args[0]).is_float() =>
-            {
-                self.compare(inst, comparison(op).1)
-            }
-            _ => self.operand(condition).prefix("!"),
-        }
-    }
-
-    fn compare(&self, inst: &Inst, operator: &'static str) -> Expr {
-        let ty = self.kernel.type_of(inst.args[0]);
-        let side = |index: usize| self.operand(inst.args[index]);
-        let orders = matches!(inst.op, Op::Compare(Compare::Lt | Compare::Le));
-        let may_be_zero = |operand: Operand| match operand.constant() {
-            Some(constant) => constant.to_float() == 0.0,
-            None => {
-                inst.math == MathMode::Strict && inst.args.iter().all(|it| it.value().is_some())
-            }
-        };
-        let hidden =
-            (0..2).rfind(|&index| ty.is_float() && orders && may_be_zero(inst.args[index]));
-        let [a, b] =
-            [0, 1].map(|at| if hidden == Some(at) { side(at).apply("opaque") } else { side(at) });
-        a.infix(operator, b)
     }
 
     fn int_binary(&self, op: Binary, ty: DType, inst: &Inst) -> Expr {
@@ -142,16 +110,6 @@ fn position(which: Position) -> Expr {
         Position::PlaneDim => Constant::from(32).into(),
         Position::Plane => unit.infix("/", 32.into()),
         Position::UnitInPlane => unit.infix("%", 32.into()),
-    }
-}
-
-/// The operator, and its opposite on ordered operands.
-fn comparison(op: Compare) -> (&'static str, &'static str) {
-    match op {
-        Compare::Eq => ("==", "!="),
-        Compare::Ne => ("!=", "=="),
-        Compare::Lt => ("<", ">="),
-        Compare::Le => ("<=", ">"),
     }
 }
 

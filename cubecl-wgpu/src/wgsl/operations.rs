@@ -73,6 +73,10 @@ impl Printer<'_> {
             (Binary::Div | Binary::Rem, Some(0)) => return a,
             (Binary::Shl | Binary::Shr, Some(count)) => Expr::u32(count as u32 % ty.bits()),
             (Binary::Shl | Binary::Shr, None) => self.operand(right).by("&", ty.bits() - 1),
+            // NVIDIA's driver can lose the upper half of `if x == 0 { 0 } else { x - 1 }`.
+            (Binary::Sub, Some(1)) | (Binary::Add, Some(u64::MAX)) if ty.size() == 8 => {
+                self.operand(right).infix("+", Expr::atom("params_.zero_").pass(ty))
+            }
             _ => self.operand(right),
         };
         match op {
@@ -277,7 +281,8 @@ fn int_unary(op: Unary, device: &Abilities, x: Expr, ty: DType) -> Expr {
         Unary::Not => x.prefix('~'),
         Unary::Neg if ty.is_signed_int() => x.prefix('-'),
         Unary::Neg => Expr::atom(0).infix("-", x),
-        Unary::Abs => x.pass("abs"),
+        Unary::Abs if ty.is_signed_int() => x.pass(format_args!("abs_{}_", device.carrier(ty))),
+        Unary::Abs => x,
         Unary::CountOnes => on_bits(x, ["countOneBits", "count_ones_u64_"]),
         Unary::LeadingZeros => on_bits(x, ["countLeadingZeros", "leading_zeros_u64_"]),
         Unary::TrailingZeros => on_bits(x, ["countTrailingZeros", "trailing_zeros_u64_"]),

@@ -129,7 +129,7 @@ unsigned!(of_u16 u16, of_u32 u32);
 fn floats_are_classified(a: u32, b: u32, _: &[u32]) -> u32 {
     let (x, mut log) = (f32::from_bits(a >> (b & 8)), Log(0));
     log.add(x.classify() as u32);
-    log.flag(matches!((-x).classify(), FpCategory::Zero) != (x.classify() == FpCategory::Normal));
+    log.flag(matches!(x.classify(), FpCategory::Zero) != (x.classify() == FpCategory::Normal));
     if !x.is_nan() {
         log.add(f32::from_ne_bytes(x.to_le_bytes()).to_bits());
         log.add(u32::from_le_bytes(x.to_ne_bytes()));

@@ -9,7 +9,7 @@ doubts! {
     size_changes_its_receiver "in a `let` outside"
     statics_in_a_cycle "round in a cycle"
     negation_widens_a_literal "give each literal a suffix"
-    coordinates_into_a_users_type "only a `Tensor`"
+    coordinates_into_a_users_type "put `#[cube]` on its `Index`"
     len_may_panic_before_comptime "may panic or has an effect"
     debug_is_written_by_hand "types that derive `Debug`"
     negative_zero_as_a_pattern "matches both zeros"

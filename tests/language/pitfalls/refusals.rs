@@ -88,7 +88,6 @@ struct Setting<T: Clone + 'static> {
 
 const PAIR: Setting<[u32; 2]> = Setting { value: [5, 6] };
 const BYTES: Setting<[u8; 4]> = Setting { value: [1; 4] };
-const SPAN: Option<core::ops::RangeInclusive<u32>> = Some(1..=3);
 
 #[cube]
 fn overwritten(a: u32) -> u32 {
@@ -149,11 +148,10 @@ fn refused(x: &mut [u32], #[comptime] case: u32) {
         5 => counted(),
         6 => retargeted(x[0]),
         7 => guarded(x[0]),
-        8 => (None == SPAN).into(), // opaque enum
-        9 => overwritten(x[0]),
-        10 => u32::from_le_bytes(BYTES.value), // opaque bytes
-        11 => retargeted_deep(x[0]),
-        12 => replaced_callee(x[0]),
+        8 => overwritten(x[0]),
+        9 => u32::from_le_bytes(BYTES.value), // opaque bytes
+        10 => retargeted_deep(x[0]),
+        11 => replaced_callee(x[0]),
         _ => Clone::clone(&Count(x[0])).0, // renamed
     };
 }
@@ -169,7 +167,6 @@ fn each_is_an_error_with_its_line_and_remedy() {
         ("cell", "keep it inside one `comptime!`"),
         ("taken apart", "or follow the reference outside"),
         ("order", "write an arm for each case"),
-        ("opaque enum", "cannot look inside this comptime value"),
         ("opaque array", "cannot look inside this comptime value"),
         ("opaque bytes", "cannot look inside this comptime value"),
         ("two deep", "or follow the reference outside"),

@@ -1,3 +1,12 @@
+// NVIDIA's driver assumes that `abs` is never negative, which that of the least integer is.
+fn abs_i32_(x: i32) -> i32 {
+    return i32(min(u32(x), 0u - u32(x)));
+}
+
+fn abs_i64_(x: i64) -> i64 {
+    return i64(min(u64(x), 0lu - u64(x)));
+}
+
 fn mul_high_i32_(a: i32, b: i32) -> i32 {
     return i32(mul_high_u32_(u32(a), u32(b))) - ((a >> 31u) & b) - ((b >> 31u) & a);
 }
